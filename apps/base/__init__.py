@@ -1,0 +1,1 @@
+"""What every app stands on: errors, API conventions, bulk writes and wake-ups."""

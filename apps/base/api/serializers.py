@@ -1,0 +1,23 @@
+from collections.abc import Mapping
+from typing import Any
+
+from rest_framework import serializers
+
+
+class SettingsSerializer(serializers.Serializer[Any]):
+    """Refuses a field that it does not know, so that a misspelt setting is never silently dropped."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        unknown = sorted(data.keys() - self.fields.keys()) if isinstance(data, Mapping) else []
+        if unknown:
+            known = ", ".join(name for name, field in self.fields.items() if not field.read_only)
+            detail = f"There is no such field. Use {known}."
+            raise serializers.ValidationError({name: [detail] for name in unknown}, code="unknown_field")
+        return super().to_internal_value(data)
+
+
+class IdentityField(serializers.CharField):
+    """Opaque text that is kept byte for byte."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"max_length": 512, "trim_whitespace": False, **options})

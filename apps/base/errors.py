@@ -1,0 +1,50 @@
+"""The ways in which a service says no. A page, the API, a command and a tool all show the same words."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One thing wrong with a request: a stable `code`, a `detail` that says what to do, and the field."""
+
+    code: str
+    detail: str
+    attr: str | None = None
+
+
+class Refusal(Exception):
+    status = 400
+    code = "invalid"
+
+    def __init__(self, detail: str, *, attr: str | None = None, code: str | None = None) -> None:
+        super().__init__(detail)
+        self.problem = Problem(code or self.code, detail, attr)
+
+
+class Invalid(Refusal):
+    pass
+
+
+class Forbidden(Refusal):
+    status = 403
+    code = "permission_denied"
+
+
+class NotFound(Refusal):
+    status = 404
+    code = "not_found"
+
+
+class Conflict(Refusal):
+    status = 409
+    code = "conflict"
+
+
+class TooLarge(Refusal):
+    status = 413
+    code = "too_large"
+
+
+class Unavailable(Refusal):
+    status = 503
+    code = "unavailable"

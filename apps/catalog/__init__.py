@@ -1,0 +1,1 @@
+"""The first policy: known events, the matrix, personal preferences and the merging of repeats."""

@@ -1,0 +1,1 @@
+"""Channels, the ledger, and the courier that sends what is due."""

@@ -1,0 +1,43 @@
+from django.conf import settings
+from django.db import models
+
+from apps.events.planning import PERSONAL_CHANNELS, ChannelFact
+from apps.workspaces.models import Workspace
+
+
+class Kind(models.TextChoices):
+    IN_APP = "in-app", "In-app"
+    EMAIL = "email", "Email"
+    PUSH = "push", "Push"
+    WEBHOOK = "webhook", "Webhook"
+    SLACK = "slack", "Slack"
+    EMAIL_LIST = "email-list", "Email list"
+
+
+class Channel(models.Model):
+    """A way out. Each workspace has the three personal ones built in, and any number of team channels."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="channels")
+    name = models.CharField(max_length=512)
+    kind = models.CharField(max_length=16, choices=Kind)
+    enabled = models.BooleanField(default=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="channel_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def personal(self) -> bool:
+        return self.kind in PERSONAL_CHANNELS
+
+    @property
+    def off_because(self) -> str:
+        """Why nothing can go out on this channel; empty while it is on."""
+        if self.kind in (Kind.EMAIL, Kind.EMAIL_LIST) and not settings.EMAIL:
+            return "Email is off until the installation has an SMTP server. Set EMAIL_URL."
+        return "" if self.enabled else f"The channel {self.name} is turned off."
+
+    def as_fact(self) -> ChannelFact:
+        return ChannelFact(self.pk, self.name, self.kind, self.off_because)

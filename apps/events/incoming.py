@@ -1,0 +1,53 @@
+"""An event on its way in, and what intake answers about it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from apps.base.errors import Problem
+from apps.events.levels import Level
+from apps.workspaces.models import DEFAULT_PROFILE
+
+
+@dataclass(frozen=True, slots=True)
+class Incoming:
+    """A well-formed event, whatever format it came in. What is empty, the catalog may fill."""
+
+    name: str
+    source: str
+    title: str = ""
+    body: str = ""
+    subject: str = ""
+    link: str = ""
+    level: Level | None = None
+    data: dict[str, Any] = field(default_factory=dict)
+    id: str = ""
+    # Within a source, ids are unique per scope. A CloudEvent's scope is its own `source` attribute.
+    id_scope: str = ""
+    time: datetime | None = None
+    profile: str = DEFAULT_PROFILE
+    to: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Rejected:
+    errors: tuple[Problem, ...]
+
+
+class Status(StrEnum):
+    ACCEPTED = "accepted"
+    DUPLICATE = "duplicate"
+    REJECTED = "rejected"
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What became of one event. `items` and `lines` are counts; a duplicate has the first one's `uid`."""
+
+    status: Status
+    uid: str | None = None
+    merged: bool = False
+    items: int = 0
+    lines: int = 0
+    errors: tuple[Problem, ...] = ()

@@ -1,0 +1,75 @@
+from django.db import models
+from django.db.models import Q
+
+from apps.events.levels import Level
+from apps.workspaces.models import OWN_SOURCE, Person, Workspace
+
+
+class Audience(models.TextChoices):
+    SHARED = "shared", "Everyone, with one read state"
+    MEMBERS = "members", "Each member"
+    ADMINS = "admins", "Owners and admins"
+    PERSON = "person", "The one person it is to"
+    RULES = "rules", "Only those whom a rule names"
+
+
+class Event(models.Model):
+    """What an application told us, as the catalog classified it, with every decision taken about it."""
+
+    uid = models.UUIDField(primary_key=True, editable=False)
+    # Without a constraint, concurrent intake shares no lock on the workspace's or the person's row.
+    workspace = models.ForeignKey(
+        Workspace, models.CASCADE, db_constraint=False, db_index=False, related_name="+"
+    )
+    sender_id = models.CharField(max_length=512, blank=True)
+    # A hash of workspace, source and the sender's id. Its unique index is what makes a duplicate certain.
+    identity = models.UUIDField(null=True, editable=False)
+    name = models.CharField(max_length=200)
+    source = models.CharField(max_length=512)
+    profile = models.CharField(max_length=64)
+    title = models.CharField(max_length=200)
+    body = models.TextField(blank=True)
+    subject = models.CharField(max_length=512, blank=True)
+    link = models.TextField(blank=True)
+    data = models.JSONField(default=dict)
+    level = models.SmallIntegerField(choices=Level)
+    routed_level = models.SmallIntegerField(choices=Level)
+    type = models.CharField(max_length=64)
+    audience = models.CharField(max_length=10, choices=Audience)
+    to = models.ForeignKey(
+        Person, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
+    )
+    # A repeat points at the first event, whose count takes it in.
+    merged_into = models.UUIDField(null=True, editable=False)
+    count = models.PositiveIntegerField(default=1)
+    decisions = models.JSONField(default=list)
+    time = models.DateTimeField()
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["identity"], condition=Q(identity__isnull=False), name="event_identity"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["workspace", "uid"], name="event_by_workspace"),
+            models.Index(fields=["workspace", "name", "uid"], name="event_by_name"),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def public_id(self) -> str:
+        """The id that the sender and receivers know the event by."""
+        return self.sender_id or str(self.uid)
+
+    @property
+    def private(self) -> bool:
+        """Whether only the person it is to may read its text."""
+        return self.audience == Audience.PERSON
+
+    @property
+    def is_notice(self) -> bool:
+        return self.source == OWN_SOURCE

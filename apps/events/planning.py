@@ -1,0 +1,117 @@
+"""The language of policies.
+
+A policy is a pure function of an event, the facts and the time. It writes nothing, sends nothing and never
+reads the clock: it answers with a `Plan`, and the pipeline carries that out.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from django.db import models
+
+from apps.events.reasons import Reason
+from apps.workspaces.directory import Directory
+
+IN_APP = "in-app"
+EMAIL = "email"
+PUSH = "push"
+PERSONAL_CHANNELS = (IN_APP, EMAIL, PUSH)
+
+
+class Policy(models.TextChoices):
+    CATALOG = "catalog"
+    ROUTE = "route"
+    PRESET = "preset"
+    RULE = "rule"
+
+
+@dataclass(frozen=True, slots=True)
+class ChannelFact:
+    id: int
+    name: str
+    kind: str
+    # Why nothing can go out on it, as a sentence; empty while it is on.
+    off_because: str = ""
+
+    @property
+    def personal(self) -> bool:
+        return self.kind in PERSONAL_CHANNELS
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """Something the pipeline must remember for a while, such as the event that repeats merge into."""
+
+    value: Any
+    expires_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """What every policy may know of the workspace. Each policy brings its own settings."""
+
+    workspace_id: int
+    slug: str
+    people: Directory
+    channels: Mapping[int, ChannelFact]
+    profiles: frozenset[str]
+    marks: Mapping[str, Mark] = field(default_factory=dict)
+
+    def recall(self, key: str, now: datetime) -> Any:
+        mark = self.marks.get(key)
+        return mark.value if mark and mark.expires_at > now else None
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    """A policy's wish to send the event somewhere. It becomes a ledger line."""
+
+    policy: Policy
+    name: str
+    channel: ChannelFact
+    # Nobody on a team channel, and for a shared item.
+    recipient_id: int | None = None
+
+
+class Verdict(StrEnum):
+    YES = "yes"
+    NO = "no"
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """What a policy did about an event and, for a no, why."""
+
+    policy: Policy
+    name: str
+    detail: str
+    reason: Reason | None = None
+    channel: str | None = None
+    # Whom it concerns, if not everyone.
+    people: tuple[int, ...] = ()
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            "policy": self.policy.value,
+            "name": self.name,
+            "result": (Verdict.NO if self.reason else Verdict.YES).value,
+            "reason": self.reason and self.reason.value,
+            "detail": self.detail,
+            "channel": self.channel,
+            "people": list(self.people),
+        }
+
+
+@dataclass(slots=True)
+class Plan:
+    intents: list[Intent] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
+    marks: dict[str, Mark] = field(default_factory=dict)
+
+    def extend(self, other: "Plan") -> None:
+        self.intents += other.intents
+        self.decisions += other.decisions
+        self.marks |= other.marks

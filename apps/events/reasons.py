@@ -1,0 +1,21 @@
+"""Every reason why something was not sent, with a stable code and a sentence for people."""
+
+from django.db import models
+
+
+class Reason(models.TextChoices):
+    # Decided before a line exists
+    MERGED = "merged", "It repeats an earlier event, whose counter went up instead."
+    CELL_OFF = "cell_off", "The matrix has this type turned off for the channel."
+    CHANNEL_OFF = "channel_off", "The channel is turned off."
+    OPTED_OUT = "opted_out", "The person turned this type off for the channel."
+    NOT_SUBSCRIBED = "not_subscribed", "The channel is off by default for this type, and was not turned on."
+    RULES_ONLY = "rules_only", "Only rules decide who hears of this event."
+    PRIVATE = "private", "The event is personal, so no team channel sees it."
+
+    # A line was skipped
+    DUPLICATE = "duplicate", "Another line already carries this event to the same place."
+    NO_ADDRESS = "no_address", "The person has no email address."
+    NO_DEVICE = "no_device", "The person has not turned on push on any device."
+    RECIPIENT_GONE = "recipient_gone", "The person is no longer an active member."
+    CHANNEL_GONE = "channel_gone", "The channel was deleted."

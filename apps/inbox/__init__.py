@@ -1,0 +1,1 @@
+"""What each person must see, and whether they have."""

@@ -1,0 +1,1 @@
+"""Workspaces and their people: members, keys, profiles, the audit log and notices."""

@@ -1,0 +1,55 @@
+"""Who may do what. Every service starts here, whichever surface called it."""
+
+from enum import Enum
+
+from apps.base.errors import Forbidden, NotFound
+from apps.workspaces.models import ADMIN_ROLES, GLOBAL, Member, Person, Workspace
+
+
+class System(Enum):
+    """An actor that is no person and passes every check. Its value is the name in the audit log."""
+
+    COMMAND_LINE = "command line"
+    NOTIFYHUB = "notifyhub"
+
+
+Actor = Person | System
+
+
+def membership(person: Person, slug: str) -> Member:
+    """The person's place in a workspace. To a stranger the workspace does not exist."""
+    members = Member.objects.select_related("workspace")
+    member = members.filter(workspace__slug=slug, person=person, active=True).first()
+    if member is None:
+        raise no_such_workspace()
+    member.person = person
+    return member
+
+
+def no_such_workspace() -> NotFound:
+    return NotFound("You have no workspace with this slug. GET /api/workspaces lists yours.")
+
+
+def require_member(actor: Actor, workspace: Workspace) -> None:
+    if isinstance(actor, Person):
+        membership(actor, workspace.slug)
+
+
+def require_admin(actor: Actor, workspace: Workspace) -> None:
+    if isinstance(actor, Person) and not membership(actor, workspace.slug).is_admin:
+        raise admins_only()
+
+
+def admins_only() -> Forbidden:
+    return Forbidden("Only the workspace's owners and admins may do this. Ask one of them.")
+
+
+def is_operator(actor: Actor) -> bool:
+    if isinstance(actor, System):
+        return True
+    return actor.memberships.filter(workspace__slug=GLOBAL, active=True, role__in=ADMIN_ROLES).exists()
+
+
+def require_operator(actor: Actor) -> None:
+    if not is_operator(actor):
+        raise Forbidden("Only operators, the owners and admins of Global, may do this. Ask one of them.")

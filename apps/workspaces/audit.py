@@ -1,0 +1,37 @@
+"""The record of who changed which setting, and when."""
+
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from apps.workspaces.access import Actor, System
+from apps.workspaces.models import AuditEntry, Workspace
+
+
+def record(
+    actor: Actor, workspace: Workspace, action: str, target: str, changes: Mapping[str, Any] | None = None
+) -> None:
+    """Note a change such as `channel.update`, in the transaction that makes it. Pass no secret.
+
+    Every change of settings comes through here, so this is also where copies of them become stale.
+    """
+    who = actor.value if isinstance(actor, System) else actor.username
+    AuditEntry.objects.create(
+        workspace=workspace, who=who, action=action, target=target, changes=changes or {}
+    )
+    settings_changed(workspace)
+
+
+def settings_changed(workspace: Workspace) -> None:
+    # Global's settings, such as the profiles, bear on every workspace.
+    affected = Workspace.objects.all() if workspace.is_global else Workspace.objects.filter(pk=workspace.pk)
+    affected.update(settings_version=uuid.uuid4())
+
+
+def difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The fields that differ, as `{field: {"from": …, "to": …}}`."""
+    return {
+        name: {"from": before.get(name), "to": value}
+        for name, value in after.items()
+        if before.get(name) != value
+    }

@@ -1,0 +1,45 @@
+"""A workspace's active members, as plain values that a policy can read without a query."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from apps.workspaces.models import ADMIN_ROLES, Member
+
+
+@dataclass(frozen=True, slots=True)
+class Recipient:
+    id: int
+    username: str
+    email: str
+    time_zone: str
+    role: str
+    teams: frozenset[str] = frozenset()
+
+
+class Directory:
+    def __init__(self, recipients: Iterable[Recipient]) -> None:
+        self.everyone = tuple(recipients)
+        self.admins = tuple(one for one in self.everyone if one.role in ADMIN_ROLES)
+        self._by_id = {one.id: one for one in self.everyone}
+        self._by_name = {one.email.lower(): one for one in self.everyone if one.email}
+        self._by_name |= {one.username.lower(): one for one in self.everyone}
+
+    def __iter__(self) -> Iterator[Recipient]:
+        return iter(self.everyone)
+
+    def get(self, person_id: int | None) -> Recipient | None:
+        return None if person_id is None else self._by_id.get(person_id)
+
+    def find(self, username_or_email: str) -> Recipient | None:
+        return self._by_name.get(username_or_email.strip().lower())
+
+
+def load_directory(workspace_id: int) -> Directory:
+    teams = defaultdict(set)
+    places = Member.teams.through.objects.filter(team__workspace_id=workspace_id)
+    for person_id, team in places.values_list("member__person_id", "team__name"):
+        teams[person_id].add(team)
+    members = Member.objects.filter(workspace_id=workspace_id, active=True).order_by("pk")
+    rows = members.values_list("person_id", "person__username", "person__email", "person__time_zone", "role")
+    return Directory(Recipient(*row, teams=frozenset(teams.get(row[0], ()))) for row in rows)

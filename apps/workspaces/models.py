@@ -1,0 +1,128 @@
+import uuid
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+GLOBAL = "global"
+DEFAULT_PROFILE = "default"
+OWN_SOURCE = "notifyhub"
+
+
+class Person(AbstractBaseUser):
+    """An account. It spans workspaces; what it may do in each is a `Member`."""
+
+    username = models.CharField(max_length=254, unique=True)
+    email = models.EmailField(blank=True)
+    time_zone = models.CharField(max_length=64, default="UTC")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = BaseUserManager["Person"]()
+
+    USERNAME_FIELD = "username"
+    EMAIL_FIELD = "email"
+
+    class Meta:
+        verbose_name_plural = "people"
+        constraints = [
+            models.UniqueConstraint(Lower("username"), name="person_username_in_any_case"),
+            models.UniqueConstraint(Lower("email"), condition=~Q(email=""), name="person_email_in_any_case"),
+        ]
+
+
+class Workspace(models.Model):
+    slug = models.SlugField(max_length=64, unique=True)
+    name = models.CharField(max_length=200)
+    # Replaced at every change of settings, so that a process can tell whether its copy of them is current.
+    settings_version = models.UUIDField(default=uuid.uuid4, editable=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_global(self) -> bool:
+        return self.slug == GLOBAL
+
+
+class Role(models.TextChoices):
+    OWNER = "owner"
+    ADMIN = "admin"
+    MEMBER = "member"
+
+
+ADMIN_ROLES = (Role.OWNER, Role.ADMIN)
+
+
+class Team(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="teams")
+    name = models.CharField(max_length=100)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="team_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Member(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="members")
+    person = models.ForeignKey(Person, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=10, choices=Role, default=Role.MEMBER)
+    active = models.BooleanField(default=True)
+    teams = models.ManyToManyField(Team, blank=True, related_name="members")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "person"], name="member_once")]
+
+    def __str__(self) -> str:
+        return self.person.username
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role in ADMIN_ROLES
+
+
+class Profile(models.Model):
+    name = models.CharField(max_length=64, unique=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Key(models.Model):
+    """A personal key if it has a person, a source key if it has a source. Only its SHA-256 is kept."""
+
+    name = models.CharField(max_length=200)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    person = models.ForeignKey(Person, models.CASCADE, null=True, blank=True, related_name="keys")
+    workspace = models.ForeignKey(Workspace, models.CASCADE, null=True, blank=True, related_name="keys")
+    source = models.CharField(max_length=512, blank=True)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class AuditEntry(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="audit")
+    who = models.CharField(max_length=254)
+    at = models.DateTimeField(default=timezone.now)
+    action = models.CharField(max_length=64)
+    target = models.TextField()
+    changes = models.JSONField(default=dict)
+
+    class Meta:
+        verbose_name_plural = "audit entries"
+
+
+class Notice(models.Model):
+    """Something that notifyhub has to announce, waiting to be published as an event."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=200)
+    fields = models.JSONField(default=dict)
+    created_at = models.DateTimeField(default=timezone.now)

@@ -1,0 +1,122 @@
+"""Django's settings, all drawn from the environment. `docs/configuration.md` lists the variables."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+
+from notifyhub.home import generated_secret, home
+
+# Lets Django's generic classes take type arguments at run time.
+django_stubs_ext.monkeypatch()
+
+env = environ.Env()
+
+HOME = home()
+HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+# The wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+_package = Path(__file__).resolve().parent
+ASSETS = _package if (_package / "templates").is_dir() else _package.parent
+
+DEBUG = False
+SECRET_KEY = env.str("SECRET_KEY", "") or generated_secret("secret_key")
+SECRET_KEY_FALLBACKS = env.list("SECRET_KEY_FALLBACKS", default=[])
+
+NOTIFYHUB_URL = env.str("NOTIFYHUB_URL", "http://127.0.0.1:8000").rstrip("/")
+NOTIFYHUB_ALLOW_NETWORKS = env.list("NOTIFYHUB_ALLOW_NETWORKS", default=[])
+NOTIFYHUB_RETENTION_DAYS = env.int("NOTIFYHUB_RETENTION_DAYS", 90)
+REDIS_URL = env.str("REDIS_URL", "")
+
+ALLOWED_HOSTS = [urlsplit(NOTIFYHUB_URL).hostname, "localhost", "127.0.0.1", "[::1]"]
+CSRF_TRUSTED_ORIGINS = [NOTIFYHUB_URL]
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "rest_framework",
+    "django_filters",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "drf_standardized_errors",
+    "apps.workspaces",
+    "apps.events",
+    "apps.delivery",
+    "apps.inbox",
+    "apps.catalog",
+    "apps.dispatch",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+ROOT_URLCONF = "notifyhub.urls"
+APPEND_SLASH = False
+USE_I18N = False
+TIME_ZONE = "UTC"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+            ],
+        },
+    },
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+
+# The database
+
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+if env.str("DATABASE_URL", ""):
+    _database = env.db("DATABASE_URL")
+else:
+    _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "notifyhub.sqlite3"}
+if _database["ENGINE"].endswith("sqlite3"):
+    _database["OPTIONS"] = {
+        # A writer takes its lock at BEGIN, where it can wait for it, and not midway, where it cannot.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+    }
+DATABASES = {"default": {**_database, "CONN_MAX_AGE": None}}
+
+# People
+
+AUTH_USER_MODEL = "workspaces.Person"
+
+# Email
+
+EMAIL = env.email("EMAIL_URL") if env.str("EMAIL_URL", "") else None
+DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", f"notifyhub@{urlsplit(NOTIFYHUB_URL).hostname}")
+
+# The API
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "apps.workspaces.authentication.KeyAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["apps.workspaces.api.base.IsPerson"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "apps.base.api.pagination.Pages",
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "apps.base.api.errors.handle",
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+}

@@ -1,0 +1,22 @@
+"""The product's settings, with a home of their own. `DATABASE_URL` and `REDIS_URL` choose the services."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+os.environ["NOTIFYHUB_HOME"] = _home = tempfile.mkdtemp(prefix="notifyhub-")
+atexit.register(shutil.rmtree, _home, ignore_errors=True)
+for _name in ("EMAIL_URL", "NOTIFYHUB_URL", "NOTIFYHUB_KEY", "NOTIFYHUB_ALLOW_NETWORKS"):
+    os.environ.pop(_name, None)
+
+from notifyhub.settings import *  # noqa: E402, F403
+from notifyhub.settings import DATABASES  # noqa: E402
+
+ALLOWED_HOSTS = ["*"]
+NOTIFYHUB_ALLOW_NETWORKS = ["127.0.0.0/8"]
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    # A file, so that threads lock it as they do in production.
+    DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
