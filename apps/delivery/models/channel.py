@@ -1,6 +1,7 @@
 from django.conf import settings
 from django.db import models
 
+from apps.base.encryption import EncryptedField
 from apps.events.planning import PERSONAL_CHANNELS, ChannelFact
 from apps.workspaces.models import Workspace
 
@@ -21,6 +22,15 @@ class Channel(models.Model):
     name = models.CharField(max_length=512)
     kind = models.CharField(max_length=16, choices=Kind)
     enabled = models.BooleanField(default=True)
+    url = EncryptedField(default=str, blank=True)
+    # Signs a webhook's requests.
+    secret = EncryptedField(default=str, editable=False)
+    headers = EncryptedField(default=dict, blank=True)
+    addresses = models.JSONField(default=list, blank=True)
+    timeout_seconds = models.FloatField(default=10)
+    # None means as fast as the receiver answers.
+    rate_per_second = models.FloatField(null=True, blank=True)
+    notification_suppress = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="channel_name")]

@@ -1,0 +1,79 @@
+"""Fields that are encrypted at rest, with keys drawn from `SECRET_KEY` and `SECRET_KEY_FALLBACKS`."""
+
+import base64
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.apps import apps
+from django.conf import settings
+from django.db import models, transaction
+from django.utils.crypto import salted_hmac
+
+from apps.base.errors import Unavailable
+
+
+class EncryptedField(models.Field[Any, Any]):
+    """Any JSON value: plain in Python, a Fernet token in the database. It cannot be searched."""
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def get_prep_value(self, value: Any) -> str:
+        # An empty value hides nothing, and left as it is it ties no row to a key.
+        return _cipher(_keys()).encrypt(json.dumps(value).encode()).decode() if value else ""
+
+    def from_db_value(self, token: str | None, *_: Any) -> Any:
+        if not token:
+            return self.get_default()
+        try:
+            return json.loads(_decrypt(_keys(), token))
+        except InvalidToken:
+            raise Unavailable(
+                f"SECRET_KEY cannot open the {self.name} stored for a {self.model._meta.verbose_name}. "
+                "Set it to the key that was in use before, or list that key in SECRET_KEY_FALLBACKS "
+                "and run `notifyhub secrets rotate`.",
+                code="wrong_secret_key",
+            ) from None
+
+
+def check_secrets() -> None:
+    """Raise `Unavailable` unless the keys open everything that is stored."""
+    for rows, name in _stored():
+        list(rows.values_list(name))
+
+
+@transaction.atomic
+def rotate_secrets() -> int:
+    """Encrypt every stored value again with `SECRET_KEY`, all or none, and say how many there are."""
+    return sum(
+        rows.filter(pk=pk).update(**{name: value})
+        for rows, name in _stored()
+        for pk, value in rows.select_for_update().values_list("pk", name)
+    )
+
+
+def _stored() -> Iterator[tuple[models.QuerySet[Any], str]]:
+    """Each encrypted field of each installed model, with the rows that have a value in it."""
+    for model in apps.get_models():
+        for field in model._meta.local_fields:
+            if isinstance(field, EncryptedField):
+                yield model._base_manager.exclude(**{field.name: ""}), field.name
+
+
+def _keys() -> tuple[str, ...]:
+    return (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)
+
+
+@lru_cache(maxsize=4)
+def _cipher(keys: tuple[str, ...]) -> MultiFernet:
+    derived = (salted_hmac("notifyhub.encryption", "", key, algorithm="sha256").digest() for key in keys)
+    return MultiFernet(Fernet(base64.urlsafe_b64encode(key)) for key in derived)
+
+
+# A channel is read again before each batch of sends, and its tokens change only when it is saved.
+@lru_cache(maxsize=4096)
+def _decrypt(keys: tuple[str, ...], token: str) -> bytes:
+    return _cipher(keys).decrypt(token)
