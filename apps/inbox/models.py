@@ -30,15 +30,21 @@ class Item(models.Model):
     read_by = models.ForeignKey(
         Person, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
     )
+    # The first acknowledgement under any profile. It stays when the item becomes unread again.
+    acknowledged_at = models.DateTimeField(null=True)
+    acknowledged_by = models.ForeignKey(
+        Person, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
+    )
     # The transaction in which it last became unread: see `apps.inbox.stamps`.
     stamp = models.BigIntegerField(default=0)
     created_at = models.DateTimeField()
+    repeated_at = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [
-            models.Index(fields=["recipient", "workspace", "id"], name="item_by_reader"),
+            models.Index(fields=["recipient", "workspace", "level", "id"], name="item_by_reader"),
             models.Index(
-                fields=["recipient", "workspace", "id"], condition=Q(unread=True), name="item_unread"
+                fields=["recipient", "workspace", "level", "id"], condition=Q(unread=True), name="item_unread"
             ),
         ]
 
@@ -51,3 +57,9 @@ class Receipt(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["item", "profile"], name="receipt_once")]
+
+
+class Clock(models.Model):
+    """The one row that counts out stamps on SQLite."""
+
+    stamp = models.BigIntegerField()
