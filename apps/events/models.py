@@ -71,5 +71,10 @@ class Event(models.Model):
         return self.audience == Audience.PERSON
 
     @property
+    def topic(self) -> object:
+        """What two events of one name must share to be about the same thing."""
+        return self.subject or (self.title, self.data)
+
+    @property
     def is_notice(self) -> bool:
         return self.source == OWN_SOURCE

@@ -4,6 +4,8 @@ A policy is a pure function of an event, the facts and the time. It writes nothi
 reads the clock: it answers with a `Plan`, and the pipeline carries that out.
 """
 
+import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -47,6 +49,11 @@ class Mark:
 
     value: Any
     expires_at: datetime
+
+
+def digest(*parts: Any) -> str:
+    """A short key that is equal only for equal `parts`, whatever characters they hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,89 @@
+"""Adding to the catalog and changing it."""
+
+from collections import defaultdict
+from typing import Any
+
+from django.db import IntegrityError, transaction
+
+from apps.base.errors import Conflict, Invalid, NotFound
+from apps.catalog.models import OTHER, Entry
+from apps.events.levels import Level
+from apps.events.models import Audience
+from apps.workspaces import access, audit
+from apps.workspaces.models import Workspace
+
+_EDITABLE = (
+    *("label", "type", "audience", "level", "usual_source", "when"),
+    *("group", "link_label", "merge_minutes", "notifies", "resolves"),
+)
+
+
+def find_entry(workspace: Workspace, name: str) -> Entry:
+    entry = workspace.catalog.filter(name=name).first()
+    if entry is None:
+        raise NotFound("The catalog has no entry of this name.")
+    return entry
+
+
+def audiences_by_type(workspace: Workspace) -> dict[str, set[str]]:
+    """The workspace's types in the catalog's order, each with the audiences of its entries."""
+    types = defaultdict(set)
+    for type_, audience in workspace.catalog.order_by("pk").values_list("type", "audience"):
+        types[type_].add(audience)
+    types[OTHER] = types.pop(OTHER, set()) | {Audience.SHARED}
+    return dict(types)
+
+
+@transaction.atomic
+def create_entry(actor: access.Actor, workspace: Workspace, **fields: Any) -> Entry:
+    access.require_admin(actor, workspace)
+    entry = Entry(workspace=workspace, **fields)
+    _save(entry)
+    audit.record(actor, workspace, "catalog.create", entry.name, audit.difference({}, _shown(entry)))
+    return entry
+
+
+@transaction.atomic
+def update_entry(actor: access.Actor, entry: Entry, **fields: Any) -> Entry:
+    access.require_admin(actor, entry.workspace)
+    for name in ("name", "type", "audience") if entry.built_in else ("name",):
+        if fields.get(name, getattr(entry, name)) != getattr(entry, name):
+            raise Conflict(f"This entry's {name} cannot be changed. Add an entry of your own.", attr=name)
+    before = _shown(entry)
+    for name, value in fields.items():
+        setattr(entry, name, value)
+    _save(entry)
+    audit.record(
+        actor, entry.workspace, "catalog.update", entry.name, audit.difference(before, _shown(entry))
+    )
+    return entry
+
+
+@transaction.atomic
+def delete_entry(actor: access.Actor, entry: Entry) -> None:
+    access.require_admin(actor, entry.workspace)
+    if entry.built_in:
+        raise Conflict("A built-in entry cannot be deleted. Turn its type off in the matrix instead.")
+    if resolver := entry.workspace.catalog.filter(resolves=entry.name).first():
+        raise Conflict(f"{resolver.name} resolves this entry. Change that one first.")
+    entry.delete()
+    audit.record(actor, entry.workspace, "catalog.delete", entry.name)
+
+
+def _save(entry: Entry) -> None:
+    if not entry.name.isprintable() or " " in entry.name:
+        raise Invalid("An event's name has no white space, as in trip.completed.", attr="name")
+    others = entry.workspace.catalog.exclude(name=entry.name)
+    if entry.resolves and not others.filter(name=entry.resolves).exists():
+        raise Invalid("Name another entry of the catalog, or leave this empty.", attr="resolves")
+    entry.type = entry.type.lower()
+    entry.label = entry.label or entry.name
+    try:
+        with transaction.atomic():
+            entry.save()
+    except IntegrityError:
+        raise Conflict(f"The catalog already has {entry.name}. Edit that entry.", attr="name") from None
+
+
+def _shown(entry: Entry) -> dict[str, Any]:
+    return {name: getattr(entry, name) for name in _EDITABLE} | {"level": Level(entry.level).label}

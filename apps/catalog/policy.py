@@ -1,0 +1,106 @@
+"""The catalog as a policy: an event's audience hears of it on each channel whose cell is on."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from apps.catalog.models import Cell, Entry, Preference
+from apps.events.models import Audience, Event
+from apps.events.planning import EMAIL, IN_APP, ChannelFact, Decision, Facts, Intent, Plan, Policy
+from apps.events.reasons import Reason
+from apps.workspaces.directory import Directory, Recipient
+
+
+def on_by_default(channel: str, audience: str) -> bool:
+    """Whether a person who has not chosen gets events of this audience on a personal channel."""
+    return channel == IN_APP or (channel == EMAIL and audience == Audience.ADMINS)
+
+
+def audience_of(audience: str, people: Directory, to: int | None = None) -> Sequence[Recipient]:
+    match audience:
+        case Audience.SHARED | Audience.MEMBERS:
+            return people.everyone
+        case Audience.ADMINS:
+            return people.admins
+        case _:
+            return [person] if (person := people.get(to)) else []
+
+
+@dataclass(frozen=True, slots=True)
+class Catalog:
+    entries: Mapping[str, Entry]
+    # By type and channel id.
+    cells: Mapping[tuple[str, int], bool]
+    # By type and personal channel, each person's explicit on or off.
+    choices: Mapping[tuple[str, str], Mapping[int, bool]]
+
+    def is_on(self, type_: str, channel: ChannelFact) -> bool:
+        return self.cells.get((type_, channel.id), channel.personal)
+
+    def choices_for(self, type_: str, channel: ChannelFact) -> Mapping[int, bool]:
+        return self.choices.get((type_, channel.kind), {})
+
+    def plan(self, event: Event, facts: Facts, now: datetime) -> Plan:
+        if event.audience == Audience.RULES:
+            return Plan(decisions=[_no(event, Reason.RULES_ONLY)])
+        plan = Plan()
+        for channel in facts.channels.values():
+            plan.extend(self._plan_channel(event, channel, facts.people))
+        if used := dict.fromkeys(intent.channel.name for intent in plan.intents):
+            detail = f"The matrix sends the type {event.type} by {', '.join(used)}."
+            plan.decisions.insert(0, Decision(Policy.CATALOG, event.name, detail))
+        return plan
+
+    def _plan_channel(self, event: Event, channel: ChannelFact, people: Directory) -> Plan:
+        if channel.kind == IN_APP and event.audience == Audience.SHARED:
+            return Plan([Intent(Policy.CATALOG, event.name, channel)])
+        if barred := self._bar(event, channel):
+            return Plan(decisions=[barred])
+        if channel.personal:
+            return self._plan_people(event, channel, audience_of(event.audience, people, event.to_id))
+        return Plan([Intent(Policy.CATALOG, event.name, channel)])
+
+    def _bar(self, event: Event, channel: ChannelFact) -> Decision | None:
+        if event.private and not channel.personal:
+            return _no(event, Reason.PRIVATE, channel)
+        if not self.is_on(event.type, channel):
+            return _no(
+                event, Reason.CELL_OFF, channel, f"The matrix has {event.type} off for {channel.name}."
+            )
+        if channel.off_because:
+            return _no(event, Reason.CHANNEL_OFF, channel, channel.off_because)
+        return None
+
+    def _plan_people(self, event: Event, channel: ChannelFact, audience: Sequence[Recipient]) -> Plan:
+        # Those who chose "off" are planned for too: opt-outs are applied afterwards, to every policy alike.
+        default, choices = on_by_default(channel.kind, event.audience), self.choices_for(event.type, channel)
+        chosen = [person.id for person in audience if default or person.id in choices]
+        plan = Plan([Intent(Policy.CATALOG, event.name, channel, person_id) for person_id in chosen])
+        if len(chosen) < len(audience):
+            detail = (
+                f"For {event.type}, {channel.name} goes only to those who turn it on in their preferences."
+            )
+            plan.decisions.append(_no(event, Reason.NOT_SUBSCRIBED, channel, detail))
+        return plan
+
+
+def _no(event: Event, reason: Reason, channel: ChannelFact | None = None, detail: str = "") -> Decision:
+    return Decision(
+        Policy.CATALOG, event.name, detail or reason.label, reason, channel.name if channel else None
+    )
+
+
+def load_catalog(workspace_id: int) -> Catalog:
+    cells = Cell.objects.filter(channel__workspace_id=workspace_id)
+    preferences = Preference.objects.filter(member__workspace_id=workspace_id)
+    choices: dict[tuple[str, str], dict[int, bool]] = defaultdict(dict)
+    for type_, channel, person_id, enabled in preferences.values_list(
+        "type", "channel", "member__person", "enabled"
+    ):
+        choices[type_, channel][person_id] = enabled
+    return Catalog(
+        entries={entry.name: entry for entry in Entry.objects.filter(workspace_id=workspace_id)},
+        cells={(cell.type, cell.channel_id): cell.enabled for cell in cells},
+        choices=dict(choices),
+    )

@@ -1,0 +1,51 @@
+"""A workspace's settings as the pipeline reads them: loaded once, and kept until one of them changes."""
+
+from dataclasses import dataclass
+
+from django.db import connection
+
+from apps.catalog.policy import Catalog, load_catalog
+from apps.delivery.models import Channel
+from apps.events.planning import Facts
+from apps.workspaces.access import no_such_workspace
+from apps.workspaces.directory import load_directory
+from apps.workspaces.models import Profile
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    version: object
+    facts: Facts
+    catalog: Catalog
+
+
+_setups: dict[int, Setup] = {}
+
+
+def current(workspace_id: int) -> Setup:
+    """The workspace's setup, for one cheap query while nothing has changed."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT settings_version, slug FROM workspaces_workspace WHERE id = %s", [workspace_id]
+        )
+        row = cursor.fetchone()
+    if row is None:
+        raise no_such_workspace()
+    version, slug = row
+    setup = _setups.get(workspace_id)
+    if setup is None or setup.version != version:
+        setup = _setups[workspace_id] = Setup(
+            version, _load_facts(workspace_id, slug), load_catalog(workspace_id)
+        )
+    return setup
+
+
+def _load_facts(workspace_id: int, slug: str) -> Facts:
+    channels = Channel.objects.filter(workspace_id=workspace_id).order_by("pk")
+    return Facts(
+        workspace_id=workspace_id,
+        slug=slug,
+        people=load_directory(workspace_id),
+        channels={channel.pk: channel.as_fact() for channel in channels},
+        profiles=frozenset(Profile.objects.values_list("name", flat=True)),
+    )

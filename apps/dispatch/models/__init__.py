@@ -1,0 +1,3 @@
+from apps.dispatch.models.mark import Mark
+
+__all__ = ["Mark"]

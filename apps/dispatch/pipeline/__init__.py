@@ -1,0 +1,73 @@
+"""From a batch of incoming events to committed items and ledger lines.
+
+Each step takes the whole batch, so a hundred events cost about as many queries as one.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from django.db import DatabaseError, transaction
+from django.utils import timezone
+
+from apps.base.errors import Unavailable
+from apps.catalog.policy import audience_of
+from apps.dispatch.facts import Setup, current
+from apps.dispatch.marks import lock_marks
+from apps.dispatch.pipeline.classify import classify
+from apps.dispatch.pipeline.commit import commit, lost_a_race
+from apps.dispatch.pipeline.draft import Draft
+from apps.dispatch.pipeline.duplicates import known_identities
+from apps.dispatch.pipeline.plan import mark_keys, plan
+from apps.dispatch.pipeline.release import release
+from apps.events.incoming import Incoming, Rejected, Result
+from apps.events.models import Audience
+from apps.workspaces.models import Workspace
+
+_ROWS_PER_TRANSACTION = 20_000
+_RACES = 10
+
+
+def ingest(workspace: Workspace, events: Sequence[Incoming | Rejected]) -> list[Result]:
+    """Take events in, and answer for each in order. Inside a transaction, they become part of it."""
+    setup = current(workspace.pk)
+    return [result for batch in _batches(events, setup) for result in _take_in_turn(batch, setup)]
+
+
+def _take(batch: Sequence[Incoming | Rejected], setup: Setup) -> list[Result]:
+    """The pipeline, in order."""
+    with transaction.atomic():
+        now = timezone.now()
+        known = known_identities(batch, setup.facts.workspace_id)
+        entries = classify(batch, known, setup, now)
+        drafts = [entry for entry in entries if isinstance(entry, Draft)]
+        marks = plan(drafts, setup, lock_marks(mark_keys(drafts, setup)), now)
+        release(drafts, setup.facts, now)
+        commit(drafts, marks, now)
+    return [entry.result() if isinstance(entry, Draft) else entry for entry in entries]
+
+
+def _take_in_turn(batch: Sequence[Incoming | Rejected], setup: Setup) -> list[Result]:
+    """Nothing is locked to find duplicates. If another request stores an id first, start over and see it."""
+    for _ in range(_RACES):
+        try:
+            return _take(batch, setup)
+        except DatabaseError as error:
+            if not lost_a_race(error):
+                raise
+    raise Unavailable("Other requests are storing the same events. Send these again in a moment.")
+
+
+def _batches(events: Sequence[Incoming | Rejected], setup: Setup) -> Iterator[Sequence[Incoming | Rejected]]:
+    start = rows = 0
+    for end, event in enumerate(events, 1):
+        rows += _rows_for(event, setup)
+        if rows >= _ROWS_PER_TRANSACTION or end == len(events):
+            yield events[start:end]
+            start, rows = end, 0
+
+
+def _rows_for(event: Incoming | Rejected, setup: Setup) -> int:
+    """Roughly: the event, a team channel's line, and an item and two lines for each person."""
+    entry = setup.catalog.entries.get(event.name) if isinstance(event, Incoming) else None
+    if entry is None or entry.audience == Audience.SHARED:
+        return 5
+    return 2 + 3 * len(audience_of(entry.audience, setup.facts.people))

@@ -1,0 +1,26 @@
+"""What people have asked not to get, applied to every policy's intents alike."""
+
+from collections import defaultdict
+
+from apps.catalog.policy import Catalog
+from apps.events.models import Event
+from apps.events.planning import Decision, Plan, Policy
+from apps.events.reasons import Reason
+
+
+def drop_opt_outs(plan: Plan, event: Event, catalog: Catalog) -> Plan:
+    """Only an explicit off counts. However many chose it, a channel gets one decision."""
+    kept = []
+    declined: dict[tuple[Policy, str, str], list[int]] = defaultdict(list)
+    for intent in plan.intents:
+        person = intent.recipient_id
+        if person and catalog.choices_for(event.type, intent.channel).get(person) is False:
+            declined[intent.policy, intent.name, intent.channel.name].append(person)
+        else:
+            kept.append(intent)
+    plan.intents = kept
+    for (policy, name, channel), people in declined.items():
+        who = "One person has" if len(people) == 1 else f"{len(people)} people have"
+        detail = f"{who} turned {channel} off for {event.type}."
+        plan.decisions.append(Decision(policy, name, detail, Reason.OPTED_OUT, channel, tuple(people)))
+    return plan

@@ -1,0 +1,27 @@
+"""Events put straight into the pipeline."""
+
+from apps.catalog.matrix import Switch, set_cells
+from apps.dispatch.pipeline import ingest
+from apps.events.incoming import Incoming
+from apps.events.levels import read_level
+from apps.events.models import Event
+from apps.workspaces.access import System
+
+
+def incoming(name, source="api", level=None, **fields):
+    return Incoming(name=name, source=source, level=read_level(level), **fields)
+
+
+def post(workspace, name, **fields):
+    return ingest(workspace, [incoming(name, **fields)])[0]
+
+
+def route(workspace, type_, channel, enabled=True):
+    """Set a cell of the matrix. `channel` is a channel or its name."""
+    set_cells(System.COMMAND_LINE, workspace, [Switch(type_, str(channel), enabled)])
+
+
+def reasons(result):
+    """The reason of each "no" stored with the event, by channel."""
+    decisions = Event.objects.get(uid=result.uid).decisions
+    return {decision["channel"]: decision["reason"] for decision in decisions if decision["reason"]}
