@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+from apps.events.levels import Level
 from apps.events.models import Event
 from apps.workspaces.directory import Recipient
 
@@ -16,3 +17,15 @@ class Message:
     escalation: bool = False
     recipient: Recipient | None = None
     unsubscribe_url: str = ""
+    # Where a bridge is to take it, passed on as it is.
+    route: str = ""
+
+    @property
+    def headline(self) -> str:
+        """The title for people to read, on one line."""
+        title = " ".join(self.event.title.splitlines())
+        return f"Escalation: {title}" if self.escalation else title
+
+    @property
+    def level(self) -> Level:
+        return Level.URGENT if self.escalation else Level(self.event.level)

@@ -5,6 +5,8 @@ from apps.base.encryption import EncryptedField
 from apps.events.planning import PERSONAL_CHANNELS, ChannelFact
 from apps.workspaces.models import Workspace
 
+EMAIL_IS_OFF = "Email is off until the installation has an SMTP server. Set EMAIL_URL."
+
 
 class Kind(models.TextChoices):
     IN_APP = "in-app", "In-app"
@@ -46,7 +48,7 @@ class Channel(models.Model):
     def off_because(self) -> str:
         """Why nothing can go out on this channel; empty while it is on."""
         if self.kind in (Kind.EMAIL, Kind.EMAIL_LIST) and not settings.EMAIL:
-            return "Email is off until the installation has an SMTP server. Set EMAIL_URL."
+            return EMAIL_IS_OFF
         return "" if self.enabled else f"The channel {self.name} is turned off."
 
     def as_fact(self) -> ChannelFact:

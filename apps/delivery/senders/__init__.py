@@ -1,0 +1,46 @@
+"""One attempt on one channel. The module named after a kind holds all that is special to it, as `SENDER`."""
+
+import asyncio
+import logging
+import traceback
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+
+from apps.delivery.answers import Answer, Failed, TryAgain
+from apps.delivery.guard import Outbound
+from apps.delivery.message import Message
+from apps.delivery.models import Channel
+from apps.delivery.senders.redaction import excerpt, secrets_of
+from apps.delivery.senders.sender import Sender
+
+logger = logging.getLogger(__name__)
+
+
+@cache
+def sender_of(kind: str) -> Sender | None:
+    """None for a kind that sends nothing out, such as in-app."""
+    module = f"{__name__}.{kind.replace('-', '_')}"
+    return import_module(module).SENDER if find_spec(module) else None
+
+
+async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
+    """Try once, within the channel's time-out. This never raises and makes no query."""
+    answer = await _attempt(channel, message, outbound)
+    return replace(answer, detail=excerpt(answer.detail, secrets_of(channel)))
+
+
+async def _attempt(channel: Channel, message: Message, outbound: Outbound) -> Answer:
+    try:
+        if (sender := sender_of(channel.kind)) is None:
+            return Failed(f"Nothing can be sent on a channel of the kind {channel.kind}.")
+        async with asyncio.timeout(channel.timeout_seconds):
+            return await sender.send(channel, message, outbound)
+    except TimeoutError:
+        return TryAgain(f"No answer within {channel.timeout_seconds:g} s.")
+    except Exception as error:
+        # The error's own text may quote the URL, so only its type and its place are logged.
+        fault, place = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+        logger.error("%s while sending on channel %s\n%s", fault, channel.pk, place)
+        return TryAgain(f"notifyhub could not send it ({fault}). The worker's log has more.")

@@ -1,0 +1,89 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.base.api.serializers import IdentityField, SettingsSerializer
+from apps.delivery import channels
+from apps.delivery.answers import Delivered
+from apps.delivery.models import Channel
+from apps.delivery.replay import replay_channel
+from apps.workspaces.api.base import WorkspaceViewSet
+
+
+class ChannelSerializer(SettingsSerializer):
+    id = serializers.CharField(read_only=True)
+    name = IdentityField()
+    kind = serializers.CharField(help_text=f"For a new channel: {', '.join(channels.TEAM_KINDS)}.")
+    url = serializers.CharField(write_only=True, required=False, allow_blank=True)
+    headers = serializers.DictField(child=serializers.CharField(), write_only=True, required=False)
+    addresses = serializers.ListField(child=serializers.CharField(allow_blank=True), required=False)
+    enabled = serializers.BooleanField(required=False)
+    off_because = serializers.CharField(read_only=True, help_text="Why nothing goes out; empty while on.")
+    timeout_seconds = serializers.FloatField(required=False)
+    rate_per_second = serializers.FloatField(required=False, allow_null=True)
+    notification_suppress = serializers.BooleanField(required=False)
+
+
+class NewChannelSerializer(ChannelSerializer):
+    secret = serializers.CharField(read_only=True, help_text="A webhook's signing secret, shown this once.")
+
+    def to_representation(self, channel: Channel) -> dict[str, Any]:
+        fields = super().to_representation(channel)
+        if not channel.secret:
+            del fields["secret"]
+        return fields
+
+
+class ChannelTestSerializer(serializers.Serializer[Any]):
+    ok = serializers.BooleanField()
+    status = serializers.IntegerField(allow_null=True, help_text="The receiver's HTTP or SMTP status.")
+    detail = serializers.CharField()
+
+
+class ChannelReplaySerializer(SettingsSerializer):
+    since = serializers.DateTimeField(write_only=True)
+    replayed = serializers.IntegerField(read_only=True)
+
+
+class ChannelViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSet):
+    """The workspace's ways out: the built-in personal channels, and its team channels."""
+
+    queryset = Channel.objects.none()
+    serializer_class = ChannelSerializer
+
+    def get_queryset(self) -> QuerySet[Channel]:
+        return self.workspace.channels.all()
+
+    @extend_schema(responses={201: NewChannelSerializer})
+    def create(self, request: Request, **_: str) -> Response:
+        channel = channels.create_channel(self.person, self.workspace, **self.validated())
+        return Response(NewChannelSerializer(channel).data, status=201)
+
+    def partial_update(self, request: Request, **_: str) -> Response:
+        channel = channels.update_channel(self.person, self.get_object(), **self.validated(partial=True))
+        return Response(ChannelSerializer(channel).data)
+
+    def destroy(self, request: Request, **_: str) -> Response:
+        channels.delete_channel(self.person, self.get_object())
+        return Response(status=204)
+
+    @extend_schema(request=None)
+    @action(["POST"], detail=True, serializer_class=ChannelTestSerializer)
+    def test(self, request: Request, **_: str) -> Response:
+        """Send a dummy event, and show the receiver's answer."""
+        answer = channels.test_channel(self.person, self.get_object())
+        return Response(
+            {"ok": isinstance(answer, Delivered), "status": answer.status, "detail": answer.detail}
+        )
+
+    @action(["POST"], detail=True, serializer_class=ChannelReplaySerializer)
+    def replay(self, request: Request, **_: str) -> Response:
+        """Send again each of the channel's lines that failed since a time."""
+        return Response(
+            {"replayed": replay_channel(self.person, self.get_object(), self.validated()["since"])}
+        )

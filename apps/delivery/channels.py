@@ -1,0 +1,156 @@
+"""Making, changing, deleting and testing channels."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from apps.base.errors import Conflict, Invalid, NotFound
+from apps.base.links import absolute
+from apps.delivery.answers import Answer
+from apps.delivery.channel_fields import check_fit, clean
+from apps.delivery.guard import Outbound
+from apps.delivery.message import Message
+from apps.delivery.models import Channel, Kind
+from apps.delivery.senders import send, sender_of
+from apps.events.levels import Level
+from apps.events.models import Event
+from apps.events.planning import PERSONAL_CHANNELS
+from apps.events.uids import uids_from
+from apps.workspaces import audit
+from apps.workspaces.access import Actor, require_admin
+from apps.workspaces.directory import Recipient
+from apps.workspaces.models import OWN_SOURCE, Person, Role, Workspace
+
+TEAM_KINDS = [kind for kind in Kind.values if kind not in PERSONAL_CHANNELS]
+
+_PUBLIC = (
+    "name",
+    "kind",
+    "enabled",
+    "addresses",
+    "timeout_seconds",
+    "rate_per_second",
+    "notification_suppress",
+)
+_WRITE_ONLY = ("url", "headers")
+
+
+@transaction.atomic
+def create_channel(actor: Actor, workspace: Workspace, **fields: Any) -> Channel:
+    """A team channel. If its kind signs, `secret` is set, and is to be shown this once."""
+    require_admin(actor, workspace)
+    fields = clean({"name": "", "kind": "", **fields})
+    sender = sender_of(fields["kind"]) if fields["kind"] in TEAM_KINDS else None
+    if sender is None:
+        raise Invalid(f"Choose one of {', '.join(TEAM_KINDS)}. The others are built in.", attr="kind")
+    secret = sender.new_secret() if sender.new_secret else ""
+    channel = Channel(
+        workspace=workspace, secret=secret, **{"rate_per_second": sender.default_rate, **fields}
+    )
+    _save(channel)
+    audit.record(actor, workspace, "channel.create", channel.name, _changes({}, _settings(channel)))
+    return channel
+
+
+@transaction.atomic
+def update_channel(actor: Actor, channel: Channel, **fields: Any) -> Channel:
+    require_admin(actor, channel.workspace)
+    _lock(channel)
+    before, fields = _settings(channel), clean(fields)
+    _check_change(channel, fields)
+    if fields.get("url", channel.url) != channel.url:
+        # Otherwise an admin could read the stored headers by pointing the channel at a server of theirs.
+        fields.setdefault("headers", {})
+    for name, value in fields.items():
+        setattr(channel, name, value)
+    _save(channel)
+    if changes := _changes(before, _settings(channel)):
+        audit.record(actor, channel.workspace, "channel.update", channel.name, changes)
+    return channel
+
+
+@transaction.atomic
+def delete_channel(actor: Actor, channel: Channel) -> None:
+    """Its lines stay in the ledger."""
+    require_admin(actor, channel.workspace)
+    if channel.personal:
+        raise Conflict(f"The {channel.name} channel is built in and cannot be deleted.")
+    _lock(channel)
+    channel.delete()
+    audit.record(actor, channel.workspace, "channel.delete", channel.name)
+
+
+def test_channel(actor: Actor, channel: Channel) -> Answer:
+    """Send a dummy event as any other is sent, even if the channel is off. Email goes to the actor."""
+    require_admin(actor, channel.workspace)
+    if sender_of(channel.kind) is None:
+        raise Conflict(f"The {channel.name} channel has no receiver to test. Publish an event instead.")
+    return asyncio.run(_send_alone(channel, _dummy_message(actor, channel)))
+
+
+def no_such_channel() -> NotFound:
+    return NotFound("The workspace has no channel with this id. Its list of channels gives the ids.")
+
+
+def _lock(channel: Channel) -> None:
+    """Read the channel again and hold its row, so that no change made meanwhile is undone."""
+    try:
+        channel.refresh_from_db(from_queryset=Channel.objects.select_for_update())
+    except Channel.DoesNotExist:
+        raise no_such_channel() from None
+
+
+def _check_change(channel: Channel, fields: Mapping[str, Any]) -> None:
+    if fields.get("kind", channel.kind) != channel.kind:
+        raise Invalid("A channel's kind never changes. Make a new channel instead.", attr="kind")
+    if channel.personal and fields.get("name", channel.name) != channel.name:
+        raise Conflict(f"The {channel.name} channel is built in and keeps its name.", attr="name")
+    for name, silent in (("enabled", False), ("notification_suppress", True)):
+        if channel.kind == Kind.IN_APP and fields.get(name) is silent:
+            raise Conflict("In-app cannot be turned off. Turn off single types in the matrix.", attr=name)
+
+
+def _save(channel: Channel) -> None:
+    check_fit(channel)
+    try:
+        channel.save()
+    except IntegrityError:
+        raise Conflict("Another channel has this name. Choose a different one.", attr="name") from None
+
+
+def _settings(channel: Channel) -> dict[str, Any]:
+    """Write-only fields are None while empty, so that a new channel's entry names only those it has."""
+    secret = {name: getattr(channel, name) or None for name in _WRITE_ONLY}
+    return {name: getattr(channel, name) for name in _PUBLIC} | secret
+
+
+def _changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
+    changes = audit.difference(before, after)
+    for name in changes.keys() & _WRITE_ONLY:
+        changes[name] = {side: "[hidden]" if value else None for side, value in changes[name].items()}
+    return changes
+
+
+async def _send_alone(channel: Channel, message: Message) -> Answer:
+    async with Outbound() as outbound:
+        return await send(channel, message, outbound)
+
+
+def _dummy_message(actor: Actor, channel: Channel) -> Message:
+    now = timezone.now()
+    event = Event(
+        uid=next(uids_from(now)),
+        name="channel.test",
+        source=OWN_SOURCE,
+        title="A test from notifyhub",
+        body=f"The channel {channel.name} of {channel.workspace.name} works.",
+        level=Level.INFO,
+        time=now,
+    )
+    recipient = None
+    if channel.personal and isinstance(actor, Person):
+        recipient = Recipient(actor.pk, actor.username, actor.email, actor.time_zone, Role.ADMIN)
+    return Message(f"test_{event.uid.hex}", event, absolute("/inbox"), recipient=recipient)

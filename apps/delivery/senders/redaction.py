@@ -1,0 +1,48 @@
+"""Keeps secrets out of what is recorded. Receivers often echo the path or headers that they were sent."""
+
+import re
+from base64 import b64encode
+from functools import lru_cache
+from urllib.parse import unquote
+
+from django.conf import settings
+from yarl import URL
+
+from apps.delivery.models import Channel
+
+EXCERPT_LENGTH = 500
+# Shorter text is taken for a plain word: "1" as a header's value, "hook" in a path.
+_SHORTEST_SECRET = 4
+_SHORTEST_PART = 6
+_MASK = "\0"
+
+
+def secrets_of(channel: Channel) -> tuple[str, ...]:
+    login = settings.EMAIL or {}
+    password = str(login.get("EMAIL_HOST_PASSWORD") or "")
+    return _spellings(channel.url, channel.secret, password, *channel.headers.values())
+
+
+def excerpt(text: str, secrets: tuple[str, ...]) -> str:
+    """The start of `text`, fit to be stored and shown."""
+    text = text.replace("\0", "\ufffd").encode(errors="replace").decode()
+    # Masking keeps the length, so a secret that was only partly read cannot move up into the excerpt.
+    for secret in secrets:
+        text = text.replace(secret, _MASK * len(secret))
+    return re.sub(f"{_MASK}+", "[hidden]", text[:EXCERPT_LENGTH]).strip()
+
+
+@lru_cache(maxsize=1024)
+def _spellings(url: str, *others: str) -> tuple[str, ...]:
+    """Each secret whole and in parts, longest first. The parts survive an echo that escapes punctuation."""
+    wholes = {url, *others, *_pieces(URL(url))}
+    wholes |= {unquote(whole) for whole in wholes}
+    parts = {part for whole in wholes for part in re.findall(rf"[^\W_]{{{_SHORTEST_PART},}}", whole)}
+    found = {whole for whole in wholes if len(whole) >= _SHORTEST_SECRET} | parts
+    return tuple(sorted(found, key=len, reverse=True))
+
+
+def _pieces(url: URL) -> list[str]:
+    login = b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
+    credentials = [url.user or "", url.password or "", login] if url.user or url.password else []
+    return [str(url), url.raw_path_qs, url.raw_path, *url.query.values(), *credentials]

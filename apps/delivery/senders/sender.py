@@ -1,0 +1,19 @@
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from apps.delivery.answers import Answer
+from apps.delivery.guard import Outbound
+from apps.delivery.message import Message
+from apps.delivery.models import Channel
+
+
+@dataclass(frozen=True, slots=True)
+class Sender:
+    """What a kind of channel does, and what it must be told."""
+
+    send: Callable[[Channel, Message, Outbound], Awaitable[Answer]]
+    # Of a channel's `url`, `headers` and `addresses`: those that it must have, and those that it may.
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    default_rate: float | None = None
+    new_secret: Callable[[], str] | None = None

@@ -1,0 +1,58 @@
+"""JSON, signed as Standard Webhooks specifies."""
+
+from base64 import b64encode
+from datetime import UTC
+from secrets import token_bytes
+from typing import Any
+
+from django.utils import timezone
+from standardwebhooks import Webhook
+
+from apps.delivery.answers import Answer
+from apps.delivery.guard import Outbound
+from apps.delivery.message import Message
+from apps.delivery.models import Channel
+from apps.delivery.senders.over_http import as_json, post_json
+from apps.delivery.senders.sender import Sender
+
+
+async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
+    body = as_json(_payload(message))
+    signature = _signature(channel.secret, message.delivery_id, body)
+    return await post_json(outbound, channel.url, body, channel.headers | signature)
+
+
+def _payload(message: Message) -> dict[str, Any]:
+    event = message.event
+    return {
+        "id": event.public_id,
+        "uid": str(event.uid),
+        "event": event.name,
+        "severity": message.level.severity,
+        "title": event.title,
+        "body": event.body,
+        "source": event.source,
+        "source_ref": event.subject,
+        "ts": event.time.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+        "url": event.link,
+        "inbox_url": message.inbox_url,
+        "data": event.data,
+        "escalation": message.escalation,
+        **({"route": message.route} if message.route else {}),
+    }
+
+
+def _signature(secret: str, delivery_id: str, body: bytes) -> dict[str, str]:
+    now = timezone.now()
+    return {
+        "webhook-id": delivery_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(secret).sign(delivery_id, now, body.decode()),
+    }
+
+
+def _new_secret() -> str:
+    return f"whsec_{b64encode(token_bytes(32)).decode()}"
+
+
+SENDER = Sender(send, required=("url",), optional=("headers",), new_secret=_new_secret)
