@@ -1,4 +1,5 @@
 from apps.delivery.models.channel import Channel, Kind
-from apps.delivery.models.line import WAITING, Line, Outcome
+from apps.delivery.models.lane import Lane
+from apps.delivery.models.line import UNDELIVERED, WAITING, Line, Outcome, channel_lane
 
-__all__ = ["WAITING", "Channel", "Kind", "Line", "Outcome"]
+__all__ = ["UNDELIVERED", "WAITING", "Channel", "Kind", "Lane", "Line", "Outcome", "channel_lane"]

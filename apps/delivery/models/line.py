@@ -21,10 +21,15 @@ class Outcome(models.TextChoices):
 
 
 WAITING = (Outcome.HELD, Outcome.BATCHING, Outcome.SENDING)
+UNDELIVERED = (Outcome.FAILED, Outcome.REFUSED)
 
 
 def channel_lane(channel_id: int) -> str:
     return f"channel:{channel_id}"
+
+
+def channel_of_lane(lane: str) -> int:
+    return int(lane.removeprefix("channel:"))
 
 
 class Line(models.Model):
@@ -48,8 +53,14 @@ class Line(models.Model):
     outcome = models.CharField(max_length=10, choices=Outcome)
     reason = models.CharField(max_length=32, blank=True)
     lane = models.CharField(max_length=64, blank=True)
+    # During an attempt this is the end of the lease, so the line of a worker that died simply falls due.
     due_at = models.DateTimeField(null=True)
+    # Held by the worker that is trying the line. Only its holder may record a result.
+    token = models.BigIntegerField(null=True)
+    claimed_at = models.DateTimeField(null=True)
     attempts = models.PositiveIntegerField(default=0)
+    # A replay starts the waits over, while the count goes on.
+    attempts_before_replay = models.PositiveIntegerField(default=0)
     history = models.JSONField(default=list)
     created_at = models.DateTimeField()
     settled_at = models.DateTimeField(null=True)
@@ -58,6 +69,11 @@ class Line(models.Model):
         indexes = [
             models.Index(fields=["workspace", "id"], name="line_by_workspace"),
             models.Index(fields=["lane", "due_at", "id"], condition=Q(outcome="sending"), name="line_due"),
+            models.Index(
+                fields=["workspace", "id"],
+                condition=Q(outcome="failed") | Q(outcome="refused"),
+                name="line_undelivered",
+            ),
         ]
 
     def settle(self, outcome: Outcome, now: datetime, reason: Reason | None = None) -> None:
