@@ -1,0 +1,32 @@
+"""Reading a request's body within the limit, whatever type it claims."""
+
+from typing import Any
+
+from rest_framework.parsers import BaseParser
+from rest_framework.request import Request
+
+from apps.base.errors import Invalid
+from apps.dispatch.intake import limits
+
+
+class LeaveUnread(BaseParser):
+    """The CSRF check asks for a parsed body. This answers it and keeps the bytes for `read_body`."""
+
+    media_type = "*/*"
+
+    def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> dict[str, Any]:
+        return {}
+
+
+def read_body(request: Request) -> bytes:
+    if request.META.get("HTTP_CONTENT_ENCODING", "identity").lower() != "identity":
+        raise Invalid("A compressed body is not read. Send it without Content-Encoding.")
+    if request.stream is not None:
+        limits.check_request_bytes(int(request.META.get("CONTENT_LENGTH") or 0))
+        return request.stream.read()
+    if "HTTP_TRANSFER_ENCODING" not in request.META:
+        return b""
+    # Django takes a body without a length for an empty one, so chunks are read from the server itself.
+    body: bytes = request.META["wsgi.input"].read(limits.REQUEST_BYTES + 1)
+    limits.check_request_bytes(len(body))
+    return body

@@ -1,0 +1,70 @@
+"""Printing an answer: as a table for people, or with `-o` for programs."""
+
+import json
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+Row = Mapping[str, Any]
+
+
+class Format(StrEnum):
+    JSON = "json"
+    JSONL = "jsonl"
+    TOON = "toon"
+
+
+Output = Annotated[
+    Format | None,
+    typer.Option("--output", "-o", case_sensitive=False, help="Print the API's answer in place of a table."),
+]
+
+
+def show(
+    answer: Any, output: Format | None, rows: Sequence[Row] | None = None, columns: Sequence[str] = ()
+) -> None:
+    """Print `answer`. Its `rows` (by default itself) are the lines of `jsonl`, and of the table."""
+    rows = [answer] if rows is None else rows
+    match output:
+        case Format.JSON:
+            print(json.dumps(answer, indent=2, ensure_ascii=False))
+        case Format.JSONL:
+            for row in rows:
+                print(json.dumps(row))
+        case Format.TOON:
+            import toon_format
+
+            print(toon_format.encode(answer))
+        case None:
+            _print_table(rows, columns or list(rows[0] if rows else ()))
+
+
+def printable(text: str) -> str:
+    """`text` without the control characters that would steer a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _print_table(rows: Sequence[Row], columns: Sequence[str]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    table = Table(*(Column(name.upper(), overflow="fold") for name in columns), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(printable(_cell(row.get(name))) for name in columns))
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        # A pipe has no width, and a folded value could not be found by grep.
+        console.width = 10_000
+    console.print(table)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value))
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    return "" if value is None else str(value)

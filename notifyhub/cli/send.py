@@ -1,0 +1,174 @@
+"""`notifyhub send`: publish one event, or a file of them."""
+
+import io
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from notifyhub.cli.client import CommandError, Connection, Refused, describe
+from notifyhub.cli.event_file import Entry, read_entries
+from notifyhub.cli.output import Format, Output, printable, show
+
+_BATCH_EVENTS = 1000
+_BATCH_BYTES = 4 * 1024 * 1024
+_COUNTED_AS = {"accepted": "accepted", "duplicate": "duplicates", "rejected": "rejected"}
+
+
+def _text_option(help_text: str, *names: str) -> Any:
+    return typer.Option(*names, help=help_text, show_default=False)
+
+
+def send(
+    ctx: typer.Context,
+    name: Annotated[str | None, typer.Argument(help="The event's name, like trip.delayed.")] = None,
+    workspace: Annotated[str | None, _text_option("Its slug. The default is your only one.")] = None,
+    title: Annotated[str | None, _text_option("One line.")] = None,
+    body: Annotated[str | None, _text_option("The longer text.")] = None,
+    subject: Annotated[str | None, _text_option("What it is about, like trip/42.")] = None,
+    level: Annotated[str | None, _text_option("info, attention or urgent.")] = None,
+    link: Annotated[str | None, _text_option("Where to read more.")] = None,
+    data: Annotated[str | None, _text_option("A JSON object.")] = None,
+    to: Annotated[str | None, _text_option("A username or email address, for a personal event.")] = None,
+    source: Annotated[str | None, _text_option("The application that it comes from.")] = None,
+    sender_id: Annotated[
+        str | None, _text_option("Your own id. The same again is a duplicate.", "--id")
+    ] = None,
+    file: Annotated[
+        str | None, _text_option("JSON or JSON Lines; - is standard input.", "--file", "-f")
+    ] = None,
+    output: Output = None,
+) -> None:
+    """Publish one event, or a file of them. With --file, the options fill in what an event leaves out."""
+    if (name is None) == (file is None):
+        raise typer.BadParameter("Give either an event's NAME or --file.")
+    if file is not None and sender_id is not None:
+        raise typer.BadParameter("One --id would make all events duplicates. Put their ids in the file.")
+    connection: Connection = ctx.obj
+    given = {"name": name, "title": title, "body": body, "subject": subject, "level": level, "link": link}
+    given |= {"data": _parse_data(data), "to": to, "source": source, "id": sender_id}
+    fields = {
+        key: value for key, value in {**given, "profile": connection.profile}.items() if value is not None
+    }
+    path = f"{connection.workspace_path(workspace)}/events"
+    if file is None:
+        answer = connection.request("POST", path, fields)
+        show(answer, output, answer["results"], ("status", "uid", "merged", "items", "lines"))
+    else:
+        _send_file(_Upload(connection, path, output), file, fields)
+
+
+def _parse_data(text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        example = """'{"van": 7}'"""
+        raise typer.BadParameter(
+            f"Not JSON ({error}). Write it like {example}.", param_hint="--data"
+        ) from None
+
+
+@dataclass
+class _Upload:
+    """Sends a file's events and keeps the score."""
+
+    connection: Connection
+    path: str
+    output: Format | None
+    counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(_COUNTED_AS.values(), 0))
+    results: list[dict[str, Any]] = field(default_factory=list)
+    ignored_fields: set[str] = field(default_factory=set)
+
+    def send(self, batch: list[Entry]) -> None:
+        try:
+            results = iter(self._post([entry.event for entry in batch if entry.event]))
+        except CommandError as error:
+            done = f"{self.counts['accepted']:,} events were accepted before it"
+            raise CommandError(f"{error} Stopped at line {batch[0].line}; {done}.") from None
+        for entry in batch:
+            unread = [{"code": "parse_error", "detail": entry.fault, "attr": None}]
+            self._record(entry.line, next(results) if entry.event else _rejection(unread))
+
+    def finish(self) -> None:
+        if self.ignored_fields:
+            _warn(f"Ignored, since events have no such field: {', '.join(sorted(self.ignored_fields))}.")
+        answer = {**self.counts, "results": self.results}
+        show(answer, self.output, self.results if self.output else [self.counts])
+
+    def _post(self, events: list[bytes]) -> list[dict[str, Any]]:
+        if not events:
+            return []
+        try:
+            answer = self.connection.request("POST", self.path, b"[" + b",".join(events) + b"]")
+        except Refused as refusal:
+            if refusal.status not in (400, 413):
+                raise
+            answer = refusal.answer
+        self.ignored_fields.update(answer.get("ignored_fields", ()))
+        if "results" in answer:
+            return answer["results"]
+        if len(events) == 1:
+            return [_rejection(answer["errors"])]
+        # One event made the whole request unreadable. Halving finds it, and keeps its neighbours.
+        middle = len(events) // 2
+        return self._post(events[:middle]) + self._post(events[middle:])
+
+    def _record(self, line: int, result: dict[str, Any]) -> None:
+        self.counts[_COUNTED_AS[result["status"]]] += 1
+        if result["errors"]:
+            _warn(f"line {line}: {describe(result['errors'])}")
+        if self.output:
+            self.results.append({"line": line, **result})
+
+
+def _send_file(upload: _Upload, name: str, defaults: dict[str, Any]) -> None:
+    try:
+        with _open_with_progress(name) as file:
+            for batch in _batches(read_entries(file, defaults)):
+                upload.send(batch)
+    except (OSError, UnicodeError) as error:
+        raise CommandError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from None
+    upload.finish()
+    if upload.counts["rejected"]:
+        raise typer.Exit(1)
+
+
+@contextmanager
+def _open_with_progress(name: str) -> Iterator[io.BufferedReader]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    progress = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    file: Any
+    with progress, sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
+        if name != "-" and (size := Path(name).stat().st_size):
+            file = progress.wrap_file(file, size, description="Sending")
+        else:
+            progress.add_task("Sending", total=None)
+        yield io.BufferedReader(file)
+
+
+def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    batch: list[Entry] = []
+    size = 0
+    for entry in entries:
+        if batch and (len(batch) == _BATCH_EVENTS or size + len(entry.event) > _BATCH_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(entry)
+        size += len(entry.event)
+    if batch:
+        yield batch
+
+
+def _rejection(errors: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"status": "rejected", "uid": None, "merged": False, "items": 0, "lines": 0, "errors": errors}
+
+
+def _warn(message: str) -> None:
+    print(printable(message), file=sys.stderr)
