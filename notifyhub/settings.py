@@ -111,7 +111,7 @@ REST_FRAMEWORK = {
         "apps.workspaces.authentication.KeyAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
-    "DEFAULT_PERMISSION_CLASSES": ["apps.workspaces.api.base.IsPerson"],
+    "DEFAULT_PERMISSION_CLASSES": ["apps.workspaces.permissions.IsPerson"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "apps.base.api.pagination.Pages",
