@@ -7,6 +7,7 @@ from apps.workspaces.models import Member, Workspace
 
 # The type of every event that the catalog does not know.
 OTHER = "other"
+MAX_MERGE_MINUTES = 90 * 24 * 60
 
 
 class Entry(models.Model):
@@ -37,7 +38,7 @@ class Entry(models.Model):
 
 
 class Cell(models.Model):
-    """A cell of the matrix that an admin has set. Unset, a personal channel's is on and a team channel's off."""
+    """A cell that an admin has set. Unset, it is on for a personal channel and off for a team channel."""
 
     channel = models.ForeignKey(Channel, models.CASCADE, related_name="cells")
     type = models.CharField(max_length=64)

@@ -1,10 +1,11 @@
 """The link in an email that turns one type's email off for its reader, without a sign-in."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from django.core import signing
 
-from apps.base.errors import NotFound
+from apps.base.errors import Invalid, NotFound
 from apps.base.links import absolute
 from apps.catalog.preferences import set_preferences
 from apps.events.planning import EMAIL
@@ -19,7 +20,9 @@ class Subscription:
     type: str
 
     def end(self) -> None:
-        set_preferences(self.member, {self.type: {EMAIL: False}})
+        # A type that has left the catalog sends nothing more.
+        with suppress(Invalid):
+            set_preferences(self.member, {self.type: {EMAIL: False}})
 
 
 def unsubscribe_url(workspace_id: int, person_id: int, type_: str) -> str:

@@ -1,3 +1,20 @@
-from django.urls import URLPattern
+from django.urls import include, path
 
-urlpatterns: list[URLPattern] = []
+from apps.catalog import views
+from apps.catalog.api.entries import CatalogViewSet
+from apps.catalog.api.matrix import MatrixViewSet
+from apps.catalog.api.preferences import PreferencesViewSet
+from apps.workspaces.api.base import WORKSPACE_PATH, router
+
+api = router()
+api.register("catalog", CatalogViewSet, basename="catalog")
+
+urlpatterns = [
+    path(WORKSPACE_PATH, include(api.urls)),
+    path(f"{WORKSPACE_PATH}matrix", MatrixViewSet.as_view({"get": "retrieve", "patch": "partial_update"})),
+    path(
+        f"{WORKSPACE_PATH}preferences",
+        PreferencesViewSet.as_view({"get": "retrieve", "patch": "partial_update"}),
+    ),
+    path("unsubscribe/<str:token>", views.unsubscribe, name="unsubscribe"),
+]

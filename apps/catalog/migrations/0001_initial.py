@@ -5,63 +5,117 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('delivery', '0002_channel_settings'),
-        ('workspaces', '0001_initial'),
+        ("delivery", "0002_channel_settings"),
+        ("workspaces", "0001_initial"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Cell',
+            name="Cell",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('type', models.CharField(max_length=64)),
-                ('enabled', models.BooleanField()),
-                ('channel', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='cells', to='delivery.channel')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("type", models.CharField(max_length=64)),
+                ("enabled", models.BooleanField()),
+                (
+                    "channel",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="cells",
+                        to="delivery.channel",
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('channel', 'type'), name='cell_once')],
+                "constraints": [models.UniqueConstraint(fields=("channel", "type"), name="cell_once")],
             },
         ),
         migrations.CreateModel(
-            name='Entry',
+            name="Entry",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=200)),
-                ('label', models.CharField(max_length=200)),
-                ('type', models.CharField(max_length=64)),
-                ('audience', models.CharField(choices=[('shared', 'Everyone, with one read state'), ('members', 'Each member'), ('admins', 'Owners and admins'), ('person', 'The one person it is to'), ('rules', 'Only those whom a rule names')], max_length=10)),
-                ('level', models.SmallIntegerField(choices=[(0, 'info'), (1, 'attention'), (2, 'urgent')], default=0)),
-                ('usual_source', models.CharField(blank=True, max_length=512)),
-                ('when', models.TextField(blank=True)),
-                ('group', models.CharField(blank=True, max_length=100)),
-                ('link_label', models.CharField(blank=True, max_length=100)),
-                ('merge_minutes', models.PositiveIntegerField(default=0)),
-                ('notifies', models.BooleanField(default=True)),
-                ('resolves', models.CharField(blank=True, max_length=200)),
-                ('raised_here', models.BooleanField(default=False, editable=False)),
-                ('built_in', models.BooleanField(default=False, editable=False)),
-                ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='catalog', to='workspaces.workspace')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=200)),
+                ("label", models.CharField(max_length=200)),
+                ("type", models.CharField(max_length=64)),
+                (
+                    "audience",
+                    models.CharField(
+                        choices=[
+                            ("shared", "Everyone, with one read state"),
+                            ("members", "Each member"),
+                            ("admins", "Owners and admins"),
+                            ("person", "The one person it is to"),
+                            ("rules", "Only those whom a rule names"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "level",
+                    models.SmallIntegerField(
+                        choices=[(0, "info"), (1, "attention"), (2, "urgent")], default=0
+                    ),
+                ),
+                ("usual_source", models.CharField(blank=True, max_length=512)),
+                ("when", models.TextField(blank=True)),
+                ("group", models.CharField(blank=True, max_length=100)),
+                ("link_label", models.CharField(blank=True, max_length=100)),
+                ("merge_minutes", models.PositiveIntegerField(default=0)),
+                ("notifies", models.BooleanField(default=True)),
+                ("resolves", models.CharField(blank=True, max_length=200)),
+                ("raised_here", models.BooleanField(default=False, editable=False)),
+                ("built_in", models.BooleanField(default=False, editable=False)),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="catalog",
+                        to="workspaces.workspace",
+                    ),
+                ),
             ],
             options={
-                'verbose_name_plural': 'entries',
-                'constraints': [models.UniqueConstraint(fields=('workspace', 'name'), name='entry_name')],
+                "verbose_name_plural": "entries",
+                "constraints": [models.UniqueConstraint(fields=("workspace", "name"), name="entry_name")],
             },
         ),
         migrations.CreateModel(
-            name='Preference',
+            name="Preference",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('type', models.CharField(max_length=64)),
-                ('channel', models.CharField(max_length=16)),
-                ('enabled', models.BooleanField()),
-                ('member', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='preferences', to='workspaces.member')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("type", models.CharField(max_length=64)),
+                ("channel", models.CharField(max_length=16)),
+                ("enabled", models.BooleanField()),
+                (
+                    "member",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="preferences",
+                        to="workspaces.member",
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('member', 'type', 'channel'), name='preference_once')],
+                "constraints": [
+                    models.UniqueConstraint(fields=("member", "type", "channel"), name="preference_once")
+                ],
             },
         ),
     ]

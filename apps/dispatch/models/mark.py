@@ -2,7 +2,7 @@ from django.db import models
 
 
 class Mark(models.Model):
-    """Something the pipeline remembers for a while. Its row is also the lock that orders concurrent events."""
+    """What the pipeline remembers for a while. The row is also the lock that orders concurrent events."""
 
     key = models.CharField(max_length=32, primary_key=True)
     value = models.JSONField(null=True)

@@ -1,4 +1,4 @@
-"""What the workspace makes of an incoming event: its type, audience and defaults, or a reason to reject it."""
+"""What the workspace makes of an incoming event: its type, audience and defaults, or a rejection."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime

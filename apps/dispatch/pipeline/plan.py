@@ -21,7 +21,7 @@ def mark_keys(drafts: Iterable[Draft], setup: Setup) -> set[str]:
 
 
 def plan(drafts: Iterable[Draft], setup: Setup, marks: dict[str, Mark], now: datetime) -> dict[str, Mark]:
-    """Give each draft its lines and decisions. Returns the marks that changed; each event sees those before it."""
+    """Give each draft its lines and decisions, and return the changed marks, which later drafts see too."""
     changed: dict[str, Mark] = {}
     facts = replace(setup.facts, marks=ChainMap(changed, marks))
     for draft in drafts:
