@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import include, path
 
-urlpatterns: list[URLPattern] = []
+from apps.inbox.api.views import InboxViewSet
+from apps.workspaces.api.base import WORKSPACE_PATH, router
+
+api = router()
+api.register("inbox", InboxViewSet, basename="inbox")
+
+urlpatterns = [path(WORKSPACE_PATH, include(api.urls))]

@@ -1,0 +1,71 @@
+import re
+from typing import Any
+
+from rest_framework import serializers
+
+from apps.base.api.pagination import Pages
+from apps.base.api.serializers import IdentityField, SettingsSerializer
+from apps.events.levels import Level, read_level
+from apps.inbox.selectors import Position
+from apps.workspaces.models import DEFAULT_PROFILE
+
+
+class ItemSerializer(serializers.Serializer[Any]):
+    id = serializers.CharField()
+    event = serializers.UUIDField(source="event_id")
+    workspace = serializers.CharField(source="workspace.slug")
+    name = serializers.CharField(source="event.name")
+    title = serializers.CharField(source="event.title")
+    body = serializers.CharField(source="event.body")
+    subject = serializers.CharField(source="event.subject")
+    link = serializers.CharField(source="event.link")
+    level = serializers.ChoiceField(Level.labels, source="get_level_display")
+    routed_level = serializers.ChoiceField(Level.labels, source="event.get_routed_level_display")
+    source = serializers.CharField(source="event.source")  # type: ignore[assignment]
+    profile = serializers.CharField(source="event.profile", help_text="The profile that the event came from.")
+    count = serializers.IntegerField()
+    causes = serializers.ListField(child=serializers.DictField(), help_text="The policies that chose you.")
+    read = serializers.BooleanField()
+    read_by = serializers.CharField(
+        source="read_by.username", allow_null=True, help_text="Who cleared a shared item."
+    )
+    escalation = serializers.BooleanField()
+    created_at = serializers.DateTimeField()
+    repeated_at = serializers.DateTimeField(allow_null=True)
+
+
+class ItemDetailSerializer(ItemSerializer):
+    data = serializers.JSONField(source="event.data")  # type: ignore[assignment]
+
+
+class ReadStateSerializer(SettingsSerializer):
+    read = serializers.BooleanField()
+
+
+class ReaderQuery(serializers.Serializer[Any]):
+    profile = IdentityField(default=DEFAULT_PROFILE, help_text="The profile that you read as.")
+
+
+class ListQuery(ReaderQuery):
+    unread = serializers.BooleanField(required=False, allow_null=True)
+    level = serializers.CharField(required=False, help_text="`info`, `attention` or `urgent`.")
+    source = IdentityField(required=False)  # type: ignore[assignment]
+    q = serializers.CharField(
+        required=False, allow_blank=True, max_length=200, help_text="Words in title, body, subject or name."
+    )
+    limit = serializers.IntegerField(default=Pages.page_size, min_value=1)
+    cursor = serializers.CharField(required=False, help_text="Comes with `next`.")
+
+    def validate_level(self, word: str) -> Level:
+        level = read_level(word)
+        if level is None:
+            raise serializers.ValidationError("Use info, attention or urgent.")
+        return level
+
+    def validate_limit(self, limit: int) -> int:
+        return min(limit, Pages.max_page_size)
+
+    def validate_cursor(self, cursor: str) -> Position:
+        if not re.fullmatch(r"\d-\d{1,18}", cursor):
+            raise serializers.ValidationError("This is no cursor. Follow `next`, or start without one.")
+        return Position(*map(int, cursor.split("-")))
