@@ -2,8 +2,10 @@
 
 from enum import Enum
 
+from django.db.models import QuerySet
+
 from apps.base.errors import Forbidden, NotFound
-from apps.workspaces.models import ADMIN_ROLES, GLOBAL, Member, Person, Workspace
+from apps.workspaces.models import ADMIN_ROLES, GLOBAL, Member, Person, Role, Workspace
 
 
 class System(Enum):
@@ -26,6 +28,16 @@ def membership(person: Person, slug: str) -> Member:
     return member
 
 
+def workspaces_of(person: Person) -> QuerySet[Workspace]:
+    return Workspace.objects.filter(members__person=person, members__active=True).order_by("pk")
+
+
+def lock(workspace: Workspace) -> None:
+    """Take turns with other changes to the workspace's people, until the transaction ends."""
+    if not Workspace.objects.select_for_update(no_key=True).filter(pk=workspace.pk).first():
+        raise no_such_workspace()
+
+
 def no_such_workspace() -> NotFound:
     return NotFound("You have no workspace with this slug. GET /api/workspaces lists yours.")
 
@@ -38,6 +50,11 @@ def require_member(actor: Actor, workspace: Workspace) -> None:
 def require_admin(actor: Actor, workspace: Workspace) -> None:
     if isinstance(actor, Person) and not membership(actor, workspace.slug).is_admin:
         raise admins_only()
+
+
+def require_owner(actor: Actor, workspace: Workspace, to: str) -> None:
+    if isinstance(actor, Person) and membership(actor, workspace.slug).role != Role.OWNER:
+        raise Forbidden(f"Only an owner of {workspace.name} may {to}. Ask one of them.")
 
 
 def admins_only() -> Forbidden:
@@ -53,3 +70,9 @@ def is_operator(actor: Actor) -> bool:
 def require_operator(actor: Actor) -> None:
     if not is_operator(actor):
         raise Forbidden("Only operators, the owners and admins of Global, may do this. Ask one of them.")
+
+
+def first_operator() -> Person | None:
+    operators = Member.objects.filter(workspace__slug=GLOBAL, active=True, role__in=ADMIN_ROLES)
+    first = operators.select_related("person").order_by("pk").first()
+    return first.person if first else None

@@ -4,8 +4,8 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from apps.workspaces.access import Actor, System
-from apps.workspaces.models import AuditEntry, Workspace
+from apps.workspaces.access import Actor, System, workspaces_of
+from apps.workspaces.models import AuditEntry, Person, Workspace
 
 
 def record(
@@ -20,6 +20,14 @@ def record(
         workspace=workspace, who=who, action=action, target=target, changes=changes or {}
     )
     settings_changed(workspace)
+
+
+def record_for_account(
+    actor: Actor, person: Person, action: str, changes: Mapping[str, Any] | None = None
+) -> None:
+    """An account spans workspaces, so a change to it is noted in each."""
+    for workspace in workspaces_of(person):
+        record(actor, workspace, action, person.username, changes)
 
 
 def settings_changed(workspace: Workspace) -> None:

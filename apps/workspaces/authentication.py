@@ -1,23 +1,79 @@
-import hashlib
+"""Who is calling the API: a key, the Unix socket or a browser's sign-in."""
+
+import base64
+from typing import Any
 
 from django.contrib.auth.models import AnonymousUser
-from rest_framework.authentication import BaseAuthentication
+from django.utils import timezone
+from rest_framework.authentication import BaseAuthentication, SessionAuthentication
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.request import Request
 
+from apps.workspaces import access, tokens
 from apps.workspaces.models import Key, Person
+
+# Set by the listener. No header can forge it, since a header's name arrives prefixed with HTTP_.
+ON_SOCKET = "notifyhub.socket"
+
+_KEYS = Key.objects.select_related("person", "workspace")
 
 
 class KeyAuthentication(BaseAuthentication):
     """`request.auth` is the key. `request.user` is its person, or anonymous for a source key."""
 
-    def authenticate(self, request: Request) -> tuple[Person | AnonymousUser, Key] | None:
-        token = request.META.get("HTTP_AUTHORIZATION", "").removeprefix("Bearer ")
-        key = (
-            Key.objects.select_related("person", "workspace")
-            .filter(digest=hashlib.sha256(token.encode()).hexdigest())
-            .first()
-        )
-        return (key.person or AnonymousUser(), key) if key else None
+    def authenticate(self, request: Request) -> tuple[Person | AnonymousUser, Key | None] | None:
+        if header := request.META.get("HTTP_AUTHORIZATION"):
+            key = find_key(_token_in(header))
+            return key.person or AnonymousUser(), key
+        if request.META.get(ON_SOCKET) is True:
+            return _socket_person(), None
+        return None
 
     def authenticate_header(self, request: Request) -> str:
-        return "Bearer"
+        return 'Bearer realm="notifyhub"'
+
+
+class SignInAuthentication(SessionAuthentication):
+    """A browser's sign-in, with CSRF. A temporary password opens nothing until it is changed."""
+
+    def authenticate(self, request: Request) -> tuple[Any, Any] | None:
+        signed_in = super().authenticate(request)
+        if signed_in and signed_in[0].must_change_password:
+            raise PermissionDenied("Your password is temporary. Change it first.", "password_change_required")
+        return signed_in
+
+
+def find_key(token: str) -> Key:
+    try:
+        key = _KEYS.get(digest=tokens.digest(token))
+    except Key.DoesNotExist:
+        detail = "This key is unknown or was revoked. Check that it was copied whole, or make a new one."
+        raise AuthenticationFailed(detail) from None
+    if key.expires_at and key.expires_at <= timezone.now():
+        detail = f"This key expired on {key.expires_at:%Y-%m-%d}. Make a new one."
+        raise AuthenticationFailed(detail, "key_expired")
+    return key
+
+
+def _token_in(header: str) -> str:
+    scheme, _, credentials = header.strip().partition(" ")
+    match scheme.lower():
+        case "bearer":
+            return credentials.strip()
+        case "basic":
+            return _basic_password(credentials)
+    raise AuthenticationFailed("Send the key as `Authorization: Bearer KEY`, or as the password of Basic.")
+
+
+def _basic_password(credentials: str) -> str:
+    try:
+        return base64.b64decode(credentials).decode(errors="replace").rpartition(":")[2].strip()
+    except ValueError:
+        raise AuthenticationFailed("Basic takes `anything:KEY`, encoded in base64.") from None
+
+
+def _socket_person() -> Person:
+    operator = access.first_operator()
+    if operator is None:
+        raise AuthenticationFailed("There is no operator yet. Make one with `notifyhub bootstrap`.")
+    return operator

@@ -17,6 +17,10 @@ class Person(AbstractBaseUser):
     username = models.CharField(max_length=254, unique=True)
     email = models.EmailField(blank=True)
     time_zone = models.CharField(max_length=64, default="UTC")
+    # Someone typed the address in, and nothing shows yet that whoever holds the account also reads that mail.
+    address_unproven = models.BooleanField(default=False, db_default=False)
+    must_change_password = models.BooleanField(default=False, db_default=False)
+    reset_sent_at = models.DateTimeField(null=True, editable=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = BaseUserManager["Person"]()
@@ -84,6 +88,29 @@ class Member(models.Model):
     def is_admin(self) -> bool:
         return self.role in ADMIN_ROLES
 
+    @property
+    def team_names(self) -> list[str]:
+        return sorted(team.name for team in self.teams.all())
+
+
+class Invitation(models.Model):
+    """A single-use link. It sets a new person's first password or, with a `role`, lets an account join."""
+
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="invitations")
+    person = models.ForeignKey(Person, models.CASCADE, related_name="invitations")
+    role = models.CharField(max_length=10, choices=Role, blank=True)
+    active = models.BooleanField(default=True)
+    teams = models.ManyToManyField(Team, blank=True, related_name="+")
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "person"], name="invitation_once")]
+
+    @property
+    def sets_password(self) -> bool:
+        return not self.role
+
 
 class Profile(models.Model):
     name = models.CharField(max_length=64, unique=True)
@@ -101,6 +128,7 @@ class Key(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, null=True, blank=True, related_name="keys")
     source = models.CharField(max_length=512, blank=True)
     expires_at = models.DateTimeField(null=True, blank=True)
+    expiry_announced = models.BooleanField(default=False, db_default=False, editable=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

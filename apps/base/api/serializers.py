@@ -3,12 +3,17 @@ from typing import Any
 
 from rest_framework import serializers
 
+# Keeps the answer to a body of countless unknown fields short.
+MAX_NAMED = 20
+
 
 class SettingsSerializer(serializers.Serializer[Any]):
     """Refuses a field that it does not know, so that a misspelt setting is never silently dropped."""
 
+    default_error_messages = {"invalid": "Send a JSON object here, not a {datatype}."}
+
     def to_internal_value(self, data: Any) -> Any:
-        unknown = sorted(data.keys() - self.fields.keys()) if isinstance(data, Mapping) else []
+        unknown = sorted(data.keys() - self.fields.keys())[:MAX_NAMED] if isinstance(data, Mapping) else []
         if unknown:
             known = ", ".join(name for name, field in self.fields.items() if not field.read_only)
             detail = f"There is no such field. Use {known}."

@@ -1,16 +1,19 @@
-"""What the views under `/api/workspaces/{slug}/` share."""
+"""What the views that act as a person share, above all those under `/api/workspaces/{slug}/`."""
 
 from functools import cached_property
 from typing import Any, cast
 
-from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
+from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
-from rest_framework.views import APIView
 from rest_framework.viewsets import GenericViewSet
 
+from apps.base.errors import Invalid
 from apps.workspaces import access
+from apps.workspaces.api.permissions import IsPerson
 from apps.workspaces.models import Member, Person, Workspace
+
+__all__ = ["WORKSPACE_PATH", "IsPerson", "PersonViewSet", "WorkspaceViewSet", "refuse_change", "router"]
 
 WORKSPACE_PATH = "api/workspaces/<slug:slug>/"
 
@@ -19,14 +22,28 @@ def router() -> SimpleRouter:
     return SimpleRouter(trailing_slash=False)
 
 
-class IsPerson(BasePermission):
-    message = "A source key only publishes events. Use a personal key for this."
+def refuse_change(changes: dict[str, Any], field: str, current: object, advice: str) -> None:
+    """Take out a field that never changes. Sending it back as it is does no harm."""
+    if changes.pop(field, current) != current:
+        raise Invalid(f"The {field} cannot be changed. {advice}", attr=field)
 
-    def has_permission(self, request: Request, view: APIView) -> bool:
-        return request.user.is_authenticated
+
+class PersonViewSet(GenericViewSet[Any]):
+    @property
+    def person(self) -> Person:
+        return cast(Person, self.request.user)
+
+    def validated(self, *, partial: bool = False) -> dict[str, Any]:
+        """The request's body, checked by the view's serializer."""
+        serializer = self.get_serializer(data=self.request.data, partial=partial)
+        serializer.is_valid(raise_exception=True)
+        return dict(serializer.validated_data)
+
+    def show(self, instance: object, status: int = 200) -> Response:
+        return Response(self.get_serializer(instance).data, status=status)
 
 
-class WorkspaceViewSet(GenericViewSet[Any]):
+class WorkspaceViewSet(PersonViewSet):
     """A stranger gets 404 and, unless `open_to_members` is set, a member below admin gets 403."""
 
     open_to_members = False
@@ -36,10 +53,6 @@ class WorkspaceViewSet(GenericViewSet[Any]):
         if not (self.member.is_admin or self.open_to_members):
             raise access.admins_only()
 
-    @property
-    def person(self) -> Person:
-        return cast(Person, self.request.user)
-
     @cached_property
     def member(self) -> Member:
         return access.membership(self.person, self.kwargs["slug"])
@@ -47,9 +60,3 @@ class WorkspaceViewSet(GenericViewSet[Any]):
     @property
     def workspace(self) -> Workspace:
         return self.member.workspace
-
-    def validated(self, *, partial: bool = False) -> dict[str, Any]:
-        """The request's body, checked by the view's serializer."""
-        serializer = self.get_serializer(data=self.request.data, partial=partial)
-        serializer.is_valid(raise_exception=True)
-        return dict(serializer.validated_data)

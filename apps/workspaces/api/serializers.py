@@ -1,0 +1,71 @@
+from rest_framework import serializers
+
+from apps.base.api.serializers import IdentityField, SettingsSerializer
+from apps.workspaces.models import Role
+
+
+class WorkspaceSerializer(SettingsSerializer):
+    slug = serializers.CharField(help_text="Stands in URLs, and never changes.")
+    name = serializers.CharField(required=False)
+
+
+class ProfileSerializer(SettingsSerializer):
+    name = serializers.CharField()
+
+
+class MembershipSerializer(SettingsSerializer):
+    slug = serializers.CharField(source="workspace.slug")
+    name = serializers.CharField(source="workspace.name")
+    role = serializers.ChoiceField(Role.choices)
+
+
+class MeSerializer(SettingsSerializer):
+    username = serializers.CharField(read_only=True)
+    email = serializers.CharField(allow_blank=True)
+    time_zone = serializers.CharField()
+    operator = serializers.BooleanField(read_only=True)
+    workspaces = MembershipSerializer(many=True, read_only=True)
+
+
+class InvitationSerializer(SettingsSerializer):
+    username = serializers.CharField()
+    email = serializers.CharField(required=False, allow_blank=True)
+    role = serializers.CharField(help_text="`owner`, `admin` or `member`.")
+    teams = serializers.ListField(child=serializers.CharField(), required=False, max_length=100)
+    active = serializers.BooleanField(required=False, help_text="False until an existing account joins.")
+    time_zone = serializers.CharField(required=False, help_text="An IANA zone, such as `Europe/Berlin`.")
+    invitation_url = serializers.URLField(read_only=True, help_text="Works once, within 7 days.")
+
+
+class MemberSerializer(SettingsSerializer):
+    username = serializers.CharField(source="person.username")
+    email = serializers.CharField(source="person.email", allow_blank=True)
+    role = serializers.CharField(help_text="`owner`, `admin` or `member`.")
+    teams = serializers.ListField(child=serializers.CharField(), source="team_names", max_length=100)
+    active = serializers.BooleanField()
+    time_zone = serializers.CharField(source="person.time_zone")
+
+
+class KeySerializer(SettingsSerializer):
+    id = serializers.CharField(read_only=True)
+    name = serializers.CharField()
+    source = IdentityField(required=False, allow_null=True, help_text="Makes it a source key.")  # type: ignore[assignment]
+    expires_at = serializers.DateTimeField(required=False, allow_null=True)
+    created_at = serializers.DateTimeField(read_only=True)
+
+    def to_representation(self, instance: object) -> dict[str, object]:
+        shown = super().to_representation(instance)
+        return {**shown, "source": shown["source"] or None}
+
+
+class NewKeySerializer(KeySerializer):
+    key = serializers.CharField(read_only=True, help_text="Shown this once.")
+
+
+class AuditEntrySerializer(SettingsSerializer):
+    id = serializers.CharField()
+    who = serializers.CharField()
+    at = serializers.DateTimeField()
+    action = serializers.CharField()
+    target = serializers.CharField()
+    changes = serializers.DictField()

@@ -1,0 +1,187 @@
+"""Adding people to a workspace.
+
+The inviter sees the link, so it gives nothing that the inviter did not have: it sets the password only of an
+account that the invitation itself made, and an existing account must be signed in to use it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
+from apps.base.links import absolute
+from apps.workspaces import access, audit, names, passwords, people, tokens
+from apps.workspaces.access import Actor
+from apps.workspaces.members import clean_role
+from apps.workspaces.models import Invitation, Member, Person, Role, Team, Workspace
+from apps.workspaces.teams import teams_named
+
+LIFETIME = timedelta(days=7)
+
+
+@dataclass(frozen=True, slots=True)
+class Invited:
+    """What the inviter learns. Of an account that has yet to join, that is its username and no more."""
+
+    username: str
+    email: str
+    role: str
+    teams: list[Team]
+    active: bool
+    time_zone: str
+    invitation_url: str
+
+
+@transaction.atomic
+def invite(
+    actor: Actor,
+    workspace: Workspace,
+    username: str,
+    role: str,
+    *,
+    email: str = "",
+    teams: Iterable[str] = (),
+    active: bool = True,
+    time_zone: str = "UTC",
+) -> Invited:
+    role = clean_role(role)
+    _require_inviter(actor, workspace, role)
+    username, email = _clean_names(username, email)
+    time_zone, places = names.clean_time_zone(time_zone), teams_named(workspace, teams)
+    person = _existing_account(workspace, username, email)
+    if person is None or _is_vacant(person):
+        person = _new_account(person or Person(), username, email, time_zone)
+        workspace.members.create(person=person, role=role, active=active).teams.set(places)
+        url = _issue(workspace, person)
+    else:
+        url = _issue(workspace, person, places, role=role, active=active)
+        active = False
+    changes = {"role": role, "teams": [team.name for team in places]}
+    audit.record(actor, workspace, "member.invite", person.username, changes)
+    return Invited(person.username, email, role, places, active, time_zone, url)
+
+
+@transaction.atomic
+def renew_invitation(actor: Actor, member: Member) -> str:
+    """A fresh link for a new person who lost theirs or let it expire."""
+    _require_inviter(actor, member.workspace, member.role)
+    person = member.person
+    people.lock(person)
+    if not _is_unclaimed(person) or person.memberships.exclude(pk=member.pk).exists():
+        raise Conflict("This account is in use. Its person can reset the password, or ask an operator.")
+    audit.record(actor, member.workspace, "invitation.renew", person.username)
+    return _issue(member.workspace, person)
+
+
+@transaction.atomic
+def withdraw_invitation(actor: Actor, invitation: Invitation) -> None:
+    _require_inviter(actor, invitation.workspace, invitation.role)
+    audit.record(actor, invitation.workspace, "invitation.withdraw", invitation.person.username)
+    invitation.delete()
+
+
+def find_invitation(token: str) -> Invitation:
+    """Changes nothing, so a page may call it on GET."""
+    live = Invitation.objects.filter(expires_at__gt=timezone.now()).select_related("person", "workspace")
+    invitation = live.filter(digest=tokens.digest(token)).first()
+    if invitation is None:
+        raise _spent()
+    return invitation
+
+
+@transaction.atomic
+def accept_with_password(token: str, password: str) -> Person:
+    """Set a new person's first password."""
+    invitation = _spend(token)
+    if not invitation.sets_password:
+        raise Forbidden("This invitation is for an existing account. Sign in to it, and open the link again.")
+    passwords.choose(invitation.person, password)
+    audit.record(invitation.person, invitation.workspace, "invitation.accept", invitation.person.username)
+    return invitation.person
+
+
+@transaction.atomic
+def accept_as(person: Person, token: str) -> Member:
+    """Join the workspace as the signed-in account that was invited."""
+    places = list(find_invitation(token).teams.all())
+    invitation = _spend(token)
+    if invitation.sets_password or invitation.person != person:
+        raise Forbidden("This invitation is for another account. Sign out, and open the link again.")
+    standing = {"role": invitation.role, "active": invitation.active}
+    member, _ = invitation.workspace.members.get_or_create(person=person, defaults=standing)
+    member.teams.add(*places)
+    audit.record(person, invitation.workspace, "invitation.accept", person.username, standing)
+    return member
+
+
+def _spend(token: str) -> Invitation:
+    invitation = find_invitation(token)
+    people.lock(invitation.person)
+    deleted, _ = invitation.delete()
+    if not deleted:
+        raise _spent()
+    return invitation
+
+
+def _spent() -> NotFound:
+    return NotFound("This invitation was used, withdrawn or has expired. Ask an admin for a new one.")
+
+
+def _require_inviter(actor: Actor, workspace: Workspace, role: str) -> None:
+    access.lock(workspace)
+    access.require_admin(actor, workspace)
+    if role == Role.OWNER:
+        access.require_owner(actor, workspace, "invite an owner")
+
+
+def _clean_names(username: str, email: str) -> tuple[str, str]:
+    username, email = names.clean_username(username), email.strip() and names.clean_address(email)
+    if "@" not in username:
+        return username, email
+    if email and email.lower() != username.lower():
+        raise Invalid("A username with an @ is the person's address. Make the two the same.", attr="email")
+    return username, username
+
+
+def _existing_account(workspace: Workspace, username: str, email: str) -> Person | None:
+    by_name, by_address = people.called(username).first(), people.called(email).first()
+    if by_name and email and by_name != by_address and (by_address or not _is_vacant(by_name)):
+        raise Conflict("An account with another address has this username. Choose another.", attr="username")
+    person = by_name or by_address
+    if person and workspace.members.filter(person=person).exists():
+        raise Conflict("This person is a member already. Change the member instead.", attr="username")
+    if person:
+        people.lock(person)
+    return person
+
+
+def _is_unclaimed(person: Person) -> bool:
+    return person.address_unproven and not person.has_usable_password() and not person.keys.exists()
+
+
+def _is_vacant(person: Person) -> bool:
+    """Invited once and removed before it was ever used, so it is nobody's."""
+    return _is_unclaimed(person) and not person.memberships.exists()
+
+
+def _new_account(person: Person, username: str, email: str, time_zone: str) -> Person:
+    person.username, person.email, person.time_zone = username, email, time_zone
+    person.address_unproven = True
+    person.set_unusable_password()
+    people.save(person)
+    person.invitations.all().delete()
+    return person
+
+
+def _issue(workspace: Workspace, person: Person, teams: Iterable[Team] = (), **standing: Any) -> str:
+    token = tokens.new_token()
+    workspace.invitations.filter(person=person).delete()
+    invitation = workspace.invitations.create(
+        person=person, digest=tokens.digest(token), expires_at=timezone.now() + LIFETIME, **standing
+    )
+    invitation.teams.set(teams)
+    return absolute(f"/invitations/{token}")

@@ -1,0 +1,126 @@
+"""Personal keys, which act as their person, and source keys, which only publish."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from apps.base.errors import Invalid
+from apps.workspaces import access, audit, names, notices, people, tokens
+from apps.workspaces.access import Actor
+from apps.workspaces.models import OWN_SOURCE, Key, Member, Person, Workspace
+
+# Lets a secret scanner, or a person, tell what a leaked key is.
+PREFIX = "nh_"
+EXPIRY_WARNING = timedelta(days=7)
+
+
+def keys_of(member: Member) -> QuerySet[Key]:
+    """The member's own keys and, for an admin, the workspace's source keys."""
+    own = Q(person=member.person)
+    return Key.objects.filter(own | Q(workspace=member.workspace) if member.is_admin else own)
+
+
+@transaction.atomic
+def create_personal_key(
+    actor: Actor, person: Person, name: str, expires_at: datetime | None = None
+) -> tuple[Key, str]:
+    """The key and its token, which cannot be had again."""
+    people.require_self(actor, person, "make its keys")
+    return _create(actor, name, expires_at, person=person)
+
+
+@transaction.atomic
+def create_source_key(
+    actor: Actor, workspace: Workspace, name: str, source: str, expires_at: datetime | None = None
+) -> tuple[Key, str]:
+    access.require_admin(actor, workspace)
+    if source == OWN_SOURCE:
+        raise Invalid(f"The source {OWN_SOURCE} is reserved. Name your application.", attr="source")
+    if not 0 < len(source) <= 512 or names.UNSTORABLE.search(source):
+        raise Invalid("Name the source in 1 to 512 characters, without NUL.", attr="source")
+    return _create(actor, name, expires_at, workspace=workspace, source=source)
+
+
+@transaction.atomic
+def update_key(actor: Actor, key: Key, **changes: Any) -> Key:
+    """Change `name` or `expires_at`."""
+    _require_keeper(actor, key)
+    before = _settings(key)
+    key.name = names.clean_label(changes.get("name", key.name))
+    if changes.get("expires_at", key.expires_at) != key.expires_at:
+        key.expires_at, key.expiry_announced = _clean_expiry(changes["expires_at"]), False
+    if difference := audit.difference(before, _settings(key)):
+        key.save(update_fields=["name", "expires_at", "expiry_announced"])
+        _record(actor, key, "key.update", difference)
+    return key
+
+
+@transaction.atomic
+def revoke_key(actor: Actor, key: Key) -> None:
+    _require_keeper(actor, key)
+    _record(actor, key, "key.revoke", _settings(key))
+    key.delete()
+
+
+def announce_expiring_keys(now: datetime) -> None:
+    """Tell admins of each key that expires within a week, once."""
+    unannounced = Key.objects.filter(expiry_announced=False)
+    expiring = unannounced.filter(expires_at__gt=now, expires_at__lte=now + EXPIRY_WARNING)
+    for key in expiring.select_related("person", "workspace"):
+        with transaction.atomic():
+            if unannounced.filter(pk=key.pk).update(expiry_announced=True):
+                _announce_expiry(key)
+
+
+def _announce_expiry(key: Key) -> None:
+    for workspace in _workspaces(key):
+        notices.announce(
+            workspace.pk,
+            "security.api_key_expiring",
+            title=f"The key “{key.name}” of {key.person or key.source} expires on {key.expires_at:%Y-%m-%d}",
+            body="Make a new key and put it in this one's place before then.",
+            subject=f"key/{key.pk}",
+            data=_settings(key),
+        )
+
+
+def _create(actor: Actor, name: str, expires_at: datetime | None, **holder: Any) -> tuple[Key, str]:
+    token = PREFIX + tokens.new_token()
+    key = Key.objects.create(
+        name=names.clean_label(name),
+        digest=tokens.digest(token),
+        expires_at=_clean_expiry(expires_at),
+        **holder,
+    )
+    _record(actor, key, "key.create", _settings(key))
+    return key, token
+
+
+def _clean_expiry(expires_at: datetime | None) -> datetime | None:
+    if expires_at and expires_at <= timezone.now():
+        raise Invalid("Give a time in the future, or none for a key that lasts.", attr="expires_at")
+    return expires_at
+
+
+def _require_keeper(actor: Actor, key: Key) -> None:
+    if key.person:
+        people.require_self(actor, key.person, "change its keys")
+    elif key.workspace:
+        access.require_admin(actor, key.workspace)
+
+
+def _workspaces(key: Key) -> QuerySet[Workspace]:
+    return access.workspaces_of(key.person) if key.person else Workspace.objects.filter(keys=key)
+
+
+def _record(actor: Actor, key: Key, action: str, changes: dict[str, Any]) -> None:
+    for workspace in _workspaces(key):
+        audit.record(actor, workspace, action, key.name, changes)
+
+
+def _settings(key: Key) -> dict[str, Any]:
+    holder = {"person": key.person.username} if key.person else {"source": key.source}
+    return {"name": key.name, **holder, "expires_at": key.expires_at and key.expires_at.isoformat()}

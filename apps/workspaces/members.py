@@ -1,0 +1,147 @@
+"""Changing and removing members. Each change holds the workspace's lock, so an owner always remains."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.db import transaction
+
+from apps.base.errors import Conflict, Invalid, NotFound
+from apps.workspaces import access, audit, names, notices, people
+from apps.workspaces.access import Actor
+from apps.workspaces.models import Member, Person, Role, Workspace
+from apps.workspaces.teams import teams_named
+
+
+def find_member(workspace: Workspace, name_or_email: str) -> Member:
+    members = workspace.members.select_related("person")
+    member = members.filter(person__in=people.called(name_or_email)).first()
+    if member is None:
+        raise NotFound("No member of this workspace has this username or address. Check its spelling.")
+    return member
+
+
+def clean_role(role: str) -> Role:
+    try:
+        return Role(role.strip().lower())
+    except ValueError:
+        raise Invalid("A role is owner, admin or member.", attr="role") from None
+
+
+@transaction.atomic
+def update_member(
+    actor: Actor,
+    member: Member,
+    *,
+    role: str | None = None,
+    active: bool | None = None,
+    teams: Iterable[str] | None = None,
+    email: str | None = None,
+    time_zone: str | None = None,
+) -> Member:
+    """Change what is given, and leave what is None."""
+    member = _begin(actor, member)
+    before = _settings(member)
+    _change_account(actor, member, email, time_zone)
+    role = member.role if role is None else clean_role(role)
+    _change_standing(actor, member, role, member.active if active is None else active)
+    if teams is not None:
+        member.teams.set(teams_named(member.workspace, teams))
+    if changes := audit.difference(before, _settings(member)):
+        audit.record(actor, member.workspace, "member.update", member.person.username, changes)
+    return member
+
+
+@transaction.atomic
+def remove_member(actor: Actor, member: Member) -> None:
+    member = _begin(actor, member)
+    if member.role == Role.OWNER:
+        access.require_owner(actor, member.workspace, "remove an owner")
+    _change_standing(actor, member, member.role, active=False)
+    member.person.invitations.filter(workspace=member.workspace).delete()
+    audit.record(actor, member.workspace, "member.remove", member.person.username, {"role": member.role})
+    member.delete()
+
+
+def _begin(actor: Actor, member: Member) -> Member:
+    """Lock first, so that both the actor's role and the member's are those that a rival change left."""
+    access.lock(member.workspace)
+    access.require_admin(actor, member.workspace)
+    return find_member(member.workspace, member.person.username)
+
+
+def _change_account(actor: Actor, member: Member, email: str | None, time_zone: str | None) -> None:
+    person = member.person
+    if actor == person:
+        people.update_account(person, email=email, time_zone=time_zone)
+        return
+    # Whoever sets the address can reset the password, and so take the account into all its workspaces.
+    if email is not None and email.strip().lower() != person.email.lower():
+        raise people.only_its_person(person, "change its address", attr="email")
+    if time_zone is not None and (zone := names.clean_time_zone(time_zone)) != person.time_zone:
+        if person.memberships.exclude(pk=member.pk).exists():
+            raise people.only_its_person(person, "change its time zone", attr="time_zone")
+        person.time_zone = zone
+        person.save(update_fields=["time_zone"])
+
+
+def _change_standing(actor: Actor, member: Member, role: str, active: bool) -> None:
+    if (role, active) == (member.role, member.active):
+        return
+    if Role.OWNER in (role, member.role):
+        access.require_owner(actor, member.workspace, "make or unmake an owner")
+    if member.role == Role.OWNER and member.active:
+        _give_up_ownership(member)
+    before = member.role
+    member.role, member.active = role, active
+    member.save(update_fields=["role", "active"])
+    if role != before:
+        _announce_role(actor, member, before)
+
+
+def _give_up_ownership(member: Member) -> None:
+    others = member.workspace.members.filter(role=Role.OWNER, active=True).exclude(pk=member.pk)
+    remaining = list(others.select_related("person")[:2])
+    if not remaining:
+        raise Conflict("This is the last active owner. Make someone else an owner first.", code="last_owner")
+    if len(remaining) == 1:
+        owner = remaining[0].person
+        notices.announce(
+            member.workspace_id,
+            "security.last_owner",
+            title=f"{owner.username} is now the only owner of {member.workspace.name}",
+            body="Make a second owner, so that the workspace does not depend on one account.",
+            subject=notices.about(owner),
+            data={"username": owner.username},
+        )
+
+
+def _announce_role(actor: Actor, member: Member, before: str) -> None:
+    person, change = member.person, f"from {before} to {member.role}"
+    by = actor.username if isinstance(actor, Person) else actor.value
+    data = {"username": person.username, "old": before, "new": member.role, "by": by}
+    notices.announce(
+        member.workspace_id,
+        "security.role_changed",
+        title=f"{by} changed the role of {person.username} {change}",
+        # A step up to owner must not vanish into the counter of an earlier step up to admin.
+        subject=f"{notices.about(person)}/{member.role}",
+        data=data,
+    )
+    if member.active and actor != person:
+        notices.announce(
+            member.workspace_id,
+            "account.role_changed",
+            title=f"{by} changed your role {change}",
+            subject=notices.about(person),
+            to=person.username,
+            data=data,
+        )
+
+
+def _settings(member: Member) -> dict[str, Any]:
+    return {
+        "role": member.role,
+        "active": member.active,
+        "teams": member.team_names,
+        "time_zone": member.person.time_zone,
+    }

@@ -1,0 +1,60 @@
+"""What may be a name, an address or a time zone. Each function returns the value as it is stored."""
+
+import re
+import zoneinfo
+from functools import cache
+
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+
+from apps.base.errors import Invalid
+
+UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+
+
+def clean_label(text: str, attr: str = "name", limit: int = 200) -> str:
+    label = " ".join(text.split())
+    if not 0 < len(label) <= limit or UNSTORABLE.search(label):
+        raise Invalid(f"Give a name of 1 to {limit} characters, without NUL.", attr=attr)
+    return label
+
+
+def clean_slug(text: str, attr: str = "slug") -> str:
+    slug = text.strip().lower()
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", slug):
+        raise Invalid("Use up to 64 letters, digits, hyphens and underscores, as in north-depot.", attr=attr)
+    return slug
+
+
+def clean_username(text: str) -> str:
+    username = text.strip()
+    if "@" in username:
+        return clean_address(username, attr="username")
+    if not re.fullmatch(r"\w[\w.+-]{0,253}", username):
+        raise Invalid("Use an email address, or up to 254 letters, digits and . + - _", attr="username")
+    return username
+
+
+def clean_address(text: str, attr: str = "email") -> str:
+    address = text.strip()
+    refusal = Invalid("Give an email address, such as ada@example.com.", attr=attr)
+    # An address can be a username, which is one segment of a URL.
+    if len(address) > 254 or "/" in address or not address.isprintable():
+        raise refusal
+    try:
+        validate_email(address)
+    except ValidationError:
+        raise refusal from None
+    return address
+
+
+def clean_time_zone(text: str) -> str:
+    zone = _zones().get(text.strip().lower())
+    if zone is None:
+        raise Invalid("Name an IANA time zone, such as Europe/Berlin.", attr="time_zone")
+    return zone
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {zone.lower(): zone for zone in zoneinfo.available_timezones()}

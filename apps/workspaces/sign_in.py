@@ -1,0 +1,50 @@
+"""Signing in with a password. django-axes counts the failures; this tells it whose they are."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.backends import ModelBackend
+from django.contrib.auth.hashers import make_password
+from django.db import transaction
+from django.http import HttpRequest
+
+from apps.workspaces import names, notices, people
+from apps.workspaces.models import Person
+
+
+class PasswordBackend(ModelBackend):
+    """Takes the username or the address, in any letter case."""
+
+    def authenticate(
+        self, request: HttpRequest | None, username: str | None = None, password: str | None = None, **_: Any
+    ) -> Person | None:
+        if not username or not password or names.UNSTORABLE.search(password):
+            return None
+        person = people.called(username).first()
+        if person is None:
+            # As slow as a wrong password, so that the time does not tell who has an account.
+            make_password(password)
+            return None
+        return person if person.check_password(password) else None
+
+
+def account_name(request: HttpRequest, credentials: dict[str, Any] | None) -> str:
+    """The one name that failures count against, however the account was spelt."""
+    typed = (credentials or {}).get("username") or ""
+    person = people.called(typed).first()
+    return person.username if person else names.UNSTORABLE.sub("\ufffd", typed.strip().lower())
+
+
+@transaction.atomic
+def announce_lockout(request: HttpRequest, username: str, **_: Any) -> None:
+    # An attempt on an account that is locked already is not counted, and is no news.
+    failures = getattr(request, "axes_failures_since_start", None)
+    if failures and (person := people.called(username).first()):
+        minutes = int(settings.AXES_COOLOFF_TIME.total_seconds() // 60)
+        notices.announce_for_account(
+            person,
+            "security.brute_force",
+            title=f"{failures} failed sign-ins for {person.username}",
+            body=f"The account takes no password for {minutes} minutes. Its keys still work.",
+            data={"username": person.username, "failures": failures},
+        )

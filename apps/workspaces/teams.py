@@ -1,0 +1,54 @@
+"""A workspace's teams. One is made by naming it, in any letter case."""
+
+from collections.abc import Iterable
+
+from django.db import transaction
+
+from apps.base.errors import Conflict
+from apps.workspaces import access, audit, names
+from apps.workspaces.access import Actor
+from apps.workspaces.models import Team, Workspace
+
+
+def teams_named(workspace: Workspace, wanted: Iterable[str]) -> list[Team]:
+    """The teams of these names, made where missing. The caller holds the workspace's lock."""
+    known = {team.name.lower(): team for team in workspace.teams.all()}
+    teams = {}
+    for name in (names.clean_label(name, "teams", 100) for name in wanted):
+        if name.lower() not in known:
+            known[name.lower()] = workspace.teams.create(name=name)
+        teams[name.lower()] = known[name.lower()]
+    return list(teams.values())
+
+
+@transaction.atomic
+def create_team(actor: Actor, workspace: Workspace, name: str) -> Team:
+    team = Team(workspace=workspace)
+    _name(actor, team, name)
+    audit.record(actor, workspace, "team.create", team.name)
+    return team
+
+
+@transaction.atomic
+def rename_team(actor: Actor, team: Team, name: str) -> Team:
+    before = team.name
+    _name(actor, team, name)
+    audit.record(actor, team.workspace, "team.update", before, {"name": {"from": before, "to": team.name}})
+    return team
+
+
+@transaction.atomic
+def delete_team(actor: Actor, team: Team) -> None:
+    access.require_admin(actor, team.workspace)
+    audit.record(actor, team.workspace, "team.delete", team.name)
+    team.delete()
+
+
+def _name(actor: Actor, team: Team, name: str) -> None:
+    access.lock(team.workspace)
+    access.require_admin(actor, team.workspace)
+    name = names.clean_label(name, limit=100)
+    if any(other != team and other.name.lower() == name.lower() for other in team.workspace.teams.all()):
+        raise Conflict("A team has this name already. Choose another.", attr="name")
+    team.name = name
+    team.save()

@@ -1,0 +1,48 @@
+"""Making, renaming and deleting workspaces."""
+
+from django.db import transaction
+
+from apps.base.errors import Conflict
+from apps.workspaces import access, audit, names
+from apps.workspaces.access import Actor
+from apps.workspaces.models import GLOBAL, Member, Person, Role, Workspace
+
+
+def global_workspace() -> Workspace:
+    return Workspace.objects.get(slug=GLOBAL)
+
+
+@transaction.atomic
+def create_workspace(actor: Actor, slug: str, name: str = "") -> Workspace:
+    """A new workspace, owned by the operator who makes it."""
+    access.require_operator(actor)
+    slug = names.clean_slug(slug)
+    name = names.clean_label(name or slug)
+    workspace, created = Workspace.objects.get_or_create(slug=slug, defaults={"name": name})
+    if not created:
+        raise Conflict("A workspace has this slug already. Choose another.", attr="slug")
+    if isinstance(actor, Person):
+        Member.objects.create(workspace=workspace, person=actor, role=Role.OWNER)
+    audit.record(actor, workspace, "workspace.create", slug, {"name": name})
+    return workspace
+
+
+@transaction.atomic
+def rename_workspace(actor: Actor, workspace: Workspace, name: str) -> Workspace:
+    access.require_admin(actor, workspace)
+    name = names.clean_label(name)
+    if changes := audit.difference({"name": workspace.name}, {"name": name}):
+        workspace.name = name
+        workspace.save(update_fields=["name"])
+        audit.record(actor, workspace, "workspace.update", workspace.slug, changes)
+    return workspace
+
+
+@transaction.atomic
+def delete_workspace(actor: Actor, workspace: Workspace) -> None:
+    """Delete it with all that it owns. That includes its audit log, so the entry goes to Global's."""
+    access.require_owner(actor, workspace, "delete it")
+    if workspace.is_global:
+        raise Conflict("Global is built in and cannot be deleted.")
+    audit.record(actor, global_workspace(), "workspace.delete", workspace.slug)
+    workspace.delete()
