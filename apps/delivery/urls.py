@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from django.urls import include, path
 
-urlpatterns: list[URLPattern] = []
+from apps.delivery.api.channels import ChannelViewSet
+from apps.delivery.api.deliveries import DeliveryViewSet
+from apps.workspaces.api.base import WORKSPACE_PATH, router
+
+api = router()
+api.register("channels", ChannelViewSet, basename="channel")
+api.register("deliveries", DeliveryViewSet, basename="delivery")
+
+urlpatterns = [path(WORKSPACE_PATH, include(api.urls))]

@@ -1,0 +1,82 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers, status
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.delivery import ledger
+from apps.delivery.models import Line, Outcome
+from apps.delivery.replay import replay_line
+from apps.events.reasons import Reason
+from apps.workspaces.api.base import WorkspaceViewSet
+
+
+class AttemptSerializer(serializers.Serializer[Any]):
+    at = serializers.DateTimeField()
+    duration_seconds = serializers.FloatField(allow_null=True)
+    result = serializers.CharField(help_text="delivered, error, rejected, gone, refused or interrupted.")
+    status = serializers.IntegerField(allow_null=True, help_text="The HTTP or SMTP status.")
+    detail = serializers.CharField(help_text="The start of the answer, or what went wrong.")
+
+
+class LineSerializer(serializers.Serializer[Line]):
+    id = serializers.CharField()
+    event = serializers.UUIDField(source="event_id")
+    policy = serializers.CharField()
+    name = serializers.CharField()
+    channel = serializers.CharField(source="channel_name")
+    recipient = serializers.CharField(source="username", allow_null=True)
+    outcome = serializers.ChoiceField(Outcome.choices)
+    reason = serializers.SerializerMethodField()
+    detail = serializers.SerializerMethodField()
+    attempts = serializers.IntegerField()
+    due_at = serializers.DateTimeField(allow_null=True)
+    escalation = serializers.BooleanField()
+    created_at = serializers.DateTimeField()
+    settled_at = serializers.DateTimeField(allow_null=True)
+
+    def get_reason(self, line: Line) -> str | None:
+        return line.reason or None
+
+    def get_detail(self, line: Line) -> str:
+        """Why the line was skipped, or else the start of its latest answer."""
+        if line.reason:
+            return str(Reason(line.reason).label)
+        return line.history[-1]["detail"] if line.history else ""
+
+
+class LineWithHistorySerializer(LineSerializer):
+    history = AttemptSerializer(many=True)
+
+
+class LineFilter(filters.FilterSet):
+    event = filters.UUIDFilter("event_id")
+    outcome = filters.ChoiceFilter(choices=Outcome.choices)
+    channel = filters.CharFilter("channel_name", strip=False)
+
+
+class DeliveryViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSet):
+    """The ledger, newest first: a line for each pair of event and target."""
+
+    queryset = Line.objects.none()
+    filterset_class = LineFilter
+    ordering = "-id"
+
+    def get_queryset(self) -> QuerySet[Line]:
+        return ledger.lines_of(self.person, self.workspace)
+
+    def get_serializer_class(self) -> type[LineSerializer]:
+        return LineSerializer if self.action == "list" else LineWithHistorySerializer
+
+    @extend_schema(request=None, responses={202: LineWithHistorySerializer})
+    @action(detail=True, methods=["post"])
+    def replay(self, request: Request, **_: str) -> Response:
+        """Send a failed or refused line again."""
+        line = self.get_object()
+        replay_line(self.person, line)
+        replayed = self.get_queryset().get(pk=line.pk)
+        return Response(self.get_serializer(replayed).data, status=status.HTTP_202_ACCEPTED)

@@ -1,0 +1,1 @@
+"""The courier sends what is due. It knows lines, lanes and answers, and is handed the rest."""

@@ -1,0 +1,176 @@
+"""The ledger as a queue. This is all of the courier's SQL, by hand because compiling it cost more than
+running it. `outcome = 'sending'` is spelt out so that both databases see that the partial index applies.
+"""
+
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db import connection
+
+from apps.delivery.courier import results
+from apps.delivery.courier.work import Claim, Result, Terms
+from apps.delivery.models import Line
+
+# A lease outlasts the time-out by this much, in which the result is recorded.
+LEASE_MARGIN_SECONDS = 5
+# A lane with a high rate sends this much time's worth at each turn, to save commits.
+TURN_SECONDS = 0.05
+
+# A loose index scan: it hops from lane to lane, and reads one index entry of each however long it is.
+_DUE_LANES = """
+    WITH RECURSIVE busy (lane) AS (
+        SELECT (SELECT lane FROM delivery_line WHERE outcome = 'sending' ORDER BY lane LIMIT 1)
+        UNION ALL
+        SELECT (
+            SELECT lane FROM delivery_line WHERE outcome = 'sending' AND lane > busy.lane
+            ORDER BY lane LIMIT 1
+        )
+        FROM busy WHERE busy.lane IS NOT NULL
+    ), head (lane, due_at) AS (
+        SELECT lane, (
+            SELECT due_at FROM delivery_line WHERE outcome = 'sending' AND lane = busy.lane
+            ORDER BY due_at LIMIT 1
+        )
+        FROM busy
+    )
+    SELECT head.lane, head.due_at, paused_until, next_turn_at
+    FROM head LEFT JOIN delivery_lane ON delivery_lane.key = head.lane
+    WHERE head.due_at <= %s AND (paused_until IS NULL OR paused_until <= %s)
+"""
+
+_DUE_LINES = """
+    SELECT id, event_id, policy, recipient_id, escalation, attempts, attempts_before_replay, history,
+           claimed_at
+    FROM delivery_line
+    WHERE outcome = 'sending' AND lane = %s AND due_at <= %s
+      AND NOT EXISTS (SELECT 1 FROM delivery_lane WHERE key = %s AND paused_until > %s)
+    ORDER BY due_at, id LIMIT %s
+"""
+
+_LEASE = """
+    UPDATE delivery_line SET token = %s, claimed_at = %s, due_at = %s, attempts = attempts + 1
+    WHERE id IN ({ids})
+"""
+
+_TAKE_TURN = """
+    INSERT INTO delivery_lane (key, next_turn_at) VALUES (%s, %s)
+    ON CONFLICT (key) DO UPDATE SET next_turn_at = excluded.next_turn_at
+    WHERE delivery_lane.next_turn_at IS NULL OR delivery_lane.next_turn_at <= %s
+    RETURNING key
+"""
+
+_PAUSE = """
+    INSERT INTO delivery_lane (key, paused_until) VALUES (%s, %s)
+    ON CONFLICT (key) DO UPDATE SET paused_until = excluded.paused_until
+    WHERE delivery_lane.paused_until IS NULL OR delivery_lane.paused_until < excluded.paused_until
+"""
+
+_RECORD = """
+    UPDATE delivery_line
+    SET outcome = result.outcome, reason = result.reason, attempts = result.attempts,
+        history = result.history, due_at = result.due_at, settled_at = result.settled_at,
+        token = NULL, claimed_at = NULL
+    FROM ({results}) AS result
+    WHERE delivery_line.id = result.id AND delivery_line.token = result.token
+    RETURNING delivery_line.id
+"""
+
+# A whole set of results travels as one JSON parameter, which each database unpacks in its own way.
+_RESULT_COLUMNS = ("id", "token", "outcome", "reason", "attempts", "history", "due_at", "settled_at")
+_UNPACK_RESULTS = {
+    "postgresql": "SELECT * FROM json_populate_recordset(NULL::delivery_line, %s)",
+    "sqlite": "SELECT {} FROM json_each(%s)".format(
+        ", ".join(f"json_extract(value, '$.{column}') AS {column}" for column in _RESULT_COLUMNS)
+    ),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class DueLane:
+    key: str
+    # When its first line could go: the latest of that line's due time, a pause's end and the rate's turn.
+    opens_at: datetime
+
+
+def due_lanes(now: datetime) -> list[DueLane]:
+    """The lanes that have a line due and are not paused. It takes no lock."""
+    rows = _run(_DUE_LANES, _stored(now), _stored(now))
+    return [DueLane(key, max(_moment(time) for time in times if time)) for key, *times in rows]
+
+
+def claim(lane: str, terms: Terms, room: int, now: datetime) -> list[Claim]:
+    """Lease up to `room` of the lane's due lines, in the caller's transaction.
+
+    The attempt is counted here, before it is made, so that a crash cannot lose the count.
+    """
+    rate = terms.rate_per_second
+    limit = min(room, max(int(rate * TURN_SECONDS), 1)) if rate else room
+    lock = " FOR UPDATE SKIP LOCKED" if connection.features.has_select_for_update_skip_locked else ""
+    rows = _run(_DUE_LINES + lock, lane, _stored(now), lane, _stored(now), limit)
+    if not rows or (rate and not _take_turn(lane, len(rows) / rate, now)):
+        return []
+    token = secrets.randbits(63)
+    lease_end = now + timedelta(seconds=terms.timeout_seconds + LEASE_MARGIN_SECONDS)
+    ids = ", ".join(f"{row[0]:d}" for row in rows)
+    _run(_LEASE.format(ids=ids), token, _stored(now), _stored(lease_end))
+    return [_as_claim(row, token) for row in rows]
+
+
+def record(finished: Sequence[Result]) -> set[int]:
+    """Write the results whose token still holds, and answer with the ids of their lines."""
+    statement = _RECORD.format(results=_UNPACK_RESULTS[connection.vendor])
+    return {line_id for (line_id,) in _run(statement, json.dumps([_as_row(one) for one in finished]))}
+
+
+def pause(lane: str, until: datetime) -> None:
+    """Rest the lane. A pause is only ever lengthened."""
+    _run(_PAUSE, lane, _stored(until))
+
+
+def _take_turn(lane: str, seconds: float, now: datetime) -> bool:
+    """Use the lane for the next `seconds`, unless another worker already does."""
+    return bool(_run(_TAKE_TURN, lane, _stored(now + timedelta(seconds=seconds)), _stored(now)))
+
+
+def _as_claim(row: Sequence[Any], token: int) -> Claim:
+    line_id, event_id, policy, recipient_id, escalation, attempts, before_replay, stored, claimed_at = row
+    history = json.loads(stored)
+    if claimed_at:
+        history.append(results.interruption(_moment(claimed_at)))
+        Line.objects.filter(pk=line_id).update(history=history)
+    uid = event_id if isinstance(event_id, UUID) else UUID(event_id)
+    return Claim(line_id, token, uid, policy, recipient_id, escalation, attempts + 1, before_replay, history)
+
+
+def _as_row(result: Result) -> dict[str, Any]:
+    return {
+        "id": result.claim.line_id,
+        "token": result.claim.token,
+        "outcome": result.outcome,
+        "reason": result.reason,
+        "attempts": result.attempts,
+        "history": result.history,
+        "due_at": result.due_at and _stored(result.due_at),
+        "settled_at": None if result.due_at else _stored(result.at),
+    }
+
+
+def _run(statement: str, *parameters: Any) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(statement, parameters)
+        return cursor.fetchall() if cursor.description else []
+
+
+def _stored(moment: datetime) -> str:
+    """A time as Django writes it to SQLite. PostgreSQL reads it alike, since its session is in UTC."""
+    return str(moment.astimezone(UTC).replace(tzinfo=None))
+
+
+def _moment(stored: datetime | str) -> datetime:
+    moment = datetime.fromisoformat(stored) if isinstance(stored, str) else stored
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

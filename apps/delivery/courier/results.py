@@ -1,0 +1,77 @@
+"""What an answer means for a line: its outcome, the attempt's record, and when to try again."""
+
+import random
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from apps.delivery.answers import Answer, Delivered, Failed, Gone, Refused, TryAgain
+from apps.delivery.courier.work import Claim, Result, Skip
+from apps.delivery.models import Outcome
+
+MINUTE, HOUR = 60, 3600
+CHANNEL_WAITS = (5, MINUTE, 4 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR)
+JITTER = 0.1
+LONGEST_PAUSE_SECONDS = HOUR
+LONGEST_DETAIL = 1000
+
+# An attempt's result in the history, and the line's outcome if no attempt follows.
+_MEANINGS: dict[type[Answer], tuple[str, Outcome]] = {
+    Delivered: ("delivered", Outcome.DELIVERED),
+    TryAgain: ("error", Outcome.FAILED),
+    Failed: ("rejected", Outcome.FAILED),
+    Gone: ("gone", Outcome.FAILED),
+    Refused: ("refused", Outcome.REFUSED),
+}
+
+
+def of_attempt(claim: Claim, answer: Answer, waits: Sequence[float], at: datetime, seconds: float) -> Result:
+    word, outcome = _MEANINGS[type(answer)]
+    history = [*claim.history, _record(at, word, answer.detail, answer.status, round(seconds, 4))]
+    ended = at + timedelta(seconds=seconds)
+    due_at = paused_until = None
+    if isinstance(answer, TryAgain):
+        paused_until = _end_of_pause(answer, ended)
+        if due_at := _next_attempt_at(claim, waits, ended):
+            outcome, due_at = Outcome.SENDING, max(due_at, paused_until or due_at)
+    return Result(
+        claim, outcome, ended, claim.attempt, history, answer, due_at=due_at, paused_until=paused_until
+    )
+
+
+def of_skip(skip: Skip, now: datetime) -> Result:
+    """Nothing was tried, so the attempt that the claim counted is given back."""
+    claim = skip.claim
+    return Result(claim, Outcome.SKIPPED, now, claim.attempt - 1, claim.history, reason=skip.reason)
+
+
+def interruption(claimed_at: datetime) -> dict[str, Any]:
+    """The record of an attempt whose lease ran out."""
+    return _record(claimed_at, "interrupted", "The worker stopped before it recorded an answer.")
+
+
+def _record(
+    at: datetime, result: str, detail: str, status: int | None = None, seconds: float | None = None
+) -> dict[str, Any]:
+    # PostgreSQL stores neither NUL nor a lone surrogate, and one such answer would block its whole set.
+    storable = detail[:LONGEST_DETAIL].replace("\0", "\ufffd").encode(errors="replace").decode()
+    return {
+        "at": at.isoformat().replace("+00:00", "Z"),
+        "duration_seconds": seconds,
+        "result": result,
+        "status": status,
+        "detail": storable,
+    }
+
+
+def _next_attempt_at(claim: Claim, waits: Sequence[float], now: datetime) -> datetime | None:
+    made = claim.attempt - claim.attempts_before_replay
+    if made > len(waits):
+        return None
+    return now + timedelta(seconds=waits[made - 1] * random.uniform(1, 1 + JITTER))
+
+
+def _end_of_pause(answer: TryAgain, now: datetime) -> datetime | None:
+    if not answer.pause_seconds:
+        return None
+    return now + timedelta(seconds=min(answer.pause_seconds, LONGEST_PAUSE_SECONDS))

@@ -1,0 +1,91 @@
+"""The steps of a delivery, each with its own type: a claim becomes a send or a skip, then a result."""
+
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Protocol
+from uuid import UUID
+
+from apps.delivery.answers import Answer
+from apps.delivery.guard import Outbound
+from apps.delivery.models import Outcome
+from apps.events.reasons import Reason
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """How a lane may be used."""
+
+    timeout_seconds: float = 10
+    rate_per_second: float | None = None
+    most_at_once: int = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """A line that this worker may try until its lease ends."""
+
+    line_id: int
+    token: int
+    event_id: UUID
+    policy: str
+    recipient_id: int | None
+    escalation: bool
+    # Counted from 1, and including the one that is about to be made.
+    attempt: int
+    attempts_before_replay: int
+    history: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Send:
+    """One request to a receiver. Its answer holds for every line that it carries."""
+
+    claims: Sequence[Claim]
+    # Runs on the event loop, so it makes no query. It answers within the time-out, and never raises.
+    perform: Callable[[Outbound], Awaitable[Answer]]
+    # The seconds between attempts. There is one attempt more than there are waits.
+    waits: Sequence[float]
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    """There is no longer anybody or anything to send the line to."""
+
+    claim: Claim
+    reason: Reason
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What the ledger is to say of a claimed line. A skipped one has a reason and no answer."""
+
+    claim: Claim
+    outcome: Outcome
+    at: datetime
+    attempts: int
+    history: list[dict[str, Any]]
+    answer: Answer | None = None
+    reason: str = ""
+    due_at: datetime | None = None
+    paused_until: datetime | None = None
+
+
+class Destination(Protocol):
+    """What is at the end of a lane."""
+
+    @property
+    def lane(self) -> str: ...
+
+    @property
+    def terms(self) -> Terms: ...
+
+    def prepare(self, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
+        """Check that each line may still go, and gather what its send needs."""
+
+    def report(self, undelivered: Sequence[Result]) -> None:
+        """React to lines that ended failed or refused, in the transaction that records them."""
+
+
+# Given the keys of lanes, answers with the destination of each.
+FindDestinations = Callable[[Collection[str]], Mapping[str, Destination]]

@@ -1,0 +1,53 @@
+"""Sending again what ended failed or refused, under the same delivery id and with the waits started over."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from apps.base.errors import Conflict
+from apps.base.wake import Work, wake
+from apps.delivery.models import Channel, Line, Outcome
+from apps.workspaces import access, audit
+
+
+@transaction.atomic
+def replay_line(actor: access.Actor, line: Line) -> None:
+    access.require_admin(actor, line.workspace)
+    _require_on(Channel.objects.filter(pk=line.channel_id or 0).first())
+    if not _send_again(Line.objects.filter(pk=line.pk)):
+        detail = f"Only a failed or refused line can be replayed, and this one is {line.outcome}."
+        raise Conflict(detail, code="not_replayable")
+    audit.record(actor, line.workspace, "delivery.replay", str(line.pk), {"channel": line.channel_name})
+
+
+@transaction.atomic
+def replay_channel(actor: access.Actor, channel: Channel, since: datetime) -> int:
+    """Replay the channel's lines that ended undelivered at `since` or later, and answer how many."""
+    access.require_admin(actor, channel.workspace)
+    _require_on(channel)
+    lines = Line.objects.filter(workspace=channel.workspace, channel=channel, settled_at__gte=since)
+    replayed = _send_again(lines)
+    changes = {"since": since.isoformat(), "replayed": replayed}
+    audit.record(actor, channel.workspace, "channel.replay", channel.name, changes)
+    return replayed
+
+
+def _require_on(channel: Channel | None) -> None:
+    # The lines would end as skipped, and could then never be replayed.
+    if channel is None:
+        raise Conflict("The channel was deleted, so there is nowhere to send to.", code="channel_gone")
+    if channel.off_because:
+        raise Conflict(f"{channel.off_because} Replay once it is on.", code="channel_off")
+
+
+def _send_again(lines: QuerySet[Line]) -> int:
+    wake(Work.DELIVER)
+    return lines.filter(Q(outcome=Outcome.FAILED) | Q(outcome=Outcome.REFUSED)).update(
+        outcome=Outcome.SENDING,
+        reason="",
+        due_at=timezone.now(),
+        settled_at=None,
+        attempts_before_replay=F("attempts"),
+    )

@@ -1,0 +1,53 @@
+"""Telling the admins that a channel's lines did not get through."""
+
+from collections.abc import Sequence
+
+from apps.delivery.answers import Answer, Gone
+from apps.delivery.courier.work import Result
+from apps.delivery.models import Channel
+from apps.events.models import Event
+from apps.workspaces import audit
+from apps.workspaces.access import System
+from apps.workspaces.models import OWN_SOURCE
+from apps.workspaces.notices import announce
+
+
+def report(channel: Channel, undelivered: Sequence[Result]) -> None:
+    """Raise one notice for the whole set. Lines that carry a notice raise none, or there would be no end."""
+    gone = next((result.answer for result in undelivered if isinstance(result.answer, Gone)), None)
+    if gone and not channel.personal:
+        _turn_off(channel, gone)
+    events = Event.objects.filter(uid__in={result.claim.event_id for result in undelivered})
+    notices = set(events.filter(source=OWN_SOURCE).values_list("uid", flat=True))
+    if others := [result for result in undelivered if result.claim.event_id not in notices]:
+        _announce_failure(channel, others)
+
+
+def _turn_off(channel: Channel, answer: Answer) -> None:
+    if not Channel.objects.filter(pk=channel.pk, enabled=True).update(enabled=False):
+        return
+    changes = audit.difference({"enabled": True}, {"enabled": False})
+    audit.record(System.NOTIFYHUB, channel.workspace, "channel.update", channel.name, changes)
+    announce(
+        channel.workspace_id,
+        "system.channel_disabled",
+        subject=channel.name,
+        title=f"The channel {channel.name} was turned off",
+        body="Its receiver said that it is gone for good. Give the channel a new address and turn it on.",
+        data={"channel": channel.name, "status": answer.status},
+    )
+
+
+def _announce_failure(channel: Channel, undelivered: Sequence[Result]) -> None:
+    """The notice may go out on any channel, so it holds no event's text and nothing that a receiver said."""
+    latest = undelivered[-1]
+    status = latest.history[-1]["status"]
+    ending = f"{latest.outcome} with status {status}" if status else latest.outcome
+    announce(
+        channel.workspace_id,
+        "system.delivery_failed",
+        subject=channel.name,
+        title=f"Delivery to {channel.name} failed",
+        body=f"Delivery {latest.claim.line_id} ended {ending}. Its history says why, and it can be replayed.",
+        data={"channel": channel.name, "delivery": str(latest.claim.line_id), "lines": len(undelivered)},
+    )
