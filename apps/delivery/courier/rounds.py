@@ -1,14 +1,15 @@
 """One round of the courier's database work: record what has finished and claim what is due, in one commit."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
-from apps.delivery.answers import TryAgain
+from apps.delivery.answers import Gone, TryAgain
 from apps.delivery.courier import queue, results
 from apps.delivery.courier.slots import Slots
 from apps.delivery.courier.work import Claim, Destination, FindDestinations, Result, Send, Skip
@@ -41,6 +42,7 @@ class Rounds:
     def __init__(self, find_destinations: FindDestinations) -> None:
         self._find_destinations = find_destinations
         self._slots = Slots()
+        self._looked_at: datetime | None = None
         self.unrecorded: list[Finished] = []
 
     def take_in(self, finished: Iterable[Finished]) -> None:
@@ -50,7 +52,13 @@ class Rounds:
 
     def play(self, round_: Round, *, claiming: bool) -> None:
         """Fill in `round_`. If the database fails midway, the sends that are in it by then must still go."""
-        destinations = self._open_destinations(round_) if claiming else []
+        if any(isinstance(result.answer, Gone) for _, result in self.unrecorded):
+            # Recording this changes a destination, so it comes before any is looked up.
+            self._record_and_claim([], round_)
+        self._record_and_claim(self._open_destinations(round_) if claiming else [], round_)
+        self._slots.forget_idle_lanes()
+
+    def _record_and_claim(self, destinations: Sequence[Destination], round_: Round) -> None:
         if not (destinations or self.unrecorded):
             return
         with transaction.atomic():
@@ -59,13 +67,14 @@ class Rounds:
         self.unrecorded = []
         for destination, claims in claimed:
             self._prepare(destination, claims, round_)
-        self._slots.forget_idle_lanes()
 
     def _open_destinations(self, round_: Round) -> list[Destination]:
         now, lanes = timezone.now(), []
+        # While the clock stands still no turn comes, and waiting for one would never end.
+        ticking, self._looked_at = now != self._looked_at, now
         for lane in queue.due_lanes(now):
             if lane.opens_at > now:
-                round_.expect_turn_in((lane.opens_at - now).total_seconds())
+                round_.expect_turn_in((lane.opens_at - now).total_seconds() if ticking else math.inf)
             elif self._slots.room(lane.key):
                 lanes.append(lane.key)
             else:

@@ -1,0 +1,185 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import timedelta
+from itertools import pairwise
+
+import pytest
+from django.db import OperationalError, connection, transaction
+from django.utils import timezone
+
+from apps.delivery.answers import Failed
+from apps.delivery.courier import queue, results
+from apps.delivery.courier.slots import FIRST_WINDOW, SHARED_SLOTS, Slots
+from apps.delivery.courier.work import Terms
+from apps.delivery.models import Line, channel_lane
+from tests.support.delivery import add_hook, deliver, lines_on, new_courier, post_many
+from tests.support.events import post
+
+threaded = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def hook(workspace, admin, receiver):
+    return add_hook(workspace, receiver.url)
+
+
+@contextmanager
+def draining(*couriers):
+    """Each courier drains on a thread and a connection of its own."""
+
+    def drain(courier):
+        try:
+            courier.drain()
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(couriers)) as threads:
+        drains = [threads.submit(drain, courier) for courier in couriers]
+        try:
+            yield
+            for one in drains:
+                one.result(30)
+        finally:
+            for courier in couriers:
+                courier.stop()
+
+
+def claim_and_die(channel):
+    with transaction.atomic():
+        return queue.claim(channel_lane(channel.pk), Terms(), 10, timezone.now())
+
+
+def test_an_idle_courier_makes_one_read(db, django_assert_num_queries):
+    with django_assert_num_queries(1):
+        deliver()
+
+
+def test_a_dead_workers_line_resumes_with_its_count_once_the_lease_ends(
+    workspace, hook, receiver, time_machine
+):
+    post(workspace, "van.late")
+    [lost] = claim_and_die(hook)
+    deliver()
+    assert receiver.requests == []
+
+    time_machine.move_to(timezone.now() + timedelta(seconds=16))
+    deliver()
+    late = results.of_attempt(lost, Failed(), (), timezone.now(), 0)
+    assert queue.record([late]) == set()
+
+    [line] = lines_on(hook)
+    assert (line.outcome, line.attempts) == ("delivered", 2)
+    assert [attempt["result"] for attempt in line.history] == ["interrupted", "delivered"]
+
+
+def test_a_rate_spaces_the_claims_and_drain_waits_for_them(workspace, admin, receiver):
+    hook = add_hook(workspace, receiver.url, rate_per_second=10)
+    post_many(workspace, 3)
+    started = timezone.now()
+    deliver()
+
+    lines = lines_on(hook)
+    assert [line.outcome for line in lines] == ["delivered"] * 3
+    assert lines[-1].settled_at - started >= timedelta(seconds=0.2)
+    assert all(first.settled_at < second.settled_at for first, second in pairwise(lines))
+
+
+def test_a_rate_holds_across_workers(workspace, admin, receiver):
+    add_hook(workspace, receiver.url, rate_per_second=0.1)
+    post_many(workspace, 3)
+    deliver()
+    deliver()
+    assert len(receiver.requests) == 1
+
+
+def test_drain_returns_when_the_clock_stands_still(workspace, admin, receiver, time_machine):
+    time_machine.move_to(timezone.now(), tick=False)
+    add_hook(workspace, receiver.url, rate_per_second=10)
+    post_many(workspace, 2)
+    deliver()
+    assert len(receiver.requests) == 1
+
+
+def test_results_outlast_a_database_outage(workspace, hook, receiver, transactional_db):
+    outage = iter(range(1))
+
+    def fail_once(execute, sql, *rest):
+        if "SET outcome" in sql and next(outage, None) is not None:
+            connection.connection.close()
+            raise OperationalError("the connection was lost")
+        return execute(sql, *rest)
+
+    post(workspace, "van.late")
+    with connection.execute_wrapper(fail_once):
+        deliver()
+
+    assert next(outage, None) is None
+    assert [(line.outcome, line.attempts) for line in lines_on(hook)] == [("delivered", 1)]
+    assert len(receiver.requests) == 1
+
+
+@threaded
+def test_three_workers_send_each_line_once(workspace, hook, receiver):
+    post_many(workspace, 200)
+    with draining(new_courier(), new_courier(), new_courier()):
+        pass
+
+    assert len({request.headers["webhook-id"] for request in receiver.requests}) == 200
+    assert len(receiver.requests) == 200
+    assert {(line.outcome, line.attempts) for line in lines_on(hook)} == {("delivered", 1)}
+
+
+@threaded
+def test_a_stuck_receiver_holds_up_no_other(workspace, hook, receiver, make_receiver):
+    stuck, release = make_receiver(), threading.Event()
+    stuck.always(body=lambda _: str(release.wait(20)))
+    add_hook(workspace, stuck.url, "stuck", timeout_seconds=30)
+    post_many(workspace, 60)
+    courier = new_courier()
+    with draining(courier):
+        receiver.wait_for(60)
+        post(workspace, "van.later")
+        # Another thread is draining, so this only pokes it.
+        courier.drain()
+        receiver.wait_for(61)
+        assert len(stuck.wait_for(FIRST_WINDOW)) == FIRST_WINDOW
+        release.set()
+    assert len(stuck.requests) == 61
+
+
+@threaded
+def test_stop_finishes_the_sends_under_way_and_claims_no_more(workspace, hook, receiver):
+    receiver.always(delay=0.5)
+    post_many(workspace, 200)
+    courier = new_courier()
+    with draining(courier):
+        receiver.wait_for(1)
+        courier.stop()
+
+    assert Line.objects.filter(channel=hook, outcome="delivered").count() == len(receiver.requests) < 200
+    assert not Line.objects.filter(outcome="sending", attempts__gt=0).exists()
+
+
+def test_slow_lanes_never_take_every_slot():
+    slots, taken = Slots(), 0
+    for lane in map(str, range(1000)):
+        room = slots.room(lane)
+        assert room >= 1
+        slots.take(lane, room, 256)
+        taken += room
+    assert taken <= SHARED_SLOTS + 1000
+
+
+def test_a_window_widens_with_answers_and_narrows_with_trouble():
+    slots = Slots()
+
+    def room_after_a_full_window(struggling):
+        room = slots.room("lane")
+        slots.take("lane", room, 256)
+        for _ in range(room):
+            slots.give_back("lane", struggling=struggling)
+        return slots.room("lane")
+
+    assert [room_after_a_full_window(False) for _ in range(5)] == [32, 64, 128, 256, 256]
+    assert room_after_a_full_window(True) == 1
