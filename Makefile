@@ -1,0 +1,40 @@
+# Needs only Python 3.11 or later. Options go in ARGS: make run ARGS="--port 9000"
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \
+	--custom-compile-command "make pins"
+
+.PHONY: run test lint bench pins
+
+run: $(VENV)/.base
+	@exec $(BIN)/notifyhub serve $(ARGS)
+
+test: $(VENV)/.dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+	$(BIN)/mypy
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+pins: | $(BIN)/python
+	$(PIP) uv
+	$(COMPILE) --output-file requirements/base.txt $(ARGS)
+	$(COMPILE) --output-file requirements/dev.txt --extra dev --constraint requirements/base.txt $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("notifyhub needs Python 3.11 or later. Name one: make PYTHON=python3.12 run")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base $(VENV)/.dev: $(VENV)/.%: requirements/%.txt pyproject.toml | $(BIN)/python
+	$(PIP) --requirement $<
+	$(PIP) --no-deps --editable .
+	@touch $@
