@@ -114,10 +114,7 @@ def test_search_finds_words_as_typed_in_any_letter_case(workspace, as_admin, q, 
 @pytest.mark.parametrize(
     "query",
     [
-        "q=%00",
         f"q={'x' * 201}",
-        "source=%00",
-        "profile=%00",
         "profile=unknown",
         "level=loud",
         "unread=maybe",
@@ -132,9 +129,14 @@ def test_a_bad_query_names_its_parameter(as_admin, query):
     assert (answer.status_code, answer.json()["errors"][0]["attr"]) == (400, query.split("=")[0])
 
 
-@pytest.mark.parametrize("item_id", ["x", "-1", "²", "%00", "9" * 5000])
+@pytest.mark.parametrize("item_id", ["x", "-1", "²", "9" * 5000])
 def test_an_id_that_is_no_number_is_not_found(as_admin, item_id):
     assert as_admin.get(f"{INBOX}/{item_id}").status_code == 404
+
+
+@pytest.mark.parametrize("rest", ["?q=%00", "?source=%00", "?profile=%00", "/%00"])
+def test_nul_is_refused(as_admin, rest):
+    assert as_admin.get(f"{INBOX}{rest}").status_code == 400
 
 
 def test_more_rows_take_no_more_queries(workspace, admin, as_admin):

@@ -1,0 +1,72 @@
+"""A real Alertmanager on loopback, which posts each alert to an installation as soon as it changes."""
+
+import json
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from http.client import HTTPConnection
+
+import pytest
+
+from tests.support.installation import CHECKOUT, ask, eventually, free_port
+
+
+def find_alertmanager():
+    path = os.pathsep.join([*os.get_exec_path(), str(CHECKOUT / ".cache/alertmanager/usr/bin")])
+    program = shutil.which("prometheus-alertmanager", path=path) or shutil.which("alertmanager")
+    if program is None:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("Alertmanager is not on PATH. docs/development.md says how to get it.")
+    return program
+
+
+class Alertmanager:
+    def __init__(self):
+        self.port = free_port()
+        self._started = datetime.now(UTC).isoformat()
+
+    def fire(self, labels, annotations, **more):
+        alert = {"labels": labels, "annotations": annotations, "startsAt": self._started, **more}
+        answer = self._ask("POST", "/api/v2/alerts", json.dumps([alert]))
+        assert answer.status_code == 200, answer.content
+
+    def resolve(self, labels, annotations):
+        self.fire(labels, annotations, endsAt=datetime.now(UTC).isoformat())
+
+    def is_ready(self):
+        with suppress(OSError):
+            return self._ask("GET", "/-/ready").status_code == 200
+        return False
+
+    def _ask(self, method, path, body=None):
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=30)
+        return ask(connection, method, path, body, {"Content-Type": "application/json"})
+
+
+@contextmanager
+def running_alertmanager(program, folder, url, key):
+    alertmanager, configuration = Alertmanager(), folder / "alertmanager.yml"
+    configuration.write_text(json.dumps(_configuration(url, key)))
+    options = [
+        f"--config.file={configuration}",
+        f"--storage.path={folder}",
+        f"--web.listen-address=127.0.0.1:{alertmanager.port}",
+        "--cluster.listen-address=",
+    ]
+    with subprocess.Popen([program, *options]) as process:
+        try:
+            eventually(lambda: process.poll() is not None or alertmanager.is_ready())
+            assert process.poll() is None, "Alertmanager did not start. Its standard error says why."
+            yield alertmanager
+        finally:
+            process.kill()
+
+
+def _configuration(url, key):
+    webhook = {"url": url, "send_resolved": True, "http_config": {"authorization": {"credentials": key}}}
+    return {
+        "route": {"receiver": "notifyhub", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"},
+        "receivers": [{"name": "notifyhub", "webhook_configs": [webhook]}],
+    }
