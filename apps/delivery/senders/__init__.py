@@ -8,7 +8,7 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
-from apps.delivery.answers import Answer, Failed, TryAgain
+from apps.delivery.answers import Answer, Failed, Refused, TryAgain
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
@@ -28,6 +28,9 @@ def sender_of(kind: str) -> Sender | None:
 async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
     """Try once, within the channel's time-out. This never raises and makes no query."""
     answer = await _attempt(channel, message, outbound)
+    if isinstance(answer, Refused):
+        # These are the guard's own words, and the setting that they name must stay readable.
+        return answer
     return replace(answer, detail=excerpt(answer.detail, secrets_of(channel)))
 
 

@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
+from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
 
 from apps.delivery.answers import Answer, Delivered, Failed, Gone, Refused, TryAgain
@@ -25,6 +26,8 @@ async def post_json(outbound: Outbound, url: str, body: bytes, headers: Mapping[
         return _verdict(await outbound.post(url, body, {**headers, "Content-Type": "application/json"}))
     except AddressRefused as refusal:
         return Refused(str(refusal.strerror))
+    except ImproperlyConfigured as error:
+        return Refused(str(error))
     except aiohttp.InvalidURL:
         return Failed("The channel's URL names no valid host. Save the channel with a correct one.")
     except aiohttp.ClientError as error:

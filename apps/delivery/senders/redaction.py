@@ -1,9 +1,10 @@
 """Keeps secrets out of what is recorded. Receivers often echo the path or headers that they were sent."""
 
+import html
 import re
 from base64 import b64encode
 from functools import lru_cache
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from django.conf import settings
 from yarl import URL
@@ -34,12 +35,16 @@ def excerpt(text: str, secrets: tuple[str, ...]) -> str:
 
 @lru_cache(maxsize=1024)
 def _spellings(url: str, *others: str) -> tuple[str, ...]:
-    """Each secret whole and in parts, longest first. The parts survive an echo that escapes punctuation."""
+    """Each secret whole and in parts, longest first. The parts catch an escaping not foreseen here."""
     wholes = {url, *others, *_pieces(URL(url))}
     wholes |= {unquote(whole) for whole in wholes}
     parts = {part for whole in wholes for part in re.findall(rf"[^\W_]{{{_SHORTEST_PART},}}", whole)}
-    found = {whole for whole in wholes if len(whole) >= _SHORTEST_SECRET} | parts
-    return tuple(sorted(found, key=len, reverse=True))
+    escaped = {one for whole in wholes if len(whole) >= _SHORTEST_SECRET for one in _escapings(whole)}
+    return tuple(sorted(escaped | parts, key=len, reverse=True))
+
+
+def _escapings(text: str) -> tuple[str, ...]:
+    return text, quote(text), quote(text, safe=""), html.escape(text), text.replace("/", r"\/")
 
 
 def _pieces(url: URL) -> list[str]:

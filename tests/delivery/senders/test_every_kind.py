@@ -1,0 +1,171 @@
+"""The kit that every kind of channel passes. A new kind joins it by its sender's `required` fields."""
+
+import json
+from base64 import b64encode
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+import pytest
+import time_machine
+
+from apps.delivery.answers import Delivered, Failed, Gone, Refused, TryAgain
+from apps.delivery.guard import Outbound
+from apps.delivery.models import Kind
+from apps.delivery.senders import sender_of
+from tests.support.receivers import free_port
+from tests.support.sending import attempt, message_of, unsaved_channel
+
+SENDING = [kind for kind in Kind.values if sender_of(kind)]
+TOKEN = "Zq81xT0kenV4lue"
+
+
+@pytest.fixture(params=[kind for kind in SENDING if "url" in sender_of(kind).required])
+def over_http(request, receiver):
+    url = f"http://robot:pa55phrase@127.0.0.1:{receiver.port}/services/{TOKEN}?key=k3y-9"
+    return unsaved_channel(request.param, url=url)
+
+
+@pytest.fixture(params=[Kind.EMAIL, Kind.EMAIL_LIST])
+def over_smtp(request, mailbox):
+    return unsaved_channel(request.param, addresses=["ops@example.com"])
+
+
+@pytest.mark.parametrize("kind", SENDING)
+def test_an_emoji_title_arrives_intact(kind, receiver, mailbox):
+    channel = unsaved_channel(kind, url=receiver.url, addresses=["ops@example.com"])
+    assert isinstance(attempt(channel, message_of(title="🚚 Zoë arrived")), Delivered)
+    [arrived] = [one.body.decode() for one in receiver.requests] + [
+        one["Subject"] for one in mailbox.messages
+    ]
+    assert "🚚 Zoë arrived" in arrived
+
+
+@pytest.mark.parametrize(
+    ("verdict", "statuses"),
+    [
+        (Delivered, [200, 202, 204]),
+        (TryAgain, [408, 429, 500, 503]),
+        (Failed, [400, 401, 404]),
+        (Gone, [410]),
+    ],
+)
+def test_the_http_status_decides_whether_to_try_again(over_http, receiver, verdict, statuses):
+    for status in statuses:
+        receiver.answer(status)
+        answer = attempt(over_http)
+        assert (type(answer), answer.status) == (verdict, status)
+
+
+@pytest.mark.parametrize(
+    ("retry_after", "pause"),
+    [
+        ("30", 30),
+        ("1.5", 1.5),
+        ("9" * 400, 3600),
+        ("Mon, 04 May 2026 10:02:00 GMT", 120),
+        ("Mon May  4 10:02:00 2026", 120),
+        ("Tue, 05 May 2026 10:00:00 GMT", 3600),
+        ("Mon, 04 May 2026 09:00:00 GMT", None),
+        ("-5", None),
+        ("nan", None),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_retry_after_asks_for_a_pause_of_at_most_an_hour(over_http, receiver, retry_after, pause):
+    receiver.answer(429, "Slow down", headers={"Retry-After": retry_after})
+    with time_machine.travel(datetime(2026, 5, 4, 10, tzinfo=UTC), tick=False):
+        assert attempt(over_http) == TryAgain("Slow down", 429, pause)
+
+
+def test_a_silent_receiver_is_tried_again(over_http, receiver):
+    receiver.answer(delay=30)
+    over_http.timeout_seconds = 0.1
+    assert attempt(over_http) == TryAgain("No answer within 0.1 s.")
+
+
+def test_the_time_out_covers_a_body_that_never_ends(over_http, receiver):
+    receiver.answer(headers={"Content-Length": 1000})
+    over_http.timeout_seconds = 0.1
+    assert attempt(over_http) == TryAgain("No answer within 0.1 s.")
+
+
+def test_a_closed_port_is_tried_again_and_not_named(over_http):
+    over_http.url = f"http://127.0.0.1:{free_port()}/{TOKEN}"
+    assert attempt(over_http) == TryAgain("The connection failed: Connection refused.")
+
+
+def test_a_redirect_is_not_followed(over_http, receiver, make_receiver):
+    elsewhere = make_receiver()
+    receiver.answer(307, headers={"Location": elsewhere.url})
+    assert isinstance(attempt(over_http), Failed)
+    assert elsewhere.requests == []
+
+
+def test_a_private_address_is_refused_and_the_setting_named(over_http, receiver, settings):
+    settings.NOTIFYHUB_ALLOW_NETWORKS = []
+    answer = attempt(over_http)
+    assert isinstance(answer, Refused)
+    assert "NOTIFYHUB_ALLOW_NETWORKS" in answer.detail
+    assert receiver.requests == []
+
+
+@pytest.mark.parametrize("spell", [str, quote, lambda text: json.dumps(text).replace("/", r"\/")])
+def test_secrets_that_the_receiver_echoes_are_hidden(over_http, receiver, spell):
+    def echo(request):
+        return spell(
+            f"Unknown {over_http.url} {request.path} {request.headers['Authorization']} {over_http.secret}"
+        )
+
+    receiver.answer(400, echo)
+    detail = attempt(over_http).detail
+    assert "Unknown" in detail
+    for secret in (TOKEN, "pa55phrase", "k3y-9", b64encode(b"robot:pa55phrase").decode()[:-2], "whsec_"):
+        assert secret not in detail
+
+
+def test_a_secret_is_hidden_even_where_the_excerpt_cuts_it(over_http, receiver):
+    receiver.answer(400, "." * 490 + TOKEN)
+    assert attempt(over_http).detail == "." * 490 + "[hidden]"
+
+
+def test_a_huge_binary_answer_leaves_a_short_excerpt_that_can_be_stored(over_http, receiver):
+    receiver.answer(200, b"\0\xff" * 50_000)
+    assert attempt(over_http) == Delivered("\ufffd" * 500, 200)
+
+
+def test_an_unforeseen_error_is_tried_again_and_logged_without_its_text(over_http, monkeypatch, caplog):
+    async def broken(self, url, body, headers):
+        raise RuntimeError(url)
+
+    monkeypatch.setattr(Outbound, "post", broken)
+    answer = attempt(over_http)
+    assert isinstance(answer, TryAgain)
+    assert "RuntimeError" in caplog.text
+    assert TOKEN not in caplog.text + answer.detail
+
+
+@pytest.mark.parametrize(("code", "verdict"), [(451, TryAgain), (554, Failed)])
+def test_the_smtp_reply_decides_whether_to_try_again(over_smtp, mailbox, code, verdict):
+    mailbox.refuse(f"{code} Not this one")
+    assert attempt(over_smtp) == verdict("Not this one", code)
+    mailbox.refused_addresses = dict.fromkeys(["mara@example.com", "ops@example.com"], f"{code} No")
+    answer = attempt(over_smtp)
+    assert (type(answer), answer.status) == (verdict, code)
+
+
+def test_a_silent_smtp_server_is_tried_again(over_smtp, mailbox):
+    mailbox.delay, over_smtp.timeout_seconds = 30, 0.1
+    assert attempt(over_smtp) == TryAgain("No answer within 0.1 s.")
+
+
+def test_an_smtp_server_that_is_down_is_tried_again(over_smtp, settings):
+    settings.EMAIL["EMAIL_PORT"] = free_port()
+    answer = attempt(over_smtp)
+    assert isinstance(answer, TryAgain)
+    assert "connection to the SMTP server failed" in answer.detail
+
+
+def test_an_smtp_password_that_the_server_echoes_is_hidden(over_smtp, mailbox, settings):
+    settings.EMAIL["EMAIL_HOST_PASSWORD"] = TOKEN
+    mailbox.refuse(f"554 {TOKEN} is wrong")
+    assert attempt(over_smtp) == Failed("[hidden] is wrong", 554)
