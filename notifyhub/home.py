@@ -8,6 +8,8 @@ from pathlib import Path
 
 import platformdirs
 
+from apps.base.errors import Invalid
+
 
 def home() -> Path:
     return Path(os.environ.get("NOTIFYHUB_HOME") or platformdirs.user_data_dir("notifyhub")).expanduser()
@@ -29,3 +31,27 @@ def generated_secret(name: str) -> str:
             with suppress(FileExistsError):
                 os.link(draft.name, path)
     return path.read_text().strip()
+
+
+def make_home() -> Path:
+    try:
+        home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Invalid(f"NOTIFYHUB_HOME must be a folder that you can write to: {error}") from None
+    if not os.access(home(), os.W_OK):
+        raise Invalid(f"NOTIFYHUB_HOME must be a folder that you can write to, and {home()} is not.")
+    return home()
+
+
+def note_served_address(url: str) -> None:
+    """Tell the workers and commands of this home where it is served."""
+    draft = home() / f"address.{os.getpid()}"
+    draft.write_text(url)
+    draft.replace(home() / "address")
+
+
+def served_address() -> str:
+    try:
+        return (home() / "address").read_text().strip()
+    except FileNotFoundError:
+        return "http://127.0.0.1:8000"

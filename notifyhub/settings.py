@@ -2,36 +2,40 @@
 
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
 
-from notifyhub.home import generated_secret, home
+from notifyhub import environment, logs
+from notifyhub.home import generated_secret, make_home
 
 # Lets Django's generic classes take type arguments at run time.
 django_stubs_ext.monkeypatch()
 
-env = environ.Env()
-
-HOME = home()
-HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+HOME = make_home()
 
 # The wheel carries templates/ and static/ inside the package; a checkout has them beside it.
 _package = Path(__file__).resolve().parent
 ASSETS = _package if (_package / "templates").is_dir() else _package.parent
 
 DEBUG = False
-SECRET_KEY = env.str("SECRET_KEY", "") or generated_secret("secret_key")
-SECRET_KEY_FALLBACKS = env.list("SECRET_KEY_FALLBACKS", default=[])
+SECRET_KEY = environment.text("SECRET_KEY") or generated_secret("secret_key")
+SECRET_KEY_FALLBACKS = environment.items("SECRET_KEY_FALLBACKS")
 
-NOTIFYHUB_URL = env.str("NOTIFYHUB_URL", "http://127.0.0.1:8000").rstrip("/")
-NOTIFYHUB_ALLOW_NETWORKS = env.list("NOTIFYHUB_ALLOW_NETWORKS", default=[])
-NOTIFYHUB_RETENTION_DAYS = env.int("NOTIFYHUB_RETENTION_DAYS", 90)
-REDIS_URL = env.str("REDIS_URL", "")
+NOTIFYHUB_URL = environment.public_url()
+NOTIFYHUB_ALLOW_NETWORKS = environment.networks("NOTIFYHUB_ALLOW_NETWORKS")
+NOTIFYHUB_RETENTION_DAYS = environment.days("NOTIFYHUB_RETENTION_DAYS", 90)
+REDIS_URL = environment.redis_url()
+LOGGING = logs.configuration(environment.log_level())
 
-ALLOWED_HOSTS = [urlsplit(NOTIFYHUB_URL).hostname, "localhost", "127.0.0.1", "[::1]"]
+ALLOWED_HOSTS = environment.allowed_hosts()
 CSRF_TRUSTED_ORIGINS = [NOTIFYHUB_URL]
+
+# notifyhub speaks plain HTTP, so an https address means that a proxy stands before it.
+BEHIND_TLS_PROXY = NOTIFYHUB_URL.startswith("https:")
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BEHIND_TLS_PROXY
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if BEHIND_TLS_PROXY else None
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -54,6 +58,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "notifyhub.hosts.KnownHostsMiddleware",
     "apps.base.api.middleware.refuse_bad_requests",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -86,10 +91,8 @@ STATICFILES_DIRS = [ASSETS / "static"]
 # The database
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-if env.str("DATABASE_URL", ""):
-    _database = env.db("DATABASE_URL")
-else:
-    _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "notifyhub.sqlite3"}
+_sqlite = {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "notifyhub.sqlite3"}
+_database: dict[str, Any] = environment.database() or _sqlite
 if _database["ENGINE"].endswith("sqlite3"):
     _database["OPTIONS"] = {
         # A writer takes its lock at BEGIN, where it can wait for it, and not midway, where it cannot.
@@ -97,7 +100,9 @@ if _database["ENGINE"].endswith("sqlite3"):
         "timeout": 20,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
-DATABASES = {"default": {**_database, "CONN_MAX_AGE": None}}
+else:
+    _database["OPTIONS"] = {"connect_timeout": 5, **_database.get("OPTIONS", {})}
+DATABASES = {"default": {**_database, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
 
 # People
 
@@ -124,8 +129,8 @@ SILENCED_SYSTEM_CHECKS = ["axes.W006"]
 
 # Email
 
-EMAIL = env.email("EMAIL_URL") if env.str("EMAIL_URL", "") else None
-DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", f"notifyhub@{urlsplit(NOTIFYHUB_URL).hostname}")
+EMAIL = environment.email()
+DEFAULT_FROM_EMAIL = environment.sender(f"notifyhub@{urlsplit(NOTIFYHUB_URL).hostname}")
 
 # The API
 

@@ -1,6 +1,9 @@
 from django.urls import include, path
 
+from notifyhub.health import readyz
+
 urlpatterns = [
+    path("readyz", readyz),
     path("", include("apps.base.api.urls")),
     path("", include("apps.workspaces.urls")),
     path("", include("apps.delivery.urls")),

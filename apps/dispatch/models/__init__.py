@@ -1,3 +1,4 @@
+from apps.dispatch.models.job import Job
 from apps.dispatch.models.mark import Mark
 
-__all__ = ["Mark"]
+__all__ = ["Job", "Mark"]

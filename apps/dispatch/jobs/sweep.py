@@ -1,0 +1,37 @@
+"""Once a second, look for every kind of due work. Retries come due this way, and lost wake-ups are made good."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from apps.dispatch.jobs.draining import Drain
+from apps.dispatch.jobs.periodic import start_due
+from apps.dispatch.jobs.table import DRAINS, PERIODIC
+from apps.dispatch.sending import courier
+
+SWEEP_SECONDS = 1
+
+drains = {work: Drain(work.value, function) for work, function in DRAINS.items()}
+
+
+@contextmanager
+def sweeping() -> Iterator[None]:
+    """Sweep each kind on its own thread, so that none waits for another. On leaving, finish what is begun."""
+    stopping = threading.Event()
+    swept = [*drains.values(), Drain("periodic jobs", lambda: start_due(PERIODIC))]
+    threads = [threading.Thread(target=_sweep, args=(drain, stopping), name=drain.name) for drain in swept]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        courier().stop()
+        for thread in threads:
+            thread.join()
+
+
+def _sweep(drain: Drain, stopping: threading.Event) -> None:
+    while not stopping.is_set():
+        drain.run()
+        stopping.wait(SWEEP_SECONDS)

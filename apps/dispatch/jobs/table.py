@@ -1,0 +1,25 @@
+"""Everything that a worker does."""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from apps.base.wake import Work
+from apps.dispatch.jobs.periodic import Periodic
+from apps.dispatch.jobs.upkeep import announce_degradation, prune_sessions
+from apps.dispatch.notices import publish_notices
+from apps.dispatch.retention import prune
+from apps.dispatch.sending import courier
+from apps.workspaces.keys import announce_expiring_keys
+
+# Each does all that is due of its kind, and is safe to run in several threads and processes at once.
+DRAINS: dict[Work, Callable[[], object]] = {
+    Work.DELIVER: lambda: courier().drain(),
+    Work.NOTICES: publish_notices,
+}
+
+PERIODIC = (
+    Periodic("announce_degradation", announce_degradation, every=timedelta(minutes=1)),
+    Periodic("announce_expiring_keys", announce_expiring_keys, every=timedelta(hours=1)),
+    Periodic("prune", prune, every=timedelta(hours=1)),
+    Periodic("prune_sessions", prune_sessions, every=timedelta(days=1)),
+)

@@ -1,0 +1,61 @@
+"""Turns "work is due" into Celery tasks, on a thread of its own so that no request waits for the broker."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from django.conf import settings
+
+from apps.base.wake import Work
+from apps.dispatch.jobs.trouble import Trouble
+
+# The first wake-up goes at once. Those that follow within this time go as one.
+GAP_SECONDS = 0.02
+REST_AFTER_FAILURE_SECONDS = 1
+
+
+class Waker:
+    def __init__(self, send: Callable[[Work], None]) -> None:
+        self.worker_is_here = False
+        self._send = send
+        self._wanted: set[Work] = set()
+        self._change = threading.Condition()
+        self._thread: threading.Thread | None = None
+        self._trouble = Trouble("Waking the workers")
+
+    def wake(self, work: Work, **_: Any) -> None:
+        if not (self.worker_is_here or settings.REDIS_URL):
+            return  # No other process hears this one's memory. The server's sweep finds the work.
+        with self._change:
+            self._wanted.add(work)
+            self._change.notify()
+            if not (self._thread and self._thread.is_alive()):  # A fork leaves threads behind.
+                self._thread = threading.Thread(target=self._run, name="waker", daemon=True)
+                self._thread.start()
+
+    def _run(self) -> None:
+        while True:
+            wanted = self._take_wanted()
+            with self._trouble:
+                for work in wanted:
+                    self._send(work)
+            time.sleep(REST_AFTER_FAILURE_SECONDS if self._trouble.ongoing else GAP_SECONDS)
+
+    def _take_wanted(self) -> set[Work]:
+        with self._change:
+            self._change.wait_for(lambda: self._wanted)
+            wanted, self._wanted = self._wanted, set()
+        return wanted
+
+
+def _send_task(work: Work) -> None:
+    # Imported on use, so that a command that wakes nobody does not load Celery and the senders.
+    from apps.dispatch.jobs.broker import drop_surplus_wake_ups
+    from apps.dispatch.tasks import drain
+
+    drain.delay(work.value)
+    drop_surplus_wake_ups()
+
+
+waker = Waker(_send_task)

@@ -1,0 +1,37 @@
+"""The web application: a few plain ASGI routes, and Django for everything else."""
+
+from typing import Any
+
+from a2wsgi.asgi_typing import ASGIApp, Receive, Send
+from django.conf import settings
+from django.contrib.staticfiles import finders
+from django.core.handlers.wsgi import WSGIHandler
+from servestatic import ServeStatic
+
+from notifyhub.gateway import Gateway
+from notifyhub.startup import load_django
+
+load_django()
+
+from notifyhub.health import healthz  # noqa: E402
+
+
+def _with_static_files(handler: WSGIHandler) -> ServeStatic:
+    """Serve static files from where they are installed, so that nothing has to be collected."""
+    static = ServeStatic(handler, allow_unsafe_symlinks=True)  # Some installers link a package's files.
+    folders = [storage.location for finder in finders.get_finders() for storage in finder.storages.values()]  # type: ignore[attr-defined]
+    for folder in reversed(folders):  # As in Django, the first folder wins.
+        static.add_files(folder, prefix=settings.STATIC_URL)
+    return static
+
+
+# What must not hold or wait for one of Django's threads, such as a stream, goes here.
+ROUTES: dict[str, ASGIApp] = {
+    "/healthz": healthz,
+}
+
+_django = Gateway(_with_static_files(WSGIHandler()))
+
+
+async def application(scope: Any, receive: Receive, send: Send) -> None:
+    await ROUTES.get(scope["path"], _django)(scope, receive, send)

@@ -1,0 +1,57 @@
+"""The `notifyhub` command. Django is slow to load, so only the commands that need it import it."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from apps.base.errors import Refusal
+from notifyhub.cli import accounts, processes
+from notifyhub.cli.client import CommandError, Connection
+from notifyhub.cli.send import send
+
+app = typer.Typer(
+    name="notifyhub",
+    no_args_is_help=True,
+    # A traceback with its local variables would print keys and passwords.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(processes.serve)
+app.command()(processes.worker)
+app.command()(accounts.bootstrap)
+app.command()(send)
+app.add_typer(accounts.key, name="key")
+app.add_typer(accounts.secrets, name="secrets")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"notifyhub {version('notifyhub')}")
+        raise typer.Exit
+
+
+@app.callback()
+def connect(
+    context: typer.Context,
+    server: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="The server to call. Default: NOTIFYHUB_URL, else the Unix socket."),
+    ] = None,
+    key: Annotated[str | None, typer.Option(help="The key to call it with. Default: NOTIFYHUB_KEY.")] = None,
+    profile: Annotated[str | None, typer.Option(help="The profile to act in.")] = None,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """A self-hosted notification hub. Start with: notifyhub serve"""
+    context.obj = Connection(server, key, profile)
+
+
+def main() -> None:
+    try:
+        app(prog_name="notifyhub")
+    except (Refusal, CommandError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

@@ -1,0 +1,43 @@
+"""What a process does before it uses the database."""
+
+import fcntl
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import django
+from django.core.management import call_command
+from django.db import connection
+
+MIGRATION_LOCK = zlib.crc32(b"notifyhub migrations")
+
+
+def load_django() -> None:
+    # Not a default: a shell that is set up for another Django project must not lend us its settings.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "notifyhub.settings"
+    django.setup()
+
+
+def migrate() -> None:
+    """Bring the tables up to date. Processes that start together take turns."""
+    with _turn_by_file() if connection.vendor == "sqlite" else _turn_by_advisory_lock():
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+@contextmanager
+def _turn_by_file() -> Iterator[None]:
+    with Path(f"{connection.settings_dict['NAME']}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def _turn_by_advisory_lock() -> Iterator[None]:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+    try:
+        yield
+    finally:
+        connection.close()  # The lock ends with the session.
