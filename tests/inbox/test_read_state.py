@@ -2,6 +2,7 @@ import pytest
 
 from apps.inbox.models import Item
 from apps.workspaces.models import Profile
+from tests.support.events import post
 from tests.support.items import add_item
 from tests.support.people import API
 
@@ -73,3 +74,13 @@ def test_a_bad_change_is_refused_and_changes_nothing(workspace, as_admin, body):
     item = add_item(workspace)
     assert as_admin.patch(f"{API}/inbox/{item.pk}", body).status_code == 400
     assert Item.objects.get().unread
+
+
+def test_a_repeat_through_the_pipeline_brings_a_read_item_back(workspace, admin, as_admin):
+    first = post(workspace, "sync.source_down", subject="crm")
+    item = Item.objects.get(event=first.uid)
+    for profile in PROFILES:
+        mark(as_admin, item, True, profile)
+    post(workspace, "sync.source_down", subject="crm")
+    assert unread_under(as_admin) == list(PROFILES)
+    assert as_admin.get(f"{API}/inbox/{item.pk}").json()["count"] == 2
