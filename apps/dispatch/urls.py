@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import include, path
 
-urlpatterns: list[URLPattern] = []
+from apps.dispatch.api.events import EventViewSet
+from apps.workspaces.api.base import WORKSPACE_PATH, router
+
+api = router()
+api.register("events", EventViewSet, basename="event")
+
+urlpatterns = [path(WORKSPACE_PATH, include(api.urls))]

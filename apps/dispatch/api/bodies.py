@@ -21,12 +21,8 @@ class LeaveUnread(BaseParser):
 def read_body(request: Request) -> bytes:
     if request.META.get("HTTP_CONTENT_ENCODING", "identity").lower() != "identity":
         raise Invalid("A compressed body is not read. Send it without Content-Encoding.")
-    if request.stream is not None:
-        limits.check_request_bytes(int(request.META.get("CONTENT_LENGTH") or 0))
-        return request.stream.read()
-    if "HTTP_TRANSFER_ENCODING" not in request.META:
+    if request.stream is None:
         return b""
-    # Django takes a body without a length for an empty one, so chunks are read from the server itself.
-    body: bytes = request.META["wsgi.input"].read(limits.REQUEST_BYTES + 1)
-    limits.check_request_bytes(len(body))
-    return body
+    # The server gives a chunked body its length too.
+    limits.check_request_bytes(int(request.META["CONTENT_LENGTH"]))
+    return request.stream.read()

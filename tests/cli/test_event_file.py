@@ -1,0 +1,57 @@
+import io
+import json
+
+import pytest
+
+from notifyhub.cli.event_file import read_entries
+
+EVENTS = [{"name": "a", "title": "Zoë\u2028🚚"}, {"name": "b", "data": {"stops": [{"name": "depot"}]}}]
+LINES = "\n".join(json.dumps(event, ensure_ascii=False) for event in EVENTS)
+
+
+def read(content):
+    return list(read_entries(io.BufferedReader(io.BytesIO(content)), {}))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LINES.encode(),
+        ("\n" + LINES + "\n").replace("\n", "\r\n\r\n").encode("utf-8-sig"),
+        LINES.encode("utf-16"),
+        json.dumps(EVENTS).encode(),
+        json.dumps(EVENTS, indent=2).encode(),
+        "\n".join(json.dumps(event, indent="\t") for event in EVENTS).encode(),
+    ],
+    ids=["lines", "bom-crlf-blank", "utf-16", "array", "indented-array", "indented-objects"],
+)
+def test_a_file_is_read_however_it_was_saved(content):
+    assert [json.loads(entry.event) for entry in read(content)] == EVENTS
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        (b'{"name": "x", "data":', "not a JSON event"),
+        (b"name,title", "not a JSON event"),
+        (b'{"name": "Zo\xeb"}', "UTF-8"),
+        (b'{"data": ' + b"[" * 100_000, "32 levels"),
+        (b'{"id": ' + b"9" * 5000 + b"}", "digits"),
+        (b'{"body": "' + b"x" * 5_000_000 + b'"}', "256 KiB"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_line_is_named_and_its_neighbours_are_kept(bad, cause):
+    entries = read(b'{"name": "a"}\n\n' + bad + b'\n{"name": "b"}\n')
+    assert [(entry.line, bool(entry.event)) for entry in entries] == [(1, True), (3, False), (4, True)]
+    assert cause in entries[1].fault
+
+
+def test_nothing_inside_a_broken_indented_event_is_taken_for_an_event():
+    broken = json.dumps(EVENTS[::-1], indent=2).replace('"b"', "b")
+    assert [entry.event and json.loads(entry.event) for entry in read(broken.encode())] == [b"", EVENTS[0]]
+
+
+def test_lines_are_counted_through_a_file_larger_than_the_window():
+    entries = read((json.dumps({"name": "a", "body": "x" * 5000}) + "\n").encode() * 1000)
+    assert [entry.line for entry in entries if entry.event] == list(range(1, 1001))
