@@ -15,7 +15,7 @@ _MEMORY_OPTIONS = {"polling_interval": 0.01}
 # Celery's Django fixup is left out: it would put the working directory on the import path.
 app = Celery("notifyhub", fixups=[])
 app.conf.update(
-    broker_url=settings.REDIS_URL or "memory://",
+    broker_url=settings.REDIS_URL or "memory://localhost",
     broker_transport_options=_REDIS_OPTIONS if settings.REDIS_URL else _MEMORY_OPTIONS,
     broker_use_ssl=settings.REDIS_URL.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
     broker_connection_retry_on_startup=True,

@@ -21,6 +21,6 @@ def database() -> Iterator[None]:
         yield
     except ImproperlyConfigured as error:
         raise Invalid(str(error)) from None
-    except OperationalError as error:
+    except (OperationalError, OSError) as error:
         advice = f"Check DATABASE_URL or, without it, the folder {home()}."
         raise Unavailable(f"The database cannot be used. {advice}\n{error}") from None

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -19,6 +18,8 @@ from urllib.parse import urlsplit
 import psutil
 import psycopg
 import pytest
+
+from tests.support.receivers import free_port
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 OWN_VARIABLES = ("NOTIFYHUB_", "DJANGO_", "EMAIL_", "SECRET_KEY", "DATABASE_URL", "REDIS_URL")
@@ -38,11 +39,6 @@ def ask(connection, method, path, body=None, headers=None):
         connection.request(method, path, body, headers or {})
         response = connection.getresponse()
         return Answer(response.status, response.headers, response.read())
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def eventually(condition, seconds=60):

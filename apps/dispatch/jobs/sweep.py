@@ -1,4 +1,4 @@
-"""Once a second, look for every kind of due work. Retries come due this way, and lost wake-ups are made good."""
+"""Once a second, look for every kind of due work: retries, and whatever a lost wake-up left behind."""
 
 import threading
 from collections.abc import Iterator

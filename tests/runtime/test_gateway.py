@@ -1,0 +1,46 @@
+import asyncio
+import threading
+
+from notifyhub.gateway import Gateway
+
+
+async def post(gateway, *chunks):
+    """The status, headers and body of the answer to a body that comes in `chunks`."""
+    parts = asyncio.Queue()
+    for chunk in (*chunks, b""):
+        parts.put_nowait({"type": "http.request", "body": chunk, "more_body": bool(chunk)})
+    scope = {"type": "http", "method": "POST", "path": "/", "query_string": b"", "http_version": "1.1"}
+    sent = asyncio.Queue()
+    await gateway({**scope, "headers": []}, parts.get, sent.put)
+    start, body = sent.get_nowait(), sent.get_nowait()
+    return start["status"], dict(start["headers"]), body["body"]
+
+
+def echo(environ, start_response):
+    start_response("200 OK", [])
+    return [environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))]
+
+
+def test_a_chunked_body_past_the_limit_is_refused():
+    status, _, body = asyncio.run(post(Gateway(echo), *[b"x" * 2**20] * 11))
+    assert status == 413
+    assert b"10 MB" in body
+
+
+def test_a_full_queue_answers_503_at_once_and_serves_those_in_it():
+    free = threading.Event()
+
+    def slow(environ, start_response):
+        free.wait(10)
+        return echo(environ, start_response)
+
+    async def overload():
+        gateway = Gateway(slow, threads=1, queue_length=1)
+        waiting = asyncio.gather(post(gateway, b"a"), post(gateway, b"b", b"c"))
+        refused = await asyncio.create_task(post(gateway, b"d"))
+        free.set()
+        return refused, await waiting
+
+    (status, headers, _), served = asyncio.run(overload())
+    assert (status, headers[b"retry-after"]) == (503, b"1")
+    assert [body for _, _, body in served] == [b"a", b"bc"]
