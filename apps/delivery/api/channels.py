@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
@@ -45,8 +46,17 @@ class ChannelTestSerializer(serializers.Serializer[Any]):
     detail = serializers.CharField()
 
 
+class MomentField(serializers.DateTimeField):
+    def enforce_timezone(self, value: datetime) -> datetime:
+        if value.tzinfo is None:
+            raise serializers.ValidationError(
+                "This time is ambiguous. End it with Z, or an offset like +02:00."
+            )
+        return super().enforce_timezone(value)
+
+
 class ChannelReplaySerializer(SettingsSerializer):
-    since = serializers.DateTimeField(write_only=True)
+    since = MomentField(write_only=True)
     replayed = serializers.IntegerField(read_only=True)
 
 
