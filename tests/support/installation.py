@@ -74,6 +74,8 @@ class Installation:
         self.env = {
             **{name: value for name, value in os.environ.items() if not name.startswith(OWN_VARIABLES)},
             **({} if command else {"PYTHONPATH": str(CHECKOUT)}),
+            # Compiling every library again would be most of each process's start.
+            "PYTHONDONTWRITEBYTECODE": "",
             "NOTIFYHUB_HOME": str(self.home),
             "NOTIFYHUB_ALLOW_NETWORKS": "127.0.0.0/8",
             "REDIS_URL": os.environ.get("REDIS_URL", ""),
