@@ -121,9 +121,9 @@ class Installation:
 
     def kill(self):
         """Send SIGKILL to every process."""
-        for process in self.processes:
+        for pid in self.pids:
             with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+                os.kill(pid, signal.SIGKILL)
         for process in self.processes:
             process.wait()
         self.processes = []
@@ -159,7 +159,6 @@ class Installation:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
             )
         self.processes.append(process)
         return process
@@ -175,7 +174,7 @@ class Installation:
 
     @property
     def pids(self):
-        parents = [psutil.Process(process.pid) for process in self.processes]
+        parents = [psutil.Process(process.pid) for process in self.processes if process.poll() is None]
         return [each.pid for parent in parents for each in (parent, *parent.children(recursive=True))]
 
     @property
