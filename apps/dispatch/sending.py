@@ -3,9 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Model, Q
 
 from apps.base.links import absolute
 from apps.catalog.unsubscribe import unsubscribe_url
@@ -32,6 +33,7 @@ WITHHELD = "The event is personal, so the answer is not kept."
 
 # The id of the item that an event has for a person or, under None, for the whole workspace.
 ItemIds = Mapping[tuple[UUID, int | None], int]
+Row = TypeVar("Row", bound=Model)
 
 
 def courier() -> Courier:
@@ -42,7 +44,7 @@ def courier() -> Courier:
 def find_destinations(lanes: Collection[str]) -> dict[str, Destination]:
     """Channels are read afresh for every round, so a change of settings holds for lines that wait."""
     ids = {lane: channel_of_lane(lane) for lane in lanes}
-    channels = Channel.objects.in_bulk(ids.values())
+    channels = _load(Channel, list(ids.values()))
     return {lane: _destination(lane, channels.get(channel_id)) for lane, channel_id in ids.items()}
 
 
@@ -80,7 +82,7 @@ class OpenChannel:
             self.terms = replace(self.terms, most_at_once=MOST_MAILS_AT_ONCE)
 
     def prepare(self, claims: Sequence[Claim]) -> list[Send | Skip]:
-        events = {event.uid: event for event in Event.objects.filter(uid__in={c.event_id for c in claims})}
+        events = _load(Event, list({claim.event_id.hex for claim in claims}))
         if not self.channel.personal:
             return [self._send(claim, _message(claim, events[claim.event_id])) for claim in claims]
         people, items = facts.current(self.channel.workspace_id).facts.people, _item_ids(claims)
@@ -106,6 +108,13 @@ class OpenChannel:
     def _send(self, claim: Claim, message: Message) -> Send:
         send = _send_privately if message.event.private else senders.send
         return Send([claim], partial(send, self.channel, message), CHANNEL_WAITS)
+
+
+def _load(model: type[Row], keys: Sequence[int | str]) -> dict[Any, Row]:
+    """`in_bulk` without compiling a query, which every round would pay for."""
+    table, key, marks = model._meta.db_table, model._meta.pk.column, ", ".join(["%s"] * len(keys))
+    rows = model._default_manager.raw(f"SELECT * FROM {table} WHERE {key} IN ({marks})", keys)
+    return {row.pk: row for row in rows}
 
 
 def _for_admins(claim: Claim, event: Event) -> bool:
