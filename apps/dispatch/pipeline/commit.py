@@ -23,7 +23,8 @@ _DEADLOCK = "40P01"
 def commit(drafts: Sequence[Draft], marks: Mapping[str, Mark], now: datetime) -> None:
     lines = [line for draft in drafts for line in draft.lines]
     # In one order, so that two requests with the same ids wait for each other and do not deadlock.
-    bulk.insert(sorted((draft.event for draft in drafts), key=lambda event: event.identity or event.uid))
+    events = sorted((draft.event for draft in drafts), key=lambda event: event.identity or event.uid)
+    bulk.insert(events)
     bulk.insert(lines)
     arrivals.add([item for draft in drafts for item in draft.items])
     if repeats := Counter(draft.event.merged_into for draft in drafts if draft.event.merged_into):
