@@ -63,7 +63,7 @@ class _Cursor:
         following = re.compile(rf"\n[ \t]{{0,{min(self.column, _USUAL_EVENT)}}}[^\s}}\]]")
         while not (found := following.search(self._text, self._at)) and not self._ended:
             self.advance(_WINDOW // 2)
-        self.advance((found.start() if found else len(self._text)) - self._at)
+        self.advance((found.start() if found else len(self._text.rstrip())) - self._at)
 
 
 def _next_entry(cursor: _Cursor, defaults: Mapping[str, Any]) -> Entry:

@@ -95,6 +95,8 @@ class _Upload:
             self._record(entry.line, next(results) if entry.event else _rejection(unread))
 
     def finish(self) -> None:
+        if not any(self.counts.values()):
+            _warn("The file holds no events.")
         if self.ignored_fields:
             _warn(f"Ignored, since events have no such field: {', '.join(sorted(self.ignored_fields))}.")
         answer = {**self.counts, "results": self.results}

@@ -52,6 +52,10 @@ def test_nothing_inside_a_broken_indented_event_is_taken_for_an_event():
     assert [entry.event and json.loads(entry.event) for entry in read(broken.encode())] == [b"", EVENTS[0]]
 
 
+def test_a_bad_last_line_is_skipped_to_its_own_end():
+    assert read(b'{"name": "a"}\n{broken\n\n')[-1].fault.endswith("end of line 2.")
+
+
 def test_lines_are_counted_through_a_file_larger_than_the_window():
     entries = read((json.dumps({"name": "a", "body": "x" * 5000}) + "\n").encode() * 1000)
     assert [entry.line for entry in entries if entry.event] == list(range(1, 1001))
