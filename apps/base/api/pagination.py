@@ -10,7 +10,7 @@ from apps.base.errors import Invalid
 
 
 class Pages(CursorPagination):
-    """`{results, next}`, by cursor, so that a late page costs what the first does. A view may set `ordering`."""
+    """`{results, next}`, by cursor, so a late page costs what the first does. Views may set `ordering`."""
 
     page_size = 100
     page_size_query_param = "limit"
