@@ -24,7 +24,7 @@ def working(concurrency: int = 4) -> Iterator[None]:
             yield
         finally:
             waker.worker_is_here = False
-            state.should_stop = os.EX_OK  # type: ignore[attr-defined]
+            state.should_stop = os.EX_OK  # type: ignore[assignment]
 
 
 def _celery_worker(concurrency: int) -> Any:
