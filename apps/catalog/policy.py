@@ -41,6 +41,10 @@ class Catalog:
     def choices_for(self, type_: str, channel: ChannelFact) -> Mapping[int, bool]:
         return self.choices.get((type_, channel.kind), {})
 
+    def opted_out(self, person_id: int, type_: str, channel: ChannelFact) -> bool:
+        """Only an explicit off counts."""
+        return self.choices_for(type_, channel).get(person_id) is False
+
     def plan(self, event: Event, facts: Facts, now: datetime) -> Plan:
         if event.audience == Audience.RULES:
             return Plan(decisions=[_no(event, Reason.RULES_ONLY)])

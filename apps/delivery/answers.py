@@ -21,6 +21,8 @@ class TryAgain(_Answer):
     """It may work later. `pause_seconds` is how long the receiver asked to be left alone."""
 
     pause_seconds: float | None = None
+    # The addresses of a list that did take it, which later attempts leave out.
+    reached: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,11 +13,13 @@ from apps.delivery.answers import Answer
 from apps.delivery.channel_fields import check_fit, clean
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
-from apps.delivery.models import Channel, Kind
+from apps.delivery.models import Channel, Kind, Line, Outcome
+from apps.delivery.models.line import WAITING
 from apps.delivery.senders import send, sender_of
 from apps.events.levels import Level
 from apps.events.models import Event
 from apps.events.planning import PERSONAL_CHANNELS
+from apps.events.reasons import Reason
 from apps.events.uids import uids_from
 from apps.workspaces import audit
 from apps.workspaces.access import Actor, require_admin
@@ -67,6 +69,8 @@ def update_channel(actor: Actor, channel: Channel, **fields: Any) -> Channel:
     for name, value in fields.items():
         setattr(channel, name, value)
     _save(channel)
+    if fields.get("notification_suppress"):
+        _suppress_waiting_lines(channel)
     if changes := _changes(before, _settings(channel)):
         audit.record(actor, channel.workspace, "channel.update", channel.name, changes)
     return channel
@@ -111,6 +115,12 @@ def _check_change(channel: Channel, fields: Mapping[str, Any]) -> None:
     for name, silent in (("enabled", False), ("notification_suppress", True)):
         if channel.kind == Kind.IN_APP and fields.get(name) is silent:
             raise Conflict("In-app cannot be turned off. Turn off single types in the matrix.", attr=name)
+
+
+def _suppress_waiting_lines(channel: Channel) -> None:
+    """A line that is being tried is left to its worker, so that the ledger says what really happened."""
+    lines = Line.objects.filter(workspace=channel.workspace, channel=channel, outcome__in=WAITING, token=None)
+    lines.update(outcome=Outcome.SKIPPED, reason=Reason.SUPPRESSED, due_at=None, settled_at=timezone.now())
 
 
 def _save(channel: Channel) -> None:

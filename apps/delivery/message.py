@@ -19,6 +19,8 @@ class Message:
     unsubscribe_url: str = ""
     # Where a bridge is to take it, passed on as it is.
     route: str = ""
+    # The addresses of a list that took it at an earlier attempt.
+    reached: frozenset[str] = frozenset()
 
     @property
     def headline(self) -> str:

@@ -40,6 +40,8 @@ def _require_on(channel: Channel | None) -> None:
         raise Conflict("The channel was deleted, so there is nowhere to send to.", code="channel_gone")
     if channel.off_because:
         raise Conflict(f"{channel.off_because} Replay once it is on.", code="channel_off")
+    if channel.notification_suppress:
+        raise Conflict("The channel is suppressed. Replay once that is lifted.", code="suppressed")
 
 
 def _send_again(lines: QuerySet[Line]) -> int:

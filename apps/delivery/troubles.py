@@ -24,8 +24,12 @@ def report(channel: Channel, undelivered: Sequence[Result]) -> None:
 
 
 def _turn_off(channel: Channel, answer: Answer) -> None:
-    if not Channel.objects.filter(pk=channel.pk, enabled=True).update(enabled=False):
+    still_on = Channel.objects.filter(pk=channel.pk, enabled=True)
+    stored = still_on.select_for_update().first()
+    # An admin may have given it a new URL while the old one was answering.
+    if stored is None or stored.url != channel.url:
         return
+    still_on.update(enabled=False)
     changes = audit.difference({"enabled": True}, {"enabled": False})
     audit.record(System.NOTIFYHUB, channel.workspace, "channel.update", channel.name, changes)
     announce(

@@ -53,6 +53,8 @@ def _destination(lane: str, channel: Channel | None) -> Destination:
         return DeadEnd(lane, Reason.CHANNEL_GONE)
     if channel.off_because:
         return DeadEnd(lane, Reason.CHANNEL_OFF)
+    if channel.notification_suppress:
+        return DeadEnd(lane, Reason.SUPPRESSED)
     if channel.kind == Kind.PUSH:
         return DeadEnd(lane, Reason.NO_DEVICE)
     return OpenChannel(channel)
@@ -85,20 +87,20 @@ class OpenChannel:
         events = _load(Event, list({claim.event_id.hex for claim in claims}))
         if not self.channel.personal:
             return [self._send(claim, _message(claim, events[claim.event_id])) for claim in claims]
-        people, items = facts.current(self.channel.workspace_id).facts.people, _item_ids(claims)
-        return [
-            self._to_person(claim, events[claim.event_id], people.get(claim.recipient_id), items)
-            for claim in claims
-        ]
+        setup, items = facts.current(self.channel.workspace_id), _item_ids(claims)
+        return [self._to_person(claim, events[claim.event_id], setup, items) for claim in claims]
 
     def report(self, undelivered: Sequence[Result]) -> None:
         troubles.report(self.channel, undelivered)
 
-    def _to_person(self, claim: Claim, event: Event, person: Recipient | None, items: ItemIds) -> Send | Skip:
+    def _to_person(self, claim: Claim, event: Event, setup: facts.Setup, items: ItemIds) -> Send | Skip:
+        person = setup.facts.people.get(claim.recipient_id)
         if person is None:
             return Skip(claim, Reason.RECIPIENT_GONE)
         if _for_admins(claim, event) and person.role not in ADMIN_ROLES:
             return Skip(claim, Reason.NO_LONGER_ADMIN)
+        if setup.catalog.opted_out(person.id, event.type, self.channel.as_fact()):
+            return Skip(claim, Reason.OPTED_OUT)
         if not person.email:
             return Skip(claim, Reason.NO_ADDRESS)
         item_id = items.get((event.uid, person.id)) or items.get((event.uid, None))
@@ -138,6 +140,7 @@ def _message(
         escalation=claim.escalation,
         recipient=person,
         unsubscribe_url=way_out,
+        reached=claim.reached,
     )
 
 

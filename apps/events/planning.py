@@ -37,6 +37,7 @@ class ChannelFact:
     kind: str
     # Why nothing can go out on it, as a sentence; empty while it is on.
     off_because: str = ""
+    suppressed: bool = False
 
     @property
     def personal(self) -> bool:

@@ -19,4 +19,5 @@ class Reason(models.TextChoices):
     NO_DEVICE = "no_device", "The person has not turned on push on any device."
     RECIPIENT_GONE = "recipient_gone", "The person is no longer an active member."
     NO_LONGER_ADMIN = "no_longer_admin", "The event is for admins, and the person is no longer one."
+    SUPPRESSED = "suppressed", "The channel has its notifications suppressed."
     CHANNEL_GONE = "channel_gone", "The channel was deleted."

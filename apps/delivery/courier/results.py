@@ -12,7 +12,6 @@ from apps.delivery.models import Outcome
 MINUTE, HOUR = 60, 3600
 CHANNEL_WAITS = (5, MINUTE, 4 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR)
 JITTER = 0.1
-LONGEST_PAUSE_SECONDS = HOUR
 LONGEST_DETAIL = 1000
 
 # An attempt's result in the history, and the line's outcome if no attempt follows.
@@ -31,6 +30,8 @@ def of_attempt(claim: Claim, answer: Answer, waits: Sequence[float], at: datetim
     ended = at + timedelta(seconds=seconds)
     due_at = paused_until = None
     if isinstance(answer, TryAgain):
+        if answer.reached:
+            history[-1]["reached"] = list(answer.reached)
         paused_until = _end_of_pause(answer, ended)
         if due_at := _next_attempt_at(claim, waits, ended):
             outcome, due_at = Outcome.SENDING, max(due_at, paused_until or due_at)
@@ -72,6 +73,4 @@ def _next_attempt_at(claim: Claim, waits: Sequence[float], now: datetime) -> dat
 
 
 def _end_of_pause(answer: TryAgain, now: datetime) -> datetime | None:
-    if not answer.pause_seconds:
-        return None
-    return now + timedelta(seconds=min(answer.pause_seconds, LONGEST_PAUSE_SECONDS))
+    return now + timedelta(seconds=answer.pause_seconds) if answer.pause_seconds else None

@@ -36,6 +36,11 @@ class Claim:
     attempts_before_replay: int
     history: list[dict[str, Any]]
 
+    @property
+    def reached(self) -> frozenset[str]:
+        """The addresses that earlier attempts got through to."""
+        return frozenset(address for record in self.history for address in record.get("reached", ()))
+
 
 @dataclass(frozen=True, slots=True)
 class Send:

@@ -52,4 +52,4 @@ class Channel(models.Model):
         return "" if self.enabled else f"The channel {self.name} is turned off."
 
     def as_fact(self) -> ChannelFact:
-        return ChannelFact(self.pk, self.name, self.kind, self.off_because)
+        return ChannelFact(self.pk, self.name, self.kind, self.off_because, self.notification_suppress)

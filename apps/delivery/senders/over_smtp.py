@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 
 import aiosmtplib
@@ -18,10 +19,18 @@ async def mail(message: Message, addresses: Sequence[str]) -> Answer:
     if not settings.EMAIL:
         return Failed(EMAIL_IS_OFF)
     addresses = [in_ascii(address) for address in addresses]
+    if remaining := [address for address in addresses if address not in message.reached]:
+        return await _mail_to(remaining, compose(message, addresses), begun=bool(message.reached))
+    return Delivered("Every address that is still on the list has it.")
+
+
+async def _mail_to(addresses: Sequence[str], letter: bytes, *, begun: bool) -> Answer:
+    """`begun` says that other addresses took the letter at an earlier attempt."""
     try:
-        return _verdict(*await _hand_over(compose(message, addresses), addresses))
+        return _verdict(addresses, *await _hand_over(letter, addresses))
     except aiosmtplib.SMTPRecipientsRefused as error:
-        return _refusals({one.recipient: (one.code, one.message) for one in error.recipients})
+        refused = {one.recipient: (one.code, one.message) for one in error.recipients}
+        return _verdict(addresses, refused, "") if begun else _refusals(refused)
     except aiosmtplib.SMTPResponseException as error:
         return _refusal(error.message, error.code)
     except OSError as error:
@@ -64,12 +73,14 @@ def _tls_context() -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-def _verdict(refused: Mapping[str, tuple[int, str]], reply: str) -> Answer:
+def _verdict(addresses: Sequence[str], refused: Mapping[str, tuple[int, str]], reply: str) -> Answer:
     """Some addresses took the email. It is tried again for the sake of any that may yet take it."""
     if not refused:
         return Delivered(reply, 250)
     rest = _refusals(refused)
-    return rest if isinstance(rest, TryAgain) else Delivered(f"Sent to all but {rest.detail}", 250)
+    if isinstance(rest, TryAgain):
+        return replace(rest, reached=tuple(address for address in addresses if address not in refused))
+    return Delivered(f"Sent to all but {rest.detail}", 250)
 
 
 def _refusals(refused: Mapping[str, tuple[int, str]]) -> Answer:

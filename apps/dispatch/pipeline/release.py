@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from apps.base import bulk
 from apps.delivery.models import Line, Outcome
 from apps.delivery.models.line import channel_lane
 from apps.dispatch.pipeline.draft import Draft
@@ -26,6 +27,8 @@ def release(drafts: Iterable[Draft], facts: Facts, now: datetime) -> None:
 
 
 def _unreachable(line: Line, channel: ChannelFact, facts: Facts) -> Reason | None:
+    if channel.suppressed:
+        return Reason.SUPPRESSED
     person = facts.people.get(line.recipient_id)
     if channel.kind == EMAIL and not (person and person.email):
         return Reason.NO_ADDRESS
@@ -33,7 +36,8 @@ def _unreachable(line: Line, channel: ChannelFact, facts: Facts) -> Reason | Non
 
 
 def _item(draft: Draft, line: Line, now: datetime) -> Item:
-    return Item(
+    return bulk.unsaved(
+        Item,
         workspace_id=line.workspace_id,
         event_id=line.event_id,
         recipient_id=line.recipient_id,

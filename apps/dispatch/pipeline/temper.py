@@ -9,12 +9,12 @@ from apps.events.reasons import Reason
 
 
 def drop_opt_outs(plan: Plan, event: Event, catalog: Catalog) -> Plan:
-    """Only an explicit off counts. However many chose it, a channel gets one decision."""
+    """However many people turned it off, a channel gets one decision."""
     kept = []
     declined: dict[tuple[Policy, str, str], list[int]] = defaultdict(list)
     for intent in plan.intents:
         person = intent.recipient_id
-        if person and catalog.choices_for(event.type, intent.channel).get(person) is False:
+        if person and catalog.opted_out(person, event.type, intent.channel):
             declined[intent.policy, intent.name, intent.channel.name].append(person)
         else:
             kept.append(intent)
