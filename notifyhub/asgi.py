@@ -13,6 +13,7 @@ from notifyhub.startup import load_django
 
 load_django()
 
+from notifyhub.express import Express  # noqa: E402
 from notifyhub.health import healthz  # noqa: E402
 
 
@@ -30,7 +31,7 @@ ROUTES: dict[str, ASGIApp] = {
     "/healthz": healthz,
 }
 
-_django = Gateway(_with_static_files(WSGIHandler()))
+_django = Gateway(_with_static_files(WSGIHandler()), shortcut=Express())
 
 
 async def application(scope: Any, receive: Receive, send: Send) -> None:

@@ -1,7 +1,7 @@
 """The way from the event loop into Django: a few threads, and a queue of bounded length before them."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import asdict
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
@@ -9,14 +9,22 @@ from typing import IO, Any
 import orjson
 from a2wsgi import WSGIMiddleware
 from a2wsgi.asgi_typing import Receive, Send
-from django.conf import settings
 
-from apps.base.errors import Refusal, TooLarge, Unavailable
+from apps.base.documents import check_size
+from apps.base.errors import Refusal, Unavailable
 
 THREADS = 8
 QUEUE_LENGTH = 256
 BODY_BYTES_IN_MEMORY = 64 * 1024
 BODY_SILENCE_SECONDS = 60
+
+
+# May answer a request by itself, with a status and JSON. It leaves the body at its end.
+Shortcut = Callable[[Any, IO[bytes]], Awaitable[tuple[int, object] | None]]
+
+
+async def _no_shortcut(scope: Any, body: IO[bytes]) -> None:
+    return None
 
 
 class Unfinished(Refusal):
@@ -31,7 +39,14 @@ class Gateway:
     chunked body has the length without which Django would read it as empty.
     """
 
-    def __init__(self, application: Any, threads: int = THREADS, queue_length: int = QUEUE_LENGTH) -> None:
+    def __init__(
+        self,
+        application: Any,
+        threads: int = THREADS,
+        queue_length: int = QUEUE_LENGTH,
+        shortcut: Shortcut = _no_shortcut,
+    ) -> None:
+        self._shortcut = shortcut
         self._application = application
         self._pool = WSGIMiddleware(self._in_thread, workers=threads)
         self._places = asyncio.Semaphore(threads + queue_length)
@@ -39,7 +54,7 @@ class Gateway:
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
         with SpooledTemporaryFile(BODY_BYTES_IN_MEMORY) as body:
             try:
-                _check_length(int(dict(scope["headers"]).get(b"content-length", 0)))
+                check_size(int(dict(scope["headers"]).get(b"content-length", 0)))
                 await _take_body(receive, body)
                 await self._serve({**scope, "body": body}, receive, send)
             except Refusal as refusal:
@@ -49,7 +64,10 @@ class Gateway:
         if self._places.locked():
             raise Unavailable("notifyhub has too many requests waiting. Send this one again shortly.")
         async with self._places:
-            await self._pool(scope, receive, send)
+            if reply := await self._shortcut(scope, scope["body"]):
+                await answer(send, *reply)
+            else:
+                await self._pool(scope, receive, send)
 
     def _in_thread(self, environ: Any, start_response: Any) -> Iterable[bytes]:
         scope = environ["asgi.scope"]
@@ -82,7 +100,7 @@ async def _take_body(receive: Receive, body: IO[bytes]) -> None:
     while more:
         message = await _next_part(receive)
         body.write(message.get("body", b""))
-        _check_length(body.tell())
+        check_size(body.tell())
         more = message.get("more_body", False)
 
 
@@ -95,8 +113,3 @@ async def _next_part(receive: Receive) -> Any:
     except TimeoutError:
         pass
     raise Unfinished("The request's body stopped before its end. Send it again.")
-
-
-def _check_length(length: int) -> None:
-    if length > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-        raise TooLarge("A request may be 10 MB at most. Send it in several parts.")

@@ -5,9 +5,12 @@ from collections.abc import Callable, Sequence
 from datetime import UTC
 from functools import cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import connection, models
+from django.db.models.base import ModelState
+
+Row = TypeVar("Row", bound=models.Model)
 
 # How Django stores the types that SQLite lacks.
 _AS_SQLITE_TEXT: dict[str, Callable[[Any], str]] = {
@@ -17,11 +20,29 @@ _AS_SQLITE_TEXT: dict[str, Callable[[Any], str]] = {
 }
 
 
+def unsaved(model: type[Row], **values: Any) -> Row:
+    """`model(**values)` at a tenth of the cost. Relations go by their id, as in `event_id`."""
+    constants, factories = _defaults(model)
+    row = model.__new__(model)
+    made = {name: make() for name, make in factories.items()}
+    row.__dict__ = {"_state": ModelState(), **constants, **made, **values}
+    return row
+
+
 def insert(rows: Sequence[models.Model]) -> None:
     """Write unsaved rows of one model, in order, in one statement. Generated ids are not read back."""
     if rows:
         write = _insert_as_json if connection.vendor == "postgresql" else _insert_each
         write(rows, *_layout(type(rows[0])))
+
+
+@cache
+def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], dict[str, Callable[[], Any]]]:
+    fields = model._meta.concrete_fields
+    factories = {
+        field.attname: field.default for field in fields if field.has_default() and callable(field.default)
+    }
+    return {field.attname: field.get_default() for field in fields}, factories
 
 
 @cache

@@ -5,6 +5,7 @@ from enum import Enum
 from django.db.models import QuerySet
 
 from apps.base.errors import Forbidden, NotFound
+from apps.base.prepared import Prepared
 from apps.workspaces.models import ADMIN_ROLES, GLOBAL, Member, Person, Role, Workspace
 
 
@@ -17,11 +18,13 @@ class System(Enum):
 
 Actor = Person | System
 
+_ACTIVE = Member.objects.select_related("workspace").filter(active=True)
+_BY_PERSON_AND_SLUG = Prepared(_ACTIVE.filter(person=0).filter(workspace__slug="slug"))
+
 
 def membership(person: Person, slug: str) -> Member:
     """The person's place in a workspace. To a stranger the workspace does not exist."""
-    members = Member.objects.select_related("workspace")
-    member = members.filter(workspace__slug=slug, person=person, active=True).first()
+    member = _BY_PERSON_AND_SLUG.first(person.pk, slug)
     if member is None:
         raise no_such_workspace()
     member.person = person

@@ -9,13 +9,14 @@ from rest_framework.authentication import BaseAuthentication, SessionAuthenticat
 from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.request import Request
 
+from apps.base.prepared import Prepared
 from apps.workspaces import access, tokens
 from apps.workspaces.models import Key, Person
 
 # Set by the listener. No header can forge it, since a header's name arrives prefixed with HTTP_.
 ON_SOCKET = "notifyhub.socket"
 
-_KEYS = Key.objects.select_related("person", "workspace")
+_BY_DIGEST = Prepared(Key.objects.select_related("person", "workspace").filter(digest="digest"))
 
 
 class KeyAuthentication(BaseAuthentication):
@@ -23,7 +24,7 @@ class KeyAuthentication(BaseAuthentication):
 
     def authenticate(self, request: Request) -> tuple[Person | AnonymousUser, Key | None] | None:
         if header := request.META.get("HTTP_AUTHORIZATION"):
-            key = find_key(_token_in(header))
+            key = key_in(header)
             return key.person or AnonymousUser(), key
         if request.META.get(ON_SOCKET) is True:
             return _socket_person(), None
@@ -43,12 +44,15 @@ class SignInAuthentication(SessionAuthentication):
         return signed_in
 
 
+def key_in(authorization: str) -> Key:
+    return find_key(_token_in(authorization))
+
+
 def find_key(token: str) -> Key:
-    try:
-        key = _KEYS.get(digest=tokens.digest(token))
-    except Key.DoesNotExist:
+    key = _BY_DIGEST.first(tokens.digest(token))
+    if key is None:
         detail = "This key is unknown or was revoked. Check that it was copied whole, or make a new one."
-        raise AuthenticationFailed(detail) from None
+        raise AuthenticationFailed(detail)
     if key.expires_at and key.expires_at <= timezone.now():
         detail = f"This key expired on {key.expires_at:%Y-%m-%d}. Make a new one."
         raise AuthenticationFailed(detail, "key_expired")

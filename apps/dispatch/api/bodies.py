@@ -5,8 +5,7 @@ from typing import Any
 from rest_framework.parsers import BaseParser
 from rest_framework.request import Request
 
-from apps.base.errors import Invalid
-from apps.dispatch.intake import limits
+from apps.base import documents
 
 
 class LeaveUnread(BaseParser):
@@ -19,10 +18,8 @@ class LeaveUnread(BaseParser):
 
 
 def read_body(request: Request) -> bytes:
-    if request.META.get("HTTP_CONTENT_ENCODING", "identity").lower() != "identity":
-        raise Invalid("A compressed body is not read. Send it without Content-Encoding.")
     if request.stream is None:
         return b""
     # The server gives a chunked body its length too.
-    limits.check_request_bytes(int(request.META["CONTENT_LENGTH"]))
+    documents.check_size(int(request.META["CONTENT_LENGTH"]))
     return request.stream.read()

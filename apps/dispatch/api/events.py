@@ -7,10 +7,8 @@ from rest_framework.response import Response
 
 from apps.dispatch import pipeline
 from apps.dispatch.api import schema
-from apps.dispatch.api.answers import answer
 from apps.dispatch.api.bodies import LeaveUnread, read_body
 from apps.dispatch.api.serializers import EventDetailSerializer, EventSerializer
-from apps.dispatch.intake import alerts, cloudevents, documents, native
 from apps.dispatch.intake.publishing import Publisher, publisher
 from apps.events.models import Audience, Event
 from apps.workspaces.api.base import WorkspaceViewSet
@@ -53,17 +51,17 @@ class EventViewSet(ListModelMixin, RetrieveModelMixin, WorkspaceViewSet):
     @schema.publishes_events
     def create(self, request: Request, slug: str) -> Response:
         """A bad event is rejected alone. CloudEvents are known by their content type or `ce-` headers."""
-        workspace, source, body = self.publisher.workspace, self.publisher.source, read_body(request)
-        if cloudevents.recognises(request.headers):
-            return answer(pipeline.ingest(workspace, cloudevents.read(request.headers, body, source)))
-        document = documents.parse(body)
-        return answer(
-            pipeline.ingest(workspace, native.read(document, source)), native.ignored_fields(document)
-        )
+        return self._publish(request, alerts=False)
 
     @schema.publishes_alerts
     @action(detail=False, methods=["post"])
     def alertmanager(self, request: Request, slug: str) -> Response:
         """Each alert becomes one `alert.firing` or `alert.resolved`."""
-        events = alerts.read(documents.parse(read_body(request)), self.publisher.source)
-        return answer(pipeline.ingest(self.publisher.workspace, events))
+        return self._publish(request, alerts=True)
+
+    def _publish(self, request: Request, *, alerts: bool) -> Response:
+        submission = read_submission(
+            request.headers, read_body(request), self.publisher.source, alerts=alerts
+        )
+        reply = submission.reply(pipeline.ingest(self.publisher.workspace, submission.events))
+        return Response(reply.body, reply.status)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from uuid import UUID
 
+from apps.base import bulk
 from apps.base.errors import Invalid
 from apps.catalog.models import OTHER, Entry
 from apps.dispatch.facts import Setup
@@ -43,7 +44,8 @@ def _event(incoming: Incoming, uid: UUID, identity: UUID | None, setup: Setup, n
         raise Invalid(detail, attr="profile", code="unknown_profile")
     entry = setup.catalog.entries.get(incoming.name) or _unlisted(incoming)
     level = entry.level if incoming.level is None else incoming.level
-    return Event(
+    return bulk.unsaved(
+        Event,
         uid=uid,
         workspace_id=setup.facts.workspace_id,
         sender_id=incoming.id,

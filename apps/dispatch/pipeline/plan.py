@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 
+from apps.base import bulk
 from apps.catalog import merging
 from apps.delivery.models import Line, Outcome
 from apps.dispatch.facts import Setup
@@ -45,7 +46,8 @@ def _plan_event(event: Event, setup: Setup, facts: Facts, now: datetime) -> Plan
 
 def _line(event: Event, intent: Intent, now: datetime) -> Line:
     """Every line starts out held. Most are released in the same transaction."""
-    return Line(
+    return bulk.unsaved(
+        Line,
         workspace_id=event.workspace_id,
         event_id=event.uid,
         policy=intent.policy,

@@ -1,0 +1,59 @@
+"""Requests that arrive together are stored together: one check per key, one pipeline run, one commit."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+
+from django.db import transaction
+from rest_framework.exceptions import AuthenticationFailed
+
+from apps.base.errors import Refusal
+from apps.dispatch import pipeline
+from apps.dispatch.intake.publishing import Publisher, publisher
+from apps.dispatch.intake.submissions import Reply, Submission, read_submission
+from apps.workspaces.authentication import key_in
+from apps.workspaces.models import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """A request that publishes with a key."""
+
+    slug: str
+    alerts: bool
+    headers: Mapping[str, str]
+    body: bytes
+
+
+def take_together(posts: Sequence[Post]) -> list[Reply | None]:
+    """A reply for each post, or None for one that is refused whole. The API's own view tells it why."""
+    replies: list[Reply | None] = [None] * len(posts)
+    by_workspace = _admit(posts)
+    with transaction.atomic():
+        for workspace in sorted(by_workspace, key=lambda one: one.pk):
+            submissions = by_workspace[workspace]
+            events = [event for submission in submissions.values() for event in submission.events]
+            results = iter(pipeline.ingest(workspace, events))
+            for position, submission in submissions.items():
+                replies[position] = submission.reply(list(islice(results, len(submission.events))))
+    return replies
+
+
+def _admit(posts: Sequence[Post]) -> dict[Workspace, dict[int, Submission]]:
+    admitted: dict[Workspace, dict[int, Submission]] = defaultdict(dict)
+    publisher_of = cache(_publisher)
+    for position, post in enumerate(posts):
+        try:
+            sender = publisher_of(post.headers["Authorization"], post.slug)
+            submission = read_submission(post.headers, post.body, sender.source, alerts=post.alerts)
+        except (Refusal, AuthenticationFailed):
+            continue
+        admitted[sender.workspace][position] = submission
+    return admitted
+
+
+def _publisher(authorization: str, slug: str) -> Publisher:
+    key = key_in(authorization)
+    return publisher(key.person or key, slug)

@@ -1,0 +1,84 @@
+"""The short way in for events, past Django's request machinery, which costs more than storing one.
+
+While one group of requests is being committed the next gathers, so nothing waits on a timer. Only a success
+is answered here. Every other request goes on to Django, so each refusal is worded in one place.
+"""
+
+import asyncio
+import logging
+import re
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO, Any
+
+from django.conf import settings
+from django.db import connection
+from django.http.request import split_domain_port, validate_host
+from django.utils.datastructures import CaseInsensitiveMapping
+
+from apps.dispatch.intake.express import Post, take_together
+from apps.dispatch.intake.submissions import Reply
+
+logger = logging.getLogger(__name__)
+
+# Both a request's limit here and a group's, so that a large request holds up no small one.
+MOST_BYTES = 128 * 1024
+
+_PATH = re.compile(r"/api/workspaces/(?P<slug>[-\w]+)/events(?P<alerts>/alertmanager)?", re.ASCII)
+
+Waiting = tuple[Post, asyncio.Future[Reply | None]]
+
+
+class Express:
+    def __init__(self) -> None:
+        self._waiting: deque[Waiting] = deque()
+        self._thread = ThreadPoolExecutor(1, "intake")
+        self._serving: asyncio.Task[None] | None = None
+
+    async def __call__(self, scope: Any, body: IO[bytes]) -> Reply | None:
+        post = _as_post(scope, body)
+        if post is None:
+            return None
+        reply = asyncio.get_running_loop().create_future()
+        self._waiting.append((post, reply))
+        if self._serving is None or self._serving.done():
+            self._serving = asyncio.create_task(self._serve())
+        return await asyncio.shield(reply)
+
+    async def _serve(self) -> None:
+        while self._waiting:
+            posts, futures = zip(*self._next_group(), strict=True)
+            replies = await asyncio.wrap_future(self._thread.submit(_take, posts))
+            for future, reply in zip(futures, replies, strict=True):
+                future.set_result(reply)
+
+    def _next_group(self) -> list[Waiting]:
+        group, size = [], 0
+        while self._waiting and size < MOST_BYTES:
+            group.append(self._waiting.popleft())
+            size += len(group[-1][0].body)
+        return group
+
+
+def _as_post(scope: Any, body: IO[bytes]) -> Post | None:
+    path = _PATH.fullmatch(scope["path"])
+    if not path or scope["method"] != "POST" or scope["query_string"] or body.tell() > MOST_BYTES:
+        return None
+    headers = CaseInsensitiveMapping(
+        {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+    )
+    host, _ = split_domain_port(headers.get("Host", ""))
+    if "Authorization" not in headers or not validate_host(host, settings.ALLOWED_HOSTS):
+        return None
+    body.seek(0)
+    return Post(path["slug"], bool(path["alerts"]), headers, body.read())
+
+
+def _take(posts: tuple[Post, ...]) -> list[Reply | None]:
+    try:
+        return take_together(posts)
+    except Exception as error:
+        # The transaction was rolled back, so each request can try alone and meet its own fate.
+        logger.warning("%d requests could not be stored together (%s).", len(posts), type(error).__name__)
+        connection.close()
+        return [None] * len(posts)
