@@ -5,6 +5,7 @@ from dataclasses import asdict
 from a2wsgi.asgi_typing import Receive, Scope, Send
 from django.db import Error
 from django.http import HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 
 from apps.base.errors import Problem
@@ -20,6 +21,7 @@ async def healthz(scope: Scope, receive: Receive, send: Send) -> None:
     await answer(send, 200, {"status": "ok"})
 
 
+@csrf_exempt
 @require_safe
 def readyz(request: HttpRequest) -> JsonResponse:
     """Events can be accepted. That takes the database, but not the broker."""

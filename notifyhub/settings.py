@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 
+from apps.base.documents import REQUEST_BYTES
 from notifyhub import environment, logs
 from notifyhub.home import generated_secret, make_home
 
@@ -148,7 +149,7 @@ REST_FRAMEWORK = {
     "EXCEPTION_HANDLER": "apps.base.api.errors.handle",
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
-DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 2**20
+DATA_UPLOAD_MAX_MEMORY_SIZE = REQUEST_BYTES
 
 SPECTACULAR_SETTINGS = {
     "TITLE": "notifyhub",

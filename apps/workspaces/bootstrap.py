@@ -23,11 +23,18 @@ def bootstrap(email: str, slug: str, password: str | None = None) -> Bootstrappe
     """Safe to repeat: it makes what is missing, and gives one more key each time."""
     access.lock(global_workspace())
     person = operator_account(email)
-    if password and not person.check_password(password):
-        passwords.store(person, password)
     workspace = make_owner(System.COMMAND_LINE, person, slug)
+    if password:
+        _set_password(person, password)
     _, token = keys.create_personal_key(System.COMMAND_LINE, person, "bootstrap")
     return Bootstrapped(workspace.slug, person.username, token)
+
+
+def _set_password(person: Person, password: str) -> None:
+    passwords.check_characters(password)
+    if not person.check_password(password):
+        passwords.store(person, password)
+        audit.record_for_account(System.COMMAND_LINE, person, "account.change_password")
 
 
 def operator_account(email: str) -> Person:

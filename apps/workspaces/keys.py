@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from apps.base import documents
 from apps.base.errors import Invalid
 from apps.workspaces import access, audit, names, notices, people, tokens
 from apps.workspaces.access import Actor
@@ -39,7 +40,7 @@ def create_source_key(
     access.require_admin(actor, workspace)
     if source == OWN_SOURCE:
         raise Invalid(f"The source {OWN_SOURCE} is reserved. Name your application.", attr="source")
-    if not 0 < len(source) <= 512 or names.UNSTORABLE.search(source):
+    if not 0 < len(source) <= 512 or documents.UNSTORABLE.search(source):
         raise Invalid("Name the source in 1 to 512 characters, without NUL.", attr="source")
     return _create(actor, name, expires_at, workspace=workspace, source=source)
 

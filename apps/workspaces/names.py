@@ -7,9 +7,9 @@ from functools import cache
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
+from apps.base.documents import UNSTORABLE
 from apps.base.errors import Invalid
-
-UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+from apps.workspaces.models import OWN_SOURCE
 
 
 def clean_label(text: str, attr: str = "name", limit: int = 200) -> str:
@@ -32,6 +32,8 @@ def clean_username(text: str) -> str:
         return clean_address(username, attr="username")
     if not re.fullmatch(r"\w[\w.+-]{0,253}", username):
         raise Invalid("Use an email address, or up to 254 letters, digits and . + - _", attr="username")
+    if username.lower() == OWN_SOURCE:
+        raise Invalid(f"In the audit log {OWN_SOURCE} is the hub itself. Choose another.", attr="username")
     return username
 
 
@@ -57,4 +59,5 @@ def clean_time_zone(text: str) -> str:
 
 @cache
 def _zones() -> dict[str, str]:
-    return {zone.lower(): zone for zone in zoneinfo.available_timezones()}
+    # Some systems list `localtime`, which is a different zone on each machine.
+    return {zone.lower(): zone for zone in zoneinfo.available_timezones() - {"localtime"}}

@@ -7,16 +7,21 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from apps.base import documents
 from apps.base.errors import Invalid
-from apps.workspaces import access, audit, names, notices, people
+from apps.workspaces import access, audit, notices, people
 from apps.workspaces.access import Actor
 from apps.workspaces.models import GLOBAL, Person, Role
 from apps.workspaces.workspaces import global_workspace
 
 
-def check_strength(person: Person, password: str) -> None:
-    if names.UNSTORABLE.search(password):
+def check_characters(password: str) -> None:
+    if documents.UNSTORABLE.search(password):
         raise Invalid("Use a password without NUL or broken characters.", attr="password")
+
+
+def check_strength(person: Person, password: str) -> None:
+    check_characters(password)
     try:
         validate_password(password, person)
     except ValidationError as error:
@@ -42,7 +47,7 @@ def store(person: Person, password: str, *, temporary: bool = False) -> None:
 def change_password(person: Person, current: str, password: str) -> None:
     """A page keeps its own sign-in by calling `update_session_auth_hash` afterwards."""
     people.lock(person)
-    if names.UNSTORABLE.search(current) or not person.check_password(current):
+    if documents.UNSTORABLE.search(current) or not person.check_password(current):
         raise Invalid("This is not your current password. Type it again.", attr="current")
     if password == current:
         raise Invalid("Choose a password other than the current one.", attr="password")

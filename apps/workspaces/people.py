@@ -4,6 +4,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Lower
 
+from apps.base import documents
 from apps.base.errors import Conflict, Forbidden, NotFound
 from apps.workspaces import audit, names
 from apps.workspaces.access import Actor
@@ -13,7 +14,7 @@ from apps.workspaces.models import Person
 def called(name_or_email: str) -> QuerySet[Person]:
     """The account with this username or address, in any letter case. No two accounts share either."""
     name = name_or_email.strip()
-    if not name or names.UNSTORABLE.search(name):
+    if not name or documents.UNSTORABLE.search(name):
         return Person.objects.none()
     # SQLite's LOWER knows only ASCII, so Python's is tried too.
     spellings = [Lower(Value(name)), Value(name.lower())]

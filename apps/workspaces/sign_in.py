@@ -8,7 +8,8 @@ from django.contrib.auth.hashers import make_password
 from django.db import transaction
 from django.http import HttpRequest
 
-from apps.workspaces import names, notices, people
+from apps.base import documents
+from apps.workspaces import notices, people
 from apps.workspaces.models import Person
 
 
@@ -18,7 +19,7 @@ class PasswordBackend(ModelBackend):
     def authenticate(
         self, request: HttpRequest | None, username: str | None = None, password: str | None = None, **_: Any
     ) -> Person | None:
-        if not username or not password or names.UNSTORABLE.search(password):
+        if not username or not password or documents.UNSTORABLE.search(password):
             return None
         person = people.called(username).first()
         if person is None:
@@ -32,7 +33,7 @@ def account_name(request: HttpRequest, credentials: dict[str, Any] | None) -> st
     """The one name that failures count against, however the account was spelt."""
     typed = (credentials or {}).get("username") or ""
     person = people.called(typed).first()
-    return person.username if person else names.UNSTORABLE.sub("\ufffd", typed.strip().lower())
+    return person.username if person else documents.storable(typed.strip().lower())
 
 
 @transaction.atomic

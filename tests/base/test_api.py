@@ -1,5 +1,6 @@
 import pytest
 from django.core.management import call_command
+from django.test import Client
 
 from tests.support.people import API
 
@@ -21,6 +22,38 @@ def test_a_bad_url_is_refused_in_the_standard_shape(as_admin, path, status):
 @pytest.mark.parametrize("body", ["{", "[]", "null", "[" * 5000, '{"name": "\\ud800"}'], ids=range(5))
 def test_a_bad_body_is_a_400(as_admin, body):
     assert as_admin.post(f"{API}/keys", body, content_type="application/json").status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("body", "attr"),
+    [
+        ('{"username": "\\ud800"}', "username"),
+        ('{"teams": ["ops", "a\\u0000"]}', "teams.1"),
+        ('{"\\udc00": 1}', "\ufffd"),
+        ('{"active": 1e999}', "active"),
+        ('{"active": NaN}', "active"),
+        ('{"username": 18446744073709551616}', "username"),
+        pytest.param('{"role": ' + "9" * 5000 + "}", "role", id="endless number"),
+    ],
+)
+def test_a_value_that_cannot_be_stored_is_refused_by_its_field(as_admin, body, attr):
+    answer = as_admin.post(f"{API}/members", body, content_type="application/json")
+    assert (answer.status_code, [error["attr"] for error in answer.json()["errors"]]) == (400, [attr])
+
+
+@pytest.mark.parametrize(("levels", "code"), [(32, "invalid"), (33, "too_deep")])
+def test_a_body_may_be_nested_32_levels(as_admin, levels, code):
+    answer = as_admin.post(f"{API}/keys", "[" * levels + "]" * levels, content_type="application/json")
+    assert answer.json()["errors"][0]["code"] == code
+
+
+def test_a_body_may_start_with_a_byte_order_mark(as_admin):
+    answer = as_admin.post(f"{API}/keys", '\ufeff{"name": "ci"}', content_type="application/json")
+    assert answer.status_code == 201
+
+
+def test_posting_to_the_readiness_probe_is_a_wrong_method_and_no_forgery():
+    assert Client(enforce_csrf_checks=True).post("/readyz").status_code == 405
 
 
 def test_the_schema_is_open_and_has_no_warnings(client, db, tmp_path):

@@ -64,7 +64,7 @@ def test_nobody_reaches_an_item_that_is_not_theirs(workspace, member, as_admin, 
     assert not Item.objects.filter(unread=False).exists()
 
 
-@pytest.mark.parametrize("limit", [1, 3, 4, 12, 10**30])
+@pytest.mark.parametrize("limit", [1, 3, 4, 12, 1000])
 def test_pages_run_from_the_highest_level_and_the_newest_without_gap_or_repeat(
     workspace, admin, as_admin, limit
 ):
@@ -119,6 +119,7 @@ def test_search_finds_words_as_typed_in_any_letter_case(workspace, as_admin, q, 
         "level=loud",
         "unread=maybe",
         "limit=0",
+        "limit=1001",
         "limit=many",
         "cursor=x",
         f"cursor=1-{'9' * 30}",

@@ -3,7 +3,7 @@ import re
 import pytest
 from django.contrib.auth import authenticate
 
-from apps.base.errors import Conflict
+from apps.base.errors import Conflict, Invalid
 from apps.workspaces import invitations, keys, resets
 from apps.workspaces.bootstrap import bootstrap
 from apps.workspaces.models import Notice
@@ -59,3 +59,15 @@ def test_failures_under_any_spelling_lock_the_one_account(admin, rf):
         authenticate(rf.post("/"), username=name, password="wrong")
     assert authenticate(rf.post("/"), username="ada", password="right") is None
     assert Notice.objects.filter(name="security.brute_force").count() == 1
+
+
+def test_bootstrap_audits_a_new_password_but_not_the_same_one_again(workspace):
+    for password in ("the first one", "the first one", "the second one"):
+        bootstrap("zoe@example.com", "acme", password)
+    assert workspace.audit.filter(action="account.change_password").count() == 2
+
+
+def test_bootstrap_refuses_a_password_that_is_not_utf_8(workspace):
+    with pytest.raises(Invalid, match="broken characters"):
+        bootstrap("zoe@example.com", "acme", "caf\udce9 au lait")
+    assert not workspace.members.exists()

@@ -14,7 +14,8 @@ from rest_framework.response import Response
 from rest_framework.settings import api_settings
 from rest_framework.views import set_rollback
 
-from apps.base.errors import Invalid, NotFound, Refusal, TooLarge, Unavailable
+from apps.base import documents
+from apps.base.errors import Invalid, NotFound, Refusal, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -53,8 +54,7 @@ def _as_refusal(error: Exception) -> Refusal | None:
             logger.warning("The database did not answer: %s", error)
             return Unavailable("The database is busy or out of reach. Send the request again shortly.")
         case RequestDataTooBig():
-            megabytes = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20
-            return TooLarge(f"A request may be {megabytes} MB at most. Send less at a time.")
+            return documents.too_large()
         case TooManyFieldsSent():
             return Invalid(f"Send {settings.DATA_UPLOAD_MAX_NUMBER_FIELDS} parameters at most.")
         case UnreadablePostError():

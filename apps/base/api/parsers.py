@@ -1,41 +1,43 @@
-import codecs
 from collections.abc import Mapping
 from typing import IO, Any
 
-import orjson
-from django.conf import settings
-from django.core.exceptions import RequestDataTooBig
 from rest_framework.parsers import BaseParser
 
+from apps.base import documents
 from apps.base.errors import Invalid
 
-MAX_DEPTH = 32
+_LARGEST_NUMBER = 2**63 - 1
 
 
 class JSONParser(BaseParser):
-    """JSON of bounded size and depth, without `NaN` or lone surrogates, which no database stores."""
+    """JSON of bounded size and depth. A value that a database could not store is refused by its field."""
 
     media_type = "application/json"
 
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
-        body = stream.read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
-        if len(body) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-            raise RequestDataTooBig
-        try:
-            document = orjson.loads(body.removeprefix(codecs.BOM_UTF8))
-        except orjson.JSONDecodeError as error:
-            detail = f"Send valid JSON in UTF-8, nested {MAX_DEPTH} levels at most: {error}."
-            raise Invalid(detail, code="parse_error") from None
-        _check_depth(document)
+        body = stream.read(documents.REQUEST_BYTES + 1)
+        documents.check_size(len(body))
+        document = documents.parse(body)
+        _check(document, ())
         return document
 
 
-def _check_depth(document: Any) -> None:
-    level = [document]
-    for _ in range(MAX_DEPTH):
-        containers = (one for one in level if isinstance(one, dict | list))
-        level = [child for one in containers for child in (one.values() if isinstance(one, dict) else one)]
-    if any(isinstance(one, dict | list) for one in level):
-        raise Invalid(f"JSON may be nested {MAX_DEPTH} levels at most. Flatten it.", code="too_deep")
+def _check(value: object, path: tuple[object, ...]) -> None:
+    if isinstance(value, dict | list):
+        if len(path) >= documents.NESTING:
+            raise documents.too_deep()
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+            if detail := _fault_in(key) or _fault_in(child):
+                raise Invalid(detail, attr=documents.dotted((*path, key)))
+            _check(child, (*path, key))
+
+
+def _fault_in(value: object) -> str | None:
+    if isinstance(value, str) and documents.UNSTORABLE.search(value):
+        return "This holds NUL or a lone surrogate, which cannot be stored. Take it out."
+    # Written so that NaN, which compares with nothing, is caught too.
+    if isinstance(value, int | float) and not abs(value) <= _LARGEST_NUMBER:
+        return "This number is too large, or is NaN. Send a smaller one."
+    return None

@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from rest_framework import serializers
@@ -26,3 +27,14 @@ class IdentityField(serializers.CharField):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"max_length": 512, "trim_whitespace": False, **options})
+
+
+class MomentField(serializers.DateTimeField):
+    """A time with its offset."""
+
+    def enforce_timezone(self, value: datetime) -> datetime:
+        if value.tzinfo is None:
+            raise serializers.ValidationError(
+                "This time is ambiguous. End it with Z, or an offset like +02:00."
+            )
+        return super().enforce_timezone(value)

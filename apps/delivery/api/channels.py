@@ -1,4 +1,3 @@
-from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
@@ -8,7 +7,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.base.api.serializers import IdentityField, SettingsSerializer
+from apps.base.api.serializers import IdentityField, MomentField, SettingsSerializer
 from apps.delivery import channels
 from apps.delivery.answers import Delivered
 from apps.delivery.models import Channel
@@ -44,15 +43,6 @@ class ChannelTestSerializer(serializers.Serializer[Any]):
     ok = serializers.BooleanField()
     status = serializers.IntegerField(allow_null=True, help_text="The receiver's HTTP or SMTP status.")
     detail = serializers.CharField()
-
-
-class MomentField(serializers.DateTimeField):
-    def enforce_timezone(self, value: datetime) -> datetime:
-        if value.tzinfo is None:
-            raise serializers.ValidationError(
-                "This time is ambiguous. End it with Z, or an offset like +02:00."
-            )
-        return super().enforce_timezone(value)
 
 
 class ChannelReplaySerializer(SettingsSerializer):

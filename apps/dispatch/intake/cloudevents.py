@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
+from apps.base import documents
 from apps.base.errors import Invalid
-from apps.dispatch.intake import documents, limits, values
+from apps.dispatch.intake import limits, values
 from apps.dispatch.intake.fields import read_translated, rejected
 from apps.events.incoming import Incoming, Rejected
 
@@ -121,7 +122,7 @@ def _decode_data(content: bytes, media_type: str) -> Any:
             if media_type not in _UNDECLARED:
                 raise Invalid(error.problem.detail, attr="data", code=error.problem.code) from None
     text = content.decode(errors="surrogateescape")
-    return text if text == values.storable(text) else {"base64": base64.b64encode(content).decode()}
+    return text if text == documents.storable(text) else {"base64": base64.b64encode(content).decode()}
 
 
 def _decode_header(name: str, value: str) -> str:

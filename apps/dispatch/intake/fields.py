@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from apps.base import documents
 from apps.base.errors import Invalid, Problem
 from apps.dispatch.intake import limits, values
 from apps.dispatch.intake.times import read_time
@@ -71,7 +72,7 @@ def _past_limits(raw: dict[str, Any]) -> Problem | None:
     try:
         size = len(_compact(raw).encode(errors="surrogatepass"))
     except RecursionError:
-        return values.too_deep().problem
+        return documents.too_deep().problem
     if size > limits.EVENT_BYTES:
         return Problem("too_large", f"An event holds at most 256 KiB, not {size:,} bytes. Link to the rest.")
     return None

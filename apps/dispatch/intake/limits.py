@@ -1,19 +1,12 @@
 from apps.base.errors import TooLarge
 
-REQUEST_BYTES = 10 * 1024 * 1024
 REQUEST_EVENTS = 1000
 EVENT_BYTES = 256 * 1024
-NESTING = 32
 
 NAME_LENGTH = 200
 TITLE_LENGTH = 200
 BODY_LENGTH = 10_000
 IDENTITY_LENGTH = 512
-
-
-def check_request_bytes(size: int) -> None:
-    if size > REQUEST_BYTES:
-        raise TooLarge("A request holds at most 10 MB. Send the events in several smaller ones.")
 
 
 def check_request_events(count: int) -> None:

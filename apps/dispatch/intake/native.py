@@ -1,6 +1,7 @@
 """notifyhub's own format: one event, or an array of them."""
 
-from apps.dispatch.intake import limits, values
+from apps.base.documents import storable
+from apps.dispatch.intake import limits
 from apps.dispatch.intake.fields import field_named, read_event
 from apps.events.incoming import Incoming, Rejected
 
@@ -17,7 +18,7 @@ def ignored_fields(document: object) -> list[str]:
     """The keys that are no field of an event, so that the sender can be told of a misspelling."""
     keys = {key for event in _listed(document) if isinstance(event, dict) for key in event}
     unknown = sorted(key for key in keys if not field_named(key))
-    return [values.storable(key[: limits.NAME_LENGTH]) for key in unknown[:_MOST_IGNORED]]
+    return [storable(key[: limits.NAME_LENGTH]) for key in unknown[:_MOST_IGNORED]]
 
 
 def _listed(document: object) -> list[object]:

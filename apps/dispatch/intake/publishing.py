@@ -6,9 +6,9 @@ from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
 
+from apps.base.documents import storable
 from apps.base.errors import Problem
 from apps.dispatch import pipeline
-from apps.dispatch.intake import values
 from apps.dispatch.intake.fields import field_named, read_event, rejected
 from apps.events.incoming import Incoming, Rejected, Result, Status
 from apps.events.levels import Level
@@ -39,7 +39,7 @@ def publisher(caller: Person | Key, slug: str) -> Publisher:
 def publish_in_process(workspace: Workspace | str, fields: dict[str, Any]) -> Result:
     """Code in the same process is trusted, so no right is checked."""
     # Read anew even if given whole: a copy that the caller has kept would vouch for outdated settings.
-    slug = workspace.slug if isinstance(workspace, Workspace) else values.storable(str(workspace))
+    slug = workspace.slug if isinstance(workspace, Workspace) else storable(str(workspace))
     current = Workspace.objects.filter(slug=slug).first()
     if current is None:
         problem = Problem("not_found", "There is no workspace with this slug. Create it first.", "workspace")

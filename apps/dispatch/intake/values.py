@@ -5,20 +5,15 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
+from apps.base.documents import NESTING, UNSTORABLE, dotted, storable, too_deep
 from apps.base.errors import Invalid
 from apps.dispatch.intake import limits
 from apps.events.levels import Level, read_level
 from apps.workspaces.models import OWN_SOURCE
 
-# PostgreSQL stores no NUL, and UTF-8 has no form for a lone surrogate.
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
 _SPACE = re.compile(r"\s")
 _UNSAFE_SCHEMES = frozenset({"javascript", "data", "vbscript", "file", "blob"})
-
-
-def storable(text: str) -> str:
-    return _UNSTORABLE.sub("\ufffd", text)
 
 
 def _string(value: object) -> str:
@@ -31,7 +26,7 @@ def name(value: object) -> str:
     text = _string(value)
     if len(text) > limits.NAME_LENGTH:
         raise Invalid(f"A name has at most {limits.NAME_LENGTH} characters. Shorten it.", code="max_length")
-    if _SPACE.search(text) or _CONTROL.search(text) or _UNSTORABLE.search(text):
+    if _SPACE.search(text) or _CONTROL.search(text) or UNSTORABLE.search(text):
         raise Invalid("A name has no white space or control characters. Write it like trip.delayed.")
     return text
 
@@ -50,7 +45,7 @@ def identity(value: object) -> str:
     text = str(value) if type(value) is int else _string(value)
     if len(text) > limits.IDENTITY_LENGTH:
         raise Invalid(f"This has at most {limits.IDENTITY_LENGTH} characters. Shorten it.", code="max_length")
-    if _UNSTORABLE.search(text):
+    if UNSTORABLE.search(text):
         raise Invalid("This is kept byte for byte, so it cannot hold NUL or a lone surrogate. Remove it.")
     return text
 
@@ -90,14 +85,10 @@ def data(value: object) -> dict[str, Any]:
     return _storable_object(value, ("data",))
 
 
-def too_deep() -> Invalid:
-    return Invalid(f"JSON may be nested at most {limits.NESTING} levels deep. Flatten it.", code="too_deep")
-
-
 def _storable_object(value: dict[str, Any], path: tuple[object, ...]) -> dict[str, Any]:
     kept = {storable(key): _storable_json(item, (*path, key)) for key, item in value.items()}
     if len(kept) < len(value):
-        raise Invalid("Two keys differ only by NUL or a lone surrogate. Rename one.", attr=_dotted(path))
+        raise Invalid("Two keys differ only by NUL or a lone surrogate. Rename one.", attr=dotted(path))
     return kept
 
 
@@ -105,15 +96,12 @@ def _storable_json(value: Any, path: tuple[object, ...]) -> Any:
     if isinstance(value, str):
         return storable(value)
     if isinstance(value, float) and not math.isfinite(value):
-        raise Invalid("JSON has no NaN or infinity. Send null, or the number as text.", attr=_dotted(path))
+        detail = "This is NaN, infinity or over 4,300 digits long. Send null, or the number as text."
+        raise Invalid(detail, attr=dotted(path))
     if not isinstance(value, dict | list):
         return value
-    if len(path) > limits.NESTING:
+    if len(path) > NESTING:
         raise too_deep()
     if isinstance(value, dict):
         return _storable_object(value, path)
     return [_storable_json(item, (*path, index)) for index, item in enumerate(value)]
-
-
-def _dotted(path: tuple[object, ...]) -> str:
-    return storable(".".join(map(str, path)))

@@ -53,7 +53,7 @@ class ListQuery(ReaderQuery):
     q = serializers.CharField(
         required=False, allow_blank=True, max_length=200, help_text="Words in title, body, subject or name."
     )
-    limit = serializers.IntegerField(default=Pages.page_size, min_value=1)
+    limit = serializers.IntegerField(default=Pages.page_size, min_value=1, max_value=Pages.max_page_size)
     cursor = serializers.CharField(required=False, help_text="Comes with `next`.")
 
     def validate_level(self, word: str) -> Level:
@@ -61,9 +61,6 @@ class ListQuery(ReaderQuery):
         if level is None:
             raise serializers.ValidationError("Use info, attention or urgent.")
         return level
-
-    def validate_limit(self, limit: int) -> int:
-        return min(limit, Pages.max_page_size)
 
     def validate_cursor(self, cursor: str) -> Position:
         if not re.fullmatch(r"\d-\d{1,18}", cursor):

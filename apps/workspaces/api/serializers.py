@@ -1,7 +1,19 @@
+from typing import Any
+
 from rest_framework import serializers
 
-from apps.base.api.serializers import IdentityField, SettingsSerializer
+from apps.base.api.serializers import IdentityField, MomentField, SettingsSerializer
 from apps.workspaces.models import Role
+
+
+class AddressField(serializers.CharField):
+    """An email address, which is optional. Null and the empty string both mean none."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"allow_blank": True, "allow_null": True, **options})
+
+    def run_validation(self, data: Any = serializers.empty) -> Any:
+        return super().run_validation(data) or ""
 
 
 class WorkspaceSerializer(SettingsSerializer):
@@ -21,7 +33,7 @@ class MembershipSerializer(SettingsSerializer):
 
 class MeSerializer(SettingsSerializer):
     username = serializers.CharField(read_only=True)
-    email = serializers.CharField(allow_blank=True)
+    email = AddressField()
     time_zone = serializers.CharField()
     operator = serializers.BooleanField(read_only=True)
     workspaces = MembershipSerializer(many=True, read_only=True)
@@ -29,7 +41,7 @@ class MeSerializer(SettingsSerializer):
 
 class InvitationSerializer(SettingsSerializer):
     username = serializers.CharField()
-    email = serializers.CharField(required=False, allow_blank=True)
+    email = AddressField(required=False)
     role = serializers.CharField(help_text="`owner`, `admin` or `member`.")
     teams = serializers.ListField(child=serializers.CharField(), required=False, max_length=100)
     active = serializers.BooleanField(required=False, help_text="False until an existing account joins.")
@@ -39,7 +51,7 @@ class InvitationSerializer(SettingsSerializer):
 
 class MemberSerializer(SettingsSerializer):
     username = serializers.CharField(source="person.username")
-    email = serializers.CharField(source="person.email", allow_blank=True)
+    email = AddressField(source="person.email")
     role = serializers.CharField(help_text="`owner`, `admin` or `member`.")
     teams = serializers.ListField(child=serializers.CharField(), source="team_names", max_length=100)
     active = serializers.BooleanField()
@@ -50,7 +62,7 @@ class KeySerializer(SettingsSerializer):
     id = serializers.CharField(read_only=True)
     name = serializers.CharField()
     source = IdentityField(required=False, allow_null=True, help_text="Makes it a source key.")  # type: ignore[assignment]
-    expires_at = serializers.DateTimeField(required=False, allow_null=True)
+    expires_at = MomentField(required=False, allow_null=True)
     created_at = serializers.DateTimeField(read_only=True)
 
     def to_representation(self, instance: object) -> dict[str, object]:

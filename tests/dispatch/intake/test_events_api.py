@@ -33,6 +33,7 @@ def test_an_event_is_stored_with_its_defaults_and_its_id_makes_a_repeat_a_duplic
     ("bad", "cause"),
     [
         ('{"name": "a", "data": {"x": NaN}}', "NaN"),
+        pytest.param('{"name": "a", "data": {"x": ' + "9" * 5000 + "}}", "digits", id="endless number"),
         ('{"name": "a", "data": {"x": 1e999}}', "infinity"),
         (json.dumps({"name": "a", "data": {"x": "é" * 131_072}}), "256 KiB"),
         ('{"name": "a", "data": {"x": ' + "[" * 200 + "]" * 200 + "}}", "32 levels"),
@@ -63,7 +64,6 @@ def test_when_every_event_is_rejected_the_answer_is_a_400_with_errors_and_result
         (b'{"name": "a"', 400, "not JSON"),
         (b'{"name": "\xe9"}', 400, "UTF-8"),
         (b"[" * 100_000 + b"]" * 100_000, 400, "32 levels"),
-        (b'{"name": "a", "id": ' + b"9" * 5000 + b"}", 400, "digits"),
         (json.dumps([EVENT] * 1001).encode(), 413, "1,000"),
     ],
     ids=lambda value: str(value)[:24],

@@ -1,0 +1,60 @@
+"""JSON as senders post it, and the limits that every request shares."""
+
+import json
+import math
+import re
+import sys
+from typing import Any
+
+from apps.base.errors import Invalid, TooLarge
+
+REQUEST_MEGABYTES = 10
+REQUEST_BYTES = REQUEST_MEGABYTES * 2**20
+NESTING = 32
+
+# PostgreSQL stores no NUL, and UTF-8 has no form for a lone surrogate.
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def parse(body: bytes) -> Any:
+    """The JSON in a request.
+
+    NaN, infinities and lone surrogates get through, so that the caller can name the field that holds one.
+    A stricter parser would refuse a whole batch for one event's fault.
+    """
+    try:
+        return json.loads(body, parse_int=_whole_number)
+    except RecursionError:
+        raise too_deep() from None
+    except json.JSONDecodeError as error:
+        detail = f"The body is not JSON ({error}). Send one JSON value; several events go in an array."
+    except UnicodeDecodeError as error:
+        detail = f"The body is not UTF-8 at byte {error.start}. Encode it as UTF-8."
+    raise Invalid(detail, code="parse_error")
+
+
+def _whole_number(digits: str) -> float:
+    """Exact, unless it is longer than Python reads. Then it overflows, as 1e999 does."""
+    return int(digits) if len(digits) <= sys.int_info.default_max_str_digits else math.inf
+
+
+def storable(text: str) -> str:
+    return UNSTORABLE.sub("\ufffd", text)
+
+
+def dotted(path: tuple[object, ...]) -> str:
+    """A place in a document, as an error's `attr` names it."""
+    return storable(".".join(map(str, path)))
+
+
+def check_size(size: int) -> None:
+    if size > REQUEST_BYTES:
+        raise too_large()
+
+
+def too_large() -> TooLarge:
+    return TooLarge(f"A request holds at most {REQUEST_MEGABYTES} MB. Send it in several smaller ones.")
+
+
+def too_deep() -> Invalid:
+    return Invalid(f"JSON may be nested at most {NESTING} levels deep. Flatten it.", code="too_deep")
