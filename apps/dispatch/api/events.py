@@ -10,6 +10,7 @@ from apps.dispatch.api import schema
 from apps.dispatch.api.bodies import LeaveUnread, read_body
 from apps.dispatch.api.serializers import EventDetailSerializer, EventSerializer
 from apps.dispatch.intake.publishing import Publisher, publisher
+from apps.dispatch.intake.submissions import read_submission
 from apps.events.models import Audience, Event
 from apps.workspaces.api.base import WorkspaceViewSet
 from apps.workspaces.models import Key

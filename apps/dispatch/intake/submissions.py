@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
+from apps.base import documents
 from apps.base.errors import Invalid
-from apps.dispatch.intake import cloudevents, documents, native
+from apps.dispatch.intake import cloudevents, native
 from apps.dispatch.intake.alerts import read as read_alerts
 from apps.events.incoming import Incoming, Rejected, Result, Status
 
