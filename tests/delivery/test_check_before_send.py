@@ -87,12 +87,16 @@ def test_a_retry_goes_to_the_address_that_the_person_has_by_then(mailbox, worksp
     assert [letter.recipients for letter in mailbox.messages] == [["new@example.com"]]
 
 
-def test_suppressing_skips_waiting_and_new_lines_at_once_and_for_good(workspace, admin, receiver):
+def suppressed_after(status, workspace, admin, receiver):
     hook = add_hook(workspace, receiver.url)
-    receiver.answer(500)
+    receiver.answer(status)
     post(workspace, "van.late")
     deliver()
-    update_channel(admin, hook, notification_suppress=True)
+    return update_channel(admin, hook, notification_suppress=True)
+
+
+def test_suppressing_skips_waiting_and_new_lines_at_once_and_for_good(workspace, admin, receiver):
+    hook = suppressed_after(500, workspace, admin, receiver)
     post(workspace, "van.later")
     assert [(line.outcome, line.reason) for line in lines_on(hook)] == [("skipped", "suppressed")] * 2
 
@@ -103,11 +107,7 @@ def test_suppressing_skips_waiting_and_new_lines_at_once_and_for_good(workspace,
 
 
 def test_a_failed_line_is_not_spent_on_a_suppressed_channel(workspace, admin, receiver):
-    hook = add_hook(workspace, receiver.url)
-    receiver.answer(400)
-    post(workspace, "van.late")
-    deliver()
-    update_channel(admin, hook, notification_suppress=True)
+    hook = suppressed_after(400, workspace, admin, receiver)
     with pytest.raises(Conflict, match="suppressed"):
         replay_line(admin, lines_on(hook)[0])
 
