@@ -1,0 +1,34 @@
+"""Real credentials, and the traces that a change leaves."""
+
+from rest_framework.test import APIClient
+
+from apps.workspaces import keys
+from apps.workspaces.models import Notice
+
+PASSWORD = "correct horse battery"
+
+
+def bearer(token):
+    return APIClient(HTTP_AUTHORIZATION=f"Bearer {token}")
+
+
+def with_key(person):
+    return bearer(keys.create_personal_key(person, person, "laptop")[1])
+
+
+def signed_in(person):
+    client = APIClient(enforce_csrf_checks=True)
+    client.force_login(person, "apps.workspaces.sign_in.PasswordBackend")
+    return client
+
+
+def token_of(link):
+    return link.rpartition("/")[2]
+
+
+def refusal(answer):
+    return answer.status_code, answer.json()["errors"][0]["code"]
+
+
+def notices(name):
+    return [notice.fields for notice in Notice.objects.filter(name=name).order_by("pk")]
