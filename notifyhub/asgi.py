@@ -9,7 +9,7 @@ from django.core.handlers.wsgi import WSGIHandler
 from servestatic import ServeStatic
 
 from notifyhub.gateway import Gateway
-from notifyhub.startup import load_django
+from notifyhub.startup import calm_the_collector, load_django
 
 load_django()
 
@@ -32,6 +32,7 @@ ROUTES: dict[str, ASGIApp] = {
 }
 
 _django = Gateway(_with_static_files(WSGIHandler()), shortcut=Express())
+calm_the_collector()
 
 
 async def application(scope: Any, receive: Receive, send: Send) -> None:

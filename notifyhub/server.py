@@ -12,6 +12,7 @@ from uvicorn.supervisors import Multiprocess
 
 from notifyhub import environment
 from notifyhub.celery import working
+from notifyhub.startup import calm_the_collector
 
 SECONDS_FOR_OPEN_REQUESTS = 15
 
@@ -38,6 +39,7 @@ def work(concurrency: int) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     connection.close()
+    calm_the_collector()
     with working(concurrency):
         while not stopping.wait(0.5):
             # The server of this home may start after its worker, or move to another port.

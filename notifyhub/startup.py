@@ -1,6 +1,7 @@
 """What a process does before it uses the database."""
 
 import fcntl
+import gc
 import os
 import zlib
 from collections.abc import Iterator
@@ -41,3 +42,9 @@ def _turn_by_advisory_lock() -> Iterator[None]:
         yield
     finally:
         connection.close()  # The lock ends with the session.
+
+
+def calm_the_collector() -> None:
+    """Call once all is loaded. By default the collector walks all of Django every few hundred events."""
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from django.db import connection
 from django.db.models import Model, QuerySet
-from django.db.models.query import RelatedPopulator  # type: ignore[attr-defined]
+from django.db.models.query import RelatedPopulator
 
 Row = TypeVar("Row", bound=Model)
 
