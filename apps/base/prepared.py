@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from django.db import connection
 from django.db.models import Model, QuerySet
-from django.db.models.query import RelatedPopulator
+from django.db.models.query import RelatedPopulator  # type: ignore[attr-defined]
 
 Row = TypeVar("Row", bound=Model)
 
@@ -28,7 +28,7 @@ class Prepared(Generic[Row]):
 
     @cached_property
     def _compiled(self) -> tuple[Any, str, Any]:
-        compiler: Any = self._queryset.query.clone().get_compiler(connection=connection)  # type: ignore[arg-type]
+        compiler: Any = self._queryset.query.clone().get_compiler(connection=connection)
         statement, _ = compiler.as_sql()
         # What `select_related` uses to make an object of a row. Here it hands the object to a list.
         layout = {
