@@ -1,9 +1,11 @@
+from django.contrib import admin
 from django.urls import include, path
 
 from notifyhub.health import readyz
 
 urlpatterns = [
     path("readyz", readyz),
+    path("settings/", admin.site.urls),
     path("", include("apps.base.api.urls")),
     path("", include("apps.workspaces.urls")),
     path("", include("apps.delivery.urls")),

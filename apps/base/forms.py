@@ -1,0 +1,26 @@
+"""How every form looks, and how a service's refusal lands on its field."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django import forms
+from django.db import transaction
+from django.forms.renderers import TemplatesSetting
+
+from apps.base.errors import Refusal
+
+
+class Renderer(TemplatesSetting):
+    form_template_name = "forms/form.html"
+    field_template_name = "forms/field.html"
+
+
+@contextmanager
+def showing_refusals(form: forms.BaseForm) -> Iterator[None]:
+    """Run a save whole or not at all. If a service refuses it, mark the field and keep what was typed."""
+    try:
+        with transaction.atomic():
+            yield
+    except Refusal as refusal:
+        field = (refusal.problem.attr or "").partition(".")[0]
+        form.add_error(field if field in form.fields else None, refusal.problem.detail)

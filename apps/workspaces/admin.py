@@ -1,0 +1,1 @@
+from apps.workspaces.pages import teams  # noqa: F401

@@ -1,0 +1,64 @@
+"""Every page's view is wrapped in one of these two."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+
+from apps.base.errors import Refusal
+from apps.workspaces.models import Person
+
+View = Callable[..., HttpResponseBase]
+
+_HEADINGS = {403: "Not for you", 404: "Not found"}
+
+
+class PageRequest(HttpRequest):
+    """The request that a view behind `signed_in` gets."""
+
+    user: Person
+
+
+def public(view: View) -> View:
+    """Shows a refusal that the view lets through as a page, with the service's own words."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        try:
+            return view(request, *args, **kwargs)
+        except Refusal as refusal:
+            return error_page(request, refusal.status, refusal.problem.detail)
+
+    return never_cache(guarded)
+
+
+def signed_in(view: View) -> View:
+    """Lets only people in, and shows them every time in their own zone."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if not isinstance(request.user, Person):
+            return _to_sign_in(request)
+        if request.user.must_change_password:
+            return redirect("/account/new-password")
+        with timezone.override(request.user.time_zone):
+            return view(request, *args, **kwargs)
+
+    return public(guarded)
+
+
+def error_page(request: HttpRequest, status: int, detail: str) -> HttpResponse:
+    context = {"title": _HEADINGS.get(status, "That did not work"), "detail": detail}
+    return render(request, "error.html", context, status=status)
+
+
+def _to_sign_in(request: HttpRequest) -> HttpResponse:
+    if request.headers.get("HX-Request"):
+        # A redirect would put the sign-in page inside the part that asked.
+        return HttpResponse(status=401, headers={"HX-Refresh": "true"})
+    return redirect_to_login(request.get_full_path())

@@ -1,0 +1,241 @@
+"""The base of every screen under Settings: a `ModelAdmin` that sees one workspace and calls services."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib.admin.utils import label_for_field, lookup_field
+from django.core.exceptions import SuspiciousOperation
+from django.db import models
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import URLPattern, path
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+from apps.base.errors import Invalid, NotFound, Refusal
+from apps.base.forms import showing_refusals
+from apps.workspaces import access
+from apps.workspaces.models import Member, Workspace
+from apps.workspaces.web import places
+from apps.workspaces.web.buttons import Button, buttons_of
+from apps.workspaces.web.guards import PageRequest, View, signed_in
+from apps.workspaces.web.listing import Listing
+
+
+class Section(models.TextChoices):
+    NOTIFICATIONS = "notifications"
+    CUSTOMIZATION = "customization"
+    PEOPLE = "people"
+    INSTALLATION = "installation"
+
+
+class SettingsRequest(PageRequest):
+    member: Member
+    workspace: Workspace
+
+
+class SettingsForm(forms.Form):
+    """Edits `self.object`, or makes one if that is None. Its choices come from `self.request.workspace`."""
+
+    def __init__(self, request: SettingsRequest, obj: Any = None) -> None:
+        self.request, self.object = request, obj
+        super().__init__(request.POST if request.method == "POST" else None)
+        if obj is not None:
+            self.initial = self.values_of(obj)
+        self.prepare()
+
+    def values_of(self, obj: Any) -> dict[str, Any]:
+        return {name: getattr(obj, name) for name in self.fields if hasattr(obj, name)}
+
+    def prepare(self) -> None:
+        """Fit the fields to the workspace and the object."""
+
+    def save(self) -> Any:
+        """Call the service, and return the object."""
+        raise NotImplementedError
+
+
+class SettingsPage(admin.ModelAdmin[Any]):
+    path: ClassVar[str]
+    title: ClassVar[str]
+    icon: ClassVar[str]
+    section: ClassVar[Section] = Section.NOTIFICATIONS
+    # Its place in the navigation, lowest first. Settings opens on the lowest of all.
+    position: ClassVar[int]
+    intro: ClassVar[str] = ""
+    # What the empty list says to do next.
+    empty: ClassVar[str] = ""
+    # The words on the button that adds an object. Without them there is none.
+    add_label: ClassVar[str] = ""
+    form_class: ClassVar[type[SettingsForm] | None] = None
+    # The lookup from the model to its workspace. A page without one is about them all, and for operators.
+    workspace_field: ClassVar[str | None] = "workspace"
+
+    list_template: ClassVar[str] = "settings/list.html"
+    # Without one, a row leads nowhere.
+    object_template: ClassVar[str | None] = "settings/object.html"
+    list_per_page = 50
+    ordering: Any = ("pk",)
+
+    # Scope
+
+    def guard(self, view: View) -> View:
+        """Wrap a view of this page. It gets a `SettingsRequest` in place of the `slug`."""
+
+        def scoped(request: SettingsRequest, slug: str, **arguments: Any) -> HttpResponseBase:
+            request.member = places.enter(request, slug)
+            request.workspace = request.member.workspace
+            if self.workspace_field is None:
+                access.require_operator(request.user)
+            elif not request.member.is_admin:
+                raise access.admins_only()
+            return view(request, **arguments)
+
+        return signed_in(scoped)
+
+    def get_queryset(self, request: Any) -> models.QuerySet[Any]:
+        everything = super().get_queryset(request)
+        return (
+            everything.filter(**{self.workspace_field: request.workspace})
+            if self.workspace_field
+            else everything
+        )
+
+    def find(self, request: SettingsRequest, object_id: str) -> Any:
+        found = self.get_object(request, object_id)
+        if found is None:
+            raise NotFound(f"This workspace has no such {self.opts.verbose_name}. It may have been deleted.")
+        return found
+
+    def has_change_permission(self, request: Any, obj: Any = None) -> bool:
+        """Roles decide, in `guard` and in the services. Django's permissions are not used."""
+        return True
+
+    def lookup_allowed(self, lookup: str, value: Any, request: Any = None) -> bool:
+        """Django would filter by any field, and so spell out a personal event letter by letter."""
+        return any(lookup == spec.parameter_name for spec in self.list_filter)  # type: ignore[union-attr]
+
+    # Addresses
+
+    def get_urls(self) -> list[URLPattern]:
+        views = {"": self.changelist_view, **self.more_views()}
+        for name, button in buttons_of(type(self)).items():
+            views[f"/{name}" if button.for_list else f"/<object_id>/{name}"] = self._pressing(name)
+        if self.add_label:
+            views["/new"] = self.changeform_view
+        if self.object_template:
+            views["/<object_id>"] = self.changeform_view
+        return [path(f"{self.path}{route}", self.guard(view)) for route, view in views.items()]
+
+    def more_views(self) -> dict[str, View]:
+        """Further views, by their route below the page's own, such as `/<object_id>/preview`."""
+        return {}
+
+    def url(self, request: SettingsRequest, *parts: object) -> str:
+        return settings_url(request.workspace.slug, self.path, *parts)
+
+    # Views
+
+    def show(self, request: SettingsRequest, template: str, **context: Any) -> HttpResponse:
+        frame = {
+            "page": self,
+            "title": self.title,
+            "list_url": self.url(request),
+            "workspace": request.workspace,
+        }
+        return render(request, template, frame | context)
+
+    def list_context(self, request: SettingsRequest, rows: list[Any]) -> dict[str, Any]:
+        """More for `list_template`. It runs before the cells are drawn, so it may also fetch for `rows`."""
+        return {}
+
+    def object_context(self, request: SettingsRequest, obj: Any) -> dict[str, Any]:
+        """More for `object_template`. While adding, `obj` is None."""
+        return {}
+
+    def saved(self, request: SettingsRequest, form: Any, obj: Any) -> HttpResponse:
+        messages.success(request, f"Saved {obj}.")
+        return redirect(self.url(request))
+
+    def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
+        listing = self._listing(request)
+        context = {"intro": self.intro, **self.list_context(request, listing.result_list)}
+        headers = [label_for_field(column, self.model, self) for column in self.list_display]
+        return self.show(
+            request,
+            self.list_template,
+            list=listing,
+            headers=headers,
+            rows=[self._row(request, obj, headers) for obj in listing.result_list],
+            buttons=self._buttons(request, None, lambda button: button.for_list),
+            add_url=self.add_label and self.url(request, "new"),
+            **context,
+        )
+
+    def changeform_view(self, request: Any, object_id: str | None = None, *_: Any, **__: Any) -> HttpResponse:
+        obj = None if object_id is None else self.find(request, object_id)
+        form = self.form_class(request, obj) if self.form_class else None
+        if form is not None and form.is_valid():
+            with showing_refusals(form):
+                return self.saved(request, form, form.save())
+            # A refused save may have left its values on the object.
+            obj = form.object = obj and self.find(request, obj.pk)
+        context = {
+            "title": self.add_label if obj is None else str(obj),
+            "buttons": obj and self._buttons(request, obj, lambda button: not button.for_list),
+            **self.object_context(request, obj),
+        }
+        return self.show(request, self.object_template or "", object=obj, form=form, **context)
+
+    def get_changelist(self, request: Any, **_: Any) -> type[Listing]:
+        return Listing
+
+    def get_actions(self, request: Any) -> dict[str, Any]:
+        return {}
+
+    def _listing(self, request: SettingsRequest) -> Any:
+        try:
+            return self.get_changelist_instance(request)
+        except (IncorrectLookupParameters, SuspiciousOperation):
+            raise Invalid("This list has no such filter. Open it again from the navigation.") from None
+
+    def _row(self, request: SettingsRequest, obj: Any, headers: list[Any]) -> dict[str, Any]:
+        values = [lookup_field(column, obj, self)[2] for column in self.list_display]
+        return {
+            "object": obj,
+            "url": self.object_template and self.url(request, obj.pk),
+            "cells": list(zip(headers, values, strict=True)),
+            "buttons": self._buttons(request, obj, lambda button: button.in_row),
+        }
+
+    def _buttons(self, request: SettingsRequest, obj: Any, here: Callable[[Button], bool]) -> list[Any]:
+        target = () if obj is None else (obj.pk,)
+        return [
+            (button, self.url(request, *target, name))
+            for name, button in buttons_of(type(self)).items()
+            if here(button) and button.when(obj)
+        ]
+
+    def _pressing(self, name: str) -> View:
+        @require_POST
+        def press(request: SettingsRequest, object_id: str | None = None) -> HttpResponseBase:
+            target = () if object_id is None else (self.find(request, object_id),)
+            try:
+                if response := getattr(self, name)(request, *target):
+                    return response  # type: ignore[no-any-return]
+            except Refusal as refusal:
+                messages.error(request, refusal.problem.detail)
+            back = request.POST.get("next", "")
+            is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, None)
+            return redirect(back if is_ours else self.url(request))
+
+        return press
+
+
+def settings_url(slug: str, *parts: object) -> str:
+    """The address of a page under Settings, as in `settings_url("acme", "channels", 7)`."""
+    return "/".join(["/settings", slug, *(quote(str(part), safe="") for part in parts)])

@@ -1,0 +1,91 @@
+"""The one navigation, for the inbox and the settings alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+
+from apps.workspaces.models import Member, Workspace
+from apps.workspaces.web import places
+from apps.workspaces.web.settings_page import Section, SettingsPage, settings_url
+
+_FOR_EVERYONE = (
+    ("Home", "house", "/"),
+    ("Inbox", "inbox", "/inbox"),
+    ("Preferences", "sliders-horizontal", "/preferences"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    label: str
+    icon: str
+    url: str
+    current: bool
+
+
+class Navigation:
+    """Asks the database only when a template draws it."""
+
+    def __init__(self, request: Any) -> None:
+        self._request = request
+
+    @cached_property
+    def member(self) -> Member | None:
+        return places.current(self._request)
+
+    @property
+    def workspace(self) -> Workspace | None:
+        return self.member.workspace if self.member else None
+
+    @property
+    def workspaces(self) -> list[Link]:
+        """Each leads to the same page in another workspace, where the person may see it."""
+        return [
+            Link(one.workspace.name, _symbol(one.workspace), self._same_page_in(one), one == self.member)
+            for one in places.memberships(self._request)
+        ]
+
+    @property
+    def sections(self) -> list[tuple[str, list[Link]]]:
+        if self.member is None:
+            return []
+        slug = self.member.workspace.slug
+        sections = {"": [self._link(*page, query=f"?workspace={slug}") for page in _FOR_EVERYONE]}
+        pages = self._pages(self.member)
+        for section in Section:
+            sections[section.label] = [
+                self._link(page.title, page.icon, settings_url(slug, page.path))
+                for page in pages
+                if page.section == section
+            ]
+        return [(heading, links) for heading, links in sections.items() if links]
+
+    def _pages(self, member: Member) -> list[SettingsPage]:
+        operator = any(one.workspace.is_global and one.is_admin for one in places.memberships(self._request))
+        pages = admin.site.pages()  # type: ignore[attr-defined]
+        return [page for page in pages if (member.is_admin if page.workspace_field else operator)]
+
+    def _link(self, label: str, icon: str, path: str, query: str = "") -> Link:
+        return Link(label, icon, path + query, self._is_at(path))
+
+    def _is_at(self, path: str) -> bool:
+        return bool(self._request.path == path or self._request.path.startswith(f"{path}/"))
+
+    def _same_page_in(self, other: Member) -> str:
+        assert self.workspace is not None
+        for page in self._pages(other):
+            if self._is_at(settings_url(self.workspace.slug, page.path)):
+                return settings_url(other.workspace.slug, page.path)
+        path = next((path for _, _, path in _FOR_EVERYONE if self._is_at(path)), "/")
+        return f"{path}?workspace={other.workspace.slug}"
+
+
+def _symbol(workspace: Workspace) -> str:
+    return "globe" if workspace.is_global else "building-2"
+
+
+def context(request: HttpRequest) -> dict[str, Navigation]:
+    return {"navigation": Navigation(request)}

@@ -1,0 +1,35 @@
+"""Settings: the one admin site. Each app registers its `SettingsPage`s in its `admin` module."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import include, path
+
+from apps.workspaces import access
+from apps.workspaces.web import places
+from apps.workspaces.web.guards import PageRequest, signed_in
+from apps.workspaces.web.settings_page import SettingsPage
+
+
+class SettingsSite(admin.AdminSite):
+    def pages(self) -> list[SettingsPage]:
+        """Django's own screens, such as its groups, know no workspace and are left out."""
+        ours = (page for page in self._registry.values() if isinstance(page, SettingsPage))
+        return sorted(ours, key=lambda page: page.position)
+
+    def get_urls(self) -> list[Any]:
+        return [
+            path("", signed_in(self.first_page)),
+            path("<slug:slug>/", signed_in(self.first_page)),
+            path("<slug:slug>/", include([url for page in self.pages() for url in page.get_urls()])),
+        ]
+
+    def first_page(self, request: PageRequest, slug: str | None = None) -> HttpResponse:
+        member = places.enter(request, slug)
+        if slug is None and not member.is_admin:
+            member = next((other for other in places.memberships(request) if other.is_admin), member)
+        if not member.is_admin:
+            raise access.admins_only()
+        return redirect(f"/settings/{member.workspace.slug}/{self.pages()[0].path}")

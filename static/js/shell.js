@@ -1,0 +1,52 @@
+// What any page can ask for by an attribute: data-confirm, data-copy, data-submits and data-theme-choice.
+
+export function toast(text, tone = "bad") {
+  const note = Object.assign(document.createElement("div"), { className: `callout ${tone}`, textContent: text });
+  document.querySelector(".toasts").append(note);
+  setTimeout(() => note.remove(), 8000);
+}
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll("details.menu[open]")) {
+    if (!menu.contains(except)) menu.open = false;
+  }
+}
+
+async function copy(button) {
+  const text = button.parentElement.querySelector("pre");
+  getSelection().selectAllChildren(text);
+  // The clipboard is out of reach over plain HTTP; the text is then left selected.
+  if (!navigator.clipboard) return;
+  await navigator.clipboard.writeText(text.textContent);
+  toast("Copied.", "good");
+}
+
+function chooseTheme(theme) {
+  document.documentElement.dataset.theme = theme;
+  document.cookie = `theme=${theme}; path=/; max-age=31536000; samesite=lax`;
+}
+
+document.addEventListener("click", ({ target }) => {
+  closeMenus(target);
+  const copier = target.closest("[data-copy]");
+  if (copier) copy(copier);
+  const theme = target.closest("[data-theme-choice]");
+  if (theme) chooseTheme(theme.dataset.themeChoice);
+});
+
+document.addEventListener("keydown", ({ key, target }) => {
+  if (key !== "Escape") return;
+  target.closest("details.menu[open]")?.querySelector("summary").focus();
+  closeMenus(null);
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-submits]")) target.form.requestSubmit();
+});
+
+document.querySelector("[aria-invalid=true]")?.focus();
