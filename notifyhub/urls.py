@@ -8,6 +8,7 @@ urlpatterns = [
     path("settings/", admin.site.urls),
     path("", include("apps.base.api.urls")),
     path("", include("apps.workspaces.urls")),
+    path("", include("apps.workspaces.accounts.urls")),
     path("", include("apps.delivery.urls")),
     path("", include("apps.inbox.urls")),
     path("", include("apps.catalog.urls")),

@@ -1,0 +1,1 @@
+"""The pages about one's own account: getting in, passwords and personal keys."""
