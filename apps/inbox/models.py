@@ -21,6 +21,8 @@ class Item(models.Model):
     # Why the person got it: `{"policy", "name"}` for each policy that chose them.
     causes = models.JSONField(default=list)
     escalation = models.BooleanField(default=False)
+    # Set while an escalation is pending, which acknowledging the item would stop.
+    escalates_at = models.DateTimeField(null=True)
 
     # Nearly everyone reads as the default profile, so its read state is a column that an index can hold.
     # The other profiles' is a `Receipt`.
@@ -37,6 +39,8 @@ class Item(models.Model):
     )
     # The transaction in which it last became unread: see `apps.inbox.stamps`.
     stamp = models.BigIntegerField(default=0)
+    # The one in which it was last cleared. It tells a repeated acknowledgement from one of a stray id.
+    cleared_stamp = models.BigIntegerField(default=0)
     created_at = models.DateTimeField()
     repeated_at = models.DateTimeField(null=True)
 
@@ -60,6 +64,7 @@ class Receipt(models.Model):
 
 
 class Clock(models.Model):
-    """The one row that counts out stamps on SQLite."""
+    """The one row that counts out stamps on SQLite, and on PostgreSQL names the cluster that gave them."""
 
     stamp = models.BigIntegerField()
+    cluster = models.BigIntegerField(default=0)

@@ -1,18 +1,23 @@
 """What a reader sees in a workspace's inbox."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from apps.base.errors import NotFound
 from apps.events.levels import Level
+from apps.events.models import Event
 from apps.inbox import search
 from apps.inbox.models import Item, Receipt
 from apps.inbox.readers import Reader
 from apps.workspaces import access
 from apps.workspaces.models import Workspace
+
+RECENT = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +41,12 @@ class Page(NamedTuple):
     last: Position | None
 
 
+class Recent(NamedTuple):
+    items: list[Item]
+    # The `before` that leads to older items, if there are any.
+    older: int | None
+
+
 def is_unread(reader: Reader) -> Q:
     if reader.profile is None:
         return Q(unread=True)
@@ -46,10 +57,47 @@ def is_for(reader: Reader) -> Q:
     return Q(recipient=reader.person) | Q(recipient=None)
 
 
+def own_and_shared(items: QuerySet[Item], reader: Reader) -> list[QuerySet[Item]]:
+    """Apart, each is one range of an index; together they would have to be sorted."""
+    return [items.filter(recipient=reader.person), items.filter(recipient=None)]
+
+
+def number(item_id: str) -> int:
+    """An id as it was typed. What cannot be one becomes 0, which no item has."""
+    return int(item_id) if item_id.isdecimal() and len(item_id) < 19 else 0
+
+
+def in_order(reader: Reader, ids: list[int]) -> list[Item]:
+    """Items already known to be the reader's, highest level first, then newest."""
+    return sorted(_rows(reader).filter(pk__in=ids), key=attrgetter("level", "pk"), reverse=True)
+
+
+def open_item(reader: Reader, id_or_event_uid: str | int | UUID) -> Item:
+    """An item in any of the reader's workspaces. A repeat's uid leads to the item that counts it."""
+    mine = _rows(reader).filter(is_for(reader), workspace__in=access.workspaces_of(reader.person))
+    found = mine.filter(_named(str(id_or_event_uid))).order_by("-level", "-pk").first()
+    if found is None:
+        raise NotFound("Your inbox has no such item. It may have been pruned, or be someone else's.")
+    return found
+
+
+def recent(reader: Reader, workspace: Workspace, filters: Filters, before: int | None = None) -> Recent:
+    """The most recent 100 items older than the id `before`, highest level first, then newest."""
+    matching = _items(reader, workspace).filter(_matches(reader, filters))
+    if before is not None:
+        matching = matching.filter(pk__lt=before)
+    ranges = [
+        half.filter(stretch) for half in _newest_first(matching, reader) for stretch in _stretches(filters)
+    ]
+    ids = sorted(
+        (pk for one in ranges for pk in one.values_list("pk", flat=True)[: RECENT + 1]), reverse=True
+    )
+    return Recent(in_order(reader, ids[:RECENT]), ids[RECENT - 1] if len(ids) > RECENT else None)
+
+
 def item(reader: Reader, workspace: Workspace, item_id: str) -> Item:
     """One of the reader's items, with `read` as it is under their profile."""
-    number = int(item_id) if item_id.isdecimal() and len(item_id) < 19 else 0
-    found = _items(reader, workspace).filter(is_for(reader), pk=number).first()
+    found = _items(reader, workspace).filter(is_for(reader), pk=number(item_id)).first()
     if found is None:
         raise NotFound("Your inbox in this workspace has no such item. It may have been pruned.")
     return found
@@ -70,8 +118,20 @@ def page(
 
 def _items(reader: Reader, workspace: Workspace) -> QuerySet[Item]:
     access.require_member(reader.person, workspace)
-    items = Item.objects.filter(workspace=workspace).select_related("event", "workspace", "read_by")
+    return _rows(reader).filter(workspace=workspace)
+
+
+def _rows(reader: Reader) -> QuerySet[Item]:
+    items = Item.objects.select_related("event", "workspace", "read_by")
     return items.defer("event__data", "event__decisions").annotate(read=~is_unread(reader))
+
+
+def _named(id_or_event_uid: str) -> Q:
+    with suppress(ValueError):
+        uid = UUID(id_or_event_uid)
+        first = Event.objects.filter(uid=uid).values_list("merged_into", flat=True).first()
+        return Q(event__in=[uid, first or uid])
+    return Q(pk=number(id_or_event_uid))
 
 
 def _matches(reader: Reader, filters: Filters) -> Q:
@@ -83,7 +143,7 @@ def _matches(reader: Reader, filters: Filters) -> Q:
     return condition
 
 
-def _stretches(filters: Filters, after: Position | None) -> list[Q]:
+def _stretches(filters: Filters, after: Position | None = None) -> list[Q]:
     """What is left of each level, from the highest down."""
     levels = sorted(Level, reverse=True) if filters.level is None else [filters.level]
     return [
@@ -94,8 +154,10 @@ def _stretches(filters: Filters, after: Position | None) -> list[Q]:
 
 
 def _newest(items: QuerySet[Item], reader: Reader, limit: int) -> list[Item]:
-    # Apart, own and shared items are each one range of an index; together they would have to be sorted.
-    # PostgreSQL sees that for a null recipient only if the order names the column.
-    in_order = items.order_by("-recipient_id", "-pk")
-    both = [*in_order.filter(recipient=reader.person)[:limit], *in_order.filter(recipient=None)[:limit]]
+    both = [one for half in _newest_first(items, reader) for one in half[:limit]]
     return sorted(both, key=attrgetter("pk"), reverse=True)[:limit]
+
+
+def _newest_first(items: QuerySet[Item], reader: Reader) -> list[QuerySet[Item]]:
+    # PostgreSQL sees that the index has this order for a null recipient only if the order names the column.
+    return own_and_shared(items.order_by("-recipient_id", "-pk"), reader)

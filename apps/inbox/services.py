@@ -1,5 +1,7 @@
 """Changes of read state. None of them touches an event, a policy or a ledger line."""
 
+from collections.abc import Sequence
+
 from django.db import transaction
 from django.db.models import BigIntegerField, QuerySet, Value
 from django.db.models.functions import Coalesce
@@ -16,7 +18,7 @@ def set_read(reader: Reader, workspace: Workspace, item_id: str, *, read: bool) 
     """Mark one item as read or unread, and return it as it then is."""
     item = Item.objects.filter(pk=selectors.item(reader, workspace, item_id).pk)
     if read:
-        acknowledge(reader, item)
+        acknowledge(reader, item, [workspace.pk])
     else:
         for locked in item.filter(~selectors.is_unread(reader)).select_for_update():
             _reopen(reader, locked)
@@ -24,10 +26,11 @@ def set_read(reader: Reader, workspace: Workspace, item_id: str, *, read: bool) 
 
 
 @transaction.atomic
-def acknowledge(reader: Reader, items: QuerySet[Item]) -> None:
+def acknowledge(reader: Reader, items: QuerySet[Item], workspaces: Sequence[int]) -> None:
     """Clear those of `items` that the reader has unread. The caller keeps them to the reader's workspaces."""
     unread = items.filter(selectors.is_unread(reader))
     first_time = {
+        "cleared_stamp": stamps.take(),
         "acknowledged_at": Coalesce("acknowledged_at", Value(timezone.now())),
         "acknowledged_by": Coalesce("acknowledged_by", reader.person.pk, output_field=BigIntegerField()),
     }

@@ -1,22 +1,98 @@
 """An item is stamped each time it becomes unread, so that a list can tell later what it could have shown.
 
 SQLite has one writer at a time, so a counter commits in order. On PostgreSQL no counter does: there the
-stamp is the transaction's id, which a snapshot can be asked about.
+stamp is the transaction's id, and a horizon also names the transactions that were still running.
 """
 
-from django.db import connection
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from django.db import connection, transaction
+from django.db.models import Q
+
+from apps.inbox.models import Clock, Item
 
 _NEXT_STAMP = {
     "postgresql": "SELECT pg_current_xact_id()::text::bigint",
     "sqlite": (
-        "INSERT INTO inbox_clock (id, stamp) VALUES (1, 1)"
+        "INSERT INTO inbox_clock (id, stamp, cluster) VALUES (1, 1, 0)"
         " ON CONFLICT (id) DO UPDATE SET stamp = stamp + 1 RETURNING stamp"
     ),
 }
+_POSTGRESQL_HORIZON = """
+    SELECT (SELECT max(cluster) FROM inbox_clock), pg_snapshot_xmax(seen)::text::bigint,
+        ARRAY(SELECT pg_snapshot_xip(seen)::text::bigint), pg_current_xact_id_if_assigned()::text::bigint
+    FROM pg_current_snapshot() AS seen
+"""
+# `atomic` would take SQLite's write lock, and on PostgreSQL would see new commits at each statement.
+_BEGIN_READING = {"postgresql": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "sqlite": "BEGIN DEFERRED"}
+
+
+class Horizon(NamedTuple):
+    """What had been committed at one moment: each stamp below `end`, except those still `running`."""
+
+    cluster: int
+    end: int
+    running: list[int]
+
+    def covers(self, field: str) -> Q:
+        """The test that `pg_visible_in_snapshot` makes, in a form that both databases can run."""
+        return Q((f"{field}__lt", self.end)) & ~Q((f"{field}__in", self.running))
+
+    def leads_to(self, later: "Horizon") -> bool:
+        """False if a restore lies between the two, so that their stamps cannot be compared."""
+        return self.cluster == later.cluster and self.end <= later.end
 
 
 def take() -> int:
-    """A stamp for the items that the current transaction makes unread."""
+    """A stamp for the items whose read state the current transaction changes."""
+    return int(_row(_NEXT_STAMP[connection.vendor])[0])
+
+
+def horizon() -> Horizon:
+    if connection.vendor == "sqlite":
+        return Horizon(0, (Clock.objects.values_list("stamp", flat=True).first() or 0) + 1, [])
+    cluster, end, running, own = _row(_POSTGRESQL_HORIZON)
+    if own and own >= end:
+        # A transaction sees its own writes, which PostgreSQL's snapshot leaves unsaid.
+        return Horizon(cluster, own + 1, [*running, *range(end, own)])
+    return Horizon(cluster, end, running)
+
+
+@contextmanager
+def one_moment() -> Iterator[Horizon]:
+    """Every query inside sees the database as it was at the horizon, and holds up no writer."""
+    if connection.in_atomic_block:
+        yield horizon()
+        return
     with connection.cursor() as cursor:
-        cursor.execute(_NEXT_STAMP[connection.vendor])
-        return int(cursor.fetchone()[0])
+        cursor.execute(_BEGIN_READING[connection.vendor])
+        try:
+            yield horizon()
+        finally:
+            cursor.execute("ROLLBACK")
+
+
+def restamp_after_restore(**_: Any) -> None:
+    """Another PostgreSQL cluster's transaction ids mean nothing here, so they all become "long ago"."""
+    if connection.vendor != "postgresql" or not _has_clusters():
+        return
+    (cluster,) = _row("SELECT system_identifier FROM pg_control_system()")
+    with transaction.atomic():
+        clock = Clock.objects.select_for_update().get_or_create(pk=1, defaults={"stamp": 0})[0]
+        if clock.cluster != cluster:
+            Item.objects.exclude(stamp=0, cleared_stamp=0).update(stamp=0, cleared_stamp=0)
+            Clock.objects.update(cluster=cluster)
+
+
+def _has_clusters() -> bool:
+    """Migrations may have stopped short of the column."""
+    column = "attrelid = to_regclass('inbox_clock') AND attname = 'cluster'"
+    return bool(_row(f"SELECT EXISTS (SELECT FROM pg_attribute WHERE {column})")[0])
+
+
+def _row(sql: str) -> tuple[Any, ...]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql)
+        return tuple(cursor.fetchone())

@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+from django.db.models.signals import post_migrate
+
+
+class InboxConfig(AppConfig):
+    name = "apps.inbox"
+
+    def ready(self) -> None:
+        from apps.inbox.stamps import restamp_after_restore
+
+        post_migrate.connect(restamp_after_restore, sender=self)
