@@ -15,6 +15,7 @@ load_django()
 
 from notifyhub.express import Express  # noqa: E402
 from notifyhub.health import healthz  # noqa: E402
+from notifyhub.live import live  # noqa: E402
 
 
 def _with_static_files(handler: WSGIHandler) -> ServeStatic:
@@ -29,6 +30,7 @@ def _with_static_files(handler: WSGIHandler) -> ServeStatic:
 # What must not hold or wait for one of Django's threads, such as a stream, goes here.
 ROUTES: dict[str, ASGIApp] = {
     "/healthz": healthz,
+    "/live": live,
 }
 
 _django = Gateway(_with_static_files(WSGIHandler()), shortcut=Express())

@@ -6,7 +6,7 @@ from celery import Celery
 from django.conf import settings
 
 from apps.base.wake import Work
-from apps.dispatch.jobs.broker import TIMEOUT_SECONDS, queue_name
+from apps.dispatch.jobs.broker import TIMEOUT_SECONDS, name_on_redis
 from apps.dispatch.jobs.sweep import drains
 
 _REDIS_OPTIONS = {"socket_connect_timeout": TIMEOUT_SECONDS, "socket_timeout": 10, "max_retries": 0}
@@ -20,7 +20,7 @@ app.conf.update(
     broker_use_ssl=settings.REDIS_URL.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    task_default_queue=queue_name(),
+    task_default_queue=name_on_redis(),
     task_ignore_result=True,
     task_publish_retry=False,
     worker_enable_remote_control=False,

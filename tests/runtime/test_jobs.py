@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from apps.base.wake import Work
 from apps.dispatch.jobs import upkeep
-from apps.dispatch.jobs.broker import queue_name
+from apps.dispatch.jobs.broker import name_on_redis
 from apps.dispatch.jobs.periodic import LONGEST_LEASE, Periodic, lease_due, run_leased
 from apps.dispatch.jobs.table import DRAINS, PERIODIC
 from apps.dispatch.jobs.trouble import Trouble
@@ -82,9 +82,9 @@ def test_wake_ups_do_not_wait_for_a_slow_broker_and_go_as_one():
 
 
 def test_each_database_has_its_own_queue(settings, monkeypatch):
-    ours = queue_name()
+    ours = name_on_redis()
     monkeypatch.setitem(settings.DATABASES["default"], "NAME", "another")
-    assert queue_name() != ours
+    assert name_on_redis() != ours
 
 
 def test_a_failure_that_repeats_is_logged_once(caplog):

@@ -1,0 +1,1 @@
+"""The stream that tells open pages to look again. It carries a nudge and never any content."""
