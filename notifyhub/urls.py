@@ -13,4 +13,5 @@ urlpatterns = [
     path("", include("apps.inbox.urls")),
     path("", include("apps.catalog.urls")),
     path("", include("apps.dispatch.urls")),
+    path("", include("apps.dispatch.first_steps.urls")),
 ]

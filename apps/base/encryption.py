@@ -39,6 +39,19 @@ class EncryptedField(models.Field[Any, Any]):
             ) from None
 
 
+def seal(text: str) -> str:
+    """For a secret that waits briefly outside an `EncryptedField`."""
+    return _cipher(_keys()).encrypt(text.encode()).decode()
+
+
+def unseal(sealed: str, seconds: int) -> str | None:
+    """None if it was sealed longer ago, or with a key that is no longer in use."""
+    try:
+        return _cipher(_keys()).decrypt(sealed, ttl=seconds).decode()
+    except InvalidToken:
+        return None
+
+
 def check_secrets() -> None:
     """Raise `Unavailable` unless the keys open everything that is stored."""
     for rows, name in _stored():

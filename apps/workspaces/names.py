@@ -57,6 +57,10 @@ def clean_time_zone(text: str) -> str:
     return zone
 
 
+def time_zones() -> list[str]:
+    return sorted(_zones().values())
+
+
 @cache
 def _zones() -> dict[str, str]:
     # Some systems list `localtime`, which is a different zone on each machine.

@@ -1,12 +1,13 @@
 """Resetting a password by email, which is also how an address's owner takes their account back."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth.tokens import default_token_generator
 from django.core.mail import get_connection, send_mail
-from django.db import transaction
+from django.db import connections, transaction
 from django.utils import timezone
 
 from apps.base.errors import Conflict, NotFound
@@ -18,11 +19,18 @@ logger = logging.getLogger(__name__)
 
 BETWEEN_MAILS = timedelta(minutes=1)
 
+_background = ThreadPoolExecutor(max_workers=1, thread_name_prefix="resets")
+
+
+def request_reset_unwatched(name_or_email: str) -> None:
+    """Return before the account is even looked up, so that the time taken does not tell whether it exists."""
+    _require_email()
+    _background.submit(_request_in_background, name_or_email)
+
 
 def request_reset(name_or_email: str) -> None:
     """Mail a link to the account's address. The result does not tell whether there is such an account."""
-    if not settings.EMAIL:
-        raise Conflict("This installation sends no email. Ask an operator for a temporary password.")
+    _require_email()
     now = timezone.now()
     due = people.called(name_or_email).exclude(email="").exclude(reset_sent_at__gt=now - BETWEEN_MAILS)
     person = due.first()
@@ -54,6 +62,20 @@ def reset_password(token: str, password: str) -> Person:
     revoked, _ = person.keys.all().delete()
     audit.record_for_account(person, person, "account.reset_password", {"keys_revoked": revoked})
     return person
+
+
+def _require_email() -> None:
+    if not settings.EMAIL:
+        raise Conflict("This installation sends no email. Ask an operator for a temporary password.")
+
+
+def _request_in_background(name_or_email: str) -> None:
+    try:
+        request_reset(name_or_email)
+    except Exception:
+        logger.exception("A request for a password reset failed.")
+    finally:
+        connections.close_all()
 
 
 def _mail(person: Person, link: str) -> None:

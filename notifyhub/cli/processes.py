@@ -91,11 +91,12 @@ def _greet(tcp: socket.socket) -> None:
 
     from apps.workspaces.setup import first_owner_link
 
+    if link := first_owner_link():
+        typer.echo(f"Open this link to make your account and a workspace. It works once.\n\n  {link}\n")
+    else:
+        typer.echo(f"Open {settings.NOTIFYHUB_URL} to sign in.")
     typer.echo(
         f"notifyhub is listening on {listeners.url_of(tcp)}. Its API: {settings.NOTIFYHUB_URL}/api/docs"
     )
     if settings.REDIS_URL:
         typer.echo("With REDIS_URL, sending is done by `notifyhub worker`. Run at least one.")
-    if link := first_owner_link():
-        typer.echo(f"There is no account yet. Make the first at this link, which works once:\n  {link}")
-        typer.echo("or in another terminal:\n  notifyhub bootstrap --email you@example.com --workspace acme")

@@ -9,6 +9,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
 from apps.workspaces.accounts import fields
+from apps.workspaces.accounts.links import secret_address
 from apps.workspaces.models import Person
 from apps.workspaces.web.guards import public
 
@@ -18,9 +19,9 @@ class SignInForm(forms.Form):
     password = fields.current_password("Password")
 
 
-@public
+@secret_address
 def sign_in(request: HttpRequest) -> HttpResponse:
-    form = SignInForm(request.POST if request.method == "POST" else None)
+    form = SignInForm(fields.posted(request))
     if request.user.is_authenticated and not form.is_bound:
         return _onward(request)
     if form.is_valid():
@@ -42,11 +43,6 @@ def sign_out(request: HttpRequest) -> HttpResponse:
     return _onward(request, otherwise="/login")
 
 
-def admit(request: HttpRequest, person: Person) -> None:
-    """Sign in someone who has just set their password by a link."""
-    auth.login(request, person, "apps.workspaces.sign_in.PasswordBackend")
-
-
 def _page(request: HttpRequest, form: SignInForm, status: int = 200) -> HttpResponse:
     context = {"title": "Sign in", "form": form, "is_new_installation": not Person.objects.exists()}
     return render(request, "accounts/sign_in.html", context, status=status)
@@ -55,7 +51,7 @@ def _page(request: HttpRequest, form: SignInForm, status: int = 200) -> HttpResp
 def _locked_out() -> str:
     minutes = int(settings.AXES_COOLOFF_TIME.total_seconds() // 60)
     return (
-        f"After {settings.AXES_FAILURE_LIMIT} wrong passwords, this account takes none for {minutes} minutes. "
+        f"After {settings.AXES_FAILURE_LIMIT} wrong passwords, this account is locked for {minutes} minutes. "
         "Wait, or reset your password."
     )
 

@@ -1,8 +1,11 @@
 """The fields that several of these forms share."""
 
-from zoneinfo import available_timezones
-
 from django import forms
+from django.http import HttpRequest, QueryDict
+
+
+def posted(request: HttpRequest) -> QueryDict | None:
+    return request.POST if request.method == "POST" else None
 
 
 def account_name() -> forms.CharField:
@@ -23,7 +26,3 @@ def new_password(label: str = "New password") -> forms.CharField:
         help_text="At least 8 characters, and not a common one.",
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
     )
-
-
-def time_zones() -> list[tuple[str, str]]:
-    return [(zone, zone.replace("_", " ")) for zone in sorted(available_timezones())]

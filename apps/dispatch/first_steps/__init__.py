@@ -1,0 +1,1 @@
+"""What Home offers the admins of a workspace that is not set up yet."""

@@ -1,0 +1,86 @@
+"""One's own address, time zone, password and personal keys."""
+
+from datetime import timedelta
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from apps.base.errors import NotFound
+from apps.base.forms import showing_refusals
+from apps.workspaces import keys, names, people
+from apps.workspaces.accounts import shown_once
+from apps.workspaces.accounts.recovery import ChangePasswordForm
+from apps.workspaces.models import Person
+from apps.workspaces.web.guards import PageRequest, signed_in
+
+_NEW_KEY = "personal key"
+
+
+class DetailsForm(forms.Form):
+    email = forms.EmailField(required=False, help_text="Notifications by email and password resets go here.")
+    time_zone = forms.ChoiceField(
+        choices=lambda: [(zone, zone.replace("_", " ")) for zone in names.time_zones()],
+        help_text="Every time that you see is in this zone.",
+    )
+
+    def save(self, request: HttpRequest, person: Person) -> None:
+        people.update_account(person, **self.cleaned_data)
+        messages.success(request, "Saved your details.")
+
+
+class KeyForm(forms.Form):
+    name = forms.CharField(max_length=200, widget=forms.TextInput({"placeholder": "Laptop"}))
+    days = forms.TypedChoiceField(
+        label="Expires",
+        choices=[("", "Never"), (7, "In 7 days"), (30, "In 30 days"), (90, "In 90 days"), (365, "In a year")],
+        coerce=int,
+        required=False,
+    )
+
+    def save(self, request: HttpRequest, person: Person) -> None:
+        days = self.cleaned_data["days"]
+        expires_at = timezone.now() + timedelta(days=days) if days else None
+        _, token = keys.create_personal_key(person, person, self.cleaned_data["name"], expires_at)
+        shown_once.keep(request, _NEW_KEY, token)
+
+
+@signed_in
+def account(request: PageRequest) -> HttpResponse:
+    """The page has three forms. The button that was pressed names the one to save."""
+    person, pressed = request.user, request.POST.get("save", "")
+    posted = {pressed: request.POST}
+    details = {"email": person.email, "time_zone": person.time_zone}
+    parts: dict[str, DetailsForm | ChangePasswordForm | KeyForm] = {
+        "details": DetailsForm(posted.get("details"), initial=details),
+        "password": ChangePasswordForm(posted.get("password")),
+        "key": KeyForm(posted.get("key")),
+    }
+    if (form := parts.get(pressed)) is not None and form.is_valid():
+        with showing_refusals(form):
+            form.save(request, person)
+            return redirect("/account")
+        # A refused save may have left its values on the person.
+        person.refresh_from_db()
+    context = {
+        "title": "Account and keys",
+        "forms": parts,
+        "keys": person.keys.order_by("-pk"),
+        "new_key": shown_once.take(request, _NEW_KEY),
+        "now": timezone.now(),
+    }
+    return render(request, "accounts/account.html", context)
+
+
+@signed_in
+@require_POST
+def revoke_key(request: PageRequest, key_id: int) -> HttpResponse:
+    key = request.user.keys.filter(pk=key_id).first()
+    if key is None:
+        raise NotFound("You have no such key. It may have been revoked already.")
+    keys.revoke_key(request.user, key)
+    messages.success(request, f"Revoked {key}.")
+    return redirect("/account")
