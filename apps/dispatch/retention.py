@@ -14,6 +14,8 @@ from apps.delivery.models import WAITING, Line
 from apps.dispatch.models import Mark
 from apps.events.models import Event
 from apps.events.uids import first_uid_at
+from apps.inbox.models import Item
+from apps.workspaces import workspaces
 
 BATCH_SIZE = 200
 # SQLite's writers poll for the lock, so they get it only if it is left free for a while.
@@ -25,9 +27,20 @@ def prune(now: datetime) -> None:
     oldest_kept = first_uid_at(now - timedelta(days=settings.NOTIFYHUB_RETENTION_DAYS))
     for uids in _batches(Event.objects.filter(uid__lt=oldest_kept)):
         _delete_settled(uids)
-    expired = Mark.objects.filter(expires_at__lte=now)
-    for keys in _batches(expired):
-        expired.filter(pk__in=keys).delete()
+    _delete(Mark.objects.filter(expires_at__lte=now))
+
+
+def erase_deleted_workspaces(now: datetime) -> None:
+    for workspace in workspaces.deleted():
+        # Events last, since each would take along an item and a line for every member.
+        for model in (Line, Item, Event):
+            _delete(model.objects.filter(workspace=workspace))
+        workspace.delete()
+
+
+def _delete(rows: QuerySet[Any]) -> None:
+    for keys in _batches(rows):
+        rows.filter(pk__in=keys).only("pk").delete()
 
 
 def _batches(rows: QuerySet[Any]) -> Iterator[list[Any]]:

@@ -13,10 +13,12 @@ class Reader:
     profile: Profile | None = None
 
     @classmethod
-    def of(cls, person: Person, profile_name: str = DEFAULT_PROFILE) -> "Reader":
-        if profile_name == DEFAULT_PROFILE:
-            return cls(person)
-        profile = Profile.objects.filter(name=profile_name).first()
-        if profile is None:
-            raise Invalid("There is no such profile. GET /api/profiles lists them.", attr="profile")
-        return cls(person, profile)
+    def of(cls, person: Person, profile_name: str = DEFAULT_PROFILE, attr: str = "profile") -> "Reader":
+        return cls(person, None if profile_name == DEFAULT_PROFILE else profile_named(profile_name, attr))
+
+
+def profile_named(name: str, attr: str = "profile") -> Profile:
+    profile = Profile.objects.filter(name=name).first()
+    if profile is None:
+        raise Invalid("There is no such profile. Check its name, or ask an operator.", attr=attr)
+    return profile

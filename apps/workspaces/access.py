@@ -42,7 +42,7 @@ def lock(workspace: Workspace) -> None:
 
 
 def no_such_workspace() -> NotFound:
-    return NotFound("You have no workspace with this slug. GET /api/workspaces lists yours.")
+    return NotFound("You are in no such workspace. Check its slug, or ask one of its admins to invite you.")
 
 
 def require_member(actor: Actor, workspace: Workspace) -> None:

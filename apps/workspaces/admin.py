@@ -1,1 +1,9 @@
-from apps.workspaces.pages import teams  # noqa: F401
+from apps.workspaces.pages import (  # noqa: F401
+    audit_log,
+    invitations,
+    members,
+    profiles,
+    source_keys,
+    teams,
+    workspaces,
+)

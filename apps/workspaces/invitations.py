@@ -16,7 +16,7 @@ from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.base.links import absolute
 from apps.workspaces import access, audit, names, passwords, people, tokens
 from apps.workspaces.access import Actor
-from apps.workspaces.members import clean_role
+from apps.workspaces.members import clean_role, find_member
 from apps.workspaces.models import Invitation, Member, Person, Role, Team, Workspace
 from apps.workspaces.teams import teams_named
 
@@ -75,6 +75,18 @@ def renew_invitation(actor: Actor, member: Member) -> str:
         raise Conflict("This account is in use. Its person can reset the password, or ask an operator.")
     audit.record(actor, member.workspace, "invitation.renew", person.username)
     return _issue(member.workspace, person)
+
+
+@transaction.atomic
+def reissue_invitation(actor: Actor, invitation: Invitation) -> str:
+    """A fresh link on the same terms, in place of this one."""
+    workspace, person = invitation.workspace, invitation.person
+    _require_inviter(actor, workspace, invitation.role)
+    if invitation.sets_password:
+        return renew_invitation(actor, find_member(workspace, person.username))
+    audit.record(actor, workspace, "invitation.renew", person.username)
+    places = list(invitation.teams.all())
+    return _issue(workspace, person, places, role=invitation.role, active=invitation.active)
 
 
 @transaction.atomic

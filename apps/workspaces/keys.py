@@ -1,6 +1,6 @@
 """Personal keys, which act as their person, and source keys, which only publish."""
 
-from datetime import datetime, timedelta
+from datetime import MAXYEAR, datetime, timedelta
 from typing import Any
 
 from django.db import transaction
@@ -103,6 +103,9 @@ def _create(actor: Actor, name: str, expires_at: datetime | None, **holder: Any)
 def _clean_expiry(expires_at: datetime | None) -> datetime | None:
     if expires_at and expires_at <= timezone.now():
         raise Invalid("Give a time in the future, or none for a key that lasts.", attr="expires_at")
+    # The last hours of 9999 cannot be written in every time zone.
+    if expires_at and expires_at.year == MAXYEAR:
+        raise Invalid("Give an earlier time, or none for a key that lasts.", attr="expires_at")
     return expires_at
 
 

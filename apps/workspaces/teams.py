@@ -33,8 +33,24 @@ def create_team(actor: Actor, workspace: Workspace, name: str) -> Team:
 def rename_team(actor: Actor, team: Team, name: str) -> Team:
     before = team.name
     _name(actor, team, name)
-    audit.record(actor, team.workspace, "team.update", before, {"name": {"from": before, "to": team.name}})
+    if changes := audit.difference({"name": before}, {"name": team.name}):
+        audit.record(actor, team.workspace, "team.update", before, changes)
     return team
+
+
+@transaction.atomic
+def change_members(actor: Actor, team: Team, add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:
+    """Put members in the team and take others out, by username. Everyone else stays as they are."""
+    access.lock(team.workspace)
+    access.require_admin(actor, team.workspace)
+    members = team.workspace.members.select_related("person").order_by("pk")
+    added = list(members.filter(person__username__in=add).exclude(teams=team))
+    removed = list(members.filter(person__username__in=remove, teams=team))
+    team.members.add(*added)
+    team.members.remove(*removed)
+    moves = {"added": added, "removed": removed}
+    if changes := {move: [str(member) for member in moved] for move, moved in moves.items() if moved}:
+        audit.record(actor, team.workspace, "team.update", team.name, changes)
 
 
 @transaction.atomic

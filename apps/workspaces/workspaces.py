@@ -1,11 +1,23 @@
 """Making, renaming and deleting workspaces."""
 
 from django.db import transaction
+from django.db.models import ForeignObjectRel, QuerySet
 
 from apps.base.errors import Conflict
 from apps.workspaces import access, audit, names
 from apps.workspaces.access import Actor
 from apps.workspaces.models import GLOBAL, Member, Person, Role, Workspace
+
+# Begins the slug of a workspace whose history has yet to be erased. No slug that can be chosen has a colon.
+_DELETED = "deleted:"
+
+
+def existing() -> QuerySet[Workspace]:
+    return Workspace.objects.exclude(slug__startswith=_DELETED)
+
+
+def deleted() -> QuerySet[Workspace]:
+    return Workspace.objects.filter(slug__startswith=_DELETED)
 
 
 def global_workspace() -> Workspace:
@@ -40,9 +52,21 @@ def rename_workspace(actor: Actor, workspace: Workspace, name: str) -> Workspace
 
 @transaction.atomic
 def delete_workspace(actor: Actor, workspace: Workspace) -> None:
-    """Delete it with all that it owns. That includes its audit log, so the entry goes to Global's."""
+    """Cut it off and free its slug. Its events, items and lines may be millions, so retention erases those.
+
+    Its audit log goes with it, so the entry goes to Global's.
+    """
+    access.lock(workspace)
     access.require_owner(actor, workspace, "delete it")
     if workspace.is_global:
         raise Conflict("Global is built in and cannot be deleted.")
+    _delete_settings(workspace)
+    Workspace.objects.filter(pk=workspace.pk).update(slug=f"{_DELETED}{workspace.pk}", name="")
     audit.record(actor, global_workspace(), "workspace.delete", workspace.slug)
-    workspace.delete()
+
+
+def _delete_settings(workspace: Workspace) -> None:
+    """Members, keys, channels and the like, of any app. Only what intake writes has no constraint."""
+    for relation in Workspace._meta.get_fields(include_hidden=True):
+        if isinstance(relation, ForeignObjectRel) and getattr(relation.field, "db_constraint", False):
+            relation.field.model._base_manager.filter(**{relation.field.name: workspace}).delete()

@@ -7,40 +7,6 @@ def refusal(answer):
     return answer.status_code, answer.json()["errors"][0]["attr"]
 
 
-@pytest.mark.parametrize(
-    ("method", "path", "body", "statuses"),
-    [
-        ("get", API, None, [404, 200, 200]),
-        ("patch", API, {"name": "Acme Ltd"}, [404, 403, 200]),
-        ("delete", API, None, [404, 403, 204]),
-        ("post", f"{API}/members", {"username": "zoe", "role": "member"}, [404, 403, 201]),
-        ("patch", f"{API}/members/mara", {"role": "admin"}, [404, 403, 200]),
-        ("delete", f"{API}/members/mara", None, [404, 403, 204]),
-        ("get", f"{API}/keys", None, [404, 200, 200]),
-        ("post", f"{API}/keys", {"name": "own"}, [404, 201, 201]),
-        ("post", f"{API}/keys", {"name": "ci", "source": "ci"}, [404, 403, 201]),
-        ("get", "/api/me", None, [200, 200, 200]),
-        ("patch", "/api/me", {"time_zone": "europe/berlin"}, [200, 200, 200]),
-        ("get", "/api/profiles", None, [200, 200, 200]),
-    ],
-)
-def test_each_role_gets_its_answer(as_stranger, as_member, as_admin, method, path, body, statuses):
-    callers = (as_stranger, as_member, as_admin)
-    assert [getattr(caller, method)(path, body).status_code for caller in callers] == statuses
-
-
-@pytest.mark.parametrize(("path", "field"), [("/api/workspaces", "slug"), ("/api/profiles", "name")])
-def test_only_operators_make_workspaces_and_profiles(as_admin, as_member, as_operator, path, field):
-    callers = (as_member, as_admin, as_operator, as_operator)
-    assert [caller.post(path, {field: "north"}).status_code for caller in callers] == [403, 403, 201, 409]
-    assert as_operator.delete(f"{path}/north").status_code == 204
-
-
-def test_what_is_built_in_cannot_be_deleted(as_operator):
-    assert as_operator.delete("/api/workspaces/global").status_code == 409
-    assert as_operator.delete("/api/profiles/default").status_code == 409
-
-
 @pytest.mark.parametrize("address", [{}, {"email": None}, {"email": ""}, {"email": "zoe@example.com"}])
 def test_a_new_person_is_a_member_at_once_with_or_without_an_address(as_admin, address):
     made = as_admin.post(f"{API}/members", {"username": "zoe", "role": "member", **address}).json()

@@ -7,7 +7,7 @@ from apps.base.wake import Work
 from apps.dispatch.jobs.periodic import Periodic
 from apps.dispatch.jobs.upkeep import announce_degradation, prune_sessions
 from apps.dispatch.notices import publish_notices
-from apps.dispatch.retention import prune
+from apps.dispatch.retention import erase_deleted_workspaces, prune
 from apps.dispatch.sending import courier
 from apps.workspaces.keys import announce_expiring_keys
 
@@ -20,6 +20,7 @@ DRAINS: dict[Work, Callable[[], object]] = {
 PERIODIC = (
     Periodic("announce_degradation", announce_degradation, every=timedelta(minutes=1)),
     Periodic("announce_expiring_keys", announce_expiring_keys, every=timedelta(hours=1)),
+    Periodic("erase_deleted_workspaces", erase_deleted_workspaces, every=timedelta(minutes=15)),
     Periodic("prune", prune, every=timedelta(hours=1)),
     Periodic("prune_sessions", prune_sessions, every=timedelta(days=1)),
 )

@@ -40,7 +40,7 @@ def classify(
 
 def _event(incoming: Incoming, uid: UUID, identity: UUID | None, setup: Setup, now: datetime) -> Event:
     if incoming.profile not in setup.facts.profiles:
-        detail = "There is no such profile. GET /api/profiles lists them."
+        detail = "There is no such profile. Check its name, or ask an operator."
         raise Invalid(detail, attr="profile", code="unknown_profile")
     entry = setup.catalog.entries.get(incoming.name) or _unlisted(incoming)
     level = entry.level if incoming.level is None else incoming.level

@@ -11,14 +11,51 @@ from apps.workspaces.models import Team
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.settings_page import Section, SettingsForm, SettingsPage, SettingsRequest
 
+SHOWN = 30
+
+
+def _chooser(label: str) -> forms.MultipleChoiceField:
+    gone = {"invalid_choice": "%(value)s is not a member of this workspace."}
+    widget = forms.CheckboxSelectMultiple
+    return forms.MultipleChoiceField(label=label, required=False, widget=widget, error_messages=gone)
+
 
 class TeamForm(SettingsForm):
+    """It sends who joins and who leaves, never the whole team, which may be thousands."""
+
     name = forms.CharField(max_length=100, help_text="Such as dispatcher or on-call.")
+    remove = _chooser("In this team: tick to take out")
+    add = _chooser("Not in this team: tick to add")
+
+    def prepare(self) -> None:
+        members = self.request.workspace.members.order_by("person__username")
+        everyone = dict(members.values_list("person__username", "person__email"))
+        inside = set(self.object.members.values_list("person__username", flat=True) if self.object else ())
+        wanted = self.request.GET.get("find", "").strip().casefold()
+        found = [name for name, email in everyone.items() if wanted in f"{name} {email}".casefold()]
+        self._offer("remove", everyone, [name for name in found if name in inside])
+        self._offer("add", everyone, [name for name in found if name not in inside])
+
+    def _offer(self, name: str, everyone: dict[str, str], found: list[str]) -> None:
+        """Accept any member, but draw only those already ticked and the first few found."""
+        sent = self.request.POST if self.is_bound else self.request.GET
+        ticked = self.initial[name] = [one for one in sent.getlist(name) if one in everyone]
+        field: Any = self.fields[name]
+        field.choices = [(one, one) for one in everyone]
+        field.widget.choices = [(one, one) for one in dict.fromkeys(ticked + found[:SHOWN])]
+        if len(found) > SHOWN:
+            field.help_text = f"And {len(found) - SHOWN:,} more. Search to find them."
+        elif not field.widget.choices:
+            field.help_text = "Nobody."
 
     def save(self) -> Team:
+        actor, values = self.request.user, self.cleaned_data
         if self.object is None:
-            return teams.create_team(self.request.user, self.request.workspace, **self.cleaned_data)
-        return teams.rename_team(self.request.user, self.object, **self.cleaned_data)
+            team = teams.create_team(actor, self.request.workspace, values["name"])
+        else:
+            team = teams.rename_team(actor, self.object, values["name"])
+        teams.change_members(actor, team, values["add"], values["remove"])
+        return team
 
 
 @admin.register(Team)
@@ -27,7 +64,7 @@ class TeamsPage(SettingsPage):
     section, position = Section.PEOPLE, 120
     intro = "A team names several people at once, so that settings need no change when its members do."
     add_label, empty = "Add a team", "Add a team such as on-call, then put members in it."
-    form_class = TeamForm
+    form_class, object_template = TeamForm, "workspaces/team.html"
     list_display = ("name", "size")
     search_fields = ("name",)
     ordering = ("name",)

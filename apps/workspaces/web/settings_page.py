@@ -189,7 +189,9 @@ class SettingsPage(admin.ModelAdmin[Any]):
             "buttons": obj and self._buttons(request, obj, lambda button: not button.for_list),
             **self.object_context(request, obj),
         }
-        return self.show(request, self.object_template or "", object=obj, form=form, **context)
+        return self.show(
+            request, self.object_template or "settings/object.html", object=obj, form=form, **context
+        )
 
     def get_changelist(self, request: Any, **_: Any) -> type[Listing]:
         return Listing

@@ -1,0 +1,35 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from apps.workspaces.authentication import find_key
+from tests.support.pages import SETTINGS, visitor
+from tests.support.people import add_member
+
+KEYS = f"{SETTINGS}/source-keys"
+
+
+@pytest.fixture
+def client(workspace):
+    return visitor(add_member(workspace, "nia", role="admin", time_zone="America/New_York"))
+
+
+def make(client, expires_at):
+    return client.post(f"{KEYS}/new", {"name": "CI", "source": "ci", "expires_at": expires_at})
+
+
+def test_a_key_is_shown_once_expires_in_the_readers_zone_and_is_revoked(workspace, client):
+    answer = make(client, "2999-01-01T10:00")
+    token = answer.context["token"]
+    key = find_key(token)
+    assert key.expires_at == datetime(2999, 1, 1, 15, tzinfo=UTC)
+    assert f"Bearer {token}" in answer.text
+    assert f"credentials: {token}" in answer.text
+    assert token not in client.get(KEYS).text
+    client.post(f"{KEYS}/{key.pk}/revoke")
+    assert not workspace.keys.exists()
+
+
+@pytest.mark.parametrize("typed", ["2001-01-01T10:00", "9999-12-31T23:59", "0001-01-01T00:00", "soon"])
+def test_an_impossible_expiry_marks_its_field(client, typed):
+    assert list(make(client, typed).context["form"].errors) == ["expires_at"]
