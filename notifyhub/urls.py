@@ -11,6 +11,7 @@ urlpatterns = [
     path("", include("apps.workspaces.accounts.urls")),
     path("", include("apps.delivery.urls")),
     path("", include("apps.inbox.urls")),
+    path("", include("apps.inbox.pages.urls")),
     path("", include("apps.catalog.urls")),
     path("", include("apps.dispatch.urls")),
     path("", include("apps.dispatch.first_steps.urls")),

@@ -20,11 +20,17 @@ def memberships(request: PageRequest) -> list[Member]:
     return list(vars(request)["memberships"])
 
 
-def enter(request: PageRequest, slug: str | None = None) -> Member:
-    """Stand in the workspace `slug`, or else in the last one."""
+def find(request: PageRequest, slug: str | None = None) -> Member:
+    """The person's place in the workspace `slug`, or else in the last one."""
     member = _find(request, slug) if slug else current(request)
     if member is None:
         raise NotFound("You are not a member of this workspace. Ask one of its admins for an invitation.")
+    return member
+
+
+def enter(request: PageRequest, slug: str | None = None) -> Member:
+    """Stand in that workspace, and remember it."""
+    member = find(request, slug)
     if request.session.get(_REMEMBERED) != member.workspace.slug:
         request.session[_REMEMBERED] = member.workspace.slug
     return member

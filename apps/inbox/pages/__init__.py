@@ -1,0 +1,1 @@
+"""The bell, Home, the inbox and the item page."""

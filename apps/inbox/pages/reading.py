@@ -1,0 +1,48 @@
+"""The profile that a person reads as. The session holds it, so that every list and tab agrees."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+from apps.base.errors import Invalid
+from apps.inbox.readers import Reader
+from apps.workspaces.models import DEFAULT_PROFILE, Profile
+from apps.workspaces.web.guards import PageRequest, signed_in
+
+_REMEMBERED = "reading_as"
+
+
+def reader_of(request: PageRequest) -> Reader:
+    """A profile that has been deleted since it was chosen gives way to the default."""
+    name = request.session.get(_REMEMBERED, DEFAULT_PROFILE)
+    return Reader(
+        request.user, None if name == DEFAULT_PROFILE else Profile.objects.filter(name=name).first()
+    )
+
+
+def choices(reader: Reader) -> dict[str, Any]:
+    """What the profile choosers show."""
+    return {"profiles": _profiles(), "reading_as": reader.profile.name if reader.profile else DEFAULT_PROFILE}
+
+
+def known_profile(name: str) -> str:
+    if name not in _profiles():
+        raise Invalid("There is no such profile. It may have been deleted; choose another on Home.")
+    return name
+
+
+@signed_in
+@require_POST
+def read_as(request: PageRequest) -> HttpResponse:
+    request.session[_REMEMBERED] = known_profile(request.POST.get("profile", ""))
+    back = request.POST.get("next", "")
+    is_ours = back.startswith("/") and back.isprintable() and url_has_allowed_host_and_scheme(back, None)
+    return redirect(back if is_ours else "/")
+
+
+def _profiles() -> list[str]:
+    others = Profile.objects.exclude(name=DEFAULT_PROFILE).values_list("name", flat=True)
+    return [DEFAULT_PROFILE, *sorted(others, key=str.casefold)]

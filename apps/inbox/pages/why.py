@@ -1,0 +1,34 @@
+"""An event's ledger lines and decisions, cut to what one page can show."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from apps.delivery.models import Line
+from apps.events.models import Event
+from apps.workspaces.models import Person
+
+_LINES = 50
+_NAMES = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Why:
+    lines: list[Line]
+    lines_left_out: int
+    decisions: list[dict[str, Any]]
+
+
+def explain(event: Event) -> Why:
+    lines = list(event.lines.select_related("recipient").defer("history").order_by("pk")[:_LINES])
+    return Why(lines, event.lines.count() - len(lines), _with_names(event.decisions))
+
+
+def _with_names(decisions: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    named = {person for decision in decisions for person in decision["people"][:_NAMES]}
+    people = Person.objects.only("username").in_bulk(named)
+
+    def with_names(decision: dict[str, Any]) -> dict[str, Any]:
+        names = [people[one].username for one in decision["people"][:_NAMES] if one in people]
+        return {**decision, "names": names, "others": len(decision["people"]) - len(names)}
+
+    return [with_names(decision) for decision in decisions]

@@ -1,0 +1,62 @@
+"""How items and their ledger lines are put into words and colours."""
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from apps.base.templatetags.parts import icon
+from apps.delivery.models import Line, Outcome
+from apps.events.levels import Level
+from apps.events.models import Audience
+from apps.events.planning import Policy
+from apps.events.reasons import Reason
+from apps.inbox.models import Item
+
+register = template.Library()
+
+_LEVELS: dict[int, tuple[str, str]] = {
+    Level.INFO: ("plain", "info"),
+    Level.ATTENTION: ("warn", "triangle-alert"),
+    Level.URGENT: ("bad", "siren"),
+}
+_OUTCOMES: dict[str, str] = {Outcome.DELIVERED: "good", Outcome.REFUSED: "bad", Outcome.FAILED: "bad"}
+_AUDIENCES: dict[str, str] = {
+    Audience.SHARED: "Shared with everyone",
+    Audience.ADMINS: "Sent to admins",
+    Audience.PERSON: "Sent to you",
+}
+
+
+@register.filter
+def level_tone(item: Item) -> str:
+    return _LEVELS[item.level][0]
+
+
+@register.filter
+def level_mark(item: Item) -> SafeString:
+    tone, symbol = _LEVELS[item.level]
+    markup = '<span class="item-level {0}" role="img" aria-label="{1}" title="{1}">{2}</span>'
+    return format_html(markup, tone, item.get_level_display().capitalize(), icon(symbol, 15))
+
+
+@register.filter
+def why(item: Item) -> str:
+    """Why the person got the item, with each policy that chose them."""
+    by_catalog = _AUDIENCES.get(item.event.audience, "Sent to all members")
+    causes = (
+        by_catalog
+        if cause["policy"] == Policy.CATALOG
+        else f"{cause['policy'].capitalize()} “{cause['name']}”"
+        for cause in item.causes
+    )
+    return ", ".join(causes) or by_catalog
+
+
+@register.filter
+def outcome_tone(line: Line) -> str:
+    return _OUTCOMES.get(line.outcome, "plain")
+
+
+@register.filter
+def reason(line: Line) -> str:
+    return dict(Reason.choices).get(line.reason, line.reason)
