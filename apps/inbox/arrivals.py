@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db.models import Case, F, When
 
 from apps.base import bulk
-from apps.inbox import stamps
+from apps.inbox import changes, stamps
 from apps.inbox.models import Item, Receipt
 
 
@@ -20,13 +20,15 @@ def add(items: Sequence[Item]) -> None:
     for item in items:
         item.stamp = stamp
     bulk.insert(items)
+    changes.announce(items)
 
 
 def repeat(counts: Mapping[UUID, int], now: datetime) -> None:
     """Raise the counters of each first event's items, and make them unread under every profile."""
     if not counts:
         return
-    Item.objects.filter(event__in=list(counts)).update(
+    changes.update(
+        Item.objects.filter(event__in=list(counts)),
         count=F("count") + _rise(counts),
         repeated_at=now,
         unread=True,

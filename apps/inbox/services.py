@@ -1,13 +1,12 @@
 """Changes of read state. None of them touches an event, a policy or a ledger line."""
 
-from collections.abc import Sequence
-
 from django.db import transaction
 from django.db.models import BigIntegerField, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from apps.inbox import selectors, stamps
+from apps.base import bulk
+from apps.inbox import changes, selectors, stamps
 from apps.inbox.models import Item, Receipt
 from apps.inbox.readers import Reader
 from apps.workspaces.models import DEFAULT_PROFILE, Profile, Workspace
@@ -18,7 +17,7 @@ def set_read(reader: Reader, workspace: Workspace, item_id: str, *, read: bool) 
     """Mark one item as read or unread, and return it as it then is."""
     item = Item.objects.filter(pk=selectors.item(reader, workspace, item_id).pk)
     if read:
-        acknowledge(reader, item, [workspace.pk])
+        acknowledge(reader, item)
     else:
         for locked in item.filter(~selectors.is_unread(reader)).select_for_update():
             _reopen(reader, locked)
@@ -26,22 +25,23 @@ def set_read(reader: Reader, workspace: Workspace, item_id: str, *, read: bool) 
 
 
 @transaction.atomic
-def acknowledge(reader: Reader, items: QuerySet[Item], workspaces: Sequence[int]) -> None:
+def acknowledge(reader: Reader, items: QuerySet[Item]) -> None:
     """Clear those of `items` that the reader has unread. The caller keeps them to the reader's workspaces."""
-    unread = items.filter(selectors.is_unread(reader))
-    first_time = {
-        "cleared_stamp": stamps.take(),
+    own, shared = selectors.own_and_shared(items.filter(selectors.is_unread(reader)), reader)
+    stamp = stamps.take()
+    cleared = {
+        "cleared_stamp": stamp,
         "acknowledged_at": Coalesce("acknowledged_at", Value(timezone.now())),
         "acknowledged_by": Coalesce("acknowledged_by", reader.person.pk, output_field=BigIntegerField()),
     }
-    unread.filter(recipient=None).update(unread=False, closed=True, read_by=reader.person, **first_time)
-    own = unread.filter(recipient=reader.person)
+    changes.update(shared, unread=False, closed=True, read_by=reader.person, **cleared)
     if reader.profile is None:
-        own.update(unread=False, **first_time)
+        changes.update(own, unread=False, **cleared)
     else:
-        own.update(**first_time)
-        receipts = (Receipt(item_id=pk, profile=reader.profile) for pk in own.values_list("pk", flat=True))
-        Receipt.objects.bulk_create(receipts, ignore_conflicts=True)
+        changes.update(own, **cleared)
+        # Only the rows that the update has locked, so that nobody else is writing their receipts.
+        locked = own.filter(cleared_stamp=stamp).values_list("pk", flat=True)
+        bulk.insert([bulk.unsaved(Receipt, item_id=pk, profile_id=reader.profile.pk) for pk in locked])
 
 
 def _reopen(reader: Reader, item: Item) -> None:
@@ -54,6 +54,7 @@ def _reopen(reader: Reader, item: Item) -> None:
         item.receipts.filter(profile=reader.profile).delete()
     item.closed, item.read_by, item.stamp = False, None, stamps.take()
     item.save(update_fields=["unread", "closed", "read_by", "stamp"])
+    changes.announce([item])
 
 
 def _keep_read_under_each_profile(item: Item) -> None:

@@ -2,12 +2,19 @@ import re
 from typing import Any
 
 from rest_framework import serializers
+from rest_framework.request import Request
 
 from apps.base.api.pagination import Pages
 from apps.base.api.serializers import IdentityField, SettingsSerializer
 from apps.events.levels import Level, read_level
 from apps.inbox.selectors import Position
 from apps.workspaces.models import DEFAULT_PROFILE
+
+
+def checked(shape: type[serializers.Serializer[Any]], request: Request) -> dict[str, Any]:
+    query = shape(data=request.query_params)
+    query.is_valid(raise_exception=True)
+    return dict(query.validated_data)
 
 
 class ItemSerializer(serializers.Serializer[Any]):
@@ -30,6 +37,7 @@ class ItemSerializer(serializers.Serializer[Any]):
         source="read_by.username", allow_null=True, help_text="Who cleared a shared item."
     )
     escalation = serializers.BooleanField()
+    escalates_at = serializers.DateTimeField(allow_null=True, help_text="When, unless it is acknowledged.")
     created_at = serializers.DateTimeField()
     repeated_at = serializers.DateTimeField(allow_null=True)
 

@@ -1,5 +1,3 @@
-from typing import Any
-
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -12,6 +10,7 @@ from apps.inbox.api.serializers import (
     ListQuery,
     ReaderQuery,
     ReadStateSerializer,
+    checked,
 )
 from apps.inbox.models import Item
 from apps.inbox.readers import Reader
@@ -26,7 +25,7 @@ class InboxViewSet(WorkspaceViewSet):
     @extend_schema(parameters=[ListQuery], responses=ItemSerializer(many=True))
     def list(self, request: Request, slug: str) -> Response:
         """Your items, highest level first, then newest."""
-        query = self._query(ListQuery)
+        query = checked(ListQuery, request)
         reader = Reader.of(self.person, query.pop("profile"))
         limit, after = query.pop("limit"), query.pop("cursor", None)
         items, last = selectors.page(reader, self.workspace, selectors.Filters(**query), limit, after)
@@ -47,9 +46,4 @@ class InboxViewSet(WorkspaceViewSet):
         return Response(ItemDetailSerializer(item).data)
 
     def _reader(self) -> Reader:
-        return Reader.of(self.person, self._query(ReaderQuery)["profile"])
-
-    def _query(self, shape: type[ReaderQuery]) -> dict[str, Any]:
-        query = shape(data=self.request.query_params)
-        query.is_valid(raise_exception=True)
-        return dict(query.validated_data)
+        return Reader.of(self.person, checked(ReaderQuery, self.request)["profile"])
