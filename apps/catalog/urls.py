@@ -4,6 +4,7 @@ from apps.catalog import views
 from apps.catalog.api.entries import CatalogViewSet
 from apps.catalog.api.matrix import MatrixViewSet
 from apps.catalog.api.preferences import PreferencesViewSet
+from apps.catalog.pages.preferences import preferences
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 api = router()
@@ -16,5 +17,6 @@ urlpatterns = [
         f"{WORKSPACE_PATH}preferences",
         PreferencesViewSet.as_view({"get": "retrieve", "patch": "partial_update"}),
     ),
+    path("preferences", preferences, name="preferences"),
     path("unsubscribe/<str:token>", views.unsubscribe, name="unsubscribe"),
 ]

@@ -1,0 +1,1 @@
+from apps.catalog.pages import channels, entries, matrix  # noqa: F401

@@ -1,0 +1,180 @@
+"""A channel's form, which holds only the fields of its kind, and the form that replays its failures."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+
+from apps.base.errors import NotFound
+from apps.catalog.entries import audiences_by_type
+from apps.catalog.matrix import Switch, has_cell, set_cells
+from apps.delivery import channels
+from apps.delivery.channel_fields import MAX_NAME_LENGTH, RATES, TIMEOUTS
+from apps.delivery.models import Channel, Kind
+from apps.delivery.replay import replay_channel
+from apps.delivery.senders import sender_of
+from apps.workspaces.web.settings_page import SettingsForm
+
+_WRITE_ONLY = ("url", "headers")
+_URL_HELP: dict[str, str] = {
+    Kind.SLACK: (
+        "At api.slack.com/apps, create or open an app, turn on Incoming Webhooks, and add one for your "
+        "Slack channel. Its URL starts with https://hooks.slack.com/."
+    ),
+    Kind.WEBHOOK: "Each event is posted here as signed JSON.",
+}
+
+
+class WriteOnly(forms.Widget):
+    """Never draws its value, not even one that was just typed."""
+
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+class WriteOnlyInput(WriteOnly, forms.URLInput):
+    pass
+
+
+class WriteOnlyLines(WriteOnly, forms.Textarea):
+    pass
+
+
+class ChannelForm(SettingsForm):
+    name = forms.CharField(max_length=MAX_NAME_LENGTH, help_text="Such as ops-alerts.")
+    url = forms.CharField(label="URL", widget=WriteOnlyInput({"autocomplete": "off"}))
+    headers = forms.CharField(
+        required=False,
+        widget=WriteOnlyLines({"autocomplete": "off", "spellcheck": "false", "rows": 3}),
+        help_text="Optional. One a line, as X-Api-Key: value.",
+    )
+    remove_headers = forms.BooleanField(label="Remove the stored headers", required=False)
+    addresses = forms.CharField(widget=forms.Textarea({"rows": 3}), help_text="One email address a line.")
+    types = forms.MultipleChoiceField(
+        label="Types to send here",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="You can change these later, in the matrix.",
+    )
+    timeout_seconds = forms.FloatField(
+        label="Time-out in seconds", initial=10, min_value=TIMEOUTS[0], max_value=TIMEOUTS[1]
+    )
+    rate_per_second = forms.FloatField(
+        label="Most sends a second",
+        required=False,
+        min_value=RATES[0],
+        max_value=RATES[1],
+        help_text="Leave it empty for no limit.",
+    )
+    notification_suppress = forms.BooleanField(
+        label="Suppress",
+        required=False,
+        help_text="What is waiting and what comes is logged as skipped, and is not sent later.",
+    )
+
+    def values_of(self, obj: Channel) -> dict[str, Any]:
+        shown = {name: value for name, value in super().values_of(obj).items() if name not in _WRITE_ONLY}
+        return shown | {"addresses": "\n".join(obj.addresses)}
+
+    def prepare(self) -> None:
+        self.kind = self.object.kind if self.object else self._chosen_kind()
+        self.fields["url"].help_text = _URL_HELP.get(self.kind, "")
+        if self.object:
+            self._prepare_stored()
+        else:
+            self._prepare_new()
+        wanted = self._field_names()
+        self.fields = {name: field for name, field in self.fields.items() if name in wanted}
+
+    @property
+    def to_type_again(self) -> list[str]:
+        """The write-only fields that a failed save has emptied."""
+        typed = [name for name in _WRITE_ONLY if name in self.fields and self.data.get(name, "").strip()]
+        return ["URL" if name == "url" else name for name in typed]
+
+    def clean_headers(self) -> dict[str, str]:
+        headers: dict[str, str] = {}
+        for number, line in enumerate(_without_bom(self.cleaned_data["headers"]).splitlines(), 1):
+            if not line.strip():
+                continue
+            name, colon, value = (part.strip() for part in line.partition(":"))
+            if not colon:
+                raise forms.ValidationError(f"Line {number} has no colon. Write it as Name: value.")
+            if name.lower() in map(str.lower, headers):
+                raise forms.ValidationError(f"Line {number} repeats a header. Give each once.")
+            headers[name] = value
+        return headers
+
+    def clean_addresses(self) -> list[str]:
+        return re.split(r"[\r\n,;]+", _without_bom(self.cleaned_data["addresses"]))
+
+    def save(self) -> Channel:
+        fields = {
+            name: value for name, value in self.cleaned_data.items() if value or name not in _WRITE_ONLY
+        }
+        if fields.pop("remove_headers", False):
+            fields.setdefault("headers", {})
+        actor, workspace = self.request.user, self.request.workspace
+        if self.object:
+            return channels.update_channel(actor, self.object, **fields)
+        types = fields.pop("types")
+        channel = channels.create_channel(actor, workspace, kind=self.kind, **fields)
+        set_cells(actor, workspace, [Switch(type_, channel.name, True) for type_ in types])
+        return channel
+
+    def _chosen_kind(self) -> str:
+        kind = self.request.GET.get("kind", Kind.SLACK).lower()
+        if kind not in channels.TEAM_KINDS:
+            raise NotFound(f"There is no such kind of channel. Use {', '.join(channels.TEAM_KINDS)}.")
+        return kind
+
+    def _prepare_new(self) -> None:
+        types = audiences_by_type(self.request.workspace)
+        offered = [(type_, type_) for type_ in types if has_cell(types[type_], personal=False)]
+        self.fields["types"].choices = offered  # type: ignore[attr-defined]
+        if sender := sender_of(self.kind):
+            self.initial["rate_per_second"] = sender.default_rate
+
+    def _prepare_stored(self) -> None:
+        self.fields["url"].required = False
+        for name in _WRITE_ONLY:
+            if getattr(self.object, name):
+                self.fields[name].widget.attrs["placeholder"] = "Stored and hidden. Leave empty to keep."
+        if self.object.headers:
+            self.fields["url"].help_text += " A new URL removes the stored headers."
+
+    def _field_names(self) -> set[str]:
+        names = {"notification_suppress" if self.object else "types"}
+        if sender := sender_of(self.kind):
+            names |= {*sender.required, *sender.optional, "timeout_seconds", "rate_per_second"}
+        if self.kind in channels.TEAM_KINDS:
+            names.add("name")
+        if self.object and self.object.headers:
+            names.add("remove_headers")
+        return names
+
+
+class ReplayForm(SettingsForm):
+    since = forms.DateTimeField(
+        label="Failed since",
+        widget=forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M"),
+        help_text="In your time zone.",
+    )
+
+    def prepare(self) -> None:
+        self.initial["since"] = timezone.now() - timedelta(days=1)
+
+    def clean_since(self) -> datetime:
+        since: datetime = self.cleaned_data["since"]
+        if since.year < 2000 or since > timezone.now():
+            raise forms.ValidationError("Give a time between the year 2000 and now.")
+        return since
+
+    def save(self) -> int:
+        return replay_channel(self.request.user, self.object, self.cleaned_data["since"])
+
+
+def _without_bom(pasted: str) -> str:
+    return pasted.removeprefix("\ufeff")

@@ -1,0 +1,115 @@
+"""Channels. The page is the catalog's because a new channel's form also sets its cells in the matrix."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
+
+from apps.base.forms import showing_refusals
+from apps.base.templatetags.parts import badge
+from apps.catalog.matrix import matrix
+from apps.catalog.pages.channel_forms import ChannelForm, ReplayForm
+from apps.catalog.pages.health import health_of
+from apps.delivery import channels
+from apps.delivery.answers import Delivered
+from apps.delivery.models import Channel, Kind
+from apps.delivery.senders import sender_of
+from apps.workspaces.web.buttons import Button
+from apps.workspaces.web.guards import View
+from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
+
+
+@admin.register(Channel)
+class ChannelsPage(SettingsPage):
+    path, title, icon, position = "channels", "Channels", "send", 25
+    intro = "The ways out of this workspace. In-app, email and push reach people; the others reach a team."
+    add_label = "Add a channel"
+    form_class = ChannelForm
+    list_template, object_template = "catalog/channels.html", "catalog/channel.html"
+    list_display = ("name", "kind_label", "state", "recently")
+
+    @admin.display(description="Kind")
+    def kind_label(self, channel: Channel) -> str:
+        return channel.get_kind_display()
+
+    def state(self, channel: Any) -> str:
+        return badge(*channel.health.state)
+
+    def recently(self, channel: Any) -> str:
+        return str(channel.off_because or channel.health.summary or "Nothing sent lately")
+
+    def list_context(self, request: SettingsRequest, rows: list[Any]) -> dict[str, Any]:
+        health = health_of(request.workspace, rows)
+        for channel in rows:
+            channel.health = health[channel.pk]
+        return {"only_built_in": all(channel.personal for channel in rows)}
+
+    def object_context(self, request: SettingsRequest, obj: Channel | None) -> dict[str, Any]:
+        if obj is None:
+            return {"kinds": [Kind(kind) for kind in channels.TEAM_KINDS]}
+        return {
+            "health": health_of(request.workspace, [obj])[obj.pk],
+            "types": [
+                cell.type for cell in matrix(request.workspace) if cell.channel == obj and cell.enabled
+            ],
+        }
+
+    def saved(self, request: SettingsRequest, form: ChannelForm, obj: Channel) -> HttpResponse:
+        if form.object is None and obj.secret:
+            # Shown in this very answer, since a redirect would have to keep it in a cookie or the session.
+            return self.show(request, "catalog/channel_secret.html", title=f"Added {obj}", channel=obj)
+        messages.success(request, f"Saved {obj}." if form.object else f"Added {obj}. Press Test to try it.")
+        return redirect(self.url(request, obj.pk))
+
+    def more_views(self) -> dict[str, View]:
+        return {"/<object_id>/replay": self.replay}
+
+    def replay(self, request: SettingsRequest, object_id: str) -> HttpResponse:
+        channel = self.find(request, object_id)
+        form = ReplayForm(request, channel)
+        if form.is_valid():
+            with showing_refusals(form):
+                if count := form.save():
+                    messages.success(request, f"Sending {count:,} failure{pluralize(count)} again.")
+                else:
+                    messages.info(request, "Nothing has failed since then.")
+                return redirect(self.url(request, channel.pk))
+        return self.show(request, "catalog/channel_replay.html", title=f"Replay on {channel}", form=form)
+
+    @Button("Test", "send", in_row=True, when=lambda channel: sender_of(channel.kind) is not None)
+    def test(self, request: SettingsRequest, channel: Channel) -> None:
+        answer = channels.test_channel(request.user, channel)
+        said = " ".join(str(part) for part in (answer.status, answer.detail) if part)
+        if isinstance(answer, Delivered):
+            messages.success(request, f"The test reached {channel}. {said and f'It answered: {said}'}")
+        else:
+            messages.error(request, f"The test of {channel} failed: {said}")
+
+    @Button("Turn on", "power", in_row=True, when=lambda channel: not channel.enabled)
+    def enable(self, request: SettingsRequest, channel: Channel) -> None:
+        channels.update_channel(request.user, channel, enabled=True)
+        messages.success(request, f"Turned on {channel}.")
+
+    @Button(
+        "Turn off",
+        "power-off",
+        confirm="Turn this channel off? What it misses meanwhile is not sent later.",
+        when=lambda channel: channel.enabled and channel.kind != Kind.IN_APP,
+    )
+    def disable(self, request: SettingsRequest, channel: Channel) -> None:
+        channels.update_channel(request.user, channel, enabled=False)
+        messages.success(request, f"Turned off {channel}.")
+
+    @Button(
+        "Delete",
+        "trash-2",
+        danger=True,
+        confirm="Delete this channel? What it sent stays in the delivery log.",
+        when=lambda channel: not channel.personal,
+    )
+    def delete(self, request: SettingsRequest, channel: Channel) -> HttpResponse:
+        channels.delete_channel(request.user, channel)
+        messages.success(request, f"Deleted {channel}.")
+        return redirect(self.url(request))

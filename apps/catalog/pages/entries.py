@@ -1,0 +1,119 @@
+"""The catalog: the events that a workspace knows."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.html import format_html
+
+from apps.base.templatetags.parts import badge
+from apps.catalog import entries
+from apps.catalog.models import MAX_MERGE_MINUTES, Entry
+from apps.events.levels import Level
+from apps.events.models import Audience
+from apps.workspaces.web.buttons import Button
+from apps.workspaces.web.listing import choice_filter
+from apps.workspaces.web.settings_page import SettingsForm, SettingsPage, SettingsRequest
+
+_TONES = {Level.INFO: "plain", Level.ATTENTION: "warn", Level.URGENT: "bad"}
+
+
+class EntryForm(SettingsForm):
+    name = forms.CharField(max_length=200, help_text="As the sender names it, such as trip.completed.")
+    label = forms.CharField(
+        max_length=200, required=False, help_text="What people read. Empty, it is the name."
+    )
+    type = forms.SlugField(
+        max_length=64,
+        widget=forms.TextInput({"list": "types", "autocomplete": "off"}),
+        help_text="Its row in the matrix. Pick one, or type a new one.",
+    )
+    audience = forms.ChoiceField(choices=Audience.choices, initial=Audience.MEMBERS)
+    level = forms.TypedChoiceField(
+        choices=Level.choices,
+        coerce=int,
+        initial=Level.INFO.value,
+        widget=forms.RadioSelect,
+        help_text="For events that name none.",
+    )
+    merge_minutes = forms.IntegerField(
+        label="Merge repeats for, in minutes",
+        initial=0,
+        min_value=0,
+        max_value=MAX_MERGE_MINUTES,
+        help_text="A repeat within this time raises a counter and sends nothing. 0 turns merging off.",
+    )
+    resolves = forms.ChoiceField(required=False, help_text="The event that this one is the end of.")
+    notifies = forms.BooleanField(label="Notifies people", required=False, initial=True)
+    when = forms.CharField(
+        label="When it happens", max_length=2000, required=False, widget=forms.Textarea({"rows": 2})
+    )
+    usual_source = forms.CharField(max_length=512, required=False, strip=False)
+    group = forms.CharField(max_length=100, required=False)
+    link_label = forms.CharField(max_length=100, required=False, help_text="The words on the event's link.")
+
+    def prepare(self) -> None:
+        others = self.request.workspace.catalog.exclude(pk=self.object and self.object.pk).order_by("name")
+        choices = [("", "Nothing"), *others.values_list("name", "name")]
+        self.fields["resolves"].choices = choices  # type: ignore[attr-defined]
+        if self.object:
+            for name in ("name", "type", "audience") if self.object.built_in else ("name",):
+                self.fields[name].disabled, self.fields[name].help_text = True, ""
+
+    def save(self) -> Entry:
+        if self.object is None:
+            return entries.create_entry(self.request.user, self.request.workspace, **self.cleaned_data)
+        return entries.update_entry(self.request.user, self.object, **self.cleaned_data)
+
+
+def _types(request: SettingsRequest) -> list[tuple[str, str]]:
+    return [(type_, type_) for type_ in entries.audiences_by_type(request.workspace)]
+
+
+@admin.register(Entry)
+class CatalogPage(SettingsPage):
+    path, title, icon, position = "catalog", "Catalog", "book-open", 30
+    intro = "The events that this workspace knows. Any other is accepted too, with the type other."
+    add_label, empty = "Add an entry", "Add an entry to give an event a type and an audience."
+    form_class = EntryForm
+    object_template = "catalog/entry.html"
+    list_display = ("event", "type", "reaches", "usual_level", "origin")
+    search_fields = ("name", "label", "when")
+    list_filter = (
+        choice_filter("type", _types),
+        choice_filter("audience", lambda _: Audience.choices),
+        choice_filter("level", lambda _: Level.choices),
+        choice_filter("origin", lambda _: [(True, "Built in"), (False, "Your own")], "built_in"),
+    )
+    ordering = ("built_in", "name")
+
+    def event(self, entry: Entry) -> str:
+        return format_html('{}<br><span class="muted small">{}</span>', entry.label, entry.name)
+
+    @admin.display(description="Audience")
+    def reaches(self, entry: Entry) -> str:
+        return entry.get_audience_display()
+
+    @admin.display(description="Level")
+    def usual_level(self, entry: Entry) -> str:
+        return badge(entry.get_level_display(), _TONES[Level(entry.level)])
+
+    def origin(self, entry: Entry) -> str:
+        return "Built in" if entry.built_in else "Your own"
+
+    def object_context(self, request: SettingsRequest, obj: Any) -> dict[str, Any]:
+        return {"types": list(entries.audiences_by_type(request.workspace))}
+
+    @Button(
+        "Delete",
+        "trash-2",
+        danger=True,
+        confirm="Delete this entry? Later events of this name get the type other.",
+        when=lambda entry: not entry.built_in,
+    )
+    def delete(self, request: SettingsRequest, entry: Entry) -> HttpResponse:
+        entries.delete_entry(request.user, entry)
+        messages.success(request, f"Deleted {entry}.")
+        return redirect(self.url(request))

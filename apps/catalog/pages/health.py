@@ -1,0 +1,94 @@
+"""How each channel has fared lately, read from the newest end of the ledger alone."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Count, Max, Q, QuerySet
+from django.utils import timezone
+
+from apps.delivery.models import UNDELIVERED, WAITING, Channel, Lane, Line, Outcome, channel_lane
+from apps.workspaces.models import Workspace
+
+RECENT = timedelta(days=7)
+NEWEST_LINES = 5000
+
+
+@dataclass(slots=True)
+class Health:
+    channel: Channel
+    counts: Counter[str] = field(default_factory=Counter)
+    last_delivered: datetime | None = None
+    last_failed: datetime | None = None
+    # The id of the newest line that has had an attempt and is not delivered.
+    troubled_line: int = 0
+    retrying: bool = False
+    paused_until: datetime | None = None
+
+    @property
+    def state(self) -> tuple[str, str]:
+        """A word or two, and their tone."""
+        if self.channel.off_because:
+            return "Off", "plain"
+        if self.channel.notification_suppress:
+            return "Suppressed", "warn"
+        if self.paused_until:
+            return "Paused", "warn"
+        if self.last_failed and (not self.last_delivered or self.last_failed > self.last_delivered):
+            return "Failing", "bad"
+        if self.retrying:
+            return "Retrying", "warn"
+        return ("Working", "good") if self.last_delivered else ("On", "note")
+
+    @property
+    def summary(self) -> str:
+        words = ("delivered", "failed", "refused", "waiting")
+        return ", ".join(f"{self.counts[word]:,} {word}" for word in words if self.counts[word])
+
+    def last_trouble(self) -> dict[str, Any] | None:
+        """The last attempt that went wrong. On a personal channel its answer could quote a private event."""
+        if self.channel.personal:
+            return None
+        history = Line.objects.filter(pk=self.troubled_line).values_list("history", flat=True).first()
+        return history[-1] if history else None
+
+
+def health_of(workspace: Workspace, channels: list[Channel]) -> dict[int, Health]:
+    """By channel id, in three queries."""
+    health = {channel.pk: Health(channel) for channel in channels}
+    lines = Line.objects.filter(workspace=workspace)
+    # Failures have an index of their own, so a busy channel cannot push a quiet one's out of sight.
+    undelivered = lines.filter(Q(outcome=Outcome.FAILED) | Q(outcome=Outcome.REFUSED))
+    for tally in (
+        *_tallies(_newest(lines).exclude(outcome__in=UNDELIVERED)),
+        *_tallies(_newest(undelivered)),
+    ):
+        if tally["channel"] in health:
+            _add(health[tally["channel"]], tally)
+    lanes = {channel_lane(pk): one for pk, one in health.items()}
+    for lane in Lane.objects.filter(key__in=lanes, paused_until__gt=timezone.now()):
+        lanes[lane.key].paused_until = lane.paused_until
+    return health
+
+
+def _newest(lines: QuerySet[Line]) -> QuerySet[Line]:
+    recent = Q(settled_at=None) | Q(settled_at__gte=timezone.now() - RECENT)
+    return Line.objects.filter(recent, pk__in=lines.order_by("-pk").values("pk")[:NEWEST_LINES])
+
+
+def _tallies(lines: QuerySet[Line]) -> Any:
+    tried = Max("pk", filter=Q(attempts__gt=0, token=None))
+    return lines.values("channel", "outcome").annotate(count=Count("pk"), last=Max("settled_at"), tried=tried)
+
+
+def _add(health: Health, tally: dict[str, Any]) -> None:
+    outcome = tally["outcome"]
+    health.counts["waiting" if outcome in WAITING else outcome] += tally["count"]
+    if outcome == Outcome.DELIVERED:
+        health.last_delivered = tally["last"]
+    elif outcome in UNDELIVERED:
+        health.last_failed = max(tally["last"], health.last_failed or tally["last"])
+    if tally["tried"] and outcome in (Outcome.SENDING, *UNDELIVERED):
+        health.troubled_line = max(health.troubled_line, tally["tried"])
+        health.retrying |= outcome == Outcome.SENDING

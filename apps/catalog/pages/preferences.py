@@ -1,0 +1,113 @@
+"""A person's own on, off or default, as a grid of types by personal channels."""
+
+from collections import defaultdict
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+
+from apps.base.forms import showing_refusals
+from apps.catalog.entries import audiences_by_type
+from apps.catalog.matrix import matrix
+from apps.catalog.pages.matrix import contents_by_type
+from apps.catalog.policy import on_by_default
+from apps.catalog.preferences import preferences_of, set_preferences
+from apps.delivery.models import Channel, Kind
+from apps.events.models import Audience
+from apps.events.planning import EMAIL, IN_APP, PERSONAL_CHANNELS
+from apps.workspaces.models import Member
+from apps.workspaces.web import places
+from apps.workspaces.web.guards import PageRequest, signed_in
+
+_CHOICES = {"": None, "on": True, "off": False}
+_WORDS = {choice: word for word, choice in _CHOICES.items()}
+
+
+class PreferencesForm(forms.Form):
+    """Each field carries the value that it was drawn with, and only one that differs is saved.
+
+    So an old tab cannot undo an unsubscribe.
+    """
+
+    def __init__(self, member: Member, data: QueryDict | None) -> None:
+        super().__init__(data)
+        self.member, self.audiences = member, audiences_by_type(member.workspace)
+        for type_, by_channel in preferences_of(member).items():
+            for channel, choice in by_channel.items():
+                self.fields[f"{type_}:{channel}"] = self._field(type_, channel, choice)
+
+    def save(self) -> None:
+        choices: dict[str, dict[str, bool | None]] = defaultdict(dict)
+        for name in self.changed_data:
+            type_, _, channel = name.partition(":")
+            choices[type_][channel] = _CHOICES[self.cleaned_data[name]]
+        set_preferences(self.member, choices)
+
+    def rows(self) -> list[dict[str, Any]]:
+        workspace = self.member.workspace
+        holds = contents_by_type(workspace)
+        off = {(cell.type, cell.channel.kind) for cell in matrix(workspace) if not cell.enabled}
+        return [
+            {
+                "type": type_,
+                "holds": holds[type_],
+                "for_admins": audiences == {Audience.ADMINS} and not self.member.is_admin,
+                "cells": [
+                    (Kind(kind).label, self[f"{type_}:{kind}"], _note(kind, audiences, (type_, kind) in off))
+                    for kind in PERSONAL_CHANNELS
+                ],
+            }
+            for type_, audiences in self.audiences.items()
+        ]
+
+    def _field(self, type_: str, channel: str, choice: bool | None) -> forms.Field:
+        defaults = {on_by_default(channel, audience) for audience in self.audiences[type_]}
+        default = "on for some" if len(defaults) > 1 else _WORDS[defaults.pop()]
+        return forms.ChoiceField(
+            choices=[("", f"Default ({default})"), ("on", "On"), ("off", "Off")],
+            initial=_WORDS[choice],
+            required=False,
+            show_hidden_initial=True,
+            widget=forms.Select({"aria-label": f"{type_} by {channel}"}),
+        )
+
+
+def _note(kind: str, audiences: set[str], off_in_matrix: bool) -> str:
+    if kind == IN_APP and Audience.SHARED in audiences:
+        return "Shared items always show"
+    return "Off for the whole workspace" if off_in_matrix else ""
+
+
+def _obstacle(member: Member, channel: Channel) -> str:
+    """Why nothing on this channel reaches the person, whatever they choose."""
+    if channel.off_because:
+        return channel.off_because
+    if channel.notification_suppress:
+        return f"An admin has suppressed {channel.name} for now."
+    if channel.kind == EMAIL and not member.person.email:
+        return "Your account has no email address, so no email reaches you."
+    return ""
+
+
+@signed_in
+def preferences(request: PageRequest) -> HttpResponse:
+    member = places.enter(request, request.GET.get("workspace"))
+    address = f"/preferences?workspace={member.workspace.slug}"
+    form = PreferencesForm(member, request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        with showing_refusals(form):
+            form.save()
+            messages.success(request, "Saved your preferences.")
+            return redirect(address)
+    personal = member.workspace.channels.filter(kind__in=PERSONAL_CHANNELS).order_by("pk")
+    context = {
+        "title": "Preferences",
+        "intro": f"How you hear of what happens in {member.workspace}.",
+        "address": address,
+        "form": form,
+        "headers": [Kind(kind).label for kind in PERSONAL_CHANNELS],
+        "obstacles": [obstacle for channel in personal if (obstacle := _obstacle(member, channel))],
+    }
+    return render(request, "catalog/preferences.html", context)
