@@ -5,8 +5,9 @@ import ssl
 from celery import Celery
 from django.conf import settings
 
+from apps.base.installation import name_on_redis
 from apps.base.wake import Work
-from apps.dispatch.jobs.broker import TIMEOUT_SECONDS, name_on_redis
+from apps.dispatch.jobs.broker import TIMEOUT_SECONDS
 from apps.dispatch.jobs.sweep import drains
 
 _REDIS_OPTIONS = {"socket_connect_timeout": TIMEOUT_SECONDS, "socket_timeout": 10, "max_retries": 0}

@@ -9,6 +9,7 @@ import typer
 from apps.base.errors import Refusal
 from notifyhub.cli import accounts, processes
 from notifyhub.cli.client import CommandError, Connection
+from notifyhub.cli.demo import demo
 from notifyhub.cli.send import send
 
 app = typer.Typer(
@@ -21,6 +22,7 @@ app = typer.Typer(
 app.command()(processes.serve)
 app.command()(processes.worker)
 app.command()(accounts.bootstrap)
+app.command()(demo)
 app.command()(send)
 app.add_typer(accounts.key, name="key")
 app.add_typer(accounts.secrets, name="secrets")

@@ -6,9 +6,9 @@ import pytest
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
+from apps.base.installation import name_on_redis
 from apps.base.wake import Work
 from apps.dispatch.jobs import upkeep
-from apps.dispatch.jobs.broker import name_on_redis
 from apps.dispatch.jobs.periodic import LONGEST_LEASE, Periodic, lease_due, run_leased
 from apps.dispatch.jobs.table import DRAINS, PERIODIC
 from apps.dispatch.jobs.trouble import Trouble

@@ -4,6 +4,7 @@ Each step takes the whole batch, so a hundred events cost about as many queries 
 """
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from django.db import DatabaseError, transaction
 from django.utils import timezone
@@ -26,16 +27,18 @@ _ROWS_PER_TRANSACTION = 20_000
 _RACES = 10
 
 
-def ingest(workspace: Workspace, events: Sequence[Incoming | Rejected]) -> list[Result]:
+def ingest(
+    workspace: Workspace, events: Sequence[Incoming | Rejected], now: datetime | None = None
+) -> list[Result]:
     """Take events in, and answer for each in order. Inside a transaction, they become part of it."""
     setup = current(workspace.pk)
-    return [result for batch in _batches(events, setup) for result in _take_in_turn(batch, setup)]
+    return [result for batch in _batches(events, setup) for result in _take_in_turn(batch, setup, now)]
 
 
-def _take(batch: Sequence[Incoming | Rejected], setup: Setup) -> list[Result]:
+def _take(batch: Sequence[Incoming | Rejected], setup: Setup, now: datetime | None) -> list[Result]:
     """The pipeline, in order."""
     with transaction.atomic():
-        now = timezone.now()
+        now = now or timezone.now()
         known = known_identities(batch, setup.facts.workspace_id)
         entries = classify(batch, known, setup, now)
         drafts = [entry for entry in entries if isinstance(entry, Draft)]
@@ -45,11 +48,11 @@ def _take(batch: Sequence[Incoming | Rejected], setup: Setup) -> list[Result]:
     return [entry.result() if isinstance(entry, Draft) else entry for entry in entries]
 
 
-def _take_in_turn(batch: Sequence[Incoming | Rejected], setup: Setup) -> list[Result]:
+def _take_in_turn(batch: Sequence[Incoming | Rejected], setup: Setup, now: datetime | None) -> list[Result]:
     """Nothing is locked to find duplicates. If another request stores an id first, start over and see it."""
     for _ in range(_RACES):
         try:
-            return _take(batch, setup)
+            return _take(batch, setup, now)
         except DatabaseError as error:
             if not lost_a_race(error):
                 raise

@@ -1,0 +1,17 @@
+"""People have read all but the latest."""
+
+from datetime import timedelta
+
+from apps.inbox.models import Item
+from apps.inbox.readers import Reader
+from apps.inbox.services import acknowledge
+from notifyhub.demo.stage import Stage
+
+UNREAD_FOR = timedelta(hours=12)
+
+
+def catch_up(stage: Stage) -> None:
+    older = Item.objects.filter(workspace=stage.workspace, created_at__lt=stage.now - UNREAD_FOR)
+    # The first to read a shared item clears it for everyone, and that should be a dispatcher.
+    for person in (stage.people["tomas"], *stage.people.values()):
+        acknowledge(Reader(person), older, [stage.workspace.pk])

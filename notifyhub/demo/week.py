@@ -1,0 +1,72 @@
+"""What happened in the last seven days."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from notifyhub.demo import past
+from notifyhub.demo.stage import Stage
+
+DISTRICTS = ("Noord", "De Pijp", "Westpoort", "Oost", "Amstelveen", "Zuidas", "Diemen")
+ALERTS = (
+    ("Tracking API answers slowly", "The 95th percentile has been above 2 s for 10 minutes."),
+    ("Label printer queue is backing up", "More than 200 labels wait at the Westpoort depot."),
+    ("Geocoder error rate is above 5%", "New addresses may be placed on the wrong street."),
+)
+
+
+class Happening(NamedTuple):
+    hours_ago: float
+    source: str
+    fields: dict[str, Any]
+
+
+def play(stage: Stage) -> None:
+    happenings = [*(one for day in range(7) for one in _ordinary_day(day)), *_incidents(), *_rota(stage)]
+    for hours_ago, source, fields in sorted(happenings, key=lambda one: -one.hours_ago):
+        past.publish(stage.workspace, source, fields, stage.now - timedelta(hours=hours_ago))
+
+
+def _at(hours_ago: float, source: str, name: str, title: str, body: str, **fields: Any) -> Happening:
+    return Happening(hours_ago, source, {"name": name, "title": title, "body": body, **fields})
+
+
+def _ordinary_day(day: int) -> Iterator[Happening]:
+    hours, parcels, missed = 24 * day, 1840 + day * 137 % 400, 9 + day * 5 % 14
+    title, body = f"Day closed with {parcels:,} parcels delivered", f"{missed} go out again tomorrow."
+    data = {"delivered": parcels, "missed": missed}
+    yield _at(hours + 14, "planner", "depot.day_closed", title, body, data=data)
+    for late in range(1 + day * 2 % 3):
+        number, district = 11 + day * 3 + late, DISTRICTS[(day + late * 3) % 7]
+        title = f"Round {number} in {district} is {20 + number % 4 * 5} minutes late"
+        body = f"{3 + number % 5} stops will miss their delivery window."
+        yield _at(hours + 1.6 + late, "planner", "round.late", title, body, subject=f"round/{number}")
+    if day:
+        (title, body), subject = ALERTS[day % 3], f"alert/{day}"
+        yield _at(hours + 6, "alertmanager", "alert.firing", title, body, subject=subject)
+        yield _at(hours + 5.5, "alertmanager", "alert.resolved", f"Resolved: {title}", "", subject=subject)
+
+
+def _incidents() -> Iterator[Happening]:
+    for hours, van, place in ((99, 4, "in the IJ tunnel"), (52, 21, "on the A9"), (0.2, 12, "on the A10")):
+        body = f"The driver is safe. {van + 26} parcels need another van."
+        about = {"subject": f"van/{van}", "data": {"van": van, "parcels": van + 26}}
+        yield _at(hours, "fleet", "van.broke_down", f"Van {van} broke down {place}", body, **about)
+    for hours in (0.9, 0.75, 0.6, 0.45):
+        title, body = "Van 7’s cold box is above 8 °C", "It carries 14 pharmacy orders."
+        yield _at(hours, "fleet", "van.too_warm", title, body, subject="van/7", data={"celsius": 9.4})
+    title, body = "Disk on db-1 is over 90% full", "At this rate it is full in six hours."
+    yield _at(1.1, "alertmanager", "alert.firing", title, body, subject="alert/disk", level="urgent")
+    title, body = "The nightly backup of orders failed", "The storage bucket refused the upload."
+    yield _at(57, "backups", "system.backup_failed", title, body)
+    title, body = "Driver app 4.12 is live", "Drivers can now scan several parcels at once."
+    yield _at(4, "ci", "deploy.finished", title, body, link="https://example.com/releases/4.12")
+
+
+def _rota(stage: Stage) -> Iterator[Happening]:
+    for hours, name, title, body in (
+        (76, "elena", "Your Friday shift now starts at 06:00", "You cover the early rounds for Tomas."),
+        (30, "sam", "You are off call this weekend", "Maya has taken your turn."),
+        (2.5, "maya", "You are on call this weekend", "You swapped with Sam."),
+    ):
+        yield _at(hours, "planner", "rota.changed", title, body, to=stage.people[name].username)
