@@ -79,7 +79,7 @@ class SettingsPage(admin.ModelAdmin[Any]):
     # Without one, a row leads nowhere.
     object_template: ClassVar[str | None] = "settings/object.html"
     list_per_page = 50
-    ordering: Any = ("pk",)
+    ordering: ClassVar[Any] = ("pk",)
 
     # Scope
 
