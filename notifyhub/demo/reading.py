@@ -14,4 +14,4 @@ def catch_up(stage: Stage) -> None:
     older = Item.objects.filter(workspace=stage.workspace, created_at__lt=stage.now - UNREAD_FOR)
     # The first to read a shared item clears it for everyone, and that should be a dispatcher.
     for person in (stage.people["tomas"], *stage.people.values()):
-        acknowledge(Reader(person), older, [stage.workspace.pk])
+        acknowledge(Reader(person), older)
