@@ -51,7 +51,7 @@ def send_test_event(person: Person, workspace: Workspace) -> None:
         "to": person.username,
         "level": "attention",
         "title": "Your test event has arrived",
-        "body": "It took the same way as any event from your applications. Mark it as read to clear the bell.",
+        "body": "It came the same way as your own events will. Mark it as read to clear the bell.",
         # Equal data would merge it into the one before.
         "data": {"sent_at": timezone.now()},
     }
