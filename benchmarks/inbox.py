@@ -29,7 +29,7 @@ def _fill(hub: Installation, items: int) -> str:
     call = f"fill({hub.email!r}, {hub.workspace!r}, {items})"
     script = f"from benchmarks.kit.crowded_inbox import fill; print({call})"
     command = [sys.executable, "manage.py", "shell", "--no-imports", "--command", script]
-    return subprocess.check_output(command, env=hub.env, cwd=CHECKOUT, text=True).strip()  # noqa: S603
+    return subprocess.check_output(command, env=hub.env, cwd=CHECKOUT, text=True).strip()
 
 
 def _timed(ask: Callable[[], Answer], rounds: int = ROUNDS) -> str:

@@ -134,7 +134,12 @@ def test_workspaces_left_or_joined_since_are_not_cleared(workspace, member, as_m
 
 
 def test_bad_input_is_refused_by_field(as_member, as_stranger):
-    for field, value in [("receipt_profile", "no"), ("profile", "no"), ("workspace", "%00"), ("limit", "-1")]:
+    for field, value in [
+        ("receipt_profile", "no"),
+        ("profile", "no"),
+        ("workspace", "w" * 600),
+        ("limit", "-1"),
+    ]:
         assert as_member.get(f"/api/overview?{field}={value}").json()["errors"][0]["attr"] == field
     assert as_stranger.get("/api/overview?workspace=acme").status_code == 404
     assert clear(as_member, bell(as_member), "surface=wall") == 400

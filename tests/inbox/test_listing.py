@@ -36,6 +36,7 @@ def test_an_item_shows_its_event(workspace, admin, as_admin):
         "read": False,
         "read_by": None,
         "escalation": False,
+        "escalates_at": None,
         "created_at": item.created_at.isoformat().replace("+00:00", "Z"),
         "repeated_at": None,
     }

@@ -80,6 +80,22 @@ def test_a_repeat_that_clear_all_has_to_wait_for_stays_unread(workspace, member,
 
 
 @on_postgresql
+def test_clear_all_outlives_a_deadlock_with_repeats(workspace, member, view):
+    own, shared = add_item(workspace, member, Level.URGENT), add_item(workspace, None, Level.URGENT)
+    add_item(workspace, member, Level.URGENT)
+    listing = attention(view)
+
+    def close_the_circle():
+        if waits := someone_waits_for_me():
+            arrivals.repeat({shared.event_id: 1}, timezone.now())
+        return waits
+
+    with uncommitted(lambda: arrivals.repeat({own.event_id: 1}, timezone.now()), close_the_circle):
+        acknowledge(view, listing.snapshot)
+    assert attention(view).items == [shared, own]
+
+
+@on_postgresql
 def test_one_moment_sees_nothing_that_commits_during_it(workspace):
     with stamps.one_moment():
         with uncommitted(lambda: add_item(workspace)):
