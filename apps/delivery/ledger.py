@@ -1,11 +1,14 @@
 """Questions about the ledger."""
 
-from datetime import datetime
+from collections import Counter
+from datetime import date, datetime, time, timedelta
+from typing import Any
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Count, F, OuterRef, QuerySet, Subquery
+from django.utils import timezone
 
 from apps.delivery.courier import queue
-from apps.delivery.models import Line
+from apps.delivery.models import Line, Outcome
 from apps.workspaces import access
 from apps.workspaces.models import Person, Workspace
 
@@ -20,3 +23,27 @@ def lines_of(actor: access.Actor, workspace: Workspace) -> QuerySet[Line]:
 def oldest_due_at(now: datetime) -> datetime | None:
     """Since when a line has waited for a worker. Time spent behind a pause or a rate does not count."""
     return min((lane.opens_at for lane in queue.due_lanes(now) if lane.opens_at <= now), default=None)
+
+
+def outcomes_on(workspace: Workspace, day: date) -> Counter[str]:
+    """How the lines written on a day of the current time zone stand now."""
+    start, end = (timezone.make_aware(datetime.combine(one, time.min)) for one in (day, day + timedelta(1)))
+    # Naming every outcome lets the database count ranges of an index, without reading a row.
+    lines = Line.objects.filter(workspace=workspace, outcome__in=Outcome.values)
+    return _count_by("outcome", lines.filter(created_at__gte=start, created_at__lt=end))
+
+
+def undelivered_since(workspace: Workspace, outcome: Outcome, since: datetime) -> Counter[int]:
+    """By channel id, the lines that ended with `outcome` at `since` or later."""
+    lines = Line.objects.filter(workspace=workspace, outcome=outcome, settled_at__gte=since)
+    return _count_by("channel", lines)
+
+
+def retrying(workspace: Workspace) -> Counter[int]:
+    """By channel id, the lines that wait for another attempt."""
+    waiting = Line.objects.filter(workspace=workspace, outcome=Outcome.SENDING, token=None)
+    return _count_by("channel", waiting.filter(attempts__gt=F("attempts_before_replay")))
+
+
+def _count_by(field: str, lines: QuerySet[Line]) -> Counter[Any]:
+    return Counter(dict(lines.values_list(field).annotate(lines=Count("*"))))

@@ -71,6 +71,11 @@ class Event(models.Model):
         return self.audience == Audience.PERSON
 
     @property
+    def public_title(self) -> str:
+        """What an admin's page calls the event."""
+        return f"{self.name} (personal)" if self.private else self.title or self.name
+
+    @property
     def topic(self) -> object:
         """What two events of one name must share to be about the same thing."""
         return self.subject or (self.title, self.data)

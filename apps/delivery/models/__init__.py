@@ -1,5 +1,16 @@
 from apps.delivery.models.channel import Channel, Kind
 from apps.delivery.models.lane import Lane
-from apps.delivery.models.line import UNDELIVERED, WAITING, Line, Outcome, channel_lane
+from apps.delivery.models.line import TONES, UNDELIVERED, WAITING, Line, Outcome, Overview, channel_lane
 
-__all__ = ["UNDELIVERED", "WAITING", "Channel", "Kind", "Lane", "Line", "Outcome", "channel_lane"]
+__all__ = [
+    "TONES",
+    "UNDELIVERED",
+    "WAITING",
+    "Channel",
+    "Kind",
+    "Lane",
+    "Line",
+    "Outcome",
+    "Overview",
+    "channel_lane",
+]

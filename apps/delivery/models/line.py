@@ -22,6 +22,13 @@ class Outcome(models.TextChoices):
 
 WAITING = (Outcome.HELD, Outcome.BATCHING, Outcome.SENDING)
 UNDELIVERED = (Outcome.FAILED, Outcome.REFUSED)
+TONES: dict[str, str] = {
+    Outcome.DELIVERED: "good",
+    Outcome.SKIPPED: "plain",
+    **dict.fromkeys(WAITING, "note"),
+    Outcome.REFUSED: "warn",
+    Outcome.FAILED: "bad",
+}
 
 
 def channel_lane(channel_id: int) -> str:
@@ -68,6 +75,12 @@ class Line(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["workspace", "id"], name="line_by_workspace"),
+            models.Index(fields=["workspace", "outcome", "created_at", "id"], name="line_by_outcome"),
+            models.Index(fields=["workspace", "channel_name", "id"], name="line_by_channel"),
+            # Most lines are the catalog's, and those are found quickly without an index to keep up.
+            models.Index(
+                fields=["workspace", "policy", "id"], condition=~Q(policy="catalog"), name="line_by_policy"
+            ),
             models.Index(fields=["lane", "due_at", "id"], condition=Q(outcome="sending"), name="line_due"),
             models.Index(
                 fields=["workspace", "id"],
@@ -76,7 +89,44 @@ class Line(models.Model):
             ),
         ]
 
+    @property
+    def undelivered(self) -> bool:
+        return self.outcome in UNDELIVERED
+
+    @property
+    def retrying(self) -> bool:
+        """Whether an attempt went wrong and another will follow."""
+        finished = self.attempts - (self.token is not None)
+        return self.outcome == Outcome.SENDING and finished > self.attempts_before_replay
+
+    @property
+    def outcome_label(self) -> str:
+        return "Retrying" if self.retrying else self.get_outcome_display()
+
+    @property
+    def tone(self) -> str:
+        return "warn" if self.retrying else TONES[self.outcome]
+
+    @property
+    def why(self) -> str:
+        """Why the line has not got through: its reason, or else the latest answer."""
+        if self.reason:
+            return str(Reason(self.reason).label)
+        if not self.history or not (self.undelivered or self.retrying):
+            return ""
+        status, detail = self.history[-1]["status"], self.history[-1]["detail"]
+        if not status:
+            return str(detail)
+        return f"The receiver answered {status}" + (f": {detail}" if detail else ".")
+
     def settle(self, outcome: Outcome, now: datetime, reason: Reason | None = None) -> None:
         """Give the line its final outcome, without saving it."""
         self.outcome, self.reason = outcome, reason or ""
         self.due_at, self.settled_at = None, now
+
+
+class Overview(Line):
+    """The ledger summed up. It exists because a model can have only one settings page."""
+
+    class Meta:
+        proxy = True

@@ -1,0 +1,3 @@
+from apps.delivery.pages import deliveries, overview
+
+__all__ = ["deliveries", "overview"]

@@ -1,0 +1,1 @@
+"""The screens under Settings that show the ledger."""

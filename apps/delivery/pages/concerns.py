@@ -1,0 +1,67 @@
+"""What needs an admin now, the worst first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.template.defaultfilters import pluralize
+from django.utils import timezone
+
+from apps.delivery import ledger
+from apps.delivery.models import TONES, UNDELIVERED, Channel, Kind, Outcome
+from apps.delivery.models.channel import EMAIL_IS_OFF
+from apps.workspaces.models import Workspace
+from apps.workspaces.web.settings_page import settings_url
+
+RECENT = timedelta(hours=24)
+
+
+@dataclass(frozen=True, slots=True)
+class Concern:
+    tone: str
+    heading: str
+    text: str
+    url: str
+    label: str
+
+
+def concerns_of(workspace: Workspace) -> list[Concern]:
+    channels = list(workspace.channels.only("workspace", "name", "kind", "enabled").order_by("name"))
+    return [*_undelivered(workspace, channels), *_retrying(workspace, channels), *_off(workspace, channels)]
+
+
+def log_url(workspace: Workspace, **filters: object) -> str:
+    return f"{settings_url(workspace.slug, 'deliveries')}?{urlencode(filters)}".removesuffix("?")
+
+
+def _undelivered(workspace: Workspace, channels: list[Channel]) -> Iterator[Concern]:
+    for outcome in UNDELIVERED:
+        counts = ledger.undelivered_since(workspace, outcome, timezone.now() - RECENT)
+        for channel in filter(lambda one: one.pk in counts, channels):
+            heading = f"{_deliveries(counts[channel.pk])} to {channel} ended as {outcome}"
+            text = "In the last 24 hours. Mend the cause, then replay."
+            url = log_url(workspace, channel=channel, outcome=outcome)
+            yield Concern(TONES[outcome], heading, text, url, "See why")
+
+
+def _retrying(workspace: Workspace, channels: list[Channel]) -> Iterator[Concern]:
+    counts = ledger.retrying(workspace)
+    for channel in filter(lambda one: one.pk in counts, channels):
+        text = f"{_deliveries(counts[channel.pk])} will be tried again."
+        url = log_url(workspace, channel=channel, outcome=Outcome.SENDING)
+        yield Concern("warn", f"{channel} is not getting through", text, url, "See why")
+
+
+def _off(workspace: Workspace, channels: list[Channel]) -> Iterator[Concern]:
+    for channel in channels:
+        url = settings_url(workspace.slug, "channels", channel.pk)
+        if not channel.enabled:
+            yield Concern("note", f"{channel} is turned off", "Nothing goes out on it.", url, "Open channel")
+        elif channel.kind == Kind.EMAIL and not settings.EMAIL:
+            yield Concern("note", "No email goes out", EMAIL_IS_OFF, url, "Open channel")
+
+
+def _deliveries(count: int) -> str:
+    return f"{count:,} deliver{pluralize(count, 'y,ies')}"

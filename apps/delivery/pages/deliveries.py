@@ -1,0 +1,91 @@
+from datetime import datetime
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
+from django.template.loader import render_to_string
+
+from apps.base.templatetags.parts import moment
+from apps.delivery import ledger
+from apps.delivery.models import Channel, Lane, Line
+from apps.delivery.pages.filters import ByChannel, ByEvent, ByOutcome, ByPolicy
+from apps.delivery.replay import replay_line
+from apps.events.models import Event
+from apps.workspaces.web.buttons import Button
+from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest, settings_url
+
+_RESULT_TONES = {"delivered": "good", "rejected": "bad", "gone": "bad"}
+
+
+@admin.register(Line)
+class DeliveriesPage(SettingsPage):
+    path, title, icon = "deliveries", "Delivery log", "send"
+    position = 62
+    intro = "One line for each event and each place that it was sent to, newest first."
+    empty = "Send a test event from Home. Each delivery of it is recorded here."
+    list_template, object_template = "delivery/deliveries.html", "delivery/line.html"
+    list_display = ("about", "target", "result", "written")
+    list_filter = (ByOutcome, ByChannel, ByPolicy, ByEvent)
+
+    def get_queryset(self, request: Any) -> QuerySet[Line]:
+        return ledger.lines_of(request.user, request.workspace)
+
+    def get_ordering(self, request: Any) -> list[str]:
+        """Newest first, in the order of the index that the filter reads."""
+        return ["-created_at", "-id"] if request.GET.get("outcome") else ["-id"]
+
+    def list_context(self, request: SettingsRequest, rows: list[Line]) -> dict[str, Any]:
+        prefetch_related_objects(rows, Prefetch("event", Event.objects.only("name", "title", "audience")))
+        return {}
+
+    def object_context(self, request: SettingsRequest, line: Line) -> dict[str, Any]:
+        slug = request.workspace.slug
+        channel = Channel.objects.filter(pk=line.channel_id or 0).first()
+        return {
+            "title": f"Delivery to {self.target(line)}",
+            "line": line,
+            "channel": channel,
+            "channel_url": channel and settings_url(slug, "channels", channel.pk),
+            "event_url": settings_url(slug, "events", line.event_id),
+            "next_try": _next_try(line),
+            "attempts": [_attempt(record) for record in line.history],
+        }
+
+    @admin.display(description="Event")
+    def about(self, line: Line) -> str:
+        return line.event.public_title
+
+    @admin.display(description="To")
+    def target(self, line: Any) -> str:
+        return f"{line.username} by {line.channel_name}" if line.username else line.channel_name or line.name
+
+    @admin.display(description="Outcome")
+    def result(self, line: Line) -> str:
+        return render_to_string("delivery/outcome_cell.html", {"line": line})
+
+    @admin.display(description="When")
+    def written(self, line: Line) -> str:
+        return moment(line.created_at)
+
+    @Button("Replay", "rotate-cw", in_row=True, when=lambda line: line.undelivered)
+    def replay(self, request: SettingsRequest, line: Line) -> None:
+        replay_line(request.user, line)
+        messages.success(request, f"Sending to {self.target(line)} again.")
+
+
+def _next_try(line: Line) -> datetime | None:
+    """None while a worker holds the line, since `due_at` is then the end of its lease."""
+    if line.due_at is None or line.token is not None:
+        return None
+    paused_until = Lane.objects.filter(key=line.lane).values_list("paused_until", flat=True).first()
+    return max(line.due_at, paused_until or line.due_at)
+
+
+def _attempt(record: dict[str, Any]) -> dict[str, Any]:
+    seconds = record["duration_seconds"]
+    return {
+        **record,
+        "at": datetime.fromisoformat(record["at"]),
+        "duration": "" if seconds is None else f"{seconds * 1000:,.0f} ms",
+        "tone": _RESULT_TONES.get(record["result"], "warn"),
+    }

@@ -1,0 +1,3 @@
+from apps.dispatch.pages import events
+
+__all__ = ["events"]
