@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command "make pins"
 
-.PHONY: run test lint bench pins
+.PHONY: run test lint bench screenshot pins
 
 run: $(VENV)/.base
 	@exec $(BIN)/notifyhub serve $(ARGS)
@@ -24,6 +24,9 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+screenshot: $(VENV)/.dev
+	$(BIN)/python -m docs.screenshot
 
 pins: | $(BIN)/python
 	$(PIP) uv

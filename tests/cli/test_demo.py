@@ -1,0 +1,44 @@
+import pytest
+from django.utils import timezone
+
+from apps.base.errors import Conflict
+from apps.delivery.models import Channel, Line
+from apps.events.models import Event
+from apps.inbox.models import Item
+from apps.workspaces import access
+from apps.workspaces.models import Notice, Person
+from notifyhub.demo import fill
+from tests.support.people import add_member, add_workspace
+
+
+def test_the_demo_is_a_varied_week_that_leaves_nothing_to_send(db, settings):
+    settings.NOTIFYHUB_ALLOW_NETWORKS = []
+    settings.EMAIL = {"EMAIL_HOST": "127.0.0.1"}
+    owner = Person.objects.get(username=fill().username)
+    assert access.is_operator(owner)
+    assert set(Line.objects.values_list("outcome", flat=True)) == {"delivered", "failed", "skipped"}
+    assert Line.objects.filter(outcome="delivered", attempts=2).exists()
+    assert not Line.objects.filter(channel_name="email", attempts__gt=0).exists()
+    assert not Notice.objects.exists()
+    assert not Channel.objects.filter(kind__in=["slack", "webhook"], enabled=True).exists()
+    assert set(Item.objects.values_list("unread", flat=True)) == {True, False}
+    assert Item.objects.filter(count=4).exists()
+    assert (timezone.now() - Item.objects.earliest("created_at").created_at).days == 6
+    assert settings.NOTIFYHUB_ALLOW_NETWORKS == []
+
+
+def test_the_demo_takes_over_no_account_and_repeats_only_its_password(workspace):
+    add_member(workspace, "maya.okafor")
+    first, events = fill(), Event.objects.count()
+    second = fill()
+    owner = Person.objects.get(username=second.username)
+    assert first.username == second.username == "maya.okafor2"
+    assert owner.check_password(second.password)
+    assert not access.is_operator(owner)
+    assert Event.objects.count() == events
+
+
+def test_a_real_workspace_called_demo_is_left_alone(db):
+    add_workspace("demo")
+    with pytest.raises(Conflict, match="left as it is"):
+        fill()

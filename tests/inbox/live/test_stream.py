@@ -1,0 +1,56 @@
+import asyncio
+import subprocess
+import sys
+from contextlib import closing
+from http.client import HTTPConnection
+
+from apps.inbox.live import stream
+from apps.inbox.live.switchboard import Stream
+
+PUBLISH = """
+import sys, notifyhub, notifyhub.startup
+notifyhub.startup.load_django()
+notifyhub.publish(sys.argv[1], "report.ready")
+"""
+
+
+def open_stream(hub, key=None):
+    connection = HTTPConnection("127.0.0.1", hub.port, timeout=30)
+    headers = {"Authorization": f"Bearer {key or hub.key}", "Connection": "close"}
+    connection.request("GET", "/live", headers=headers)
+    response = connection.getresponse()
+    assert [response.readline() for _ in range(3)] == [b"retry: 1000\n", b"data: nudge\n", b"\n"]
+    return response
+
+
+def test_a_stream_carries_only_a_nudge_also_for_what_another_process_wrote(hub):
+    open_stream(hub).close()
+    with closing(open_stream(hub)) as response:
+        assert response.headers["Content-Type"] == "text/event-stream"
+        assert response.headers["X-Accel-Buffering"] == "no"
+        subprocess.run([sys.executable, "-c", PUBLISH, hub.workspace], env=hub.env, check=True)
+        assert response.readline() == b"data: nudge\n"
+
+
+def test_a_stream_ends_with_its_key(hub):
+    key = hub.api("POST", "keys", {"name": "script"}).json()
+    with closing(open_stream(hub, key["key"])) as response:
+        hub.api("DELETE", f"keys/{key['id']}")
+        assert response.read().replace(b"data: nudge\n\n", b"") == b""
+
+
+def test_a_stream_takes_get_and_credentials(shared_installation):
+    assert shared_installation.request("GET", "/live").status_code == 401
+    assert shared_installation.request("POST", "/live").status_code == 405
+
+
+def test_a_stopping_server_ends_its_streams_in_good_order(installation):
+    with closing(open_stream(installation)) as response:
+        installation.stop()
+        response.read()  # A stream that was cut off raises IncompleteRead.
+    assert "graceful shutdown exceeded" not in installation.log
+
+
+def test_a_quiet_stream_sends_a_heartbeat(monkeypatch):
+    monkeypatch.setattr(stream, "HEARTBEAT_SECONDS", 0.01)
+    assert asyncio.run(stream._next_part(Stream(None, frozenset()))) == b":\n\n"

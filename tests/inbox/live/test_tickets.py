@@ -1,0 +1,67 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from apps.base.errors import Forbidden
+from apps.inbox.live.carriers import EVERYONE, topics_of
+from apps.inbox.live.tickets import NotSignedIn, admit, still_valid
+from apps.workspaces import keys, passwords
+from apps.workspaces.access import System
+from apps.workspaces.models import Key, Member, Person
+
+
+@pytest.fixture
+def person(member):
+    return Person.objects.get(username="mara")
+
+
+@pytest.fixture
+def cookie(client, person):
+    client.force_login(person, "apps.workspaces.sign_in.PasswordBackend")
+    return f"theme=dark; sessionid={client.session.session_key}"
+
+
+def test_a_stream_hears_its_person_and_their_workspaces_only(cookie, person, workspace, stranger):
+    ticket, topics = admit("", cookie)
+    assert topics == EVERYONE | topics_of([person.pk], [workspace.pk])
+    Member.objects.filter(person=person).update(active=False)
+    assert still_valid([ticket]) == {ticket: EVERYONE | topics_of([person.pk], [])}
+
+
+def test_signing_out_ends_a_ticket(cookie, client):
+    ticket, _ = admit("", cookie)
+    client.logout()
+    assert still_valid([ticket]) == {}
+
+
+def test_a_new_password_ends_a_ticket_and_its_sign_in(cookie, person):
+    ticket, _ = admit("", cookie)
+    passwords.store(person, "another long password")
+    assert still_valid([ticket]) == {}
+    with pytest.raises(NotSignedIn):
+        admit("", cookie)
+
+
+def test_a_key_that_expires_ends_its_ticket(person):
+    _, token = keys.create_personal_key(person, person, "script")
+    ticket, _ = admit(f"Bearer {token}", "")
+    Key.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
+    assert still_valid([ticket]) == {}
+
+
+def test_a_source_key_and_a_temporary_password_open_no_stream(cookie, workspace):
+    _, token = keys.create_source_key(System.COMMAND_LINE, workspace, "ci", "ci")
+    Person.objects.update(must_change_password=True)
+    for credentials in ((f"Bearer {token}", ""), ("", cookie)):
+        with pytest.raises(Forbidden):
+            admit(*credentials)
+
+
+@pytest.mark.parametrize(
+    "credentials",
+    [("", ""), ("Bearer nh_no", ""), ("", "sessionid=unknown-one"), ("", r'sessionid="abcdefgh\000"')],
+)
+def test_unknown_credentials_open_no_stream(db, credentials):
+    with pytest.raises(NotSignedIn):
+        admit(*credentials)
