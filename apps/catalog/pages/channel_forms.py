@@ -141,7 +141,7 @@ class ChannelForm(SettingsForm):
         self.fields["url"].required = False
         for name in _WRITE_ONLY:
             if getattr(self.object, name):
-                self.fields[name].widget.attrs["placeholder"] = "Stored and hidden. Leave empty to keep."
+                self.fields[name].widget.attrs["placeholder"] = "Hidden. Leave empty to keep."
         if self.object.headers:
             self.fields["url"].help_text += " A new URL removes the stored headers."
 

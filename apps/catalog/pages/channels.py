@@ -23,7 +23,7 @@ from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
 
 @admin.register(Channel)
 class ChannelsPage(SettingsPage):
-    path, title, icon, position = "channels", "Channels", "send", 25
+    path, title, icon, position = "channels", "Channels", "radio-tower", 25
     intro = "The ways out of this workspace. In-app, email and push reach people; the others reach a team."
     add_label = "Add a channel"
     form_class = ChannelForm

@@ -46,7 +46,9 @@ class EntryForm(SettingsForm):
         help_text="A repeat within this time raises a counter and sends nothing. 0 turns merging off.",
     )
     resolves = forms.ChoiceField(required=False, help_text="The event that this one is the end of.")
-    notifies = forms.BooleanField(label="Notifies people", required=False, initial=True)
+    notifies = forms.BooleanField(
+        label="Notifies", required=False, initial=True, help_text="In Global, lets presets fire on it."
+    )
     when = forms.CharField(
         label="When it happens", max_length=2000, required=False, widget=forms.Textarea({"rows": 2})
     )
