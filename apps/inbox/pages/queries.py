@@ -15,7 +15,7 @@ class InboxQuery(forms.Form):
         label="Search",
         required=False,
         max_length=200,
-        widget=forms.SearchInput({"placeholder": "Search", "aria-label": "Search"}),  # type: ignore[attr-defined]
+        widget=forms.SearchInput({"placeholder": "Search", "aria-label": "Search"}),
     )
     unread = forms.NullBooleanField(
         widget=forms.Select(

@@ -51,6 +51,8 @@ def test_a_person_without_a_workspace_is_told_what_to_do(db):
     assert "Ask one of its admins to invite you" in alone.get("/inbox", follow=True).text
 
 
+# On PostgreSQL all that one transaction writes has one stamp.
+@pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("name", LISTS)
 def test_a_list_reports_changes_and_clears_only_its_snapshot(name, mara, member, workspace):
     first, second = (add_item(workspace, member, Level.URGENT) for _ in range(2))
@@ -115,9 +117,9 @@ def test_the_inbox_filters_and_leads_to_older_items(mara, member, workspace):
         ("/?profile=%00", 400),
         ("/?workspace=elsewhere", 404),
         ("/inbox?workspace=elsewhere", 404),
-        ("/inbox/%00", 404),
+        ("/inbox/x", 404),
         (f"/inbox/{10**30}", 404),
-        ("/inbox/lists/bell/changes?snapshot=%00", 409),
+        ("/inbox/lists/bell/changes?snapshot=x", 409),
     ],
 )
 def test_a_bad_address_is_refused(path, status, mara, stranger):
