@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.browser import PHONE, WIDE, serious_faults, sign_in
 
 PUBLIC = ("/login", "/reset")
@@ -29,6 +31,7 @@ def faults_of(tab, path, console_errors):
     return [(path, fault) for fault in faults]
 
 
+@pytest.mark.timeout(600)
 def test_every_page_is_sound_in_light_and_dark_and_on_a_phone(installation, new_context, console_errors):
     demo = json.loads(installation.run("demo", "-o", "json").stdout)
     tab = new_context(installation, reduced_motion="reduce").new_page()

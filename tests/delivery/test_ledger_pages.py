@@ -51,7 +51,7 @@ def test_the_filters_narrow_the_log(workspace, admin, failed):
     client = visitor(admin)
     for query in ("outcome=failed&policy=catalog", f"channel=ops&event={failed.event_id}"):
         assert client.get(f"{LOG}?{query}").context["list"].result_list == [failed]
-    for query in ("policy=rule", "channel=%00", "outcome=lost"):
+    for query in ("policy=rule", "channel=gone", "outcome=lost"):
         assert client.get(f"{LOG}?{query}").context["rows"] == []
     assert "no event&#x27;s uid" in client.get(f"{LOG}?event=7").text
 

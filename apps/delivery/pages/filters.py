@@ -14,9 +14,7 @@ from apps.events.planning import Policy
 class LineFilter(SimpleListFilter):
     def queryset(self, request: Any, queryset: QuerySet[Line]) -> QuerySet[Line]:
         value = self.value()
-        if not value:
-            return queryset
-        return queryset.none() if "\0" in value else self.narrow(queryset, value)
+        return self.narrow(queryset, value) if value else queryset
 
     def narrow(self, lines: QuerySet[Line], value: str) -> QuerySet[Line]:
         raise NotImplementedError
