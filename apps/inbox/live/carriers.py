@@ -4,7 +4,7 @@ import asyncio
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from django.conf import settings
@@ -80,7 +80,8 @@ class OnThisMachine:
             self._file.write_text(uuid.uuid4().hex)
 
     async def listen(self, hear: Hear) -> None:
-        self._hear = partial(asyncio.get_running_loop().call_soon_threadsafe, hear)
+        loop = asyncio.get_running_loop()
+        self._hear = lambda topics: loop.call_soon_threadsafe(hear, topics)
         try:
             await self._watch_file(hear)
         finally:

@@ -87,7 +87,7 @@ def _by_sign_in(cookies: str) -> Ticket:
     """Django's `get_user` may give the session a new key, and a stream cannot hand that to the browser."""
     session_key = parse_cookie(cookies).get(settings.SESSION_COOKIE_NAME, "")
     session = SessionStore(None if documents.UNSTORABLE.search(session_key) else session_key)
-    person = Person.objects.filter(pk=session.get(SESSION_KEY)).first()
+    person = Person.objects.filter(pk=session.get(SESSION_KEY, 0)).first()
     if person is None or session.get(HASH_SESSION_KEY) not in _session_hashes(person):
         raise _not_signed_in()
     if person.must_change_password:
