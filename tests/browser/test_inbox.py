@@ -78,7 +78,7 @@ def test_keys_move_mark_search_and_open_and_another_tab_follows(page, publish):
     expect(rows(home)).to_have_count(3)
 
     page.keyboard.type("/alpha\n")
-    page.wait_for_url("**q=alpha**")
+    page.wait_for_url(lambda url: "q=alpha" in url)
     expect(rows(page)).to_have_count(1)
     page.keyboard.type("j\n")
     expect(page.locator("h1")).to_have_text("Alpha")
