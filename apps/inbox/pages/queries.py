@@ -18,10 +18,11 @@ class InboxQuery(forms.Form):
         widget=forms.SearchInput({"placeholder": "Search", "aria-label": "Search"}),
     )
     unread = forms.NullBooleanField(
+        required=False,
         widget=forms.Select(
             {"aria-label": "Read or unread", "data-submits": True},
             [("", "Read and unread"), ("true", "Unread"), ("false", "Read")],
-        )
+        ),
     )
     level = forms.CharField(
         required=False,
