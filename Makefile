@@ -7,6 +7,9 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command "make pins"
 
+# Without bytecode, every process that the tests start compiles the project again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint bench screenshot pins
 
 run: $(VENV)/.base

@@ -8,7 +8,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-pytest_plugins = ["tests.support.browser", "tests.support.receivers", "tests.support.installation"]
+pytest_plugins = ["tests.support.receivers", "tests.support.installation", "tests.support.browser"]
 
 
 @pytest.fixture

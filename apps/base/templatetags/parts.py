@@ -27,7 +27,7 @@ def badge(text: object, tone: str = "plain") -> SafeString:
     return format_html('<span class="badge {}">{}</span>', tone, text)
 
 
-@register.simple_block_tag  # type: ignore[attr-defined]
+@register.simple_block_tag
 def callout(content: str, tone: str = "note") -> SafeString:
     role = "alert" if tone == "bad" else "status"
     markup = '<div class="callout {}" role="{}">{}<div>{}</div></div>'

@@ -4,6 +4,7 @@ from typing import Any
 from django.contrib import admin, messages
 from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 from django.template.loader import render_to_string
+from django.utils.html import format_html
 
 from apps.base.templatetags.parts import moment
 from apps.delivery import ledger
@@ -57,7 +58,9 @@ class DeliveriesPage(SettingsPage):
 
     @admin.display(description="To")
     def target(self, line: Any) -> str:
-        return f"{line.username} by {line.channel_name}" if line.username else line.channel_name or line.name
+        if line.username:
+            return format_html('{} <span class="muted nowrap">{}</span>', line.username, line.channel_name)
+        return line.channel_name or line.name
 
     @admin.display(description="Outcome")
     def result(self, line: Line) -> str:

@@ -3,14 +3,12 @@
 from typing import Any
 
 from django.http import HttpResponse
-from django.shortcuts import redirect
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
 from apps.base.errors import Invalid
 from apps.inbox.readers import Reader
 from apps.workspaces.models import DEFAULT_PROFILE, Profile
-from apps.workspaces.web.guards import PageRequest, signed_in
+from apps.workspaces.web.guards import PageRequest, lead_back, signed_in
 
 _REMEMBERED = "reading_as"
 
@@ -38,9 +36,7 @@ def known_profile(name: str) -> str:
 @require_POST
 def read_as(request: PageRequest) -> HttpResponse:
     request.session[_REMEMBERED] = known_profile(request.POST.get("profile", ""))
-    back = request.POST.get("next", "")
-    is_ours = back.startswith("/") and back.isprintable() and url_has_allowed_host_and_scheme(back, None)
-    return redirect(back if is_ours else "/")
+    return lead_back(request.POST.get("next", ""))
 
 
 def _profiles() -> list[str]:

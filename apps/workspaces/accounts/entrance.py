@@ -3,15 +3,14 @@
 from django import forms
 from django.conf import settings
 from django.contrib import auth
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
-from django.shortcuts import redirect, render
-from django.utils.http import url_has_allowed_host_and_scheme
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from apps.workspaces.accounts import fields
 from apps.workspaces.accounts.links import secret_address
 from apps.workspaces.models import Person
-from apps.workspaces.web.guards import public
+from apps.workspaces.web.guards import lead_back, public
 
 
 class SignInForm(forms.Form):
@@ -57,7 +56,4 @@ def _locked_out() -> str:
 
 
 def _onward(request: HttpRequest, otherwise: str = "/") -> HttpResponse:
-    wanted = request.GET.get("next", "")
-    if wanted.startswith("/") and len(wanted) < 1000 and url_has_allowed_host_and_scheme(wanted, None):
-        return HttpResponseRedirect(wanted)
-    return redirect(otherwise)
+    return lead_back(request.GET.get("next", ""), otherwise)

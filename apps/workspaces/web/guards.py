@@ -5,9 +5,10 @@ from functools import wraps
 from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 
 from apps.base.errors import Refusal
@@ -50,6 +51,14 @@ def signed_in(view: View) -> View:
             return view(request, *args, **kwargs)
 
     return public(guarded)
+
+
+def lead_back(wanted: str, otherwise: str = "/") -> HttpResponse:
+    """Redirect to a path that the request named, if it is one of ours."""
+    is_path = wanted.startswith("/") and wanted.isprintable() and len(wanted) < 1000
+    return HttpResponseRedirect(
+        wanted if is_path and url_has_allowed_host_and_scheme(wanted, None) else otherwise
+    )
 
 
 def error_page(request: HttpRequest, status: int, detail: str) -> HttpResponse:

@@ -13,7 +13,6 @@ from django.db import models
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import URLPattern, path
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
 from apps.base.errors import Invalid, NotFound, Refusal
@@ -22,7 +21,7 @@ from apps.workspaces import access
 from apps.workspaces.models import Member, Workspace
 from apps.workspaces.web import places
 from apps.workspaces.web.buttons import Button, buttons_of
-from apps.workspaces.web.guards import PageRequest, View, signed_in
+from apps.workspaces.web.guards import PageRequest, View, lead_back, signed_in
 from apps.workspaces.web.listing import Listing
 
 
@@ -122,7 +121,7 @@ class SettingsPage(admin.ModelAdmin[Any]):
     # Addresses
 
     def get_urls(self) -> list[URLPattern]:
-        views = {"": self.changelist_view, **self.more_views()}
+        views: dict[str, View] = {"": self.changelist_view, **self.more_views()}
         for name, button in buttons_of(type(self)).items():
             views[f"/{name}" if button.for_list else f"/<object_id>/{name}"] = self._pressing(name)
         if self.add_label:
@@ -228,12 +227,10 @@ class SettingsPage(admin.ModelAdmin[Any]):
             target = () if object_id is None else (self.find(request, object_id),)
             try:
                 if response := getattr(self, name)(request, *target):
-                    return response  # type: ignore[no-any-return]
+                    return response
             except Refusal as refusal:
                 messages.error(request, refusal.problem.detail)
-            back = request.POST.get("next", "")
-            is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, None)
-            return redirect(back if is_ours else self.url(request))
+            return lead_back(request.POST.get("next", ""), self.url(request))
 
         return press
 
