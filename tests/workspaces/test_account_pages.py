@@ -129,14 +129,30 @@ def test_a_new_password_signs_out_only_the_other_browsers(mara):
     assert (is_in(here), is_in(there)) == (True, False)
 
 
-def test_details_are_saved_whole_or_not_at_all(admin, member):
-    details = {"save": "details", "email": "ADA@example.com", "time_zone": "Asia/Tokyo"}
+def test_details_are_saved_whole_or_not_at_all(admin, member, mara):
+    details = {
+        "save": "details",
+        "email": "ADA@example.com",
+        "time_zone": "Asia/Tokyo",
+        "confirmation": PASSWORD,
+    }
     refused = visitor(member).post("/account", details)
     assert (marked(refused), 'value="ADA@example.com"' in refused.text) == (["email"], True)
     assert Person.objects.get(pk=member.pk).time_zone == "UTC"
     visitor(member).post("/account", details | {"email": "m@example.com"})
     member.refresh_from_db()
     assert (member.email, member.time_zone) == ("m@example.com", "Asia/Tokyo")
+
+
+@pytest.mark.parametrize("typed", ["", "guess"])
+def test_a_new_address_needs_the_password_and_a_new_zone_does_not(mara, typed):
+    client, address = visitor(mara), mara.email
+    details = {"save": "details", "email": "m@example.com", "time_zone": "Asia/Tokyo", "confirmation": typed}
+    refused = client.post("/account", details)
+    assert (marked(refused), 'value="m@example.com"' in refused.text) == (["confirmation"], True)
+    assert Person.objects.get(pk=mara.pk).email == address
+    client.post("/account", details | {"email": address})
+    assert Person.objects.get(pk=mara.pk).time_zone == "Asia/Tokyo"
 
 
 def test_a_key_is_shown_once_never_stored_in_clear_and_revoked_by_its_person_alone(admin, member, stranger):

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from apps.base.errors import NotFound
+from apps.base.errors import Invalid, NotFound
 from apps.base.forms import showing_refusals
 from apps.workspaces import keys, names, people
 from apps.workspaces.accounts import shown_once
@@ -26,9 +26,20 @@ class DetailsForm(forms.Form):
         choices=lambda: [(zone, zone.replace("_", " ")) for zone in names.time_zones()],
         help_text="Every time that you see is in this zone.",
     )
+    confirmation = forms.CharField(
+        label="Your password",
+        required=False,
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "current-password"}),
+        help_text="Needed only to change your address.",
+    )
 
     def save(self, request: HttpRequest, person: Person) -> None:
-        people.update_account(person, **self.cleaned_data)
+        typed = self.cleaned_data
+        # Whoever sets the address can reset the password, so a browser left open must not be enough.
+        if typed["email"] != person.email and not person.check_password(typed["confirmation"]):
+            raise Invalid("Type your current password to change your address.", attr="confirmation")
+        people.update_account(person, email=typed["email"], time_zone=typed["time_zone"])
         messages.success(request, "Saved your details.")
 
 
