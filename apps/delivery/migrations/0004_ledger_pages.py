@@ -31,12 +31,4 @@ class Migration(migrations.Migration):
             model_name="line",
             index=models.Index(fields=["workspace", "channel_name", "id"], name="line_by_channel"),
         ),
-        migrations.AddIndex(
-            model_name="line",
-            index=models.Index(
-                condition=models.Q(("policy", "catalog"), _negated=True),
-                fields=["workspace", "policy", "id"],
-                name="line_by_policy",
-            ),
-        ),
     ]

@@ -77,10 +77,6 @@ class Line(models.Model):
             models.Index(fields=["workspace", "id"], name="line_by_workspace"),
             models.Index(fields=["workspace", "outcome", "created_at", "id"], name="line_by_outcome"),
             models.Index(fields=["workspace", "channel_name", "id"], name="line_by_channel"),
-            # Most lines are the catalog's, and those are found quickly without an index to keep up.
-            models.Index(
-                fields=["workspace", "policy", "id"], condition=~Q(policy="catalog"), name="line_by_policy"
-            ),
             models.Index(fields=["lane", "due_at", "id"], condition=Q(outcome="sending"), name="line_due"),
             models.Index(
                 fields=["workspace", "id"],

@@ -1,4 +1,4 @@
-"""The filters of the delivery log. Each has an index to stand on."""
+"""The filters of the delivery log."""
 
 from typing import Any
 from uuid import UUID
@@ -49,9 +49,7 @@ class ByPolicy(LineFilter):
         return list(Policy.choices)
 
     def narrow(self, lines: QuerySet[Line], value: str) -> QuerySet[Line]:
-        lines = lines.filter(policy=value)
-        # SQLite uses a partial index only if the query repeats its condition.
-        return lines if value == Policy.CATALOG else lines.exclude(policy=Policy.CATALOG)
+        return lines.filter(policy=value)
 
 
 class ByEvent(LineFilter):
