@@ -16,13 +16,15 @@ from apps.delivery import channels
 from apps.delivery.answers import Delivered
 from apps.delivery.models import Channel, Kind
 from apps.delivery.senders import sender_of
+from apps.workspaces.pages.deleting import delete_button
+from apps.workspaces.pages.revealing import RevealingPage
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.guards import View
-from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
+from apps.workspaces.web.settings_page import SettingsRequest
 
 
 @admin.register(Channel)
-class ChannelsPage(SettingsPage):
+class ChannelsPage(RevealingPage):
     path, title, icon, position = "channels", "Channels", "radio-tower", 25
     intro = "The ways out of this workspace. In-app, email and push reach people; the others reach a team."
     add_label = "Add a channel"
@@ -58,13 +60,13 @@ class ChannelsPage(SettingsPage):
 
     def saved(self, request: SettingsRequest, form: ChannelForm, obj: Channel) -> HttpResponse:
         if form.object is None and obj.secret:
-            # Shown in this very answer, since a redirect would have to keep it in a cookie or the session.
-            return self.show(request, "catalog/channel_secret.html", title=f"Added {obj}", channel=obj)
+            template = "catalog/channel_secret.html"
+            return self.reveal(request, template, title=f"Added {obj}", object_id=obj.pk, secret=obj.secret)
         messages.success(request, f"Saved {obj}." if form.object else f"Added {obj}. Press Test to try it.")
         return redirect(self.url(request, obj.pk))
 
     def more_views(self) -> dict[str, View]:
-        return {"/<object_id>/replay": self.replay}
+        return {**super().more_views(), "/<object_id>/replay": self.replay}
 
     def replay(self, request: SettingsRequest, object_id: str) -> HttpResponse:
         channel = self.find(request, object_id)
@@ -102,14 +104,8 @@ class ChannelsPage(SettingsPage):
         channels.update_channel(request.user, channel, enabled=False)
         messages.success(request, f"Turned off {channel}.")
 
-    @Button(
-        "Delete",
-        "trash-2",
-        danger=True,
-        confirm="Delete this channel? What it sent stays in the delivery log.",
+    delete = delete_button(
+        channels.delete_channel,
+        "Delete this channel? What it sent stays in the delivery log.",
         when=lambda channel: not channel.personal,
     )
-    def delete(self, request: SettingsRequest, channel: Channel) -> HttpResponse:
-        channels.delete_channel(request.user, channel)
-        messages.success(request, f"Deleted {channel}.")
-        return redirect(self.url(request))

@@ -3,9 +3,7 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin, messages
-from django.http import HttpResponse
-from django.shortcuts import redirect
+from django.contrib import admin
 from django.utils.html import format_html
 
 from apps.base.templatetags.parts import badge
@@ -13,7 +11,7 @@ from apps.catalog import entries
 from apps.catalog.models import MAX_MERGE_MINUTES, Entry
 from apps.events.levels import Level
 from apps.events.models import Audience
-from apps.workspaces.web.buttons import Button
+from apps.workspaces.pages.deleting import delete_button
 from apps.workspaces.web.listing import choice_filter
 from apps.workspaces.web.settings_page import SettingsForm, SettingsPage, SettingsRequest
 
@@ -108,14 +106,8 @@ class CatalogPage(SettingsPage):
     def object_context(self, request: SettingsRequest, obj: Any) -> dict[str, Any]:
         return {"types": list(entries.audiences_by_type(request.workspace))}
 
-    @Button(
-        "Delete",
-        "trash-2",
-        danger=True,
-        confirm="Delete this entry? Later events of this name get the type other.",
+    delete = delete_button(
+        entries.delete_entry,
+        "Delete this entry? Later events of this name get the type other.",
         when=lambda entry: not entry.built_in,
     )
-    def delete(self, request: SettingsRequest, entry: Entry) -> HttpResponse:
-        entries.delete_entry(request.user, entry)
-        messages.success(request, f"Deleted {entry}.")
-        return redirect(self.url(request))

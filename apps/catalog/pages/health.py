@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, Max, Q, QuerySet
+from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from apps.delivery.models import UNDELIVERED, WAITING, Channel, Lane, Line, Outcome, channel_lane
@@ -27,6 +27,12 @@ class Health:
     paused_until: datetime | None = None
 
     @property
+    def failing(self) -> bool:
+        if self.last_failed is None:
+            return False
+        return self.last_delivered is None or self.last_failed > self.last_delivered
+
+    @property
     def state(self) -> tuple[str, str]:
         """A word or two, and their tone."""
         if self.channel.off_because:
@@ -35,7 +41,7 @@ class Health:
             return "Suppressed", "warn"
         if self.paused_until:
             return "Paused", "warn"
-        if self.last_failed and (not self.last_delivered or self.last_failed > self.last_delivered):
+        if self.failing:
             return "Failing", "bad"
         if self.retrying:
             return "Retrying", "warn"
@@ -55,7 +61,7 @@ class Health:
 
 
 def health_of(workspace: Workspace, channels: list[Channel]) -> dict[int, Health]:
-    """By channel id, in three queries."""
+    """By channel id, in at most four queries."""
     health = {channel.pk: Health(channel) for channel in channels}
     lines = Line.objects.filter(workspace=workspace)
     # Failures have an index of their own, so a busy channel cannot push a quiet one's out of sight.
@@ -66,10 +72,19 @@ def health_of(workspace: Workspace, channels: list[Channel]) -> dict[int, Health
     ):
         if tally["channel"] in health:
             _add(health[tally["channel"]], tally)
+    _find_recoveries(lines, {pk: one for pk, one in health.items() if one.failing})
     lanes = {channel_lane(pk): one for pk, one in health.items()}
     for lane in Lane.objects.filter(key__in=lanes, paused_until__gt=timezone.now()):
         lanes[lane.key].paused_until = lane.paused_until
     return health
+
+
+def _find_recoveries(lines: QuerySet[Line], failing: dict[int, Health]) -> None:
+    """A busy channel can push a quiet one's deliveries out of the newest lines, so ask for its last."""
+    delivered = lines.filter(channel_name=OuterRef("name"), channel=OuterRef("pk"), outcome=Outcome.DELIVERED)
+    last = Subquery(delivered.order_by("-pk").values("settled_at")[:1])
+    for pk, at in Channel.objects.filter(pk__in=failing).values_list("pk", last):
+        failing[pk].last_delivered = max(filter(None, (at, failing[pk].last_delivered)), default=None)
 
 
 def _newest(lines: QuerySet[Line]) -> QuerySet[Line]:

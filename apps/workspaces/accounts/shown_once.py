@@ -1,4 +1,4 @@
-"""Carrying a new key from the POST that made it to the page that shows it. A reload then makes no other."""
+"""Carrying a secret from the POST that made it to the page that shows it. A reload then makes no other."""
 
 from django.http import HttpRequest
 

@@ -8,18 +8,19 @@ from django.utils import timezone
 from apps.base.templatetags.parts import badge, moment
 from apps.workspaces import invitations
 from apps.workspaces.models import Invitation
+from apps.workspaces.pages.revealing import RevealingPage
 from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.settings_page import Section, SettingsPage, SettingsRequest
+from apps.workspaces.web.settings_page import Section, SettingsRequest
 
 
-def show_link(page: SettingsPage, request: SettingsRequest, username: str, link: str) -> HttpResponse:
-    """The answer to the request that made the link, which is the only time that it is known."""
-    context = {"title": f"Invitation for {username}", "username": username, "days": invitations.LIFETIME.days}
-    return page.show(request, "workspaces/invitation_link.html", link=link, **context)
+def show_link(page: RevealingPage, request: SettingsRequest, username: str, link: str) -> HttpResponse:
+    template, title = "workspaces/invitation_link.html", f"Invitation for {username}"
+    days = invitations.LIFETIME.days
+    return page.reveal(request, template, title=title, username=username, days=days, link=link)
 
 
 @admin.register(Invitation)
-class InvitationsPage(SettingsPage):
+class InvitationsPage(RevealingPage):
     path, title, icon = "invitations", "Invitations", "mail-plus"
     section, position = Section.PEOPLE, 130
     intro = "Links that nobody has used yet. A new link ends the one before it."

@@ -11,9 +11,10 @@ from apps.base.templatetags.parts import badge
 from apps.workspaces import access, invitations, members, passwords
 from apps.workspaces.models import Member, Role
 from apps.workspaces.pages.invitations import show_link
+from apps.workspaces.pages.revealing import RevealingPage
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.listing import choice_filter
-from apps.workspaces.web.settings_page import Section, SettingsForm, SettingsPage, SettingsRequest
+from apps.workspaces.web.settings_page import Section, SettingsForm, SettingsRequest
 
 
 class MemberForm(SettingsForm):
@@ -64,7 +65,7 @@ def _has_yet_to_arrive(member: Member) -> bool:
 
 
 @admin.register(Member)
-class MembersPage(SettingsPage):
+class MembersPage(RevealingPage):
     path, title, icon = "members", "Members", "user-round"
     section, position = Section.PEOPLE, 110
     intro = "Who is in this workspace, and what each may do."
@@ -138,7 +139,7 @@ class MembersPage(SettingsPage):
     def password(self, request: SettingsRequest, member: Member) -> HttpResponse:
         password = passwords.issue_temporary_password(request.user, member.person)
         title = f"Temporary password for {member}"
-        return self.show(request, "workspaces/issued_password.html", title=title, password=password)
+        return self.reveal(request, "workspaces/issued_password.html", title=title, password=password)
 
     @Button("Remove", "user-round-x", danger=True, confirm="Remove this member from the workspace?")
     def remove(self, request: SettingsRequest, member: Member) -> HttpResponse:

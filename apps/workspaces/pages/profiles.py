@@ -1,12 +1,10 @@
 from django import forms
-from django.contrib import admin, messages
-from django.http import HttpResponse
-from django.shortcuts import redirect
+from django.contrib import admin
 
 from apps.workspaces import profiles
 from apps.workspaces.models import DEFAULT_PROFILE, Profile
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.settings_page import Section, SettingsForm, SettingsPage, SettingsRequest
+from apps.workspaces.pages.deleting import delete_button
+from apps.workspaces.web.settings_page import Section, SettingsForm, SettingsPage
 
 
 class ProfileForm(SettingsForm):
@@ -33,14 +31,8 @@ class ProfilesPage(SettingsPage):
     list_display = ("name",)
     ordering = ("name",)
 
-    @Button(
-        "Delete",
-        "trash-2",
-        danger=True,
-        confirm="Delete this profile? Events that name it will be refused.",
+    delete = delete_button(
+        profiles.delete_profile,
+        "Delete this profile? Events that name it will be refused.",
         when=lambda profile: profile.name != DEFAULT_PROFILE,
     )
-    def delete(self, request: SettingsRequest, profile: Profile) -> HttpResponse:
-        profiles.delete_profile(request.user, profile)
-        messages.success(request, f"Deleted {profile}.")
-        return redirect(self.url(request))

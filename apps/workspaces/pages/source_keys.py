@@ -8,8 +8,9 @@ from django.utils import timezone
 from apps.base.templatetags.parts import badge, moment
 from apps.workspaces import keys
 from apps.workspaces.models import Key
+from apps.workspaces.pages.revealing import RevealingPage
 from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.settings_page import SettingsForm, SettingsPage, SettingsRequest
+from apps.workspaces.web.settings_page import SettingsForm, SettingsRequest
 
 
 class SourceKeyForm(SettingsForm):
@@ -30,7 +31,7 @@ class SourceKeyForm(SettingsForm):
 
 
 @admin.register(Key)
-class SourceKeysPage(SettingsPage):
+class SourceKeysPage(RevealingPage):
     path, title, icon, position = "source-keys", "Source keys", "key-round", 70
     intro = "A source key lets one application publish events here, and do nothing else."
     add_label, empty = "Make a key", "Make a key for each application or monitor that sends events."
@@ -50,7 +51,9 @@ class SourceKeysPage(SettingsPage):
 
     def saved(self, request: SettingsRequest, form: Any, obj: Any) -> HttpResponse:
         key, token = obj
-        return self.show(request, "workspaces/source_key.html", title=key.name, key=key, token=token)
+        return self.reveal(
+            request, "workspaces/source_key.html", title=key.name, object_id=key.pk, token=token
+        )
 
     @Button("Revoke", "ban", danger=True, in_row=True, confirm="Revoke this key? It stops working at once.")
     def revoke(self, request: SettingsRequest, key: Key) -> None:

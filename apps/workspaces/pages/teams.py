@@ -1,15 +1,13 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.db.models import Count, QuerySet
-from django.http import HttpResponse
-from django.shortcuts import redirect
 
 from apps.workspaces import teams
 from apps.workspaces.models import Team
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.settings_page import Section, SettingsForm, SettingsPage, SettingsRequest
+from apps.workspaces.pages.deleting import delete_button
+from apps.workspaces.web.settings_page import Section, SettingsForm, SettingsPage
 
 SHOWN = 30
 
@@ -76,8 +74,4 @@ class TeamsPage(SettingsPage):
     def size(self, team: Any) -> int:
         return int(team.size)
 
-    @Button("Delete", "trash-2", danger=True, confirm="Delete this team? Its members stay in the workspace.")
-    def delete(self, request: SettingsRequest, team: Team) -> HttpResponse:
-        teams.delete_team(request.user, team)
-        messages.success(request, f"Deleted {team}.")
-        return redirect(self.url(request))
+    delete = delete_button(teams.delete_team, "Delete this team? Its members stay in the workspace.")

@@ -37,6 +37,7 @@ def test_a_new_webhook_gets_its_types_and_shows_its_secret_once(ada, workspace, 
     assert channel.headers == {"X-Key": "a:b", "X-Other": "c"}
     assert [cell.type for cell in matrix(workspace) if cell.channel == channel and cell.enabled] == ["alerts"]
     assert channel.secret in page.text
+    assert channel.secret not in ada.get(page.redirect_chain[-1][0], follow=True).text
     later = ada.get(f"{CHANNELS}/{channel.pk}").text
     assert not any(secret in later for secret in (channel.secret, receiver.url, "a:b"))
 
@@ -88,6 +89,20 @@ def test_a_failure_shows_and_can_be_replayed(ada, workspace, hook, receiver):
     deliver()
     assert [line.outcome for line in lines_on(hook)] == ["delivered"]
     assert "Working" in ada.get(f"{CHANNELS}/{hook.pk}").text
+
+
+def test_a_quiet_channel_that_recovered_is_working_beside_a_busy_one(
+    ada, workspace, hook, receiver, monkeypatch
+):
+    monkeypatch.setattr("apps.catalog.pages.health.NEWEST_LINES", 3)
+    receiver.answer(400, "bad_payload")
+    for state in ("Failing", "Working"):
+        save(ada, f"{hook.pk}/enable")
+        post_many(workspace, 1)
+        deliver()
+        save(ada, f"{hook.pk}/disable")
+        post_many(workspace, 4)
+        assert state in save(ada, f"{hook.pk}/enable").text
 
 
 def test_a_pause_that_the_receiver_asked_for_shows(ada, workspace, hook, receiver):

@@ -57,12 +57,14 @@ def test_another_workspaces_rows_are_out_of_reach(admin, stranger):
 
 def test_adding_someone_shows_a_link_once_and_a_new_link_replaces_it(workspace, admin):
     client = visitor(admin)
-    first = token_in(client.post(f"{SETTINGS}/members/new", {"username": "zoe", "role": "admin"}))
+    first = token_in(
+        client.post(f"{SETTINGS}/members/new", {"username": "zoe", "role": "admin"}, follow=True)
+    )
     zoe = invitations.find_invitation(first).person
     listed = client.get(f"{SETTINGS}/members").text
     assert "Invited" in listed
     assert first not in listed
-    second = token_in(client.post(f"{path_of(zoe)}/renew"))
+    second = token_in(client.post(f"{path_of(zoe)}/renew", follow=True))
     assert second != first
     assert invitations.find_invitation(second) == workspace.invitations.get()
     client.post(f"{SETTINGS}/invitations/{workspace.invitations.get().pk}/withdraw")
@@ -71,7 +73,9 @@ def test_adding_someone_shows_a_link_once_and_a_new_link_replaces_it(workspace, 
 
 def test_a_new_link_for_an_existing_account_keeps_the_terms(workspace, admin, stranger):
     invitations.invite(admin, workspace, "ivo", "admin", teams=["ops"])
-    answer = visitor(admin).post(f"{SETTINGS}/invitations/{workspace.invitations.get().pk}/renew")
+    answer = visitor(admin).post(
+        f"{SETTINGS}/invitations/{workspace.invitations.get().pk}/renew", follow=True
+    )
     joined = invitations.accept_as(stranger, token_in(answer))
     assert (joined.role, joined.team_names) == ("admin", ["ops"])
 
@@ -104,7 +108,7 @@ def test_only_an_operator_issues_a_temporary_password(workspace, admin, member, 
     assert offered == [False, True]
     visitor(admin).post(f"{path_of(member)}/password")
     assert not Person.objects.get(pk=member.pk).must_change_password
-    answer = visitor(operator).post(f"{path_of(member)}/password")
+    answer = visitor(operator).post(f"{path_of(member)}/password", follow=True)
     assert Person.objects.get(pk=member.pk).check_password(answer.context["password"])
 
 
@@ -135,3 +139,11 @@ def test_the_audit_log_reads_as_before_and_after(workspace, admin):
         assert "none → &lt;b&gt;, ops" in text
         assert "yes → no" in text
         assert ">night<" not in text
+
+
+def test_reloading_an_invitation_link_neither_shows_nor_replaces_it(admin):
+    client = visitor(admin)
+    page = client.post(f"{SETTINGS}/members/new", {"username": "zoe", "role": "member"}).url
+    token = token_in(client.get(page))
+    assert token not in client.get(page, follow=True).text
+    assert invitations.find_invitation(token).person.username == "zoe"

@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 
 import pytest
+from django.contrib.sessions.models import Session
 
 from apps.workspaces.authentication import find_key
 from tests.support.pages import SETTINGS, visitor
@@ -15,7 +16,7 @@ def client(workspace):
 
 
 def make(client, expires_at):
-    return client.post(f"{KEYS}/new", {"name": "CI", "source": "ci", "expires_at": expires_at})
+    return client.post(f"{KEYS}/new", {"name": "CI", "source": "ci", "expires_at": expires_at}, follow=True)
 
 
 def test_a_key_is_shown_once_expires_in_the_readers_zone_and_is_revoked(workspace, client):
@@ -33,3 +34,15 @@ def test_a_key_is_shown_once_expires_in_the_readers_zone_and_is_revoked(workspac
 @pytest.mark.parametrize("typed", ["2001-01-01T10:00", "9999-12-31T23:59", "0001-01-01T00:00", "soon"])
 def test_an_impossible_expiry_marks_its_field(client, typed):
     assert list(make(client, typed).context["form"].errors) == ["expires_at"]
+
+
+def test_a_key_waits_sealed_for_its_own_page_and_a_reload_makes_no_other(workspace, client, stranger):
+    add_member(stranger.memberships.get().workspace, "nia", role="admin")
+    page = client.post(f"{KEYS}/new", {"name": "CI", "source": "ci"}).url
+    waiting = str(Session.objects.get().get_decoded())
+    assert client.get(page.replace("acme", "elsewhere")).status_code == 302
+    token = client.get(page).context["token"]
+    reloaded = client.get(page, follow=True).text
+    assert "shown only once" in reloaded
+    assert token not in waiting + reloaded
+    assert workspace.keys.count() == 1
