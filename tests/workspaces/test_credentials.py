@@ -8,6 +8,7 @@ from django.utils import timezone
 from apps.workspaces import keys, passwords
 from apps.workspaces.authentication import ON_SOCKET
 from tests.support.accounts import PASSWORD, bearer, notices, refusal, signed_in, with_key
+from tests.support.pages import visitor
 from tests.support.people import API
 
 
@@ -77,3 +78,9 @@ def test_ten_failures_lock_the_account_however_it_is_spelt_and_are_announced_onc
         authenticate(rf.post("/"), username=name, password="wrong")
     assert authenticate(rf.post("/"), username="ada", password=PASSWORD) is None
     assert [notice["data"]["failures"] for notice in notices("security.brute_force")] == [10]
+
+
+def test_a_browser_left_signed_in_cannot_change_the_address_over_the_api(admin):
+    answer = visitor(admin).patch("/api/me", {"email": "else@example.com"}, content_type="application/json")
+
+    assert refusal(answer) == (403, "permission_denied")

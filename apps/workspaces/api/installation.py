@@ -7,9 +7,11 @@ from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.base.errors import Forbidden
 from apps.workspaces import access, people, profiles, workspaces
 from apps.workspaces.api.base import PersonViewSet, refuse_change
 from apps.workspaces.api.serializers import MeSerializer, ProfileSerializer, WorkspaceSerializer
+from apps.workspaces.authentication import SignInAuthentication
 from apps.workspaces.models import Profile, Workspace
 
 
@@ -32,7 +34,14 @@ class MeViewSet(PersonViewSet):
         )
 
     def partial_update(self, request: Request) -> Response:
-        people.update_account(self.person, **self.validated(partial=True))
+        fields = self.validated(partial=True)
+        by_browser = isinstance(request.successful_authenticator, SignInAuthentication)
+        if by_browser and fields.get("email", self.person.email) != self.person.email:
+            detail = (
+                "A sign-in alone cannot change the address. Use a key, or your account page and password."
+            )
+            raise Forbidden(detail, attr="email")
+        people.update_account(self.person, **fields)
         return self.retrieve(request)
 
 

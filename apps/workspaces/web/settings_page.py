@@ -24,6 +24,8 @@ from apps.workspaces.web.buttons import Button, buttons_of
 from apps.workspaces.web.guards import PageRequest, View, lead_back, signed_in
 from apps.workspaces.web.listing import Listing
 
+LONGEST_SEARCH = 200
+
 
 class Section(models.TextChoices):
     NOTIFICATIONS = "notifications"
@@ -199,6 +201,8 @@ class SettingsPage(admin.ModelAdmin[Any]):
         return {}
 
     def _listing(self, request: SettingsRequest) -> Any:
+        if len(request.GET.get("q", "")) > LONGEST_SEARCH:
+            raise Invalid(f"Search for {LONGEST_SEARCH} characters at most.")
         try:
             return self.get_changelist_instance(request)
         except (IncorrectLookupParameters, SuspiciousOperation):
