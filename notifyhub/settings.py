@@ -60,6 +60,7 @@ INSTALLED_APPS = [
     "apps.delivery",
     "apps.inbox",
     "apps.catalog",
+    "apps.rules",
     "apps.dispatch",
 ]
 

@@ -1,4 +1,4 @@
-"""Inserts for the hot tables. `bulk_create` compiles SQL for every value, which costs more than the write."""
+"""Writes to the hot tables. `bulk_create` compiles SQL for every value, which costs more than the write."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -31,9 +31,32 @@ def unsaved(model: type[Row], **values: Any) -> Row:
 
 def insert(rows: Sequence[models.Model]) -> None:
     """Write unsaved rows of one model, in order, in one statement. Generated ids are not read back."""
-    if rows:
-        write = _insert_as_json if connection.vendor == "postgresql" else _insert_each
-        write(rows, *_layout(type(rows[0])))
+    if not rows:
+        return
+    table, fields = rows[0]._meta.db_table, _given_fields(type(rows[0]))
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    if connection.vendor == "postgresql":
+        _run_once(f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {_unpacked(table)}", rows, fields)
+    else:
+        _run_for_each(
+            f"INSERT INTO {table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})", rows, fields
+        )
+
+
+def update(rows: Sequence[models.Model], *names: str) -> None:
+    """Write the named fields of stored rows of one model, in one statement."""
+    if not rows:
+        return
+    meta = rows[0]._meta
+    table, key, fields = meta.db_table, meta.pk.column, [meta.get_field(name) for name in names]
+    columns = [f'"{field.column}"' for field in fields]  # type: ignore[union-attr]
+    if connection.vendor == "postgresql":
+        changes = ", ".join(f"{column} = given.{column}" for column in columns)
+        source = f"{_unpacked(table)} AS given WHERE {table}.{key} = given.{key}"
+        _run_once(f"UPDATE {table} SET {changes} FROM {source}", rows, [*fields, meta.pk])
+    else:
+        changes = ", ".join(f"{column} = %s" for column in columns)
+        _run_for_each(f"UPDATE {table} SET {changes} WHERE {key} = %s", rows, [*fields, meta.pk])
 
 
 @cache
@@ -46,21 +69,23 @@ def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], dict[str, Call
 
 
 @cache
-def _layout(model: type[models.Model]) -> tuple[str, str, list[models.Field[Any, Any]]]:
-    fields = [field for field in model._meta.concrete_fields if not isinstance(field, models.AutoField)]
-    return model._meta.db_table, ", ".join(f'"{field.column}"' for field in fields), fields
+def _given_fields(model: type[models.Model]) -> list[Any]:
+    return [field for field in model._meta.concrete_fields if not isinstance(field, models.AutoField)]
 
 
-def _insert_as_json(rows: Sequence[models.Model], table: str, columns: str, fields: list[Any]) -> None:
-    names = [field.column for field in fields]
-    values = attrgetter(*(field.attname for field in fields))
+def _unpacked(table: str) -> str:
+    return f"json_populate_recordset(NULL::{table}, %s)"
+
+
+def _run_once(statement: str, rows: Sequence[models.Model], fields: list[Any]) -> None:
+    """On PostgreSQL all rows travel as one JSON parameter."""
+    names, values = [field.column for field in fields], attrgetter(*(field.attname for field in fields))
     records = json.dumps([dict(zip(names, values(row), strict=True)) for row in rows], default=str)
-    source = f"json_populate_recordset(NULL::{table}, %s)"
     with connection.cursor() as cursor:
-        cursor.execute(f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {source}", [records])
+        cursor.execute(statement, [records])
 
 
-def _insert_each(rows: Sequence[models.Model], table: str, columns: str, fields: list[Any]) -> None:
+def _run_for_each(statement: str, rows: Sequence[models.Model], fields: list[Any]) -> None:
     values = attrgetter(*(field.attname for field in fields))
     records = [list(values(row)) for row in rows]
     for position, field in enumerate(fields):
@@ -68,6 +93,5 @@ def _insert_each(rows: Sequence[models.Model], table: str, columns: str, fields:
             for record in records:
                 if record[position] is not None:
                     record[position] = convert(record[position])
-    marks = ", ".join(["%s"] * len(fields))
     with connection.cursor() as cursor:
-        cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({marks})", records)
+        cursor.executemany(statement, records)

@@ -10,6 +10,8 @@ from django.dispatch import Signal
 class Work(StrEnum):
     DELIVER = "deliver"
     NOTICES = "notices"
+    RELEASE = "release"
+    ESCALATE = "escalate"
 
 
 woken = Signal()

@@ -6,10 +6,21 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from apps.catalog.models import Cell, Entry, Preference
+from apps.events.levels import Level
 from apps.events.models import Audience, Event
 from apps.events.planning import EMAIL, IN_APP, ChannelFact, Decision, Facts, Intent, Plan, Policy
 from apps.events.reasons import Reason
 from apps.workspaces.directory import Directory, Recipient
+
+# It is part of the cap and no setting, so no workspace's catalog lists it.
+CAP_NOTICE = Entry(
+    name="notifyhub.hourly_cap",
+    label="Notifications were held back",
+    type="account",
+    audience=Audience.PERSON,
+    level=Level.ATTENTION,
+    merge_minutes=60,
+)
 
 
 def on_by_default(channel: str, audience: str) -> bool:
@@ -104,7 +115,9 @@ def load_catalog(workspace_id: int) -> Catalog:
     ):
         choices[type_, channel][person_id] = enabled
     return Catalog(
-        entries={entry.name: entry for entry in Entry.objects.filter(workspace_id=workspace_id)},
+        entries={
+            entry.name: entry for entry in (*Entry.objects.filter(workspace_id=workspace_id), CAP_NOTICE)
+        },
         cells={(cell.type, cell.channel_id): cell.enabled for cell in cells},
         choices=dict(choices),
     )

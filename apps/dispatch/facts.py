@@ -7,6 +7,7 @@ from django.db import connection
 from apps.catalog.policy import Catalog, load_catalog
 from apps.delivery.models import Channel
 from apps.events.planning import Facts
+from apps.rules.policy import Rules, load_rules
 from apps.workspaces.access import no_such_workspace
 from apps.workspaces.directory import load_directory
 from apps.workspaces.models import Profile
@@ -17,6 +18,7 @@ class Setup:
     version: object
     facts: Facts
     catalog: Catalog
+    rules: Rules
 
 
 _setups: dict[int, Setup] = {}
@@ -35,7 +37,7 @@ def current(workspace_id: int) -> Setup:
     setup = _setups.get(workspace_id)
     if setup is None or setup.version != version:
         setup = _setups[workspace_id] = Setup(
-            version, _load_facts(workspace_id, slug), load_catalog(workspace_id)
+            version, _load_facts(workspace_id, slug), load_catalog(workspace_id), load_rules(workspace_id)
         )
     return setup
 

@@ -15,6 +15,7 @@ from apps.dispatch.models import Mark
 from apps.events.models import Event
 from apps.events.uids import first_uid_at
 from apps.inbox.models import Item
+from apps.rules.models import Escalation
 from apps.workspaces import workspaces
 
 BATCH_SIZE = 200
@@ -23,7 +24,7 @@ PAUSE_SECONDS = 0.1
 
 
 def prune(now: datetime) -> None:
-    """Delete expired marks, and old events with their items and lines, unless a line is still waiting."""
+    """Delete expired marks, and old events with their items and lines, unless work on them still waits."""
     oldest_kept = first_uid_at(now - timedelta(days=settings.NOTIFYHUB_RETENTION_DAYS))
     for uids in _batches(Event.objects.filter(uid__lt=oldest_kept)):
         _delete_settled(uids)
@@ -57,4 +58,5 @@ def _delete_settled(uids: list[UUID]) -> None:
     # Locked, so that a replay cannot set a line waiting between this look and the deletion.
     lines = Line.objects.filter(event__in=uids).order_by("pk").select_for_update()
     waiting = {uid for uid, outcome in lines.values_list("event", "outcome") if outcome in WAITING}
+    waiting |= set(Escalation.objects.filter(event__in=uids).values_list("event", flat=True))
     Event.objects.filter(uid__in=set(uids) - waiting).only("uid").delete()

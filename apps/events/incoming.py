@@ -28,6 +28,8 @@ class Incoming:
     time: datetime | None = None
     profile: str = DEFAULT_PROFILE
     to: str = ""
+    # How many occurrences it stands for. Only notifyhub's own notices stand for several.
+    count: int = 1
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ reads the clock: it answers with a `Plan`, and the pipeline carries that out.
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -66,6 +66,8 @@ class Facts:
     people: Directory
     channels: Mapping[int, ChannelFact]
     profiles: frozenset[str]
+    # By person, the ids of the devices that take push.
+    devices: Mapping[int, Sequence[int]] = field(default_factory=dict)
     marks: Mapping[str, Mark] = field(default_factory=dict)
 
     def recall(self, key: str, now: datetime) -> Any:
@@ -82,6 +84,25 @@ class Intent:
     channel: ChannelFact
     # Nobody on a team channel, and for a shared item.
     recipient_id: int | None = None
+    # Where on the channel, if the channel does not know by itself: an outsider's email address.
+    address: str = ""
+    # The id of the rule, route or preset.
+    policy_id: int | None = None
+    escalation: bool = False
+    # Without a time it goes at once.
+    due_at: datetime | None = None
+    # The line is written for the record, and skipped for this reason.
+    skip: Reason | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Timer:
+    """A rule's wish to escalate unless one of `people` acknowledges. Its clock starts at `starts_at`."""
+
+    rule_id: int
+    name: str
+    people: tuple[int, ...]
+    starts_at: datetime
 
 
 class Verdict(StrEnum):
@@ -100,6 +121,7 @@ class Decision:
     channel: str | None = None
     # Whom it concerns, if not everyone.
     people: tuple[int, ...] = ()
+    policy_id: int | None = None
 
     def stored(self) -> dict[str, Any]:
         return {
@@ -110,6 +132,7 @@ class Decision:
             "detail": self.detail,
             "channel": self.channel,
             "people": list(self.people),
+            "policy_id": self.policy_id,
         }
 
 
@@ -118,8 +141,10 @@ class Plan:
     intents: list[Intent] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
     marks: dict[str, Mark] = field(default_factory=dict)
+    timers: list[Timer] = field(default_factory=list)
 
     def extend(self, other: "Plan") -> None:
         self.intents += other.intents
         self.decisions += other.decisions
         self.marks |= other.marks
+        self.timers += other.timers

@@ -12,8 +12,16 @@ class Reason(models.TextChoices):
     NOT_SUBSCRIBED = "not_subscribed", "The channel is off by default for this type, and was not turned on."
     RULES_ONLY = "rules_only", "Only rules decide who hears of this event."
     PRIVATE = "private", "The event is personal, so no team channel sees it."
+    RULE_OFF = "rule_off", "The rule is turned off."
+    CONDITION = "condition", "The event does not meet one of the rule's conditions."
+    COOLDOWN = "cooldown", "The rule fired for this subject a short while ago, and is cooling down."
+    RECIPIENT_UNKNOWN = "recipient_unknown", "Someone whom the rule names could not be found."
+    ACKNOWLEDGED = "acknowledged", "A recipient acknowledged in time, so it did not escalate."
 
     # A line was skipped
+    OUTSIDE_WINDOW = "outside_window", "It came outside the rule's window, and the rule does not hold events."
+    HOURLY_CAP = "hourly_cap", "The person has had 50 notifications within the hour."
+    RULE_GONE = "rule_gone", "The rule was deleted."
     DUPLICATE = "duplicate", "Another line already carries this event to the same place."
     NO_ADDRESS = "no_address", "The person has no email address."
     NO_DEVICE = "no_device", "The person has not turned on push on any device."

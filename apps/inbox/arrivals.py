@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, F, When
+from django.db.models import Case, F, QuerySet, When
 
 from apps.base import bulk
 from apps.inbox import changes, stamps
@@ -27,17 +28,26 @@ def repeat(counts: Mapping[UUID, int], now: datetime) -> None:
     """Raise the counters of each first event's items, and make them unread under every profile."""
     if not counts:
         return
-    changes.update(
-        Item.objects.filter(event__in=list(counts)),
-        count=F("count") + _rise(counts),
-        repeated_at=now,
-        unread=True,
-        closed=False,
-        read_by=None,
-        stamp=stamps.take(),
+    _make_unread(
+        Item.objects.filter(event__in=list(counts)), count=F("count") + _rise(counts), repeated_at=now
     )
+
+
+def revise(items: Sequence[Item]) -> None:
+    """Write what a later wave changed on stored items. Their read state is left to their readers."""
+    bulk.update(items, "causes", "level", "escalation", "escalates_at")
+    changes.announce(items)
+
+
+def bring_back(items: Sequence[Item]) -> None:
+    if items:
+        _make_unread(Item.objects.filter(pk__in=[item.pk for item in items]))
+
+
+def _make_unread(items: QuerySet[Item], **more: Any) -> None:
+    changes.update(items, unread=True, closed=False, read_by=None, stamp=stamps.take(), **more)
     # After the update, whose locks have waited out any acknowledgement that was under way.
-    Receipt.objects.filter(item__event__in=list(counts)).delete()
+    Receipt.objects.filter(item__in=items).delete()
 
 
 def _rise(counts: Mapping[UUID, int]) -> Case:

@@ -50,6 +50,11 @@ class Item(models.Model):
             models.Index(
                 fields=["recipient", "workspace", "level", "id"], condition=Q(unread=True), name="item_unread"
             ),
+            models.Index(
+                fields=["event"],
+                condition=Q(escalates_at__isnull=False, acknowledged_at__isnull=False),
+                name="item_answered",
+            ),
         ]
 
 

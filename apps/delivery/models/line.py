@@ -35,6 +35,10 @@ def channel_lane(channel_id: int) -> str:
     return f"channel:{channel_id}"
 
 
+def device_lane(device_id: int) -> str:
+    return f"device:{device_id}"
+
+
 def channel_of_lane(lane: str) -> int:
     return int(lane.removeprefix("channel:"))
 
@@ -48,6 +52,8 @@ class Line(models.Model):
     event = models.ForeignKey(Event, models.CASCADE, related_name="lines")
     policy = models.CharField(max_length=10, choices=Policy)
     name = models.TextField()
+    # The id of the rule, route or preset.
+    policy_id = models.BigIntegerField(null=True)
     channel = models.ForeignKey(
         Channel, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
     )
@@ -55,6 +61,8 @@ class Line(models.Model):
     recipient = models.ForeignKey(
         Person, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
     )
+    # Where on the channel, if the channel does not know by itself: an outsider's email address.
+    address = models.CharField(max_length=512, blank=True)
     escalation = models.BooleanField(default=False)
 
     outcome = models.CharField(max_length=10, choices=Outcome)
@@ -78,6 +86,12 @@ class Line(models.Model):
             models.Index(fields=["workspace", "outcome", "created_at", "id"], name="line_by_outcome"),
             models.Index(fields=["workspace", "channel_name", "id"], name="line_by_channel"),
             models.Index(fields=["lane", "due_at", "id"], condition=Q(outcome="sending"), name="line_due"),
+            models.Index(fields=["due_at", "id"], condition=Q(outcome="held"), name="line_held"),
+            models.Index(
+                fields=["policy", "policy_id", "id"],
+                condition=Q(policy_id__isnull=False),
+                name="line_by_policy",
+            ),
             models.Index(
                 fields=["workspace", "id"],
                 condition=Q(outcome="failed") | Q(outcome="refused"),
@@ -114,6 +128,10 @@ class Line(models.Model):
         if not status:
             return str(detail)
         return f"The receiver answered {status}" + (f": {detail}" if detail else ".")
+
+    def enter(self, lane: str, now: datetime) -> None:
+        """Put the line in the courier's way, without saving it."""
+        self.outcome, self.lane, self.due_at = Outcome.SENDING, lane, now
 
     def settle(self, outcome: Outcome, now: datetime, reason: Reason | None = None) -> None:
         """Give the line its final outcome, without saving it."""

@@ -6,6 +6,8 @@ from datetime import timedelta
 from apps.base.wake import Work
 from apps.dispatch.jobs.periodic import Periodic
 from apps.dispatch.jobs.upkeep import announce_degradation, prune_sessions
+from apps.dispatch.later.escalations import escalate_due
+from apps.dispatch.later.held import release_held
 from apps.dispatch.notices import publish_notices
 from apps.dispatch.retention import erase_deleted_workspaces, prune
 from apps.dispatch.sending import courier
@@ -14,6 +16,8 @@ from apps.workspaces.keys import announce_expiring_keys
 # Each does all that is due of its kind, and is safe to run in several threads and processes at once.
 DRAINS: dict[Work, Callable[[], object]] = {
     Work.DELIVER: lambda: courier().drain(),
+    Work.RELEASE: release_held,
+    Work.ESCALATE: escalate_due,
     Work.NOTICES: publish_notices,
 }
 

@@ -13,6 +13,7 @@ from apps.base.errors import Unavailable
 from apps.catalog.policy import audience_of
 from apps.dispatch.facts import Setup, current
 from apps.dispatch.marks import lock_marks
+from apps.dispatch.pipeline.caps import cap_keys
 from apps.dispatch.pipeline.classify import classify
 from apps.dispatch.pipeline.commit import commit, lost_a_race
 from apps.dispatch.pipeline.draft import Draft
@@ -43,7 +44,7 @@ def _take(batch: Sequence[Incoming | Rejected], setup: Setup, now: datetime | No
         entries = classify(batch, known, setup, now)
         drafts = [entry for entry in entries if isinstance(entry, Draft)]
         marks = plan(drafts, setup, lock_marks(mark_keys(drafts, setup)), now)
-        release(drafts, setup.facts, now)
+        marks |= release(drafts, setup, lock_marks(cap_keys(drafts, now)), now)
         commit(drafts, marks, now)
     return [entry.result() if isinstance(entry, Draft) else entry for entry in entries]
 

@@ -63,6 +63,7 @@ def _event(incoming: Incoming, uid: UUID, identity: UUID | None, setup: Setup, n
         type=entry.type,
         audience=entry.audience,
         to_id=_addressee(incoming, entry, setup.facts.people),
+        count=incoming.count,
         time=incoming.time or now,
         created_at=now,
     )

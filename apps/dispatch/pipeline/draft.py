@@ -1,19 +1,85 @@
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 
-from apps.delivery.models import Line
+from apps.base import bulk
+from apps.delivery.models import Line, Outcome
 from apps.events.incoming import Result, Status
 from apps.events.models import Event
+from apps.events.planning import Intent, Plan, Timer
 from apps.inbox.models import Item
+from apps.rules.models import Escalation
+
+# Where a line leads, and in which wave: channel, recipient, address, escalation.
+Place = tuple[int | None, int | None, str, bool]
+
+
+def place_of(line: Line) -> Place:
+    return line.channel_id, line.recipient_id, line.address, line.escalation
 
 
 @dataclass(slots=True)
 class Draft:
-    """An event and all that follows from it, none of it saved yet."""
+    """An event and what one pass through the pipeline does about it, none of it saved yet."""
 
     event: Event
     lines: list[Line] = field(default_factory=list)
+    escalations: list[Escalation] = field(default_factory=list)
+    # The items that this pass makes.
     items: list[Item] = field(default_factory=list)
+    # The usernames of those whom the cap kept it from.
+    capped: set[str] = field(default_factory=set)
+
+    # What is so already, from this pass or an earlier one: where the event was sent, and who has an item.
+    taken: set[Place] = field(default_factory=set)
+    item_of: dict[int | None, Item] = field(default_factory=dict)
+    # Whose item an escalation brings back unread.
+    brought_back: set[int | None] = field(default_factory=set)
+
+    def adopt(self, plan: Plan, now: datetime) -> None:
+        self.event.decisions = [*self.event.decisions, *(decision.stored() for decision in plan.decisions)]
+        self.lines += [self._line(intent, now) for intent in plan.intents]
+        self.escalations += [self._escalation(timer) for timer in plan.timers]
+
+    def due_lines(self, now: datetime) -> Iterator[Line]:
+        return (
+            line for line in self.lines if line.outcome == Outcome.HELD and line.due_at and line.due_at <= now
+        )
 
     def result(self) -> Result:
         merged = self.event.merged_into is not None
         return Result(Status.ACCEPTED, str(self.event.uid), merged, len(self.items), len(self.lines))
+
+    def _line(self, intent: Intent, now: datetime) -> Line:
+        """Every line starts out held. Most are released in the same transaction."""
+        line = bulk.unsaved(
+            Line,
+            workspace_id=self.event.workspace_id,
+            event_id=self.event.uid,
+            policy=intent.policy,
+            policy_id=intent.policy_id,
+            name=intent.name,
+            channel_id=intent.channel.id,
+            channel_name=intent.channel.name,
+            recipient_id=intent.recipient_id,
+            address=intent.address,
+            escalation=intent.escalation,
+            outcome=Outcome.HELD,
+            due_at=intent.due_at or now,
+            created_at=now,
+        )
+        if intent.skip:
+            line.settle(Outcome.SKIPPED, now, intent.skip)
+        return line
+
+    def _escalation(self, timer: Timer) -> Escalation:
+        return bulk.unsaved(
+            Escalation,
+            workspace_id=self.event.workspace_id,
+            event_id=self.event.uid,
+            rule_id=timer.rule_id,
+            rule_name=timer.name,
+            first_wave=list(timer.people),
+            running=False,
+            due_at=timer.starts_at,
+        )

@@ -11,16 +11,18 @@ from apps.events.reasons import Reason
 def drop_opt_outs(plan: Plan, event: Event, catalog: Catalog) -> Plan:
     """However many people turned it off, a channel gets one decision."""
     kept = []
-    declined: dict[tuple[Policy, str, str], list[int]] = defaultdict(list)
+    declined: dict[tuple[Policy, int | None, str, str], list[int]] = defaultdict(list)
     for intent in plan.intents:
         person = intent.recipient_id
         if person and catalog.opted_out(person, event.type, intent.channel):
-            declined[intent.policy, intent.name, intent.channel.name].append(person)
+            declined[intent.policy, intent.policy_id, intent.name, intent.channel.name].append(person)
         else:
             kept.append(intent)
     plan.intents = kept
-    for (policy, name, channel), people in declined.items():
+    for (policy, policy_id, name, channel), people in declined.items():
         who = "One person has" if len(people) == 1 else f"{len(people)} people have"
         detail = f"{who} turned {channel} off for {event.type}."
-        plan.decisions.append(Decision(policy, name, detail, Reason.OPTED_OUT, channel, tuple(people)))
+        plan.decisions.append(
+            Decision(policy, name, detail, Reason.OPTED_OUT, channel, tuple(people), policy_id)
+        )
     return plan

@@ -1,0 +1,92 @@
+"""Escalating. The row's deletion and the second wave are one transaction, so it happens exactly once."""
+
+from collections import defaultdict
+from datetime import datetime
+from uuid import UUID
+
+from django.utils import timezone
+
+from apps.base import bulk
+from apps.dispatch.facts import Setup
+from apps.dispatch.later.stored import EVENTS_AT_ONCE, release_and_write, take_up, turn_of
+from apps.dispatch.pipeline.draft import Draft
+from apps.dispatch.pipeline.release import show_pending
+from apps.dispatch.pipeline.temper import drop_opt_outs
+from apps.events.planning import Decision, Plan, Policy
+from apps.events.reasons import Reason
+from apps.inbox.models import Item
+from apps.rules.models import Escalation
+
+
+def escalate_due() -> None:
+    for workspace_id, uids in _to_look_at(timezone.now()).items():
+        for start in range(0, len(uids), EVENTS_AT_ONCE):
+            _settle_some(workspace_id, uids[start : start + EVENTS_AT_ONCE])
+
+
+def settle_escalations(draft: Draft, setup: Setup, now: datetime) -> list[Escalation]:
+    """Plan the end of each escalation that is due or acknowledged, and return those. It writes nothing."""
+    ended = []
+    for escalation in draft.escalations:
+        if plan := _ending(escalation, draft, setup, now):
+            draft.adopt(plan, now)
+            ended.append(escalation)
+    draft.escalations = [one for one in draft.escalations if all(one is not other for other in ended)]
+    show_pending(draft)
+    return ended
+
+
+def _to_look_at(now: datetime) -> dict[int, list[UUID]]:
+    """Events with an escalation that is due, or acknowledged: then the others' items stop announcing it."""
+    due = Escalation.objects.filter(running=True, due_at__lte=now).values_list("workspace", "event")
+    answered = Item.objects.filter(escalates_at__isnull=False, acknowledged_at__isnull=False)
+    # Anyone may clear a shared item, so only its due time tells whether the right person did.
+    own = answered.filter(recipient__isnull=False).values_list("workspace", "event")
+    by_workspace = defaultdict(list)
+    for workspace_id, uid in sorted({*due, *own}):
+        by_workspace[workspace_id].append(uid)
+    return by_workspace
+
+
+def _settle_some(workspace_id: int, uids: list[UUID]) -> None:
+    with turn_of(workspace_id) as setup:
+        now, drafts = timezone.now(), take_up(uids)
+        ended = [one.pk for draft in drafts for one in settle_escalations(draft, setup, now)]
+        Escalation.objects.filter(pk__in=ended).delete()
+        bulk.update([draft.event for draft in drafts], "decisions")
+        release_and_write(drafts, setup, now)
+
+
+def _ending(escalation: Escalation, draft: Draft, setup: Setup, now: datetime) -> Plan | None:
+    if not escalation.running:
+        return None
+    if (person_id := _acknowledger(escalation, draft)) is not None:
+        person = setup.facts.people.get(person_id)
+        who = person.username if person else "A recipient"
+        return _no(escalation, Reason.ACKNOWLEDGED, f"{who} acknowledged in time, so it did not escalate.")
+    if escalation.due_at > now:
+        return None
+    rule = setup.rules.by_id.get(escalation.rule_id)
+    if rule is None:
+        return _no(escalation, Reason.RULE_GONE, "The rule was deleted, so it did not escalate.")
+    if escalation.called_off or not (rule.enabled and rule.second_wave):
+        return _no(
+            escalation, Reason.RULE_OFF, "The rule or its escalation was turned off, so it did not escalate."
+        )
+    return drop_opt_outs(
+        setup.rules.plan_escalation(rule, draft.event, setup.facts), draft.event, setup.catalog
+    )
+
+
+def _acknowledger(escalation: Escalation, draft: Draft) -> int | None:
+    """Someone of the first wave who has acknowledged, under any profile."""
+    readers = [one for item in draft.item_of.values() for one in (item.acknowledged_by_id, item.read_by_id)]
+    first_wave = set(escalation.first_wave)
+    return next((one for one in (escalation.acknowledged_by_id, *readers) if one in first_wave), None)
+
+
+def _no(escalation: Escalation, reason: Reason, detail: str) -> Plan:
+    people, rule_id = tuple(escalation.first_wave), escalation.rule_id
+    return Plan(
+        decisions=[Decision(Policy.RULE, escalation.rule_name, detail, reason, None, people, rule_id)]
+    )

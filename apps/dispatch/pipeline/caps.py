@@ -1,0 +1,46 @@
+"""The cap: so many notifications per person in a rolling hour, however many channels each of them uses."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+
+from apps.delivery.models import Line
+from apps.dispatch.pipeline.draft import Draft
+from apps.events.planning import Mark, Policy, digest
+
+CAP = 50
+HOUR = timedelta(hours=1)
+
+
+def cap_key(line: Line) -> str | None:
+    """The allowance that a line draws on. Escalations have their own, so that noise cannot swallow them."""
+    person = line.recipient_id or line.address
+    if line.policy != Policy.RULE or not person:
+        return None
+    return digest("cap", line.workspace_id, person, line.escalation)
+
+
+def cap_keys(drafts: Iterable[Draft], now: datetime) -> set[str]:
+    return {key for draft in drafts for line in draft.due_lines(now) if (key := cap_key(line))}
+
+
+class Allowances:
+    """Each mark lists the events that a person was told of within the hour, with their times."""
+
+    def __init__(self, marks: Mapping[str, Mark], now: datetime) -> None:
+        self.changed: dict[str, Mark] = {}
+        self._marks, self._now = marks, now
+
+    def admit(self, line: Line) -> bool:
+        key = cap_key(line)
+        if key is None:
+            return True
+        told, event = self._told(key), line.event_id.hex
+        if event not in told and len(told) < CAP:
+            told[event] = self._now.timestamp()
+            self.changed[key] = Mark(told, self._now + HOUR)
+        return event in told
+
+    def _told(self, key: str) -> dict[str, float]:
+        mark = self.changed.get(key) or self._marks.get(key)
+        since = (self._now - HOUR).timestamp()
+        return {event: at for event, at in ((mark and mark.value) or {}).items() if at > since}

@@ -1,0 +1,187 @@
+"""Rules as a policy. The gates stand in their order in `_plan_rule`: conditions, cooldown, window."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Self
+
+from apps.events.conditions import Condition, first_unmet
+from apps.events.models import Event
+from apps.events.planning import (
+    EMAIL,
+    IN_APP,
+    ChannelFact,
+    Decision,
+    Facts,
+    Intent,
+    Mark,
+    Plan,
+    Policy,
+    Timer,
+    digest,
+)
+from apps.events.reasons import Reason
+from apps.events.windows import Window
+from apps.rules.models import Rule, Unsubscribed
+from apps.rules.waves import Found, Wave
+from apps.workspaces.models import Member, Team
+
+_MOST_MISSING_NAMED = 10
+
+
+@dataclass(frozen=True, slots=True)
+class RuleFact:
+    id: int
+    name: str
+    event: str
+    enabled: bool
+    conditions: tuple[Condition, ...]
+    cooldown: timedelta
+    window: Window | None
+    skips_outside: bool
+    first_wave: Wave
+    timeout: timedelta
+    second_wave: Wave | None
+
+    @classmethod
+    def read(cls, rule: Rule, teams: Mapping[int, str]) -> Self:
+        later = rule.escalation or {}
+        channels = later.get("channels") or rule.channels
+        return cls(
+            id=rule.pk,
+            name=rule.name,
+            event=rule.event,
+            enabled=rule.enabled,
+            conditions=tuple(Condition.read(condition) for condition in rule.conditions),
+            cooldown=timedelta(seconds=rule.cooldown_seconds),
+            window=Window.read(rule.window) if rule.window else None,
+            skips_outside=bool(rule.window and rule.window.get("outside") == "skip"),
+            first_wave=Wave.read(rule.recipients, rule.channels, teams),
+            timeout=timedelta(seconds=later.get("timeout_seconds", 0)),
+            second_wave=Wave.read(later["recipients"], channels, teams) if later else None,
+        )
+
+    def cooldown_key(self, event: Event) -> str:
+        return digest("cooldown", event.workspace_id, self.id, event.topic)
+
+    def says(self, detail: str, reason: Reason | None = None, channel: str | None = None) -> Decision:
+        return Decision(Policy.RULE, self.name, detail, reason, channel, policy_id=self.id)
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    by_id: Mapping[int, RuleFact]
+    by_event: Mapping[str, Sequence[RuleFact]]
+    inactive_addresses: frozenset[str]
+    unsubscribed: frozenset[str]
+
+    def mark_keys(self, event: Event) -> Iterator[str]:
+        return (rule.cooldown_key(event) for rule in self.by_event.get(event.name, ()) if rule.cooldown)
+
+    def plan(self, event: Event, facts: Facts, now: datetime) -> Plan:
+        plan = Plan()
+        for rule in () if event.private else self.by_event.get(event.name, ()):
+            plan.extend(self._plan_rule(rule, event, facts, now))
+        return plan
+
+    def plan_escalation(self, rule: RuleFact, event: Event, facts: Facts) -> Plan:
+        """The second wave, which no cooldown or window holds back."""
+        assert rule.second_wave is not None
+        plan, _ = self._plan_wave(rule, rule.second_wave, event, facts)
+        plan.intents = [replace(intent, escalation=True) for intent in plan.intents]
+        plan.decisions.insert(0, rule.says("Nobody acknowledged in time, so it escalated."))
+        return plan
+
+    def _plan_rule(self, rule: RuleFact, event: Event, facts: Facts, now: datetime) -> Plan:
+        if refusal := _unmatched(rule, event) or _cooling_down(rule, event, facts, now):
+            return Plan(decisions=[refusal])
+        plan, found = self._plan_wave(rule, rule.first_wave, event, facts)
+        opens = rule.window.next_open(now) if rule.window else now
+        if opens > now and rule.skips_outside:
+            # This is no firing, so it starts no cooldown that would silence the shift's first minutes.
+            plan.intents = [replace(intent, skip=Reason.OUTSIDE_WINDOW) for intent in plan.intents]
+            plan.decisions.insert(0, rule.says(Reason.OUTSIDE_WINDOW.label, Reason.OUTSIDE_WINDOW))
+            return plan
+        if opens > now:
+            plan.intents = [replace(intent, due_at=opens) for intent in plan.intents]
+        fired = "The rule fired." if opens == now else "The rule fired, and waits for its window to open."
+        plan.decisions.insert(0, replace(rule.says(fired), people=tuple(found.people)))
+        if rule.cooldown:
+            plan.marks[rule.cooldown_key(event)] = Mark(now.timestamp(), now + rule.cooldown)
+        if rule.second_wave:
+            plan.timers.append(Timer(rule.id, rule.name, tuple(found.people), opens))
+        return plan
+
+    def _plan_wave(self, rule: RuleFact, wave: Wave, event: Event, facts: Facts) -> tuple[Plan, Found]:
+        found = wave.find(event.data, facts.people, self.inactive_addresses)
+        plan = Plan(decisions=list(_about_the_missing(rule, found)))
+        for channel in _open_channels(rule, wave, facts, plan.decisions):
+            intent = Intent(Policy.RULE, rule.name, channel, policy_id=rule.id)
+            if not channel.personal:
+                plan.intents.append(intent)
+                continue
+            plan.intents += [replace(intent, recipient_id=person) for person in found.people]
+            if channel.kind == EMAIL:
+                plan.intents += [self._to_outsider(intent, address) for address in found.outsiders]
+        return plan, found
+
+    def _to_outsider(self, intent: Intent, address: str) -> Intent:
+        return replace(
+            intent, address=address, skip=Reason.OPTED_OUT if address in self.unsubscribed else None
+        )
+
+
+def _unmatched(rule: RuleFact, event: Event) -> Decision | None:
+    if not rule.enabled:
+        return rule.says(Reason.RULE_OFF.label, Reason.RULE_OFF)
+    if unmet := first_unmet(rule.conditions, event.data):
+        return rule.says(f"The event's {unmet.field} is not {' or '.join(unmet.values)}.", Reason.CONDITION)
+    return None
+
+
+def _cooling_down(rule: RuleFact, event: Event, facts: Facts, now: datetime) -> Decision | None:
+    fired_at = facts.recall(rule.cooldown_key(event), now) if rule.cooldown else None
+    if fired_at is None or now.timestamp() >= fired_at + rule.cooldown.total_seconds():
+        return None
+    return rule.says(Reason.COOLDOWN.label, Reason.COOLDOWN)
+
+
+def _about_the_missing(rule: RuleFact, found: Found) -> Iterator[Decision]:
+    if missing := list(dict.fromkeys(found.missing)):
+        more = len(missing) - _MOST_MISSING_NAMED
+        names = "; ".join(missing[:_MOST_MISSING_NAMED]) + (f"; and {more} more" if more > 0 else "")
+        yield rule.says(f"Could not find {names}.", Reason.RECIPIENT_UNKNOWN)
+
+
+def _open_channels(
+    rule: RuleFact, wave: Wave, facts: Facts, decisions: list[Decision]
+) -> Iterator[ChannelFact]:
+    """In-app and the wave's own. One that is gone or off costs only its own lines."""
+    in_app = next(channel.id for channel in facts.channels.values() if channel.kind == IN_APP)
+    for channel_id in dict.fromkeys((in_app, *wave.channels)):
+        channel = facts.channels.get(channel_id)
+        if channel is None:
+            decisions.append(rule.says("One of the rule's channels was deleted.", Reason.CHANNEL_GONE))
+        elif channel.off_because:
+            decisions.append(rule.says(channel.off_because, Reason.CHANNEL_OFF, channel.name))
+        else:
+            yield channel
+
+
+def load_rules(workspace_id: int, rules: Iterable[Rule] | None = None) -> Rules:
+    """The workspace's stored rules or, to try some that are not saved, those."""
+    if rules is None:
+        rules = Rule.objects.filter(workspace_id=workspace_id).order_by("pk")
+    teams = dict(Team.objects.filter(workspace_id=workspace_id).values_list("pk", "name"))
+    by_id = {rule.pk: RuleFact.read(rule, teams) for rule in rules}
+    by_event = defaultdict(list)
+    for rule in by_id.values():
+        by_event[rule.event].append(rule)
+    inactive = Member.objects.filter(workspace_id=workspace_id, active=False)
+    return Rules(
+        by_id,
+        dict(by_event),
+        frozenset(address.lower() for address in inactive.values_list("person__email", flat=True)),
+        frozenset(Unsubscribed.objects.filter(workspace_id=workspace_id).values_list("address", flat=True)),
+    )

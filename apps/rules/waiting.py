@@ -1,0 +1,49 @@
+"""What a rule has waiting, held lines and escalations, follows a change of the rule."""
+
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from apps.base.wake import Work, wake
+from apps.delivery.models import Line, Outcome
+from apps.events.planning import Policy
+from apps.events.reasons import Reason
+from apps.events.windows import Window
+from apps.rules.models import Escalation, Rule
+
+
+def held_lines(rule_id: int) -> QuerySet[Line]:
+    return Line.objects.filter(policy=Policy.RULE, policy_id=rule_id, outcome=Outcome.HELD)
+
+
+def follow_change(rule: Rule, now: datetime) -> None:
+    """Call it in the transaction that saves the rule."""
+    opens = Window.read(rule.window).next_open(now) if rule.window else now
+    if not rule.enabled:
+        let_go(rule.pk, Reason.RULE_OFF, now)
+    elif opens > now and rule.window.get("outside") == "skip":
+        _skip(rule.pk, Reason.OUTSIDE_WINDOW, now)
+        rule.escalations.filter(running=False).delete()
+    else:
+        held_lines(rule.pk).update(due_at=opens)
+        rule.escalations.filter(running=False).update(due_at=opens)
+        wake(Work.RELEASE)
+    if not rule.escalation:
+        _call_off(rule.pk, now)
+
+
+def let_go(rule_id: int, reason: Reason, now: datetime) -> None:
+    """The rule is turned off or deleted: nothing that it holds is sent, and nothing escalates."""
+    _skip(rule_id, reason, now)
+    _call_off(rule_id, now)
+
+
+def _skip(rule_id: int, reason: Reason, now: datetime) -> None:
+    held_lines(rule_id).update(outcome=Outcome.SKIPPED, reason=reason, due_at=None, settled_at=now)
+
+
+def _call_off(rule_id: int, now: datetime) -> None:
+    # Brought forward, a running one finds its rule changed, says so on the event and tidies the items.
+    Escalation.objects.filter(rule=rule_id, running=False).delete()
+    if Escalation.objects.filter(rule=rule_id).update(due_at=now, called_off=True):
+        wake(Work.ESCALATE)

@@ -1,0 +1,137 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from apps.dispatch.pipeline import ingest
+from apps.events.levels import Level
+from apps.events.models import Event
+from apps.events.reasons import Reason
+from apps.inbox.models import Item
+from apps.inbox.readers import Reader
+from apps.inbox.services import acknowledge
+from apps.rules.models import Escalation
+from apps.rules.waiting import let_go
+from apps.workspaces.models import Profile
+from tests.support.events import incoming, post
+from tests.support.people import add_member
+from tests.support.rules import OFFICE_HOURS, add_rule, catch_up, ledger, people
+
+pytestmark = pytest.mark.usefixtures("with_email")
+
+FAILED = "trip.failed"
+SECOND_WAVE = [("in-app", "ada", "delivered"), ("email", "ada", "sending")]
+
+
+@pytest.fixture
+def escalating(workspace, admin, member):
+    def make(event=FAILED, **fields):
+        escalation = {"timeout_seconds": 300, "recipients": people(admin), "channels": []}
+        fields = {"recipients": people(member), "escalation": escalation, **fields}
+        return add_rule(workspace, event=event, channels=["email"], **fields)
+
+    return make
+
+
+@pytest.fixture
+def after(clock):
+    def wait(**duration):
+        clock.shift(timedelta(**duration))
+        catch_up()
+
+    return wait
+
+
+def read(person, profile="default"):
+    acknowledge(Reader.of(person, profile), Item.objects.all())
+
+
+def last_reason(result):
+    return Event.objects.get(uid=result.uid).decisions[-1]["reason"]
+
+
+def test_unacknowledged_it_escalates_once_at_urgent(workspace, admin, member, escalating, after):
+    escalating(cooldown_seconds=3600)
+    result = post(workspace, FAILED)
+    assert Item.objects.get().escalates_at == timezone.now() + timedelta(minutes=5)
+
+    after(seconds=299)
+    assert ledger(result, escalation=True) == []
+    after(seconds=1)
+    after(hours=1)
+    assert ledger(result, escalation=True) == SECOND_WAVE
+    items = Item.objects.values_list("recipient", "level", "escalation", "escalates_at")
+    assert set(items) == {(member.pk, Level.ATTENTION, False, None), (admin.pk, Level.URGENT, True, None)}
+
+
+@pytest.mark.parametrize("profile", ["default", "marketing"])
+def test_acknowledged_in_minute_four_of_five_there_is_no_second_wave(
+    workspace, member, escalating, after, profile
+):
+    Profile.objects.create(name="marketing")
+    escalating(recipients=people(member, add_member(workspace, "dan")))
+    result = post(workspace, FAILED)
+    after(minutes=4)
+    read(member, profile)
+    after(seconds=1)
+    assert not Item.objects.filter(escalates_at__isnull=False).exists()
+
+    after(minutes=5)
+    assert (ledger(result, escalation=True), last_reason(result)) == ([], "acknowledged")
+
+
+def test_whoever_has_read_it_outside_the_first_wave_stops_nothing_and_gets_it_back(
+    workspace, admin, escalating, after
+):
+    escalating("alert.firing")
+    result = post(workspace, "alert.firing")
+    read(admin)
+    after(minutes=5)
+
+    item = Item.objects.get(recipient=admin)
+    assert (item.unread, item.level, item.escalation) == (True, Level.URGENT, True)
+    assert ledger(result, escalation=True) == SECOND_WAVE
+
+
+@pytest.mark.parametrize("anyone", [True, False])
+def test_the_clock_starts_when_the_first_wave_is_released(
+    workspace, member, escalating, clock, after, anyone
+):
+    escalating(window=OFFICE_HOURS, recipients=people(member) if anyone else {"from_event": ["absent"]})
+    clock.move_to("2027-01-12T23:00:00Z", tick=False)
+    result = post(workspace, FAILED)
+    after(hours=9)
+    assert ledger(result, escalation=True) == []
+
+    after(minutes=5)
+    assert ledger(result, escalation=True) == SECOND_WAVE
+
+
+def test_it_ignores_the_window(workspace, escalating, clock, after):
+    escalating(window=OFFICE_HOURS)
+    clock.move_to("2027-01-12T18:59:00Z", tick=False)
+    result = post(workspace, FAILED)
+    after(minutes=5)
+
+    assert ledger(result, escalation=True) == SECOND_WAVE
+
+
+def test_a_capped_first_wave_escalates_on_an_allowance_of_its_own(workspace, admin, escalating, after):
+    add_rule(workspace, "Noise", "stop.departed", recipients=people(admin))
+    ingest(workspace, [incoming("stop.departed")] * 50)
+    escalating(recipients=people(admin))
+    ingest(workspace, [incoming(FAILED)] * 51)
+    assert not Item.objects.filter(event__name=FAILED).exists()
+
+    after(minutes=5)
+    assert Item.objects.filter(event__name=FAILED, escalation=True).count() == 50
+
+
+def test_a_rule_turned_off_does_not_escalate_even_if_it_is_on_again(workspace, escalating, after):
+    rule = escalating()
+    result = post(workspace, FAILED)
+    let_go(rule.pk, Reason.RULE_OFF, timezone.now())
+    after(seconds=1)
+
+    assert (ledger(result, escalation=True), last_reason(result)) == ([], "rule_off")
+    assert (Escalation.objects.count(), Item.objects.get().escalates_at) == (0, None)
