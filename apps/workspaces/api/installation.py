@@ -38,7 +38,7 @@ class MeViewSet(PersonViewSet):
         by_browser = isinstance(request.successful_authenticator, SignInAuthentication)
         if by_browser and fields.get("email", self.person.email) != self.person.email:
             detail = (
-                "A sign-in alone cannot change the address. Use a key, or your account page and password."
+                "A sign-in alone cannot change the address. Use a key, or your account page."
             )
             raise Forbidden(detail, attr="email")
         people.update_account(self.person, **fields)
