@@ -1,0 +1,159 @@
+"""A definition is a rule as people write it, with names. A stored rule has ids in their place."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from apps.base.errors import Invalid
+from apps.events.models import Audience
+from apps.events.planning import PERSONAL_CHANNELS
+from apps.rules.models import Rule
+from apps.rules.shape import Definition, nobody, well_formed
+from apps.workspaces.models import Workspace
+from apps.workspaces.names import clean_label
+
+_AS_THEY_ARE = ("name", "event", "enabled", "conditions", "cooldown_seconds", "window")
+
+
+class Names:
+    """What a workspace calls its teams, members and channels, by id."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.teams = dict(workspace.teams.values_list("pk", "name"))
+        self.people = dict(workspace.members.values_list("person", "person__username"))
+        self.channels = dict(workspace.channels.values_list("pk", "name"))
+
+    def definition(self, rule: Rule) -> Definition:
+        """It leaves out whoever, and whichever channel, has been removed."""
+        later = rule.escalation
+        return {
+            **{part: getattr(rule, part) for part in _AS_THEY_ARE},
+            **self._named_wave(rule.recipients, rule.channels),
+            "escalation": later
+            and {**later, **self._named_wave(later["recipients"], later.get("channels", ()))},
+        }
+
+    def stored(self, definition: Definition) -> dict[str, Any]:
+        later = definition["escalation"]
+        return {
+            **definition,
+            "name": clean_label(definition["name"]),
+            **self._stored_wave(definition, ""),
+            "escalation": later and {**later, **self._stored_wave(later, "escalation.")},
+        }
+
+    def _named_wave(self, recipients: Mapping[str, Any], channels: Iterable[int]) -> dict[str, Any]:
+        named = {
+            "teams": _names(recipients.get("teams", ()), self.teams),
+            "people": _names(recipients.get("people", ()), self.people),
+        }
+        return {
+            "recipients": {**nobody(), **recipients, **named},
+            "channels": _names(channels, self.channels),
+        }
+
+    def _stored_wave(self, wave: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+        recipients, within = wave["recipients"], f"{prefix}recipients"
+        channels = [name.lower() if self._means_built_in(name) else name for name in wave["channels"]]
+        return {
+            "recipients": {
+                "roles": list(dict.fromkeys(recipients["roles"])),
+                "teams": _ids(recipients["teams"], _by_name(self.teams), "team", f"{within}.teams"),
+                "people": _ids(recipients["people"], self._members, "member", f"{within}.people"),
+                "from_event": list(dict.fromkeys(recipients["from_event"])),
+                "outsiders": recipients["outsiders"],
+            },
+            "channels": _ids(channels, self._channel_ids, "channel", f"{prefix}channels", any_case=False),
+        }
+
+    def _means_built_in(self, name: str) -> bool:
+        return name.lower() in PERSONAL_CHANNELS and name not in self._channel_ids
+
+    @cached_property
+    def _channel_ids(self) -> dict[str, int]:
+        return {name: pk for pk, name in self.channels.items()}
+
+    @cached_property
+    def _members(self) -> dict[str, int]:
+        addresses = self.workspace.members.exclude(person__email="").values_list("person", "person__email")
+        return _by_name(dict(addresses)) | _by_name(self.people)
+
+
+def definition_of(rule: Rule) -> Definition:
+    return Names(rule.workspace).definition(rule)
+
+
+def definitions_of(workspace: Workspace, rules: Iterable[Rule]) -> list[Definition]:
+    """In the order of `rules`, for the same few queries however many they are."""
+    names = Names(workspace)
+    return [names.definition(rule) for rule in rules]
+
+
+def draft_rule(workspace: Workspace, definition: Mapping[str, Any]) -> Rule:
+    """A checked rule that is not saved."""
+    checked = well_formed(definition)
+    _check_event(workspace, checked["event"])
+    rule = Rule(workspace=workspace, **Names(workspace).stored(checked))
+    _check_someone_is_told(checked, already=set())
+    return rule
+
+
+def revise(rule: Rule, changes: Mapping[str, Any]) -> None:
+    """Replace the parts given, without saving. What the rule has lost since its last save is no obstacle."""
+    names = Names(rule.workspace)
+    before = names.definition(rule)
+    checked = well_formed({**before, **changes} if isinstance(changes, Mapping) else changes)
+    if checked["event"] != rule.event:
+        _check_event(rule.workspace, checked["event"])
+    stored = names.stored(checked)
+    _check_someone_is_told(checked, already=_waves_to_nobody(before))
+    for part in stored.keys() & changes.keys():
+        setattr(rule, part, stored[part])
+
+
+def _check_event(workspace: Workspace, name: str) -> None:
+    entry = workspace.catalog.filter(name=name).first()
+    if entry is None:
+        raise Invalid(f"The catalog has no event {name}. Check its spelling, or add it there.", attr="event")
+    if entry.audience == Audience.PERSON:
+        raise Invalid(f"{name} is personal, so no rule may pass it on. Choose another event.", attr="event")
+
+
+def _check_someone_is_told(definition: Definition, already: set[str]) -> None:
+    if empty := _waves_to_nobody(definition) - already:
+        attr = min(empty, key=len)
+        raise Invalid("This would tell nobody. Add a recipient, or a team channel.", attr=attr)
+
+
+def _waves_to_nobody(definition: Definition) -> set[str]:
+    """The path of each set of recipients that is empty and has no team channel to make up for it."""
+    waves = {"recipients": (definition["recipients"], definition["channels"])}
+    if later := definition["escalation"]:
+        waves["escalation.recipients"] = (later["recipients"], later["channels"] or definition["channels"])
+    return {
+        attr
+        for attr, (recipients, channels) in waves.items()
+        if not any(recipients[kind] for kind in ("roles", "teams", "people", "from_event"))
+        and all(name.lower() in PERSONAL_CHANNELS for name in channels)
+    }
+
+
+def _names(ids: Iterable[int], names: Mapping[int, str]) -> list[str]:
+    return [names[pk] for pk in ids if pk in names]
+
+
+def _by_name(names: Mapping[int, str]) -> dict[str, int]:
+    return {name.lower(): pk for pk, name in names.items()} | {name: pk for pk, name in names.items()}
+
+
+def _ids(
+    names: list[str], known: Mapping[str, int], noun: str, attr: str, any_case: bool = True
+) -> list[int]:
+    ids = []
+    for name in names:
+        pk = known.get(name) or (any_case and known.get(name.lower()))
+        if not pk:
+            raise Invalid(f"The workspace has no {noun} {name}. Check the spelling, or add it.", attr=attr)
+        ids.append(pk)
+    return list(dict.fromkeys(ids))

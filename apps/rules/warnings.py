@@ -1,0 +1,89 @@
+"""What keeps a valid rule from reaching its people, as things stand now."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from apps.catalog.policy import load_catalog
+from apps.delivery.devices import devices_by_person
+from apps.events.models import Audience
+from apps.events.planning import EMAIL, IN_APP, PUSH, ChannelFact
+from apps.rules.models import Rule
+from apps.rules.sentences import listed
+from apps.rules.waves import Wave
+from apps.workspaces.directory import Recipient, load_directory
+from apps.workspaces.models import Workspace
+
+
+class Reach:
+    """Whom a workspace can reach. It is loaded once, and then judges any number of rules with no query."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.catalog = load_catalog(workspace.pk)
+        self._people = load_directory(workspace.pk)
+        self._devices = devices_by_person(workspace.pk)
+        self._teams = dict(workspace.teams.values_list("pk", "name"))
+        self._channels = {channel.pk: channel.as_fact() for channel in workspace.channels.all()}
+        self._in_app = next(one.id for one in self._channels.values() if one.kind == IN_APP)
+
+    def warnings(self, rule: Rule) -> list[str]:
+        entry = self.catalog.entries.get(rule.event)
+        if entry is None:
+            return [f"{rule.event} is no longer in the catalog. Add it again, or choose another event."]
+        if entry.audience == Audience.PERSON:
+            return [f"{rule.event} has become personal, so this rule never fires. Choose another event."]
+        warnings = list(self._of_wave(rule.recipients, rule.channels, entry.type))
+        if later := rule.escalation:
+            second = self._of_wave(later["recipients"], later.get("channels") or rule.channels, entry.type)
+            warnings += [f"Escalation: {one}" for one in second if one not in warnings]
+        return list(dict.fromkeys(warnings))
+
+    def _of_wave(self, recipients: Mapping[str, Any], channel_ids: list[int], type_: str) -> Iterator[str]:
+        wave = Wave.read(recipients, channel_ids, self._teams)
+        channels = [self._channels[pk] for pk in (self._in_app, *channel_ids) if pk in self._channels]
+        if any(team not in self._teams for team in recipients.get("teams", ())):
+            yield "One of the teams has been deleted."
+        if any(pk not in self._channels for pk in channel_ids):
+            yield "One of the channels has been deleted."
+        yield from self._of_recipients(wave, channels)
+        people = [
+            one for pk in wave.find({}, self._people, frozenset()).people if (one := self._people.get(pk))
+        ]
+        for channel in channels:
+            yield from self._of_channel(channel, people, type_)
+
+    def _of_recipients(self, wave: Wave, channels: Sequence[ChannelFact]) -> Iterator[str]:
+        if not all(self._people.get(pk) for pk in wave.people):
+            yield "Someone who is named is no longer an active member."
+        for team in sorted(wave.teams.difference(*(one.teams for one in self._people))):
+            yield f"The team {team} has no active members."
+        for role in sorted(wave.roles - {one.role for one in self._people}):
+            yield f"No active member has the role {role}."
+        if wave.outsiders and not wave.from_event:
+            yield "Outsiders come from the event, and no field of it is named."
+        elif wave.outsiders and all(channel.kind != EMAIL for channel in channels):
+            yield "Outsiders are reached only by email, which is not among the channels."
+        named = wave.roles or wave.teams or wave.people or wave.from_event
+        if not named and all(channel.personal for channel in channels):
+            yield "Nobody is left to tell. Add a recipient, or a team channel."
+
+    def _of_channel(self, channel: ChannelFact, people: Sequence[Recipient], type_: str) -> Iterator[str]:
+        if channel.off_because:
+            yield channel.off_because
+        elif channel.suppressed:
+            yield f"Notifications to {channel.name} are suppressed."
+        if channel.kind == EMAIL:
+            yield from _have([one for one in people if not one.email], "no email address")
+        if channel.kind == PUSH:
+            yield from _have([one for one in people if one.id not in self._devices], "no device for push")
+        declined = [one for one in people if self.catalog.opted_out(one.id, type_, channel)]
+        yield from _have(declined, f"turned {channel.name} off for {type_}")
+
+
+def warnings_for(workspace: Workspace, rule: Rule) -> list[str]:
+    """For a list of rules, keep one `Reach`."""
+    return Reach(workspace).warnings(rule)
+
+
+def _have(people: Sequence[Recipient], what: str) -> Iterator[str]:
+    if people:
+        yield f"{listed(one.username for one in people)} {'has' if len(people) == 1 else 'have'} {what}."
