@@ -68,6 +68,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "apps.base.api.middleware.refuse_bad_requests",
     "django.middleware.common.CommonMiddleware",
+    "apps.delivery.sign_ins.follow_sign_ins",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

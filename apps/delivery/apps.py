@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.contrib.auth.signals import user_logged_out
 from django.db.models.signals import post_save
 
 
@@ -6,6 +7,10 @@ class DeliveryConfig(AppConfig):
     name = "apps.delivery"
 
     def ready(self) -> None:
+        from apps.delivery import sign_ins
         from apps.delivery.built_in import add_personal_channels
+        from apps.workspaces.passwords import sign_ins_ended
 
         post_save.connect(add_personal_channels, sender="workspaces.Workspace")
+        user_logged_out.connect(sign_ins.on_sign_out)
+        sign_ins_ended.connect(sign_ins.on_sign_ins_ended)

@@ -56,12 +56,12 @@ def _url(url: str) -> str:
     url = url.strip()
     if len(url) > MAX_SECRET_LENGTH:
         raise Invalid(f"A URL has at most {MAX_SECRET_LENGTH} characters.", attr="url")
-    if url and not _is_web_address(url):
+    if url and not is_web_address(url):
         raise Invalid("Give a whole URL that starts with https:// or http://, without spaces.", attr="url")
     return url
 
 
-def _is_web_address(url: str) -> bool:
+def is_web_address(url: str) -> bool:
     try:
         parsed = URL(url)
         # Encoding fails for a name that DNS cannot carry, such as one with an empty label.

@@ -1,6 +1,5 @@
 """Making, changing, deleting and testing channels."""
 
-import asyncio
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,11 +10,11 @@ from apps.base.errors import Conflict, Invalid, NotFound
 from apps.base.links import absolute
 from apps.delivery.answers import Answer
 from apps.delivery.channel_fields import check_fit, clean
-from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
 from apps.delivery.models import Channel, Kind, Line, Outcome
 from apps.delivery.models.line import WAITING
-from apps.delivery.senders import send, sender_of
+from apps.delivery.senders import sender_of
+from apps.delivery.trials import try_out
 from apps.events.levels import Level
 from apps.events.models import Event
 from apps.events.planning import PERSONAL_CHANNELS
@@ -88,11 +87,11 @@ def delete_channel(actor: Actor, channel: Channel) -> None:
 
 
 def test_channel(actor: Actor, channel: Channel) -> Answer:
-    """Send a dummy event as any other is sent, even if the channel is off. Email goes to the actor."""
+    """Send a dummy event like any other, even if the channel is off. A personal one goes to the actor."""
     require_admin(actor, channel.workspace)
     if sender_of(channel.kind) is None:
         raise Conflict(f"The {channel.name} channel has no receiver to test. Publish an event instead.")
-    return asyncio.run(_send_alone(channel, _dummy_message(actor, channel)))
+    return try_out(channel, _dummy_message(actor, channel))
 
 
 def no_such_channel() -> NotFound:
@@ -142,11 +141,6 @@ def _changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, A
     for name in changes.keys() & _WRITE_ONLY:
         changes[name] = {side: "[hidden]" if value else None for side, value in changes[name].items()}
     return changes
-
-
-async def _send_alone(channel: Channel, message: Message) -> Answer:
-    async with Outbound() as outbound:
-        return await send(channel, message, outbound)
 
 
 def _dummy_message(actor: Actor, channel: Channel) -> Message:

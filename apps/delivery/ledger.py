@@ -4,7 +4,8 @@ from collections import Counter
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
-from django.db.models import Count, F, OuterRef, QuerySet, Subquery
+from django.db.models import Count, F, OuterRef, QuerySet, Subquery, Value
+from django.db.models.functions import Coalesce, NullIf
 from django.utils import timezone
 
 from apps.delivery.courier import queue
@@ -14,10 +15,14 @@ from apps.workspaces.models import Person, Workspace
 
 
 def lines_of(actor: access.Actor, workspace: Workspace) -> QuerySet[Line]:
-    """The workspace's lines, each with its recipient's `username`. A line holds none of its event's text."""
+    """The workspace's lines, which hold none of their events' text.
+
+    Each has its recipient's `username`, for which an outsider's address stands in.
+    """
     access.require_admin(actor, workspace)
     username = Person.objects.filter(pk=OuterRef("recipient_id")).values("username")
-    return Line.objects.filter(workspace=workspace).annotate(username=Subquery(username))
+    known_as = Coalesce(Subquery(username), NullIf("address", Value("")))
+    return Line.objects.filter(workspace=workspace).annotate(username=known_as)
 
 
 def oldest_due_at(now: datetime) -> datetime | None:

@@ -1,5 +1,6 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from apps.delivery.models import Device
 from apps.events.levels import Level
 from apps.events.models import Event
 from apps.workspaces.directory import Recipient
@@ -12,11 +13,18 @@ class Message:
     # The same at every attempt of a line, so that a receiver can drop a repeat.
     delivery_id: str
     event: Event
-    # Where the item opens in the inbox.
+    # Where the item opens in the inbox. Empty for an outsider, who has none.
     inbox_url: str
     escalation: bool = False
     recipient: Recipient | None = None
+    # The email address of a reader who is no member.
+    outsider: str = ""
     unsubscribe_url: str = ""
+    # Where the recipient can acknowledge without signing in.
+    acknowledge_url: str = ""
+    # Where a push goes, and the installation's key that vouches for it.
+    device: Device | None = None
+    vapid_key: str = field(default="", repr=False)
     # Where a bridge is to take it, passed on as it is.
     route: str = ""
     # The addresses of a list that took it at an earlier attempt.

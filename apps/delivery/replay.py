@@ -8,7 +8,8 @@ from django.utils import timezone
 
 from apps.base.errors import Conflict
 from apps.base.wake import Work, wake
-from apps.delivery.models import Channel, Line, Outcome
+from apps.delivery.models import Channel, Device, Line, Outcome
+from apps.delivery.models.line import end_of_lane
 from apps.workspaces import access, audit
 
 
@@ -16,6 +17,8 @@ from apps.workspaces import access, audit
 def replay_line(actor: access.Actor, line: Line) -> None:
     access.require_admin(actor, line.workspace)
     _require_on(Channel.objects.filter(pk=line.channel_id or 0).first())
+    if line.undelivered and _device_is_gone(line):
+        raise Conflict("The device was removed, so there is nowhere to send to.", code="device_gone")
     if not _send_again(Line.objects.filter(pk=line.pk)):
         detail = f"Only a failed or refused line can be replayed, and this one is {line.outcome}."
         raise Conflict(detail, code="not_replayable")
@@ -42,6 +45,11 @@ def _require_on(channel: Channel | None) -> None:
         raise Conflict(f"{channel.off_because} Replay once it is on.", code="channel_off")
     if channel.notification_suppress:
         raise Conflict("The channel is suppressed. Replay once that is lifted.", code="suppressed")
+
+
+def _device_is_gone(line: Line) -> bool:
+    kind, number = end_of_lane(line.lane) if line.lane else ("", 0)
+    return kind == "device" and not Device.objects.filter(pk=number, person=line.recipient_id).exists()
 
 
 def _send_again(lines: QuerySet[Line]) -> int:

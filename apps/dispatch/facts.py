@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.db import connection
 
 from apps.catalog.policy import Catalog, load_catalog
+from apps.delivery.devices import devices_by_person
 from apps.delivery.models import Channel
 from apps.events.planning import Facts
 from apps.rules.policy import Rules, load_rules
@@ -50,4 +51,5 @@ def _load_facts(workspace_id: int, slug: str) -> Facts:
         people=load_directory(workspace_id),
         channels={channel.pk: channel.as_fact() for channel in channels},
         profiles=frozenset(Profile.objects.values_list("name", flat=True)),
+        devices=devices_by_person(workspace_id),
     )

@@ -18,7 +18,7 @@ from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, T
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
 from apps.delivery.models import Channel, Kind, channel_lane
-from apps.delivery.models.line import channel_of_lane
+from apps.delivery.models.line import end_of_lane
 from apps.dispatch import facts
 from apps.events.models import Audience, Event
 from apps.events.planning import Policy
@@ -43,7 +43,7 @@ def courier() -> Courier:
 
 def find_destinations(lanes: Collection[str]) -> dict[str, Destination]:
     """Channels are read afresh for every round, so a change of settings holds for lines that wait."""
-    ids = {lane: channel_of_lane(lane) for lane in lanes}
+    ids = {lane: end_of_lane(lane)[1] for lane in lanes}
     channels = _load(Channel, list(ids.values()))
     return {lane: _destination(lane, channels.get(channel_id)) for lane, channel_id in ids.items()}
 

@@ -25,6 +25,7 @@ class Reason(models.TextChoices):
     DUPLICATE = "duplicate", "Another line already carries this event to the same place."
     NO_ADDRESS = "no_address", "The person has no email address."
     NO_DEVICE = "no_device", "The person has not turned on push on any device."
+    DEVICE_GONE = "device_gone", "The person no longer has push on this device."
     RECIPIENT_GONE = "recipient_gone", "The person is no longer an active member."
     NO_LONGER_ADMIN = "no_longer_admin", "The event is for admins, and the person is no longer one."
     SUPPRESSED = "suppressed", "The channel has its notifications suppressed."

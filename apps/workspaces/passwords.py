@@ -6,6 +6,7 @@ from axes.utils import reset as forget_failures
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.dispatch import Signal
 
 from apps.base import documents
 from apps.base.errors import Invalid
@@ -13,6 +14,9 @@ from apps.workspaces import access, audit, notices, people
 from apps.workspaces.access import Actor
 from apps.workspaces.models import GLOBAL, Person, Role
 from apps.workspaces.workspaces import global_workspace
+
+# Sent with the `person` and, if one of their sign-ins goes on, its session's key as `spared`.
+sign_ins_ended = Signal()
 
 
 def check_characters(password: str) -> None:
@@ -63,6 +67,7 @@ def issue_temporary_password(actor: Actor, person: Person) -> str:
         access.require_owner(actor, global_workspace(), "issue a password to one of its owners")
     password = secrets.token_urlsafe(12)
     store(person, password, temporary=True)
+    sign_ins_ended.send(Person, person=person)
     for workspace in {global_workspace(), *access.workspaces_of(person)}:
         audit.record(actor, workspace, "account.temporary_password", person.username)
     notices.announce_for_account(

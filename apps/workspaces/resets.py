@@ -59,6 +59,7 @@ def reset_password(token: str, password: str) -> Person:
     passwords.choose(person, password)
     person.address_unproven = False
     person.save(update_fields=["address_unproven"])
+    passwords.sign_ins_ended.send(Person, person=person)
     revoked, _ = person.keys.all().delete()
     audit.record_for_account(person, person, "account.reset_password", {"keys_revoked": revoked})
     return person

@@ -44,8 +44,8 @@ _DUE_LANES = """
 """
 
 _DUE_LINES = """
-    SELECT id, event_id, policy, recipient_id, escalation, attempts, attempts_before_replay, history,
-           claimed_at
+    SELECT id, event_id, policy, channel_id, recipient_id, address, escalation,
+           attempts, attempts_before_replay, history, claimed_at
     FROM delivery_line
     WHERE outcome = 'sending' AND lane = %s AND due_at <= %s
       AND NOT EXISTS (SELECT 1 FROM delivery_lane WHERE key = %s AND paused_until > %s)
@@ -138,13 +138,15 @@ def _take_turn(lane: str, seconds: float, now: datetime) -> bool:
 
 
 def _as_claim(row: Sequence[Any], token: int) -> Claim:
-    line_id, event_id, policy, recipient_id, escalation, attempts, before_replay, stored, claimed_at = row
+    line_id, event_id, *as_stored, attempts, before_replay, stored, claimed_at = row
     history = json.loads(stored)
     if claimed_at:
         history.append(results.interruption(_moment(claimed_at)))
         Line.objects.filter(pk=line_id).update(history=history)
     uid = event_id if isinstance(event_id, UUID) else UUID(event_id)
-    return Claim(line_id, token, uid, policy, recipient_id, escalation, attempts + 1, before_replay, history)
+    policy, channel_id, recipient_id, address, escalation = as_stored
+    target = channel_id, recipient_id, address
+    return Claim(line_id, token, uid, policy, *target, bool(escalation), attempts + 1, before_replay, history)
 
 
 def _as_row(result: Result) -> dict[str, Any]:

@@ -29,7 +29,9 @@ class Claim:
     token: int
     event_id: UUID
     policy: str
+    channel_id: int | None
     recipient_id: int | None
+    address: str
     escalation: bool
     # Counted from 1, and including the one that is about to be made.
     attempt: int

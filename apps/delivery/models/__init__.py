@@ -1,4 +1,5 @@
 from apps.delivery.models.channel import Channel, Kind
+from apps.delivery.models.device import Device, PushKey
 from apps.delivery.models.lane import Lane
 from apps.delivery.models.line import TONES, UNDELIVERED, WAITING, Line, Outcome, Overview, channel_lane
 
@@ -7,10 +8,12 @@ __all__ = [
     "UNDELIVERED",
     "WAITING",
     "Channel",
+    "Device",
     "Kind",
     "Lane",
     "Line",
     "Outcome",
     "Overview",
+    "PushKey",
     "channel_lane",
 ]

@@ -39,8 +39,10 @@ def device_lane(device_id: int) -> str:
     return f"device:{device_id}"
 
 
-def channel_of_lane(lane: str) -> int:
-    return int(lane.removeprefix("channel:"))
+def end_of_lane(lane: str) -> tuple[str, int]:
+    """The kind and the id of what a lane leads to."""
+    kind, _, number = lane.partition(":")
+    return kind, int(number)
 
 
 class Line(models.Model):

@@ -31,7 +31,7 @@ async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer
     if isinstance(answer, Refused):
         # These are the guard's own words, and the setting that they name must stay readable.
         return answer
-    return replace(answer, detail=excerpt(answer.detail, secrets_of(channel)))
+    return replace(answer, detail=excerpt(answer.detail, secrets_of(channel, message.device)))
 
 
 async def _attempt(channel: Channel, message: Message, outbound: Outbound) -> Answer:

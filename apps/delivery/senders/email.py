@@ -1,4 +1,4 @@
-"""Email to one person, at their own address."""
+"""Email to one member or outsider, at their own address."""
 
 from apps.delivery.answers import Answer, Failed
 from apps.delivery.guard import Outbound
@@ -10,9 +10,8 @@ from apps.events.reasons import Reason
 
 
 async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
-    if not (message.recipient and message.recipient.email):
-        return Failed(Reason.NO_ADDRESS.label)
-    return await mail(message, [message.recipient.email])
+    address = message.recipient.email if message.recipient else message.outsider
+    return await mail(message, [address]) if address else Failed(Reason.NO_ADDRESS.label)
 
 
 SENDER = Sender(send)

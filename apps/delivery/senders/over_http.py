@@ -1,4 +1,4 @@
-"""Posting JSON through the guard, and what each answer means."""
+"""Posting through the guard, and what each answer means."""
 
 import json
 import os
@@ -22,8 +22,12 @@ def as_json(payload: Mapping[str, Any]) -> bytes:
 
 
 async def post_json(outbound: Outbound, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
+    return await post(outbound, url, body, {**headers, "Content-Type": "application/json"})
+
+
+async def post(outbound: Outbound, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
     try:
-        return _verdict(await outbound.post(url, body, {**headers, "Content-Type": "application/json"}))
+        return _verdict(await outbound.post(url, body, headers))
     except AddressRefused as refusal:
         return Refused(str(refusal.strerror))
     except ImproperlyConfigured as error:

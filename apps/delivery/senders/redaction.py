@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 from django.conf import settings
 from yarl import URL
 
-from apps.delivery.models import Channel
+from apps.delivery.models import Channel, Device
 
 EXCERPT_LENGTH = 500
 # Shorter text is taken for a plain word: "1" as a header's value, "hook" in a path.
@@ -18,10 +18,11 @@ _SHORTEST_PART = 6
 _MASK = "\0"
 
 
-def secrets_of(channel: Channel) -> tuple[str, ...]:
+def secrets_of(channel: Channel, device: Device | None = None) -> tuple[str, ...]:
     login = settings.EMAIL or {}
     password = str(login.get("EMAIL_HOST_PASSWORD") or "")
-    return _spellings(channel.url, channel.secret, password, *channel.headers.values())
+    url = device.endpoint if device else channel.url
+    return _spellings(url, channel.secret, password, *channel.headers.values())
 
 
 def excerpt(text: str, secrets: tuple[str, ...]) -> str:

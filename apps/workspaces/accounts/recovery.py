@@ -30,6 +30,7 @@ class ChangePasswordForm(forms.Form):
 
     def save(self, request: HttpRequest, person: Person) -> None:
         passwords.change_password(person, **self.cleaned_data)
+        passwords.sign_ins_ended.send(Person, person=person, spared=request.session.session_key)
         update_session_auth_hash(request, person)
         messages.success(request, "Your password is changed, and every other browser is signed out.")
 
