@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from apps.inbox.pages import home, inbox, item, parts, reading
+from apps.inbox.pages import home, inbox, installing, item, parts, reading
 from apps.inbox.pages.lists import Bell, Inbox, NeedsYou
 
 of_a_list = [
@@ -11,6 +11,8 @@ of_a_list = [
 
 urlpatterns = [
     path("", home.home),
+    path("sw.js", installing.service_worker),
+    path("manifest.webmanifest", installing.manifest),
     path("inbox", inbox.inbox),
     path("inbox/count", parts.count),
     path("inbox/read-as", reading.read_as),

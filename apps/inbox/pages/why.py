@@ -19,7 +19,7 @@ class Why:
 
 
 def explain(event: Event) -> Why:
-    lines = list(event.lines.select_related("recipient").defer("history").order_by("pk")[:_LINES])
+    lines = list(event.lines.select_related("recipient").order_by("pk")[:_LINES])
     return Why(lines, event.lines.count() - len(lines), _with_names(event.decisions))
 
 

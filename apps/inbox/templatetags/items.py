@@ -1,15 +1,13 @@
-"""How items and their ledger lines are put into words and colours."""
+"""How items are put into words and colours."""
 
 from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from apps.base.templatetags.parts import icon
-from apps.delivery.models import Line, Outcome
 from apps.events.levels import Level
 from apps.events.models import Audience
 from apps.events.planning import Policy
-from apps.events.reasons import Reason
 from apps.inbox.models import Item
 
 register = template.Library()
@@ -19,7 +17,6 @@ _LEVELS: dict[int, tuple[str, str]] = {
     Level.ATTENTION: ("warn", "triangle-alert"),
     Level.URGENT: ("bad", "siren"),
 }
-_OUTCOMES: dict[str, str] = {Outcome.DELIVERED: "good", Outcome.REFUSED: "bad", Outcome.FAILED: "bad"}
 _AUDIENCES: dict[str, str] = {
     Audience.SHARED: "Shared with everyone",
     Audience.ADMINS: "Sent to admins",
@@ -50,13 +47,3 @@ def why(item: Item) -> str:
         for cause in item.causes
     )
     return ", ".join(causes) or by_catalog
-
-
-@register.filter
-def outcome_tone(line: Line) -> str:
-    return _OUTCOMES.get(line.outcome, "plain")
-
-
-@register.filter
-def reason(line: Line) -> str:
-    return dict(Reason.choices).get(line.reason, line.reason)

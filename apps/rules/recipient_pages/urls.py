@@ -1,0 +1,9 @@
+from django.urls import path
+
+from apps.rules.recipient_pages import held_back, links
+
+urlpatterns = [
+    path("acknowledge/<str:token>", links.acknowledge),
+    path("unsubscribe/address/<str:token>", links.unsubscribe),
+    path("held-back", held_back.held_back),
+]

@@ -1,0 +1,65 @@
+{% load static %}// Shows push messages and answers clicks on them. It handles no fetch, so pages load as they would without it.
+
+const ICONS = { icon: "{% static 'icons/192.png' %}", badge: "{% static 'icons/badge.png' %}" };
+
+function show({ title, body, url, tag, level, escalation, acknowledge }) {
+  return registration.showNotification(title || "notifyhub", {
+    ...ICONS,
+    body: body || "",
+    tag: tag || "",
+    // An escalation replaces the first wave's notification, and must still be heard.
+    renotify: Boolean(tag && escalation),
+    requireInteraction: Boolean(escalation) || level === "urgent",
+    actions: acknowledge ? [{ action: "acknowledge", title: "Acknowledge" }] : [],
+    data: { url, acknowledge },
+  });
+}
+
+function read(data) {
+  try {
+    return data.json() ?? {};
+  } catch {
+    // Browsers end a subscription whose messages show nothing.
+    return { body: "Something new is in your inbox." };
+  }
+}
+
+// Links carry the public address, while this browser may know the hub by another.
+function here(link) {
+  const { pathname, search } = new URL(link || "/", location.origin);
+  return location.origin + pathname + search;
+}
+
+async function openItem(link) {
+  const url = here(link);
+  const tab = (await clients.matchAll({ type: "window", includeUncontrolled: true })).find((one) => one.url === url);
+  return tab ? tab.focus() : clients.openWindow(url);
+}
+
+async function acknowledge({ title, tag, data }) {
+  const options = { method: "POST", signal: AbortSignal.timeout(15_000) };
+  const answer = await fetch(here(data.acknowledge), options).catch(() => null);
+  if (answer?.ok) return;
+  const body = "Could not acknowledge, so this may still escalate. Try again, or open it.";
+  await show({ ...data, title, tag, body, escalation: true });
+}
+
+async function resubscribe({ newSubscription }) {
+  const answer = await fetch("/preferences/devices/setup", { redirect: "manual" });
+  // Signed out, the browser is nobody's device.
+  if (!answer.ok) return;
+  const { key, csrf } = await answer.json();
+  const subscription =
+    newSubscription ?? (await registration.pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: key }));
+  const body = new URLSearchParams({ subscription: JSON.stringify(subscription), csrfmiddlewaretoken: csrf });
+  await fetch("/preferences/devices", { method: "POST", body });
+}
+
+addEventListener("install", () => skipWaiting());
+addEventListener("push", (event) => event.waitUntil(show(read(event.data))));
+addEventListener("pushsubscriptionchange", (event) => event.waitUntil(resubscribe(event)));
+addEventListener("notificationclick", (event) => {
+  const { notification, action } = event;
+  notification.close();
+  event.waitUntil(action === "acknowledge" ? acknowledge(notification) : openItem(notification.data?.url));
+});
