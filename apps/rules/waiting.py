@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from django.db import transaction
 from django.db.models import QuerySet
 
 from apps.base.wake import Work, wake
@@ -16,12 +17,15 @@ def held_lines(rule_id: int) -> QuerySet[Line]:
     return Line.objects.filter(policy=Policy.RULE, policy_id=rule_id, outcome=Outcome.HELD)
 
 
+@transaction.atomic
 def follow_change(rule: Rule, now: datetime) -> None:
     """Call it in the transaction that saves the rule."""
-    opens = Window.read(rule.window).next_open(now) if rule.window else now
+    _lock(rule.pk)
+    window = rule.window or {}
+    opens = Window.read(window).next_open(now) if window else now
     if not rule.enabled:
         let_go(rule.pk, Reason.RULE_OFF, now)
-    elif opens > now and rule.window.get("outside") == "skip":
+    elif opens > now and window.get("outside") == "skip":
         _skip(rule.pk, Reason.OUTSIDE_WINDOW, now)
         rule.escalations.filter(running=False).delete()
     else:
@@ -32,10 +36,18 @@ def follow_change(rule: Rule, now: datetime) -> None:
         _call_off(rule.pk, now)
 
 
+@transaction.atomic
 def let_go(rule_id: int, reason: Reason, now: datetime) -> None:
     """The rule is turned off or deleted: nothing that it holds is sent, and nothing escalates."""
+    _lock(rule_id)
     _skip(rule_id, reason, now)
     _call_off(rule_id, now)
+
+
+def _lock(rule_id: int) -> None:
+    """In the order in which a worker locks them, so that the two wait for each other and do not deadlock."""
+    for rows in (held_lines(rule_id), Escalation.objects.filter(rule=rule_id)):
+        list(rows.order_by("pk").select_for_update().values_list("pk"))
 
 
 def _skip(rule_id: int, reason: Reason, now: datetime) -> None:

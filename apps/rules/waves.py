@@ -31,6 +31,7 @@ class Wave:
     from_event: tuple[str, ...]
     outsiders: bool
     channels: tuple[int, ...]
+    lost_a_team: bool = False
 
     @classmethod
     def read(cls, recipients: Mapping[str, Any], channels: list[int], teams: Mapping[int, str]) -> Self:
@@ -41,11 +42,18 @@ class Wave:
             tuple(recipients.get("from_event", ())),
             recipients.get("outsiders", False),
             tuple(channels),
+            any(team not in teams for team in recipients.get("teams", ())),
         )
+
+    def size(self, people: Directory) -> int:
+        """Roughly how many it tells, whatever the event."""
+        return len({*self._by_role_or_team(people), *self.people}) + len(self.from_event)
 
     def find(self, data: Mapping[str, Any], people: Directory, inactive: frozenset[str]) -> Found:
         """`inactive` has the addresses of members who are turned off. They do not become outsiders."""
         found = Found(list(self._by_role_or_team(people)))
+        if self.lost_a_team:
+            found.missing.append("a team that was deleted")
         for person_id in self.people:
             if people.get(person_id):
                 found.people.append(person_id)

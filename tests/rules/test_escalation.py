@@ -135,3 +135,32 @@ def test_a_rule_turned_off_does_not_escalate_even_if_it_is_on_again(workspace, e
 
     assert (ledger(result, escalation=True), last_reason(result)) == ([], "rule_off")
     assert (Escalation.objects.count(), Item.objects.get().escalates_at) == (0, None)
+
+
+def test_an_acknowledgement_without_an_item_ends_it_at_once(workspace, member, escalating, after):
+    escalating()
+    result = post(workspace, FAILED)
+    Escalation.objects.update(acknowledged_by_id=member.pk)
+    after(seconds=1)
+
+    assert (Item.objects.get().escalates_at, last_reason(result)) == (None, "acknowledged")
+
+
+@pytest.mark.parametrize(("reader", "pending"), [("member", 0), ("admin", 1)])
+def test_clearing_a_shared_item_ends_it_only_for_the_first_wave(
+    workspace, escalating, after, request, reader, pending
+):
+    escalating("van.stuck")
+    post(workspace, "van.stuck")
+    assert Item.objects.get().recipient is None
+    read(request.getfixturevalue(reader))
+    after(seconds=1)
+
+    assert Escalation.objects.count() == Item.objects.exclude(escalates_at=None).count() == pending
+
+
+def test_a_deleted_team_is_recorded_and_stops_nobody_else(workspace, member, escalating):
+    escalating(recipients={**people(member), "teams": [404]})
+    result = post(workspace, FAILED)
+
+    assert (result.items, last_reason(result)) == (1, "recipient_unknown")

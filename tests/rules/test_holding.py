@@ -5,7 +5,9 @@ from django.utils import timezone
 
 from apps.delivery.models import Line
 from apps.dispatch.pipeline import ingest
+from apps.events.models import Event
 from apps.inbox.models import Item
+from apps.rules.models import Unsubscribed
 from apps.rules.waiting import follow_change
 from apps.workspaces.access import System
 from apps.workspaces.audit import settings_changed
@@ -115,3 +117,39 @@ def test_a_person_removed_meanwhile_costs_only_their_own_lines(workspace, admin,
     catch_up()
 
     assert ledger(result) == [("in-app", "ada", "delivered"), ("in-app", "mara", "recipient_gone")]
+
+
+def test_an_event_that_cannot_be_released_holds_up_no_other_and_is_not_lost(workspace, member, rule, clock):
+    results = ingest(workspace, [incoming(BREAKDOWN)] * 5)
+    broken = Event.objects.get(uid=results[1].uid)
+    damaged = Item.objects.create(
+        workspace=workspace, event=broken, recipient=member, level=0, causes=7, created_at=timezone.now()
+    )
+    clock.move_to(MORNING, tick=False)
+    with pytest.raises(TypeError, match=results[1].uid):
+        catch_up()
+    assert [outcomes(result)[0] for result in results] == ["delivered", "held", *["delivered"] * 3]
+
+    damaged.delete()
+    catch_up()
+    assert outcomes(results[1]) == ["delivered", "sending"]
+
+
+def test_a_held_line_of_any_policy_is_released(workspace, rule, clock):
+    result = post(workspace, BREAKDOWN)
+    Line.objects.update(policy="route")
+    clock.move_to(MORNING, tick=False)
+    catch_up()
+
+    assert outcomes(result) == ["delivered", "sending"]
+
+
+def test_an_outsider_who_unsubscribed_meanwhile_gets_nothing(workspace, rule, clock):
+    change(rule, recipients={"from_event": ["driver"], "outsiders": True})
+    result = post(workspace, BREAKDOWN, data={"driver": "kim@example.net"})
+    Unsubscribed.objects.create(workspace=workspace, address="kim@example.net")
+    settings_changed(workspace)
+    clock.move_to(MORNING, tick=False)
+    catch_up()
+
+    assert ledger(result) == [("email", "kim@example.net", "opted_out")]

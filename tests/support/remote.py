@@ -1,5 +1,7 @@
 """What a user does to a running installation, through its API alone."""
 
+from datetime import UTC, datetime
+
 from tests.support.installation import eventually
 
 
@@ -28,3 +30,20 @@ def listed(installation, path):
 def wait_until_settled(installation, seconds=60):
     """Wait until no line is being sent, so that nothing more will arrive."""
     eventually(lambda: not listed(installation, "deliveries?outcome=sending&limit=1"), seconds)
+
+
+def create(installation, path, **fields):
+    answer = installation.api("POST", path, fields)
+    assert answer.status_code == 201, answer.content
+    return answer.json()
+
+
+def closed_window():
+    """A rule's window that stays closed for days."""
+    day = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")[(datetime.now(UTC).weekday() + 3) % 7]
+    return {"days": [day], "start": "07:00", "end": "19:00", "time_zone": "UTC"}
+
+
+def remove_window(installation, rule):
+    answer = installation.api("PATCH", f"rules/{rule['id']}", {"window": None})
+    assert answer.status_code == 200, answer.content

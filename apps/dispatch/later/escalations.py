@@ -1,14 +1,16 @@
 """Escalating. The row's deletion and the second wave are one transaction, so it happens exactly once."""
 
-from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from uuid import UUID
 
+from django.db.models import Q
 from django.utils import timezone
 
 from apps.base import bulk
 from apps.dispatch.facts import Setup
-from apps.dispatch.later.stored import EVENTS_AT_ONCE, release_and_write, take_up, turn_of
+from apps.dispatch.later.stored import release_and_write, take_up
+from apps.dispatch.later.turns import work_off
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.release import show_pending
 from apps.dispatch.pipeline.temper import drop_opt_outs
@@ -19,9 +21,7 @@ from apps.rules.models import Escalation
 
 
 def escalate_due() -> None:
-    for workspace_id, uids in _to_look_at(timezone.now()).items():
-        for start in range(0, len(uids), EVENTS_AT_ONCE):
-            _settle_some(workspace_id, uids[start : start + EVENTS_AT_ONCE])
+    work_off(sorted(set(_to_look_at(timezone.now()))), _settle)
 
 
 def settle_escalations(draft: Draft, setup: Setup, now: datetime) -> list[Escalation]:
@@ -36,25 +36,26 @@ def settle_escalations(draft: Draft, setup: Setup, now: datetime) -> list[Escala
     return ended
 
 
-def _to_look_at(now: datetime) -> dict[int, list[UUID]]:
+def _to_look_at(now: datetime) -> Iterator[tuple[int, UUID]]:
     """Events with an escalation that is due, or acknowledged: then the others' items stop announcing it."""
-    due = Escalation.objects.filter(running=True, due_at__lte=now).values_list("workspace", "event")
+    ending = Q(due_at__lte=now) | Q(acknowledged_by_id__isnull=False)
+    yield from Escalation.objects.filter(ending, running=True).values_list("workspace", "event")
     answered = Item.objects.filter(escalates_at__isnull=False, acknowledged_at__isnull=False)
-    # Anyone may clear a shared item, so only its due time tells whether the right person did.
-    own = answered.filter(recipient__isnull=False).values_list("workspace", "event")
-    by_workspace = defaultdict(list)
-    for workspace_id, uid in sorted({*due, *own}):
-        by_workspace[workspace_id].append(uid)
-    return by_workspace
+    yield from answered.filter(recipient__isnull=False).values_list("workspace", "event")
+    # Anyone may clear a shared item, and only the first wave counts.
+    shared = answered.filter(recipient=None, event__escalations__running=True)
+    columns = ("workspace", "event", "event__escalations__first_wave", "acknowledged_by", "read_by")
+    for workspace_id, uid, first_wave, *readers in shared.values_list(*columns):
+        if not set(first_wave).isdisjoint(readers):
+            yield workspace_id, uid
 
 
-def _settle_some(workspace_id: int, uids: list[UUID]) -> None:
-    with turn_of(workspace_id) as setup:
-        now, drafts = timezone.now(), take_up(uids)
-        ended = [one.pk for draft in drafts for one in settle_escalations(draft, setup, now)]
-        Escalation.objects.filter(pk__in=ended).delete()
-        bulk.update([draft.event for draft in drafts], "decisions")
-        release_and_write(drafts, setup, now)
+def _settle(uids: Sequence[UUID], setup: Setup) -> None:
+    now, drafts = timezone.now(), take_up(uids)
+    ended = [one.pk for draft in drafts for one in settle_escalations(draft, setup, now)]
+    Escalation.objects.filter(pk__in=ended).delete()
+    bulk.update([draft.event for draft in drafts], "decisions")
+    release_and_write(drafts, setup, now)
 
 
 def _ending(escalation: Escalation, draft: Draft, setup: Setup, now: datetime) -> Plan | None:
@@ -82,7 +83,7 @@ def _acknowledger(escalation: Escalation, draft: Draft) -> int | None:
     """Someone of the first wave who has acknowledged, under any profile."""
     readers = [one for item in draft.item_of.values() for one in (item.acknowledged_by_id, item.read_by_id)]
     first_wave = set(escalation.first_wave)
-    return next((one for one in (escalation.acknowledged_by_id, *readers) if one in first_wave), None)
+    return escalation.acknowledged_by_id or next((one for one in readers if one in first_wave), None)
 
 
 def _no(escalation: Escalation, reason: Reason, detail: str) -> Plan:

@@ -1,53 +1,51 @@
 """Taking stored events up again as drafts, and writing back what became of them."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from datetime import datetime
 from uuid import UUID
 
-from django.db import transaction
-from django.db.models import Q
-
 from apps.base import bulk
 from apps.delivery.models import Line, Outcome
-from apps.dispatch.facts import Setup, current
+from apps.dispatch.facts import Setup
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.pipeline.caps import cap_keys
 from apps.dispatch.pipeline.commit import commit_consequences
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.release import release
 from apps.events.models import Event
-from apps.events.planning import Policy, digest
+from apps.events.planning import Policy
 from apps.inbox import arrivals
 from apps.inbox.models import Item
 from apps.rules.models import Escalation
 
-EVENTS_AT_ONCE = 200
-
-
-@contextmanager
-def turn_of(workspace_id: int) -> Iterator[Setup]:
-    """A transaction in which no other worker takes up this workspace's events: so once, and in order."""
-    with transaction.atomic():
-        lock_marks([digest("turn", workspace_id)])
-        yield current(workspace_id)
-
 
 def take_up(uids: Collection[UUID]) -> list[Draft]:
-    """A draft for each event, oldest first, that knows what has been sent and what still waits."""
+    """A draft for each event, oldest first, that knows what has been sent and what still waits.
+
+    Everyone locks in this order: events, held lines, escalations, allowances. Items are never waited for.
+    """
     events = Event.objects.filter(uid__in=uids).order_by("uid").select_for_update(no_key=True)
     drafts = {event.uid: Draft(event) for event in events}
-    lines = Line.objects.filter(event__in=uids, policy__in=(Policy.CATALOG, Policy.RULE)).order_by("pk")
-    for line in lines.filter(outcome=Outcome.HELD).select_for_update():
+    lines = Line.objects.filter(event__in=uids)
+    for line in lines.filter(outcome=Outcome.HELD).order_by("pk").select_for_update():
         drafts[line.event_id].lines.append(line)
-    sent = lines.filter(~Q(outcome=Outcome.HELD), ~Q(outcome=Outcome.SKIPPED))
-    for uid, *place in sent.values_list("event", "channel", "recipient", "address", "escalation"):
-        drafts[uid].taken.add(tuple(place))  # type: ignore[arg-type]
-    for item in Item.objects.filter(event__in=uids):
-        drafts[item.event_id].item_of[item.recipient_id] = item
+    once = lines.filter(policy__in=(Policy.CATALOG, Policy.RULE))
+    sent = once.exclude(outcome__in=(Outcome.HELD, Outcome.SKIPPED))
+    for row in sent.values_list("event", "channel", "recipient", "address", "escalation"):
+        drafts[row[0]].taken.add(row[1:])
     for escalation in Escalation.objects.filter(event__in=uids).order_by("pk").select_for_update():
         drafts[escalation.event_id].escalations.append(escalation)
-    return list(drafts.values())
+    return _with_items(drafts)
+
+
+def _with_items(drafts: dict[UUID, Draft]) -> list[Draft]:
+    """An event whose item is being acknowledged just now is left to the next sweep, which will see that."""
+    items = Item.objects.filter(event__in=list(drafts))
+    free = {item.pk: item for item in items.select_for_update(no_key=True, skip_locked=True)}
+    for item in free.values():
+        drafts[item.event_id].item_of[item.recipient_id] = item
+    busy = {uid for pk, uid in items.values_list("pk", "event") if pk not in free}
+    return [draft for uid, draft in drafts.items() if uid not in busy]
 
 
 def release_and_write(drafts: list[Draft], setup: Setup, now: datetime) -> None:

@@ -15,7 +15,7 @@ from apps.dispatch.facts import Setup, current
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.pipeline.caps import cap_keys
 from apps.dispatch.pipeline.classify import classify
-from apps.dispatch.pipeline.commit import commit, lost_a_race
+from apps.dispatch.pipeline.commit import commit, lock_repeated, lost_a_race
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.duplicates import known_identities
 from apps.dispatch.pipeline.plan import mark_keys, plan
@@ -44,6 +44,7 @@ def _take(batch: Sequence[Incoming | Rejected], setup: Setup, now: datetime | No
         entries = classify(batch, known, setup, now)
         drafts = [entry for entry in entries if isinstance(entry, Draft)]
         marks = plan(drafts, setup, lock_marks(mark_keys(drafts, setup)), now)
+        lock_repeated(drafts)
         marks |= release(drafts, setup, lock_marks(cap_keys(drafts, now)), now)
         commit(drafts, marks, now)
     return [entry.result() if isinstance(entry, Draft) else entry for entry in entries]
@@ -72,6 +73,8 @@ def _batches(events: Sequence[Incoming | Rejected], setup: Setup) -> Iterator[Se
 def _rows_for(event: Incoming | Rejected, setup: Setup) -> int:
     """Roughly: the event, a team channel's line, and an item and two lines for each person."""
     entry = setup.catalog.entries.get(event.name) if isinstance(event, Incoming) else None
-    if entry is None or entry.audience == Audience.SHARED:
+    if entry is None:
         return 5
-    return 2 + 3 * len(audience_of(entry.audience, setup.facts.people))
+    readers = 1 if entry.audience == Audience.SHARED else len(audience_of(entry.audience, setup.facts.people))
+    rules = setup.rules.by_event.get(entry.name, ())
+    return 2 + 3 * (readers + sum(rule.first_wave.size(setup.facts.people) for rule in rules))

@@ -25,6 +25,14 @@ from apps.workspaces.notices import announce
 _DEADLOCK = "40P01"
 
 
+def lock_repeated(drafts: Sequence[Draft]) -> None:
+    """Lock the events that these repeat. That comes before the allowances, as in a later pass."""
+    if firsts := {draft.event.merged_into for draft in drafts if draft.event.merged_into}:
+        list(
+            Event.objects.filter(uid__in=firsts).order_by("uid").select_for_update(no_key=True).values("uid")
+        )
+
+
 def commit(drafts: Sequence[Draft], marks: Mapping[str, Mark], now: datetime) -> None:
     """Write new events, and all that follows from them."""
     # In one order, so that two requests with the same ids wait for each other and do not deadlock.

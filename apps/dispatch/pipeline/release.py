@@ -62,7 +62,8 @@ def _unreachable(line: Line, channel: ChannelFact, draft: Draft, setup: Setup) -
     if channel.off_because or channel.suppressed:
         return Reason.CHANNEL_OFF if channel.off_because else Reason.SUPPRESSED
     if line.recipient_id is None:
-        return None
+        unsubscribed = channel.kind == EMAIL and line.address in setup.rules.unsubscribed
+        return Reason.OPTED_OUT if unsubscribed else None
     person = setup.facts.people.get(line.recipient_id)
     if person is None:
         return Reason.RECIPIENT_GONE

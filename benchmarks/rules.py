@@ -1,0 +1,73 @@
+"""What rules on other events cost, how fast held lines are released, and how late an escalation leaves."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from statistics import median
+
+from benchmarks.kit.load import PATIENCE_SECONDS, events_a_second, webhook
+from tests.support.installation import Installation, eventually
+from tests.support.remote import add_webhook, closed_window, create, listed, publish, remove_window
+
+RULES = 200
+ROUNDS = 5
+TIMEOUT_SECONDS = 1
+
+
+def measure(scale: float) -> Iterator[tuple[str, str]]:
+    with Installation() as hub:
+        with Installation() as bare:
+            ratio = asyncio.run(_intake_ratio(hub, bare, round(4_000 * scale)))
+        yield f"{RULES} rules on other events", f"{ratio:.2f} times the events/s with none"
+        late = asyncio.run(_lateness(hub, max(2, round(20 * scale))))
+        yield "an escalation arrives", f"{median(late):.2f} s late, {max(late):.2f} s at worst"
+        lines = round(10_000 * scale)
+        yield f"{lines:,} held lines", f"{asyncio.run(_release_rate(hub, lines)):,.0f} released/s"
+
+
+async def _intake_ratio(hub: Installation, bare: Installation, events: int) -> float:
+    """The two take turns, so that a busy moment of the machine weighs on both."""
+    everyone = {"roles": ["owner"]}
+    for number in range(RULES):
+        create(hub, "rules", name=f"Rule {number}", event="trip.created", recipients=everyone)
+    async with webhook() as hook:
+        for one in (hub, bare):
+            add_webhook(one, hook.url, "other")
+        rounds = [
+            [await events_a_second(one, hook, events, 100) for one in (hub, bare)] for _ in range(ROUNDS)
+        ]
+    return median(with_rules / without for with_rules, without in rounds)
+
+
+async def _lateness(hub: Installation, events: int) -> list[float]:
+    """From before the POST until the webhook has it, less the timeout. So it errs on the late side."""
+    late = []
+    async with webhook() as hook, asyncio.timeout(PATIENCE_SECONDS):
+        create(hub, "channels", name="on-call", kind="webhook", url=hook.url)
+        owner = {"roles": ["owner"]}
+        escalation = {"timeout_seconds": TIMEOUT_SECONDS, "recipients": owner, "channels": ["on-call"]}
+        create(hub, "rules", name="Escalating", event="trip.failed", recipients=owner, escalation=escalation)
+        for number in range(events):
+            # Each falls due at another point between two sweeps.
+            await asyncio.sleep(number / events)
+            start = time.perf_counter()
+            publish(hub, {"name": "trip.failed"})
+            await hook.wait_for(number + 1)
+            late.append(time.perf_counter() - start - TIMEOUT_SECONDS)
+    return late
+
+
+async def _release_rate(hub: Installation, lines: int) -> float:
+    """One line an event, the dearest case, from the save that opens the window until none is held."""
+    async with webhook() as hook, asyncio.timeout(PATIENCE_SECONDS):
+        create(hub, "channels", name="office", kind="webhook", url=hook.url)
+        fields = {"event": "trip.cancelled", "channels": ["office"], "window": closed_window()}
+        rule = create(hub, "rules", name="Holding", **fields)
+        for first in range(0, lines, 500):
+            publish(hub, [{"name": "trip.cancelled"}] * min(500, lines - first))
+        start = time.perf_counter()
+        await asyncio.to_thread(remove_window, hub, rule)
+        await asyncio.to_thread(eventually, lambda: not listed(hub, "deliveries?outcome=held&limit=1"))
+        seconds = time.perf_counter() - start
+        await hook.wait_for(lines)
+    return lines / seconds
