@@ -99,6 +99,11 @@ class Line(models.Model):
                 condition=Q(outcome="failed") | Q(outcome="refused"),
                 name="line_undelivered",
             ),
+            models.Index(
+                fields=["workspace", "recipient", "event"],
+                condition=Q(reason="hourly_cap"),
+                name="line_capped",
+            ),
         ]
 
     @property
