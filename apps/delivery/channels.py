@@ -86,12 +86,12 @@ def delete_channel(actor: Actor, channel: Channel) -> None:
     audit.record(actor, channel.workspace, "channel.delete", channel.name)
 
 
-def test_channel(actor: Actor, channel: Channel) -> Answer:
+def test_channel(actor: Actor, channel: Channel, title: str = "", body: str = "") -> Answer:
     """Send a dummy event like any other, even if the channel is off. A personal one goes to the actor."""
     require_admin(actor, channel.workspace)
     if sender_of(channel.kind) is None:
         raise Conflict(f"The {channel.name} channel has no receiver to test. Publish an event instead.")
-    return try_out(channel, _dummy_message(actor, channel))
+    return try_out(channel, _dummy_message(actor, channel, title, body))
 
 
 def no_such_channel() -> NotFound:
@@ -143,14 +143,14 @@ def _changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, A
     return changes
 
 
-def _dummy_message(actor: Actor, channel: Channel) -> Message:
+def _dummy_message(actor: Actor, channel: Channel, title: str, body: str) -> Message:
     now = timezone.now()
     event = Event(
         uid=next(uids_from(now)),
         name="channel.test",
         source=OWN_SOURCE,
-        title="A test from notifyhub",
-        body=f"The channel {channel.name} of {channel.workspace.name} works.",
+        title=title or "A test from notifyhub",
+        body=body or f"The channel {channel.name} of {channel.workspace.name} works.",
         level=Level.INFO,
         time=now,
     )

@@ -1,0 +1,1 @@
+from apps.rules.pages import rules  # noqa: F401

@@ -1,0 +1,244 @@
+"""A rule's form. It turns a definition into fields and back; the services judge what it says."""
+
+import re
+from calendar import day_abbr
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import time
+from typing import Any
+
+from django import forms
+
+from apps.base.errors import Invalid, Refusal
+from apps.delivery.models import Kind
+from apps.events.windows import DAYS
+from apps.rules import services
+from apps.rules.definitions import definition_of
+from apps.rules.models import Rule
+from apps.rules.pages.fields import DurationField, ListField, chips, clock_time, switch
+from apps.rules.pages.groups import grouped_entries
+from apps.rules.pages.suggestions import Suggestion, suggestions_for
+from apps.rules.pages.week import Stretch, week_of
+from apps.rules.sentences import sentence
+from apps.workspaces.models import Role
+from apps.workspaces.names import time_zones
+from apps.workspaces.web.settings_page import SettingsForm
+
+_RECIPIENTS = ("teams", "roles", "people", "from_event", "outsiders")
+_WINDOW = ("days", "start", "end", "time_zone", "outside")
+# What the second wave's fields begin with.
+_LATER = "escalation_"
+_CONDITION = re.compile(r"conditions_([0-9]{1,4})_field")
+# Where a refusal about a whole part of the rule is shown.
+_PARTS = {"recipients": "recipients_people", "escalation_recipients": "escalation_recipients_people"}
+
+
+class RuleForm(SettingsForm):
+    """Each field is named by its path in the definition, with underscores for the dots."""
+
+    name = forms.CharField(max_length=200, help_text="Such as Breakdowns in the north.")
+    enabled = switch("This rule is on", initial=True)
+    event = forms.ChoiceField(error_messages={"required": "Choose the event that this rule is about."})
+    cooldown_seconds = DurationField(
+        label="After it fires, stay quiet for",
+        help_text="Counted for each vehicle, trip or other subject. Leave it empty to be told every time.",
+    )
+    window = switch("Only at certain times")
+    window_days = chips("Days", zip(DAYS, day_abbr, strict=True), initial=DAYS[:5])
+    window_start = clock_time("From", initial=time(7))
+    window_end = clock_time("Until", initial=time(19))
+    window_time_zone = forms.ChoiceField(label="Time zone", required=False)
+    window_outside = forms.ChoiceField(
+        label="At other times",
+        choices=[("hold", "Hold it until the next start"), ("skip", "Skip it: another shift is told")],
+        initial="hold",
+        required=False,
+        widget=forms.RadioSelect,
+    )
+    escalation = switch("Escalate if nobody acknowledges")
+    escalation_timeout_seconds = DurationField(label="Wait for", initial=600)
+
+    def values_of(self, obj: Rule) -> dict[str, Any]:
+        return dict(_flat(definition_of(obj)))
+
+    def prepare(self) -> None:
+        self._offer_events()
+        zone: Any = self.fields["window_time_zone"]
+        zone.choices = [(name, name.replace("_", " ")) for name in time_zones()]
+        zone.initial = self.request.user.time_zone
+        self._add_waves()
+        sent = (_CONDITION.fullmatch(name) for name in (self.data if self.is_bound else self.initial))
+        self._rows = [f"conditions_{match[1]}" for match in sent if match]
+        for row in (*self._rows, "conditions_new"):
+            self.fields |= _condition_fields(row)
+
+    def _offer_events(self) -> None:
+        groups = grouped_entries(self.request.workspace)
+        self._labels = {entry.name: entry.label for entries in groups.values() for entry in entries}
+        event: Any = self.fields["event"]
+        event.choices = [
+            ("", "Choose an event"),
+            *((group, [(one.name, one.label) for one in entries]) for group, entries in groups.items()),
+        ]
+
+    def _add_waves(self) -> None:
+        workspace = self.request.workspace
+        teams = [(team.name, team.name) for team in workspace.teams.order_by("name")]
+        channels = [
+            (channel.name, f"{channel.name} (off)" if channel.off_because else channel.name)
+            for channel in workspace.channels.order_by("pk")
+        ]
+        for wave in ("", _LATER):
+            self.fields |= _recipient_fields(f"{wave}recipients", teams)
+        # In-app is a choice only for an escalation, where it means the inbox alone.
+        outward = [choice for choice in channels if choice[0] != Kind.IN_APP]
+        self.fields["channels"] = chips("By", outward, help_text="Everyone also finds it in their inbox.")
+        self.initial["channels"] = [name for name in self.initial.get("channels", ()) if name != Kind.IN_APP]
+        self.fields[f"{_LATER}channels"] = chips("By", channels, help_text="Tick none to use the same again.")
+
+    def clean(self) -> None:
+        """What is switched off is out of sight, so nothing in it may stand in the way."""
+        for part in ("window", "escalation"):
+            if not self.cleaned_data.get(part):
+                for name in [name for name in self.errors if name.startswith(f"{part}_")]:
+                    del self.errors[name]
+
+    # For the page
+
+    def sentence(self) -> str:
+        return sentence(self.definition(), self._labels.get(self._value("event"), ""))
+
+    def suggestions(self) -> list[Suggestion]:
+        return suggestions_for(self.request.workspace, self._value("event") or "")
+
+    def condition_rows(self) -> list[list[forms.BoundField]]:
+        return [self._row(row) for row in self._rows]
+
+    def new_condition_row(self) -> list[forms.BoundField]:
+        return self._row("conditions_new")
+
+    def first_wave(self) -> list[forms.BoundField]:
+        return self._wave("")
+
+    def second_wave(self) -> list[forms.BoundField]:
+        return self._wave(_LATER)
+
+    def week(self) -> list[tuple[str, list[Stretch]]]:
+        days, start, end = (self._value(f"window_{name}") for name in _WINDOW[:3])
+        return week_of(days if days and start and end else (), start or time(), end or time())
+
+    def _row(self, row: str) -> list[forms.BoundField]:
+        return [self[f"{row}_field"], self[f"{row}_values"]]
+
+    def _wave(self, wave: str) -> list[forms.BoundField]:
+        return [*(self[f"{wave}recipients_{name}"] for name in _RECIPIENTS), self[f"{wave}channels"]]
+
+    # For the services
+
+    def definition(self) -> dict[str, Any]:
+        """What the fields say, as far as they can be read."""
+        return {
+            "name": self._value("name") or "",
+            "event": self._value("event") or "",
+            "enabled": self._value("enabled"),
+            "conditions": [self._condition(row) for row in self._filled_rows()],
+            **self._told(""),
+            "cooldown_seconds": self._value("cooldown_seconds") or 0,
+            "window": self._window() if self._value("window") else None,
+            "escalation": self._escalation() if self._value("escalation") else None,
+        }
+
+    def save(self) -> Rule:
+        with self.naming_fields():
+            if self.object is None:
+                return services.create_rule(self.request.user, self.request.workspace, self.definition())
+            return services.update_rule(self.request.user, self.object, self.definition())
+
+    @contextmanager
+    def naming_fields(self) -> Iterator[None]:
+        """Turn a refusal's dotted path into the name of the nearest field."""
+        try:
+            yield
+        except Refusal as refusal:
+            raise Invalid(refusal.problem.detail, attr=self._field_at(refusal.problem.attr or "")) from None
+
+    def _field_at(self, attr: str) -> str | None:
+        steps = attr.split(".")
+        if steps[0] == "conditions" and len(steps) > 1 and steps[1].isdecimal():
+            # Blank rows were left out of the definition.
+            steps = [self._filled_rows()[int(steps[1])], *(steps[2:] or ["field"])]
+        names = ("_".join(steps[:end]) for end in range(len(steps), 0, -1))
+        return next((_PARTS.get(name, name) for name in names if name in self.fields or name in _PARTS), None)
+
+    def _value(self, name: str) -> Any:
+        """A field's value, sent or stored. None if it cannot be read."""
+        field, value = self.fields[name], self[name].value()
+        if isinstance(field, DurationField) and not self.is_bound:
+            return value
+        try:
+            return field.clean(value)
+        except forms.ValidationError:
+            return None
+
+    def _filled_rows(self) -> list[str]:
+        return [row for row in self._rows if self._value(f"{row}_field") or self._value(f"{row}_values")]
+
+    def _condition(self, row: str) -> dict[str, Any]:
+        return {"field": self._value(f"{row}_field") or "", "values": self._values_in(f"{row}_values")}
+
+    def _values_in(self, name: str) -> list[Any]:
+        """Untouched values stay as they are stored, since typing cannot say all that the API can."""
+        stored, field = self.initial.get(name), self.fields[name]
+        if stored and field.prepare_value(stored) == self[name].value():
+            return list(stored)
+        return self._value(name) or []
+
+    def _told(self, wave: str) -> dict[str, Any]:
+        recipients = {name: self._value(f"{wave}recipients_{name}") or [] for name in _RECIPIENTS}
+        return {
+            "recipients": {**recipients, "outsiders": bool(recipients["outsiders"])},
+            "channels": self._value(f"{wave}channels") or [],
+        }
+
+    def _window(self) -> dict[str, Any]:
+        window = {name: self._value(f"window_{name}") or "" for name in _WINDOW}
+        times = {name: f"{window[name]:%H:%M}" for name in ("start", "end") if window[name]}
+        return {**window, **times, "days": window["days"] or []}
+
+    def _escalation(self) -> dict[str, Any]:
+        return {"timeout_seconds": self._value(f"{_LATER}timeout_seconds") or 0, **self._told(_LATER)}
+
+
+def _flat(part: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A definition as the fields' values. A part that is there turns its switch on."""
+    for key, value in part.items():
+        nested = dict(enumerate(value)) if key == "conditions" else value
+        if isinstance(nested, Mapping):
+            yield f"{prefix}{key}", True
+            yield from _flat(nested, f"{prefix}{key}_")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _condition_fields(row: str) -> dict[str, forms.Field]:
+    path = forms.TextInput({"list": "paths", "autocomplete": "off", "autocapitalize": "none"})
+    return {
+        f"{row}_field": forms.CharField(label="Field", required=False, widget=path),
+        f"{row}_values": ListField(label="Is one of", offers="values"),
+    }
+
+
+def _recipient_fields(part: str, teams: list[tuple[str, str]]) -> dict[str, forms.Field]:
+    return {
+        f"{part}_teams": chips("Teams", teams, help_text="" if teams else "There are no teams yet."),
+        f"{part}_roles": chips("Roles", [(role.value, f"{role.label}s") for role in Role]),
+        f"{part}_people": ListField(
+            label="People", offers="people", help_text="Usernames, with commas between them."
+        ),
+        f"{part}_from_event": ListField(
+            label="People named in the event",
+            offers="person-paths",
+            help_text="Fields that hold a username or an email address, such as driver.email.",
+        ),
+        f"{part}_outsiders": switch("Email them even if they are not members"),
+    }

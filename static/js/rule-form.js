@@ -1,0 +1,67 @@
+// A rule's form: rows of conditions, and suggestions under the fields that take a list.
+
+const MOST_OFFERS = 8;
+const form = document.querySelector("#rule");
+const rows = form.querySelector("#conditions");
+const addButton = form.querySelector("#add-condition");
+
+const changed = (element) => element.dispatchEvent(new Event("input", { bubbles: true }));
+const quoted = (word) => (/[",]/.test(word) ? `"${word.replaceAll('"', '""')}"` : word);
+
+function addCondition() {
+  const taken = [...rows.querySelectorAll("[list]")].map(({ name }) => Number(name.split("_")[1]));
+  const blank = form.querySelector("#new-condition").innerHTML;
+  rows.insertAdjacentHTML("beforeend", blank.replaceAll("conditions_new", `conditions_${Math.max(-1, ...taken) + 1}`));
+  rows.lastElementChild.querySelector("input").focus();
+}
+
+function removeCondition(row) {
+  row.remove();
+  addButton.focus();
+  changed(form);
+}
+
+function knownWords(input) {
+  const path = input.closest(".rule-condition")?.querySelector("[list]").value.trim();
+  const options = [...document.getElementById(input.dataset.offers).options];
+  return options.filter((option) => option.dataset.path === path).map((option) => quoted(option.value));
+}
+
+// The last word narrows the offers while it is the start of one; otherwise it counts as finished.
+function offersFor(input) {
+  const known = knownWords(input);
+  const typed = (input.value.match(/(?:"[^"]*"|[^,])+/g) ?? []).map((word) => word.trim()).filter(Boolean);
+  const unused = known.filter((word) => !typed.includes(word));
+  const last = typed.at(-1);
+  const unfinished = last && !known.includes(last) && !/,\s*$/.test(input.value);
+  const completions = unfinished ? unused.filter((word) => word.toLowerCase().startsWith(last.toLowerCase())) : [];
+  return completions.length ? [completions, typed.slice(0, -1)] : [unused, typed];
+}
+
+function offerButton(input, word, kept) {
+  const button = Object.assign(document.createElement("button"), { type: "button", className: "button compact" });
+  button.textContent = `+ ${word}`;
+  button.ariaLabel = `Add ${word}`;
+  button.addEventListener("click", () => {
+    input.value = [...kept, word].join(", ");
+    input.focus();
+    changed(input);
+  });
+  return button;
+}
+
+function drawOffers() {
+  for (const input of form.querySelectorAll("[data-offers]")) {
+    if (!input.nextElementSibling?.matches(".offers")) input.insertAdjacentHTML("afterend", '<div class="row offers"></div>');
+    const [words, kept] = offersFor(input);
+    input.nextElementSibling.replaceChildren(...words.slice(0, MOST_OFFERS).map((word) => offerButton(input, word, kept)));
+  }
+}
+
+addButton.addEventListener("click", addCondition);
+rows.addEventListener("click", ({ target }) => {
+  if (target.closest("[data-remove]")) removeCondition(target.closest(".rule-condition"));
+});
+form.addEventListener("input", drawOffers);
+form.querySelector("#suggestions").addEventListener("htmx:afterSwap", drawOffers);
+drawOffers();
