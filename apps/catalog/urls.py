@@ -4,6 +4,7 @@ from apps.catalog import views
 from apps.catalog.api.entries import CatalogViewSet
 from apps.catalog.api.matrix import MatrixViewSet
 from apps.catalog.api.preferences import PreferencesViewSet
+from apps.catalog.pages import devices
 from apps.catalog.pages.preferences import preferences
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
@@ -18,5 +19,8 @@ urlpatterns = [
         PreferencesViewSet.as_view({"get": "retrieve", "patch": "partial_update"}),
     ),
     path("preferences", preferences, name="preferences"),
+    path("preferences/devices", devices.add),
+    path("preferences/devices/setup", devices.setup),
+    path("preferences/devices/<device_id>/remove", devices.remove),
     path("unsubscribe/<str:token>", views.unsubscribe, name="unsubscribe"),
 ]

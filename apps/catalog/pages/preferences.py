@@ -11,6 +11,7 @@ from django.shortcuts import redirect, render
 from apps.base.forms import showing_refusals
 from apps.catalog.entries import audiences_by_type
 from apps.catalog.matrix import matrix
+from apps.catalog.pages import devices
 from apps.catalog.pages.matrix import contents_by_type
 from apps.catalog.policy import on_by_default
 from apps.catalog.preferences import preferences_of, set_preferences
@@ -110,4 +111,4 @@ def preferences(request: PageRequest) -> HttpResponse:
         "headers": [Kind(kind).label for kind in PERSONAL_CHANNELS],
         "obstacles": [obstacle for channel in personal if (obstacle := _obstacle(member, channel))],
     }
-    return render(request, "catalog/preferences.html", context)
+    return render(request, "catalog/preferences.html", context | devices.card(request.user))
