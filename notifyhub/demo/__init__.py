@@ -11,13 +11,21 @@ from apps.workspaces import access, audit, passwords
 from apps.workspaces.access import System
 from apps.workspaces.models import Person, Workspace
 from apps.workspaces.workspaces import create_workspace, global_workspace
-from notifyhub.demo import catalog, channels, reading, staff, week
+from notifyhub.demo import catalog, channels, reading, rules, staff, week
 from notifyhub.demo.receiver import receiver
 from notifyhub.demo.stage import Stage
 
 SLUG = "demo"
 # In order. Settings come before the week, so that its events meet them.
-PARTS = (staff.hire, catalog.describe, channels.connect, week.play, reading.catch_up, channels.turn_off)
+PARTS = (
+    staff.hire,
+    catalog.describe,
+    channels.connect,
+    rules.write,
+    week.play,
+    reading.catch_up,
+    channels.turn_off,
+)
 
 _FILLED = "demo.fill"
 

@@ -7,7 +7,6 @@ from apps.workspaces.keys import create_source_key
 from notifyhub.demo.stage import Stage
 
 ENTRIES = (
-    ("van.broke_down", "Van broke down", "dispatch", Audience.MEMBERS, Level.URGENT),
     ("van.too_warm", "Cold chain at risk", "dispatch", Audience.MEMBERS, Level.ATTENTION),
     ("round.late", "Round running late", "dispatch", Audience.SHARED, Level.ATTENTION),
     ("depot.day_closed", "Day closed", "reports", Audience.SHARED, Level.INFO),

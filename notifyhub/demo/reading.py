@@ -1,6 +1,7 @@
-"""People have read all but the latest."""
+"""People have read all but the latest, and have answered some events at once."""
 
 from datetime import timedelta
+from uuid import UUID
 
 from apps.inbox.models import Item
 from apps.inbox.readers import Reader
@@ -8,6 +9,10 @@ from apps.inbox.services import acknowledge
 from notifyhub.demo.stage import Stage
 
 UNREAD_FOR = timedelta(hours=12)
+
+
+def answer(stage: Stage, name: str, event: UUID) -> None:
+    acknowledge(Reader(stage.people[name]), Item.objects.filter(event=event))
 
 
 def catch_up(stage: Stage) -> None:

@@ -22,7 +22,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(text.encode())
 
     def _answer(self, body: bytes) -> tuple[int, str]:
-        if self.path == "/picky" and b"van.broke_down" in body:
+        if self.path == "/picky" and b"fleet.vehicle_breakdown" in body:
             return 422, '{"error": "no order is linked to this vehicle"}'
         return next(self.moods) if self.path == "/flaky" else (200, "ok")
 

@@ -8,6 +8,7 @@ from apps.workspaces.bootstrap import make_owner
 from apps.workspaces.models import Person, Role
 from notifyhub.demo.stage import Stage
 
+TIME_ZONE = "Europe/Amsterdam"
 STAFF = (
     ("maya.okafor", Role.OWNER, ["on-call"]),
     ("jonas.lindqvist", Role.ADMIN, ["on-call"]),
@@ -23,7 +24,7 @@ def hire(stage: Stage) -> None:
     for name, role, teams in STAFF:
         username = _free_username(name)
         invitations.invite(
-            System.COMMAND_LINE, stage.workspace, username, role, teams=teams, time_zone="Europe/Amsterdam"
+            System.COMMAND_LINE, stage.workspace, username, role, teams=teams, time_zone=TIME_ZONE
         )
         stage.people[name.partition(".")[0]] = people.find_person(username)
     stage.workspace.invitations.all().delete()

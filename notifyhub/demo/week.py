@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from notifyhub.demo import past
+from notifyhub.demo import past, reading
+from notifyhub.demo.rules import CUSTOMER
 from notifyhub.demo.stage import Stage
 
 DISTRICTS = ("Noord", "De Pijp", "Westpoort", "Oost", "Amstelveen", "Zuidas", "Diemen")
@@ -19,12 +20,20 @@ class Happening(NamedTuple):
     hours_ago: float
     source: str
     fields: dict[str, Any]
+    # The first name of whoever acknowledges it at once.
+    answered_by: str = ""
 
 
 def play(stage: Stage) -> None:
-    happenings = [*(one for day in range(7) for one in _ordinary_day(day)), *_incidents(), *_rota(stage)]
-    for hours_ago, source, fields in sorted(happenings, key=lambda one: -one.hours_ago):
-        past.publish(stage.workspace, source, fields, stage.now - timedelta(hours=hours_ago))
+    days = (one for day in range(7) for one in _ordinary_day(day))
+    happenings = [*days, *_incidents(), *_breakdowns(), *_on_the_road(), *_rota(stage)]
+    for happening in sorted(happenings, key=lambda one: -one.hours_ago):
+        at = stage.now - timedelta(hours=happening.hours_ago)
+        past.wait_until(stage.workspace, at)
+        event = past.publish(stage.workspace, happening.source, happening.fields, at)
+        if happening.answered_by:
+            reading.answer(stage, happening.answered_by, event)
+    past.wait_until(stage.workspace, stage.now)
 
 
 def _at(hours_ago: float, source: str, name: str, title: str, body: str, **fields: Any) -> Happening:
@@ -48,10 +57,6 @@ def _ordinary_day(day: int) -> Iterator[Happening]:
 
 
 def _incidents() -> Iterator[Happening]:
-    for hours, van, place in ((99, 4, "in the IJ tunnel"), (52, 21, "on the A9"), (0.2, 12, "on the A10")):
-        body = f"The driver is safe. {van + 26} parcels need another van."
-        about = {"subject": f"van/{van}", "data": {"van": van, "parcels": van + 26}}
-        yield _at(hours, "fleet", "van.broke_down", f"Van {van} broke down {place}", body, **about)
     for hours in (0.9, 0.75, 0.6, 0.45):
         title, body = "Van 7’s cold box is above 8 °C", "It carries 14 pharmacy orders."
         yield _at(hours, "fleet", "van.too_warm", title, body, subject="van/7", data={"celsius": 9.4})
@@ -61,6 +66,35 @@ def _incidents() -> Iterator[Happening]:
     yield _at(57, "backups", "system.backup_failed", title, body)
     title, body = "Driver app 4.12 is live", "Drivers can now scan several parcels at once."
     yield _at(4, "ci", "deploy.finished", title, body, link="https://example.com/releases/4.12")
+
+
+def _breakdowns() -> Iterator[Happening]:
+    for hours, van, place, region, answered_by in (
+        (99, 4, "in the IJ tunnel", "north", "elena"),
+        (52, 21, "on the A9", "south", ""),
+        (0.3, 12, "on the A10", "north", ""),
+    ):
+        title = f"Van {van} broke down {place}"
+        body = f"The driver is safe. {van + 26} parcels need another van."
+        about = {"subject": f"van/{van}", "data": {"van": van, "depot": {"region": region}}}
+        yield _at(hours, "fleet", "fleet.vehicle_breakdown", title, body, **about)._replace(
+            answered_by=answered_by
+        )
+
+
+def _on_the_road() -> Iterator[Happening]:
+    # Twelve hours apart, one falls to each shift.
+    for hours, trip in ((33, 5120), (21, 5164)):
+        title, body = f"Trip {trip} could not be finished", "The driver ran out of hours."
+        yield _at(hours, "fleet", "trip.failed", title, body, subject=f"trip/{trip}")
+    for hours, van in ((3.4, 9), (3.3, 9), (3.2, 9), (3.1, 15)):
+        title, body = f"Van {van}’s tracker is silent", "Its last position was near the Coen tunnel."
+        yield _at(hours, "fleet", "fleet.signal_loss", title, body, subject=f"van/{van}", data={"van": van})
+    for hours, stop, why in ((140, 311, "The gate was locked."), (27, 874, "Nobody was home.")):
+        yield _at(hours, "fleet", "stop.failed", f"Stop {stop} was not served", why, subject=f"stop/{stop}")
+    title, body = "Order 88213 will miss its slot", "It is now expected 25 minutes after the slot ends."
+    about = {"subject": "order/88213", "data": {"customer": {"email": CUSTOMER}}}
+    yield _at(5, "fleet", "delivery.window_violation", title, body, **about)
 
 
 def _rota(stage: Stage) -> Iterator[Happening]:

@@ -16,7 +16,7 @@ def test_the_demo_is_a_varied_week_that_leaves_nothing_to_send(db, settings):
     settings.EMAIL = {"EMAIL_HOST": "127.0.0.1"}
     owner = Person.objects.get(username=fill().username)
     assert access.is_operator(owner)
-    assert set(Line.objects.values_list("outcome", flat=True)) == {"delivered", "failed", "skipped"}
+    assert set(Line.objects.values_list("outcome", flat=True)) == {"delivered", "failed", "held", "skipped"}
     assert Line.objects.filter(outcome="delivered", attempts=2).exists()
     assert not Line.objects.filter(channel_name="email", attempts__gt=0).exists()
     assert not Notice.objects.exists()
@@ -25,6 +25,18 @@ def test_the_demo_is_a_varied_week_that_leaves_nothing_to_send(db, settings):
     assert Item.objects.filter(count=4).exists()
     assert (timezone.now() - Item.objects.earliest("created_at").created_at).days == 6
     assert settings.NOTIFYHUB_ALLOW_NETWORKS == []
+
+
+def test_the_demo_shows_each_thing_that_a_rule_can_do(db):
+    fill()
+    reasons = {one["reason"] for event in Event.objects.all() for one in event.decisions}
+    assert {"condition", "cooldown", "outside_window", "acknowledged"} <= reasons
+    escalated = Item.objects.filter(escalation=True).values_list("event__subject", "recipient__username")
+    assert set(escalated) == {
+        ("van/12", name) for name in ("maya.okafor", "jonas.lindqvist", "sam.whitfield")
+    }
+    review = Line.objects.filter(name="Failed stops for the weekly review")
+    assert set(review.values_list("outcome", flat=True)) == {"delivered", "held"}
 
 
 def test_the_demo_takes_over_no_account_and_repeats_only_its_password(workspace):
