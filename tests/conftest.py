@@ -8,7 +8,12 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-pytest_plugins = ["tests.support.receivers", "tests.support.installation", "tests.support.browser"]
+pytest_plugins = [
+    "tests.support.receivers",
+    "tests.support.push",
+    "tests.support.installation",
+    "tests.support.browser",
+]
 
 
 @pytest.fixture

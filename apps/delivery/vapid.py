@@ -22,7 +22,7 @@ _PUBLIC_NAME = re.compile(r"([a-z0-9-]+\.)+(?!(localhost|local|internal)$)[a-z][
 
 def private_key() -> str:
     """As PEM. It is made at first use, and processes that race for that agree on one."""
-    return str(PushKey.objects.get_or_create(pk=1, defaults={"private": _new_key})[0].private)
+    return str(PushKey.objects.get_or_create(pk=1, defaults={"private": new_key})[0].private)
 
 
 def public_half(key: str) -> str:
@@ -50,7 +50,7 @@ def _sign(key: str, audience: str, subject: str, expires: int) -> str:
     return str(Vapid.from_pem(key.encode()).sign(claims)["Authorization"])
 
 
-def _new_key() -> str:
+def new_key() -> str:
     vapid = Vapid()
     vapid.generate_keys()
     return str(vapid.private_pem().decode())

@@ -1,19 +1,23 @@
 """One attempt on a channel, without the database."""
 
 import asyncio
+from dataclasses import replace
 from datetime import UTC, datetime
 from uuid import UUID
 
+from apps.delivery import vapid
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
-from apps.delivery.models import Channel
+from apps.delivery.models import Channel, Device, Kind
 from apps.delivery.senders import send, sender_of
 from apps.events.levels import Level
 from apps.events.models import Event
 from apps.workspaces.directory import Recipient
+from tests.support.push import Reader
 
 MARA = Recipient(1, "mara", "mara@example.com", "Europe/Berlin", "member")
 INBOX_URL = "https://hub.example.com/inbox/7"
+READER = Reader()
 
 
 def unsaved_channel(kind, **fields):
@@ -34,8 +38,15 @@ def message_of(**event_fields):
 
 
 def attempt(channel, message=None, resolver=None):
+    """For push, the channel's `url` stands for the endpoint of a device that `READER` can read."""
+    message = message or message_of()
+    if channel.kind == Kind.PUSH:
+        device = Device(endpoint=channel.url, keys=READER.keys)
+        message = replace(message, device=device, vapid_key=vapid.new_key())
+        channel = Channel(kind=Kind.PUSH, timeout_seconds=channel.timeout_seconds)
+
     async def once():
         async with Outbound(resolver) as outbound:
-            return await send(channel, message or message_of(), outbound)
+            return await send(channel, message, outbound)
 
     return asyncio.run(once())

@@ -13,15 +13,16 @@ from apps.delivery.guard import Outbound
 from apps.delivery.models import Kind
 from apps.delivery.senders import sender_of
 from tests.support.receivers import free_port
-from tests.support.sending import attempt, message_of, unsaved_channel
+from tests.support.sending import READER, attempt, message_of, unsaved_channel
 
 SENDING = [kind for kind in Kind.values if sender_of(kind)]
 TOKEN = "Zq81xT0kenV4lue"
 
 
-@pytest.fixture(params=[kind for kind in SENDING if "url" in sender_of(kind).required])
+@pytest.fixture(params=[kind for kind in SENDING if "url" in sender_of(kind).required] + [Kind.PUSH])
 def over_http(request, receiver):
-    url = f"http://robot:pa55phrase@127.0.0.1:{receiver.port}/services/{TOKEN}?key=k3y-9"
+    login = "" if request.param == Kind.PUSH else "robot:pa55phrase@"
+    url = f"http://{login}127.0.0.1:{receiver.port}/services/{TOKEN}?key=k3y-9"
     return unsaved_channel(request.param, url=url)
 
 
@@ -34,9 +35,8 @@ def over_smtp(request, mailbox):
 def test_an_emoji_title_arrives_intact(kind, receiver, mailbox):
     channel = unsaved_channel(kind, url=receiver.url, addresses=["ops@example.com"])
     assert isinstance(attempt(channel, message_of(title="🚚 Zoë arrived")), Delivered)
-    [arrived] = [one.body.decode() for one in receiver.requests] + [
-        one["Subject"] for one in mailbox.messages
-    ]
+    read = READER.decrypt if kind == Kind.PUSH else bytes.decode
+    [arrived] = [read(one.body) for one in receiver.requests] + [one["Subject"] for one in mailbox.messages]
     assert "🚚 Zoë arrived" in arrived
 
 
@@ -45,7 +45,7 @@ def test_an_emoji_title_arrives_intact(kind, receiver, mailbox):
     [
         (Delivered, [200, 202, 204]),
         (TryAgain, [408, 429, 500, 503]),
-        (Failed, [400, 401, 404]),
+        (Failed, [400, 401, 403]),
         (Gone, [410]),
     ],
 )
@@ -75,6 +75,11 @@ def test_retry_after_asks_for_a_pause_of_at_most_an_hour(over_http, receiver, re
     receiver.answer(429, "Slow down", headers={"Retry-After": retry_after})
     with time_machine.travel(datetime(2026, 5, 4, 10, tzinfo=UTC), tick=False):
         assert attempt(over_http) == TryAgain("Slow down", 429, pause)
+
+
+def test_a_404_means_gone_only_for_push(over_http, receiver):
+    receiver.answer(404)
+    assert type(attempt(over_http)) is (Gone if over_http.kind == Kind.PUSH else Failed)
 
 
 def test_a_silent_receiver_is_tried_again(over_http, receiver):

@@ -1,0 +1,54 @@
+"""A channel's lane: every team channel, and email."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from apps.delivery import troubles
+from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
+from apps.delivery.models import Channel, Kind, channel_lane
+from apps.dispatch.sending.dead_end import DeadEnd
+from apps.dispatch.sending.messages import message_of, send_on
+from apps.dispatch.sending.readers import Readers
+from apps.dispatch.sending.rows import events_of, load
+from apps.events.reasons import Reason
+
+# Mail servers turn away a client that opens many connections.
+MOST_MAILS_AT_ONCE = 8
+
+
+def find(ids: list[int]) -> Iterator[Destination]:
+    channels = load(Channel, ids)
+    for pk in ids:
+        reason = why_closed(channels.get(pk))
+        yield DeadEnd(channel_lane(pk), reason) if reason else OpenChannel(channels[pk])
+
+
+def why_closed(channel: Channel | None) -> Reason | None:
+    if channel is None:
+        return Reason.CHANNEL_GONE
+    if channel.off_because:
+        return Reason.CHANNEL_OFF
+    return Reason.SUPPRESSED if channel.notification_suppress else None
+
+
+class OpenChannel:
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.lane = channel_lane(channel.pk)
+        self.terms = Terms(channel.timeout_seconds, channel.rate_per_second)
+        if channel.kind in (Kind.EMAIL, Kind.EMAIL_LIST):
+            self.terms = replace(self.terms, most_at_once=MOST_MAILS_AT_ONCE)
+
+    def prepare(self, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
+        if self.channel.personal:
+            readers = Readers(self.channel, claims)
+            return [self._to_reader(claim, readers) for claim in claims]
+        events = events_of(claims)
+        return [send_on(self.channel, claim, message_of(claim, events[claim.event_id])) for claim in claims]
+
+    def report(self, undelivered: Sequence[Result]) -> None:
+        troubles.report(self.channel, undelivered)
+
+    def _to_reader(self, claim: Claim, readers: Readers) -> Send | Skip:
+        message = readers.message(claim)
+        return Skip(claim, message) if isinstance(message, Reason) else send_on(self.channel, claim, message)

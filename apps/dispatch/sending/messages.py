@@ -1,0 +1,38 @@
+"""A claimed line as a message, and a message as a send."""
+
+from dataclasses import replace
+from functools import partial
+
+from apps.base.links import absolute
+from apps.delivery import senders
+from apps.delivery.answers import Answer, Refused
+from apps.delivery.courier.results import CHANNEL_WAITS
+from apps.delivery.courier.work import Claim, Send
+from apps.delivery.guard import Outbound
+from apps.delivery.message import Message
+from apps.delivery.models import Channel
+from apps.events.models import Event
+
+WITHHELD = "The event is personal, so the answer is not kept."
+
+
+def message_of(claim: Claim, event: Event, item_id: int | None = None) -> Message:
+    return Message(
+        # The event's uid keeps it unique among installations that share a receiver.
+        delivery_id=f"msg_{event.uid.hex}_{claim.line_id}",
+        event=event,
+        inbox_url=absolute(f"/inbox/{item_id or event.uid}"),
+        escalation=claim.escalation,
+        reached=claim.reached,
+    )
+
+
+def send_on(channel: Channel, claim: Claim, message: Message) -> Send:
+    send = _send_privately if message.event.private else senders.send
+    return Send([claim], partial(send, channel, message), CHANNEL_WAITS)
+
+
+async def _send_privately(channel: Channel, message: Message, outbound: Outbound) -> Answer:
+    """A receiver may quote the message in its answer, and admins read the ledger. A refusal is our own."""
+    answer = await senders.send(channel, message, outbound)
+    return answer if isinstance(answer, Refused) else replace(answer, detail=WITHHELD)

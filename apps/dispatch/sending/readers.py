@@ -1,0 +1,85 @@
+"""Whom a personal line is for: the check that it may still go, and the links that are theirs alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db.models import Q
+
+from apps.catalog.unsubscribe import unsubscribe_url
+from apps.delivery.courier.work import Claim
+from apps.delivery.message import Message
+from apps.delivery.models import Channel, Kind
+from apps.dispatch import facts
+from apps.dispatch.sending.messages import message_of
+from apps.dispatch.sending.rows import events_of
+from apps.events.models import Audience, Event
+from apps.events.planning import Policy
+from apps.events.reasons import Reason
+from apps.inbox.models import Item
+from apps.rules import outsiders
+from apps.rules.acknowledging import acknowledge_url
+from apps.workspaces.directory import Recipient
+from apps.workspaces.models import ADMIN_ROLES
+
+
+class _Item(NamedTuple):
+    id: int | None = None
+    # The catalog's email may stand in for a rule's, which is then skipped as a duplicate.
+    by_rule: bool = False
+
+
+class Readers:
+    """The readers of some lines of one personal channel."""
+
+    def __init__(self, channel: Channel, claims: Sequence[Claim]) -> None:
+        self._channel = channel
+        self._setup = facts.current(channel.workspace_id)
+        self._events = events_of(claims)
+        self._items = _items_of(claims)
+
+    def message(self, claim: Claim) -> Message | Reason:
+        """The line's message, or why it may no longer go."""
+        event = self._events[claim.event_id]
+        if claim.recipient_id is None and claim.address:
+            return self._to_outsider(claim, event)
+        if (person := self._setup.facts.people.get(claim.recipient_id)) is None:
+            return Reason.RECIPIENT_GONE
+        return self._objection(claim, event, person) or self._to_member(claim, event, person)
+
+    def _objection(self, claim: Claim, event: Event, person: Recipient) -> Reason | None:
+        for_admins = claim.policy == Policy.CATALOG and event.audience == Audience.ADMINS
+        if for_admins and person.role not in ADMIN_ROLES:
+            return Reason.NO_LONGER_ADMIN
+        if self._setup.catalog.opted_out(person.id, event.type, self._channel.as_fact()):
+            return Reason.OPTED_OUT
+        return Reason.NO_ADDRESS if self._channel.kind == Kind.EMAIL and not person.email else None
+
+    def _to_member(self, claim: Claim, event: Event, person: Recipient) -> Message:
+        item = self._items.get((event.uid, person.id)) or self._items.get((event.uid, None), _Item())
+        by_email = self._channel.kind == Kind.EMAIL
+        asks = not by_email or claim.policy == Policy.RULE or item.by_rule
+        return replace(
+            message_of(claim, event, item.id),
+            recipient=person,
+            unsubscribe_url=unsubscribe_url(event.workspace_id, person.id, event.type) if by_email else "",
+            acknowledge_url=acknowledge_url(event.uid, person.id) if asks else "",
+        )
+
+    def _to_outsider(self, claim: Claim, event: Event) -> Message | Reason:
+        if claim.address in self._setup.rules.unsubscribed:
+            return Reason.OPTED_OUT
+        way_out = outsiders.unsubscribe_url(event.workspace_id, claim.address)
+        message = message_of(claim, event)
+        return replace(message, inbox_url="", outsider=claim.address, unsubscribe_url=way_out)
+
+
+def _items_of(claims: Sequence[Claim]) -> dict[tuple[UUID, int | None], _Item]:
+    """The item that an event has for a person or, under None, for the whole workspace."""
+    items = Item.objects.filter(event__in={claim.event_id for claim in claims})
+    theirs = items.filter(Q(recipient=None) | Q(recipient__in={claim.recipient_id for claim in claims}))
+    return {
+        (uid, person_id): _Item(pk, any(cause["policy"] == Policy.RULE for cause in causes))
+        for pk, uid, person_id, causes in theirs.values_list("pk", "event", "recipient", "causes")
+    }
