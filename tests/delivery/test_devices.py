@@ -118,7 +118,7 @@ def test_a_new_password_keeps_only_the_device_that_it_was_typed_on(member, maras
     make_device(member, session_key="elsewhere")
     member.must_change_password = True
     member.save()
-    maras_browser.post("/account/password", {"current": PASSWORD, "password": f"{PASSWORD} 2"})
+    maras_browser.post("/account/new-password", {"current": PASSWORD, "password": f"{PASSWORD} 2"})
     assert Device.objects.get().is_from(maras_browser.session.session_key)
 
 
