@@ -104,7 +104,6 @@ def test_push_is_turned_on_in_preferences_and_off_by_signing_out(page, hub):
     page.get_by_role("button", name="Turn on push for this device").click()
     expect(page.get_by_text("This device", exact=True)).to_be_visible()
     assert serious_faults(page) == []
-    page.screenshot(path="/tmp/pref4.png", full_page=True)
 
     page.locator("[action='/logout'] button").dispatch_event("click")
     page.wait_for_url("**/login*")
