@@ -18,6 +18,7 @@ from apps.dispatch.pipeline.classify import classify
 from apps.dispatch.pipeline.commit import commit, lock_repeated, lost_a_race
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.duplicates import known_identities
+from apps.dispatch.pipeline.pinning import Outdated, pin_windows
 from apps.dispatch.pipeline.plan import mark_keys, plan
 from apps.dispatch.pipeline.release import release
 from apps.events.incoming import Incoming, Rejected, Result
@@ -44,6 +45,7 @@ def _take(batch: Sequence[Incoming | Rejected], setup: Setup, now: datetime | No
         entries = classify(batch, known, setup, now)
         drafts = [entry for entry in entries if isinstance(entry, Draft)]
         marks = plan(drafts, setup, lock_marks(mark_keys(drafts, setup)), now)
+        pin_windows(drafts, setup, now)
         lock_repeated(drafts)
         marks |= release(drafts, setup, lock_marks(cap_keys(drafts, now)), now)
         commit(drafts, marks, now)
@@ -55,6 +57,8 @@ def _take_in_turn(batch: Sequence[Incoming | Rejected], setup: Setup, now: datet
     for _ in range(_RACES):
         try:
             return _take(batch, setup, now)
+        except Outdated:
+            setup = current(setup.facts.workspace_id)
         except DatabaseError as error:
             if not lost_a_race(error):
                 raise
