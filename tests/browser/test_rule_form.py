@@ -1,0 +1,50 @@
+from playwright.sync_api import expect
+
+from tests.support.browser import PHONE, serious_faults
+
+
+def test_a_manager_writes_a_rule_and_reads_it_as_it_grows(hub, page):
+    for team in ("dispatcher", "on-call"):
+        page.goto(f"/settings/{hub.workspace}/teams/new")
+        page.get_by_label("Name", exact=True).fill(team)
+        page.get_by_role("button", name="Add a team").click()
+        expect(page.get_by_text(f"Saved {team}")).to_be_visible()
+    breakdown = {"name": "fleet.vehicle_breakdown", "data": {"depot": {"region": "north"}}}
+    assert hub.api("POST", "events", breakdown).status_code < 300
+    page.goto(f"/settings/{hub.workspace}/rules/new")
+    sentence = page.locator("#sentence")
+    tell, later = (page.get_by_role("region", name=name) for name in ("Tell", "Escalation"))
+
+    page.get_by_label("Name", exact=True).fill("Breakdowns in the north")
+    page.get_by_label("Event", exact=True).select_option(label="Vehicle breakdown")
+    page.get_by_role("button", name="Add a condition").click()
+    page.get_by_role("button", name="Add a condition").click()
+    page.keyboard.type("depot.region")
+    expect(sentence).to_contain_text("depot.region is …")
+    expect(page.get_by_label("Field", exact=True).last).to_be_focused()
+    page.get_by_role("button", name="Remove this condition").first.click()
+    page.get_by_role("button", name="Add north").click()
+    for choice in ("dispatcher", "email", "push"):
+        tell.get_by_role("checkbox", name=choice).last.check()
+    page.get_by_label("Escalate if nobody acknowledges").check()
+    later.get_by_label("on-call").check()
+    words = (
+        "When Vehicle breakdown happens and depot.region is north, tell the team dispatcher by email"
+        " and push; if nobody acknowledges in 10 minutes, tell the team on-call."
+    )
+    expect(sentence).to_have_text(words)
+
+    page.get_by_label("Only at certain times").check()
+    page.get_by_label("Until", exact=True).fill("06:00")
+    expect(page.get_by_role("img", name="Sat: 00:00 to 06:00")).to_be_visible()
+    page.get_by_role("button", name="Send a test").click()
+    expect(page.locator("#trial")).to_contain_text("push: the test did not arrive")
+    assert serious_faults(page) == []
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    page.get_by_label("Only at certain times").uncheck()
+
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("The team dispatcher has no active members.")).to_be_visible()
+    page.get_by_role("link", name="Cancel").click()
+    expect(page.get_by_text(words)).to_be_visible()
