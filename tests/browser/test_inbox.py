@@ -82,3 +82,20 @@ def test_keys_move_mark_search_and_open_and_another_tab_follows(page, publish):
     expect(rows(page)).to_have_count(1)
     page.keyboard.type("j\n")
     expect(page.locator("h1")).to_have_text("Alpha")
+
+
+def test_clear_all_asks_before_it_stops_an_escalation(page, hub):
+    owners = {"roles": ["owner"]}
+    escalation = {"timeout_seconds": 600, "recipients": owners}
+    rule = {"name": "Failed trips", "event": "trip.failed", "recipients": owners, "escalation": escalation}
+    assert hub.api("POST", "rules", rule).status_code == 201
+    hub.api("POST", "events", {"name": "trip.failed"})
+    page.goto("/")
+    expect(rows(page)).to_contain_text("Next: every owner")
+
+    page.once("dialog", lambda question: question.dismiss())
+    page.get_by_role("button", name="Clear all").click()
+    assert hub.api("GET", "/api/notifications/attention").json()["stops_escalations"] == 1
+    page.once("dialog", lambda question: question.accept())
+    page.get_by_role("button", name="Clear all").click()
+    expect(page.get_by_text("Nothing needs you")).to_be_visible()
