@@ -86,7 +86,7 @@ def delete_channel(actor: Actor, channel: Channel) -> None:
     audit.record(actor, channel.workspace, "channel.delete", channel.name)
 
 
-def test_channel(actor: Actor, channel: Channel, title: str = "", body: str = "") -> Answer:
+def test_channel(actor: Actor, channel: Channel, title: str = "", body: str = "") -> Answer:  # noqa: PT028
     """Send a dummy event like any other, even if the channel is off. A personal one goes to the actor."""
     require_admin(actor, channel.workspace)
     if sender_of(channel.kind) is None:
