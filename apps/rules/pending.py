@@ -55,6 +55,7 @@ def _second_waves(rules: list[Rule]) -> dict[int, str]:
         rule.pk: rule.escalation["recipients"]
         | {"channels": rule.escalation.get("channels") or rule.channels}
         for rule in rules
+        if rule.escalation
     }
 
     def ids(kind: str) -> set[int]:

@@ -10,7 +10,6 @@ from time import perf_counter
 from typing import Any
 from uuid import UUID
 
-from apps.base import bulk
 from apps.base.errors import Invalid
 from apps.delivery.answers import Answer
 from apps.delivery.courier import queue, results
@@ -19,8 +18,7 @@ from apps.delivery.guard import Outbound
 from apps.delivery.models import UNDELIVERED, Line, Outcome
 from apps.dispatch.facts import current
 from apps.dispatch.intake.fields import read_event
-from apps.dispatch.later.escalations import settle_escalations
-from apps.dispatch.later.stored import release_and_write, take_up
+from apps.dispatch.later.escalations import settle_and_write
 from apps.dispatch.pipeline import ingest
 from apps.dispatch.sending import find_destinations
 from apps.rules.models import Escalation
@@ -33,25 +31,23 @@ def publish(workspace: Workspace, source: str, fields: Mapping[str, Any], at: da
         raise Invalid(f"The demo's event {fields['name']} was rejected. {result.errors[0].detail}")
     _send_all(workspace, at)
     assert result.uid is not None
-    return result.uid
+    return UUID(result.uid)
 
 
 def wait_until(workspace: Workspace, until: datetime) -> None:
     """Release what is held and escalate, each at its own time."""
     while due := _next_due(workspace, until):
         at, uid = due
-        setup, [draft] = current(workspace.pk), take_up([uid])
-        ended = [one.pk for one in settle_escalations(draft, setup, at)]
-        Escalation.objects.filter(pk__in=ended).delete()
-        bulk.update([draft.event], "decisions")
-        release_and_write([draft], setup, at)
+        settle_and_write([uid], current(workspace.pk), at)
         _send_all(workspace, at)
 
 
 def _next_due(workspace: Workspace, until: datetime) -> tuple[datetime, UUID] | None:
     waiting = (Line.objects.filter(outcome=Outcome.HELD), Escalation.objects.all())
     due = (rows.filter(workspace=workspace, due_at__lte=until) for rows in waiting)
-    return min((row for rows in due for row in rows.values_list("due_at", "event")), default=None)
+    return min(
+        ((at, uid) for rows in due for at, uid in rows.values_list("due_at", "event") if at), default=None
+    )
 
 
 def _send_all(workspace: Workspace, at: datetime) -> None:

@@ -87,9 +87,9 @@ def _on_the_road() -> Iterator[Happening]:
     for hours, trip in ((33, 5120), (21, 5164)):
         title, body = f"Trip {trip} could not be finished", "The driver ran out of hours."
         yield _at(hours, "fleet", "trip.failed", title, body, subject=f"trip/{trip}")
-    for hours, van in ((3.4, 9), (3.3, 9), (3.2, 9), (3.1, 15)):
+    for ago, van in ((3.4, 9), (3.3, 9), (3.2, 9), (3.1, 15)):
         title, body = f"Van {van}’s tracker is silent", "Its last position was near the Coen tunnel."
-        yield _at(hours, "fleet", "fleet.signal_loss", title, body, subject=f"van/{van}", data={"van": van})
+        yield _at(ago, "fleet", "fleet.signal_loss", title, body, subject=f"van/{van}", data={"van": van})
     for hours, stop, why in ((140, 311, "The gate was locked."), (27, 874, "Nobody was home.")):
         yield _at(hours, "fleet", "stop.failed", f"Stop {stop} was not served", why, subject=f"stop/{stop}")
     title, body = "Order 88213 will miss its slot", "It is now expected 25 minutes after the slot ends."

@@ -5,17 +5,20 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('delivery', '0006_devices'),
-        ('events', '0001_initial'),
-        ('workspaces', '0002_invitations_and_account_state'),
+        ("delivery", "0006_devices"),
+        ("events", "0001_initial"),
+        ("workspaces", "0002_invitations_and_account_state"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.AddIndex(
-            model_name='line',
-            index=models.Index(condition=models.Q(('reason', 'hourly_cap')), fields=['workspace', 'recipient', 'event'], name='line_capped'),
+            model_name="line",
+            index=models.Index(
+                condition=models.Q(("reason", "hourly_cap")),
+                fields=["workspace", "recipient", "event"],
+                name="line_capped",
+            ),
         ),
     ]

@@ -21,7 +21,7 @@ from apps.rules.models import Escalation
 
 
 def escalate_due() -> None:
-    work_off(sorted(set(_to_look_at(timezone.now()))), _settle)
+    work_off(sorted(set(_to_look_at(timezone.now()))), settle_and_write)
 
 
 def settle_escalations(draft: Draft, setup: Setup, now: datetime) -> list[Escalation]:
@@ -50,8 +50,8 @@ def _to_look_at(now: datetime) -> Iterator[tuple[int, UUID]]:
             yield workspace_id, uid
 
 
-def _settle(uids: Sequence[UUID], setup: Setup) -> None:
-    now, drafts = timezone.now(), take_up(uids)
+def settle_and_write(uids: Sequence[UUID], setup: Setup, now: datetime | None = None) -> None:
+    now, drafts = now or timezone.now(), take_up(uids)
     ended = [one.pk for draft in drafts for one in settle_escalations(draft, setup, now)]
     Escalation.objects.filter(pk__in=ended).delete()
     bulk.update([draft.event for draft in drafts], "decisions")

@@ -32,7 +32,7 @@ def find(ids: list[int]) -> Iterator[Destination]:
 
 def _push_channels(person_ids: set[int]) -> dict[int, list[Channel]]:
     """For each person, the push channel of each of their workspaces."""
-    found = defaultdict(list)
+    found: dict[int, list[Channel]] = defaultdict(list)
     channels = Channel.objects.filter(kind=Kind.PUSH, workspace__members__person__in=person_ids)
     for channel in channels.annotate(person_id=F("workspace__members__person")):
         found[channel.person_id].append(channel)

@@ -37,9 +37,7 @@ class MeViewSet(PersonViewSet):
         fields = self.validated(partial=True)
         by_browser = isinstance(request.successful_authenticator, SignInAuthentication)
         if by_browser and fields.get("email", self.person.email) != self.person.email:
-            detail = (
-                "A sign-in alone cannot change the address. Use a key, or your account page."
-            )
+            detail = "A sign-in alone cannot change the address. Use a key, or your account page."
             raise Forbidden(detail, attr="email")
         people.update_account(self.person, **fields)
         return self.retrieve(request)
