@@ -60,6 +60,8 @@ INSTALLED_APPS = [
     "apps.delivery",
     "apps.inbox",
     "apps.catalog",
+    "apps.connectors",
+    "apps.routing",
     "apps.rules",
     "apps.dispatch",
 ]

@@ -12,6 +12,8 @@ class Work(StrEnum):
     NOTICES = "notices"
     RELEASE = "release"
     ESCALATE = "escalate"
+    RUNS = "runs"
+    POLLS = "polls"
 
 
 woken = Signal()

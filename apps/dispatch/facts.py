@@ -8,6 +8,7 @@ from apps.catalog.policy import Catalog, load_catalog
 from apps.delivery.devices import devices_by_person
 from apps.delivery.models import Channel
 from apps.events.planning import Facts
+from apps.routing.policy import Routing, load_routing
 from apps.rules.policy import Rules, load_rules
 from apps.workspaces.access import no_such_workspace
 from apps.workspaces.directory import load_directory
@@ -19,6 +20,7 @@ class Setup:
     version: object
     facts: Facts
     catalog: Catalog
+    routing: Routing
     rules: Rules
 
 
@@ -38,7 +40,11 @@ def current(workspace_id: int) -> Setup:
     setup = _setups.get(workspace_id)
     if setup is None or setup.version != version:
         setup = _setups[workspace_id] = Setup(
-            version, _load_facts(workspace_id, slug), load_catalog(workspace_id), load_rules(workspace_id)
+            version,
+            _load_facts(workspace_id, slug),
+            load_catalog(workspace_id),
+            load_routing(workspace_id),
+            load_rules(workspace_id),
         )
     return setup
 

@@ -28,6 +28,7 @@ class Incoming:
     time: datetime | None = None
     profile: str = DEFAULT_PROFILE
     to: str = ""
+    from_outbox: bool = False
     # How many occurrences it stands for. Only notifyhub's own notices stand for several.
     count: int = 1
 

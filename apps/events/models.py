@@ -36,6 +36,8 @@ class Event(models.Model):
     routed_level = models.SmallIntegerField(choices=Level)
     type = models.CharField(max_length=64)
     audience = models.CharField(max_length=10, choices=Audience)
+    # A connector chose its name, so the name borrows nothing from the catalog, its rules or the presets.
+    from_outbox = models.BooleanField(default=False)
     to = models.ForeignKey(
         Person, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
     )

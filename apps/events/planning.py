@@ -45,6 +45,16 @@ class ChannelFact:
 
 
 @dataclass(frozen=True, slots=True)
+class Target:
+    """Where a line leads that goes by no channel: a tool, or an automation."""
+
+    name: str
+    lane: str
+    # Its lines wait for one another, and go together.
+    batches: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Mark:
     """Something the pipeline must remember for a while, such as the event that repeats merge into."""
 
@@ -81,7 +91,7 @@ class Intent:
 
     policy: Policy
     name: str
-    channel: ChannelFact
+    channel: ChannelFact | Target
     # Nobody on a team channel, and for a shared item.
     recipient_id: int | None = None
     # Where on the channel, if the channel does not know by itself: an outsider's email address.
@@ -93,6 +103,8 @@ class Intent:
     due_at: datetime | None = None
     # The line is written for the record, and skipped for this reason.
     skip: Reason | None = None
+    # What the send will need to know, kept on the line.
+    params: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True, slots=True)

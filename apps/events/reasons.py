@@ -17,8 +17,24 @@ class Reason(models.TextChoices):
     COOLDOWN = "cooldown", "The rule fired for this subject a short while ago, and is cooling down."
     RECIPIENT_UNKNOWN = "recipient_unknown", "Someone whom the rule names could not be found."
     ACKNOWLEDGED = "acknowledged", "A recipient acknowledged in time, so it did not escalate."
+    OTHER_SOURCE = "other_source", "The route takes events from another source."
+    LEVEL = "level", "The event's level is below the route's."
+    CEILING = "ceiling", "The source's ceiling keeps the event's level below the route's."
+    ROUTE_DISABLED = "route_disabled", "The route was turned off, since its author left. A save turns it on."
+
+    # A line was refused
+    AUTHOR_NOT_ADMIN = "author_not_admin", "The route's author is no longer an owner or admin."
+    NO_GRANT = "no_grant", "The person whose rights it uses has no grant for the tool."
+    ATTENDED_ONLY = "attended_only", "The tool would widen its caller's reach, so it needs a person present."
+    NOT_THE_OWNER = "not_the_owner", "The automation is not the route's author's own."
+    NOT_ON_EVENTS = "not_on_events", "The automation is not scheduled on events."
 
     # A line was skipped
+    AUTHOR_GONE = "author_gone", "The route's author is no longer an active member."
+    TOOL_GONE = "tool_gone", "The tool is no longer installed."
+    AUTOMATION_GONE = "automation_gone", "The automation was deleted."
+    AUTOMATION_OFF = "automation_off", "The automation is turned off."
+    AUTOMATION_DECLINED = "automation_declined", "The automation's own match does not take the event."
     OUTSIDE_WINDOW = "outside_window", "It came outside the rule's window, and the rule does not hold events."
     HOURLY_CAP = "hourly_cap", "The person has had 50 notifications within the hour."
     RULE_GONE = "rule_gone", "The rule was deleted."

@@ -81,7 +81,7 @@ class Rules:
 
     def plan(self, event: Event, facts: Facts, now: datetime) -> Plan:
         plan = Plan()
-        for rule in () if event.private else self.by_event.get(event.name, ()):
+        for rule in () if event.private or event.from_outbox else self.by_event.get(event.name, ()):
             plan.extend(self._plan_rule(rule, event, facts, now))
         return plan
 

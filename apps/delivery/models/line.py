@@ -39,6 +39,14 @@ def device_lane(device_id: int) -> str:
     return f"device:{device_id}"
 
 
+def connector_lane(connector_id: int) -> str:
+    return f"connector:{connector_id}"
+
+
+def automation_lane(automation_id: int | str) -> str:
+    return f"automation:{automation_id}"
+
+
 def end_of_lane(lane: str) -> tuple[str, int]:
     """The kind and the id of what a lane leads to."""
     kind, _, number = lane.partition(":")
@@ -65,6 +73,8 @@ class Line(models.Model):
     )
     # Where on the channel, if the channel does not know by itself: an outsider's email address.
     address = models.CharField(max_length=512, blank=True)
+    # What the send needs beyond the event, such as a route's author and a tool's input.
+    params = models.JSONField(null=True)
     escalation = models.BooleanField(default=False)
 
     outcome = models.CharField(max_length=10, choices=Outcome)
@@ -74,6 +84,8 @@ class Line(models.Model):
     due_at = models.DateTimeField(null=True)
     # Held by the worker that is trying the line. Only its holder may record a result.
     token = models.BigIntegerField(null=True)
+    # The line that carries this one, as in a run. Only the carrier is tried, and this one shares its fate.
+    carrier_id = models.BigIntegerField(null=True)
     claimed_at = models.DateTimeField(null=True)
     attempts = models.PositiveIntegerField(default=0)
     # A replay starts the waits over, while the count goes on.
@@ -89,6 +101,10 @@ class Line(models.Model):
             models.Index(fields=["workspace", "channel_name", "id"], name="line_by_channel"),
             models.Index(fields=["lane", "due_at", "id"], condition=Q(outcome="sending"), name="line_due"),
             models.Index(fields=["due_at", "id"], condition=Q(outcome="held"), name="line_held"),
+            models.Index(fields=["lane", "due_at"], condition=Q(outcome="batching"), name="line_batching"),
+            models.Index(
+                fields=["carrier_id"], condition=Q(carrier_id__isnull=False), name="line_by_carrier"
+            ),
             models.Index(
                 fields=["policy", "policy_id", "id"],
                 condition=Q(policy_id__isnull=False),

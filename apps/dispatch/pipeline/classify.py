@@ -42,7 +42,7 @@ def _event(incoming: Incoming, uid: UUID, identity: UUID | None, setup: Setup, n
     if incoming.profile not in setup.facts.profiles:
         detail = "There is no such profile. Check its name, or ask an operator."
         raise Invalid(detail, attr="profile", code="unknown_profile")
-    entry = setup.catalog.entries.get(incoming.name) or _unlisted(incoming)
+    entry = (not incoming.from_outbox and setup.catalog.entries.get(incoming.name)) or _unlisted(incoming)
     level = entry.level if incoming.level is None else incoming.level
     return bulk.unsaved(
         Event,
@@ -59,7 +59,8 @@ def _event(incoming: Incoming, uid: UUID, identity: UUID | None, setup: Setup, n
         link=incoming.link,
         data=incoming.data,
         level=level,
-        routed_level=level,
+        routed_level=setup.routing.routed_level(incoming.source, level),
+        from_outbox=incoming.from_outbox,
         type=entry.type,
         audience=entry.audience,
         to_id=_addressee(incoming, entry, setup.facts.people),

@@ -6,7 +6,7 @@ from apps.base import bulk
 from apps.delivery.models import Line, Outcome
 from apps.events.incoming import Result, Status
 from apps.events.models import Event
-from apps.events.planning import Intent, Plan, Timer
+from apps.events.planning import Intent, Plan, Target, Timer
 from apps.inbox.models import Item
 from apps.rules.models import Escalation
 
@@ -52,6 +52,7 @@ class Draft:
 
     def _line(self, intent: Intent, now: datetime) -> Line:
         """Every line starts out held. Most are released in the same transaction."""
+        to = intent.channel
         line = bulk.unsaved(
             Line,
             workspace_id=self.event.workspace_id,
@@ -59,8 +60,10 @@ class Draft:
             policy=intent.policy,
             policy_id=intent.policy_id,
             name=intent.name,
-            channel_id=intent.channel.id,
-            channel_name=intent.channel.name,
+            channel_id=None if isinstance(to, Target) else to.id,
+            channel_name=to.name,
+            lane=to.lane if isinstance(to, Target) else "",
+            params=intent.params,
             recipient_id=intent.recipient_id,
             address=intent.address,
             escalation=intent.escalation,
@@ -70,6 +73,8 @@ class Draft:
         )
         if intent.skip:
             line.settle(Outcome.SKIPPED, now, intent.skip)
+        elif isinstance(to, Target) and to.batches:
+            line.outcome = Outcome.BATCHING
         return line
 
     def _escalation(self, timer: Timer) -> Escalation:

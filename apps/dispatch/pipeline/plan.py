@@ -40,5 +40,6 @@ def _plan_event(event: Event, setup: Setup, facts: Facts, now: datetime) -> Plan
             return Plan(decisions=[Decision(Policy.CATALOG, event.name, Reason.MERGED.label, Reason.MERGED)])
         planned.marks[key] = merging.open_window(event, setup.catalog, now)
     planned.extend(setup.catalog.plan(event, facts, now))
+    planned.extend(setup.routing.plan(event, facts, now))
     planned.extend(setup.rules.plan(event, facts, now))
     return drop_opt_outs(planned, event, setup.catalog)

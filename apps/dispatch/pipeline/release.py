@@ -34,7 +34,9 @@ def release(
 def _release_line(line: Line, draft: Draft, setup: Setup, allowances: Allowances, now: datetime) -> None:
     """The gates, in order. A line that cannot go, or need not, uses none of the person's allowance."""
     channel = setup.facts.channels.get(line.channel_id or 0)
-    if channel is None:
+    if line.lane:
+        line.enter(line.lane, now)
+    elif channel is None:
         line.settle(Outcome.SKIPPED, now, Reason.CHANNEL_GONE)
     elif reason := _rule_is_gone(line, setup) or _unreachable(line, channel, draft, setup):
         line.settle(Outcome.SKIPPED, now, reason)

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from apps.catalog.policy import Catalog
 from apps.events.models import Event
-from apps.events.planning import Decision, Plan, Policy
+from apps.events.planning import ChannelFact, Decision, Plan, Policy
 from apps.events.reasons import Reason
 
 
@@ -14,7 +14,11 @@ def drop_opt_outs(plan: Plan, event: Event, catalog: Catalog) -> Plan:
     declined: dict[tuple[Policy, int | None, str, str], list[int]] = defaultdict(list)
     for intent in plan.intents:
         person = intent.recipient_id
-        if person and catalog.opted_out(person, event.type, intent.channel):
+        if (
+            person
+            and isinstance(intent.channel, ChannelFact)
+            and catalog.opted_out(person, event.type, intent.channel)
+        ):
             declined[intent.policy, intent.policy_id, intent.name, intent.channel.name].append(person)
         else:
             kept.append(intent)

@@ -1,0 +1,1 @@
+"""Routes: from matching events to tools and automations, within ceilings and their author's rights."""

@@ -1,0 +1,44 @@
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from apps.events.globs import Glob
+from apps.events.levels import Level, read_level
+from apps.events.models import Event
+from apps.events.reasons import Reason
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """Which events a route or an automation takes. A part that is empty takes them all."""
+
+    source: str
+    name: Glob | None
+    level: Level
+
+    @classmethod
+    def read(cls, stored: Mapping[str, Any]) -> Self:
+        name = Glob(stored["name"]) if stored.get("name") else None
+        return cls(stored.get("source") or "", name, read_level(stored.get("level")) or Level.INFO)
+
+    def concerns(self, name: str, source: str) -> bool:
+        """Whether it is about such events at all, and so owes them a reason for a no."""
+        return self.name.matches(name) if self.name else self.source in ("", source)
+
+    def declines(self, event: Event) -> Reason | None:
+        """Why not, for an event that it concerns. It sees the level under the source's ceiling."""
+        if self.source not in ("", event.source):
+            return Reason.OTHER_SOURCE
+        if event.routed_level < self.level:
+            return Reason.CEILING if event.level >= self.level else Reason.LEVEL
+        return None
+
+    def takes(self, event: Event) -> bool:
+        return self.concerns(event.name, event.source) and not self.declines(event)
+
+
+def describe(match: Mapping[str, Any]) -> str:
+    """A route has no name, so the ledger calls it by its match: "domain.* from crm at attention or above"."""
+    source = f" from {match['source']}" if match.get("source") else ""
+    level = f" at {match['level']} or above" if read_level(match.get("level")) else ""
+    return f"{match.get('name') or 'Any event'}{source}{level}"

@@ -1,0 +1,125 @@
+"""Routes as a policy. Rights are checked when a line is tried, since they may have changed by then."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+from apps.connectors.toolbox import Tool, load_tools
+from apps.delivery.models.line import automation_lane, connector_lane
+from apps.events.levels import Level
+from apps.events.models import Event
+from apps.events.planning import Decision, Facts, Intent, Plan, Policy, Target
+from apps.events.reasons import Reason
+from apps.routing import placeholders, rights
+from apps.routing.matching import Match, describe
+from apps.routing.models import Automation, Route, Source
+
+POST = "notifyhub__post"
+# The lane of a tool that is no longer installed.
+NO_CONNECTOR = 0
+
+
+@dataclass(frozen=True, slots=True)
+class RouteFact:
+    id: int
+    name: str
+    author_id: int
+    match: Match
+    deliver: Sequence[Mapping[str, Any]]
+    disabled: str
+
+    def says(self, detail: str, reason: Reason | None = None) -> Decision:
+        return Decision(Policy.ROUTE, self.name, detail, reason, policy_id=self.id)
+
+    def intends(self, target: Any, **params: Any) -> Intent:
+        """The line carries its author, so that a later save lends it nobody else's rights."""
+        return Intent(
+            Policy.ROUTE, self.name, target, policy_id=self.id, params={"author": self.author_id, **params}
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Routing:
+    # Given an event's name and source, the routes that it concerns.
+    concerned: Callable[[str, str], Sequence[RouteFact]]
+    ceilings: Mapping[str, int]
+    tools: Mapping[str, Tool]
+    automations: Mapping[str, Automation]
+
+    def routed_level(self, source: str, level: int) -> int:
+        return min(level, self.ceilings.get(source, Level.INFO))
+
+    def plan(self, event: Event, facts: Facts, now: datetime) -> Plan:
+        plan = Plan()
+        for route in () if event.private else self.concerned(event.name, event.source):
+            if refusal := _unmatched(route, event):
+                plan.decisions.append(refusal)
+                continue
+            intents = [self._intent(route, target, event, facts, now) for target in route.deliver]
+            plan.intents += intents
+            plan.decisions.append(
+                route.says(f"The route sends it to {', '.join(one.channel.name for one in intents)}.")
+            )
+        return plan
+
+    def _intent(
+        self, route: RouteFact, target: Mapping[str, Any], event: Event, facts: Facts, now: datetime
+    ) -> Intent:
+        if target["kind"] == "agent":
+            return self._to_automation(route, target["automation"], event, facts, now)
+        if target["tool"] == POST:
+            return _to_channel(route, target["input"], event, facts)
+        tool = self.tools.get(target["tool"])
+        lane = connector_lane(tool.connector_id if tool else NO_CONNECTOR)
+        return route.intends(Target(target["tool"], lane), tool=target["tool"], input=target["input"])
+
+    def _to_automation(
+        self, route: RouteFact, automation_id: str, event: Event, facts: Facts, now: datetime
+    ) -> Intent:
+        automation = self.automations.get(automation_id)
+        name = automation.name if automation else "a deleted automation"
+        intent = route.intends(Target(name, automation_lane(automation_id), batches=True))
+        if automation is None or rights.automation_barred(
+            facts.people.get(route.author_id), automation, event
+        ):
+            return intent  # It is due at once, so that it is settled without waiting for a batch.
+        return replace(intent, due_at=now + timedelta(seconds=automation.batch_seconds))
+
+
+def _unmatched(route: RouteFact, event: Event) -> Decision | None:
+    reason = route.match.declines(event)
+    if reason is Reason.CEILING:
+        ceiling, level = Level(event.routed_level).label, Level(event.level).label
+        return route.says(f"The event is {level}, but the ceiling of {event.source} is {ceiling}.", reason)
+    if reason:
+        return route.says(reason.label, reason)
+    return route.says(route.disabled, Reason.ROUTE_DISABLED) if route.disabled else None
+
+
+def _to_channel(route: RouteFact, given: Mapping[str, Any], event: Event, facts: Facts) -> Intent:
+    name = str(placeholders.render(given.get("channel", ""), event, inbox_url=""))
+    channel = next((one for one in facts.channels.values() if one.name == name and not one.personal), None)
+    intent = route.intends(channel or Target(name[:512], lane=""), tool=POST, input=given)
+    return intent if channel else replace(intent, skip=Reason.CHANNEL_GONE)
+
+
+def load_routing(workspace_id: int) -> Routing:
+    routes = [
+        RouteFact(
+            one.pk, describe(one.match), one.author_id, Match.read(one.match), one.deliver, one.disabled
+        )
+        for one in Route.objects.filter(workspace=workspace_id).order_by("position")
+    ]
+
+    @lru_cache(maxsize=1024)
+    def concerned(name: str, source: str) -> list[RouteFact]:
+        return [route for route in routes if route.match.concerns(name, source)]
+
+    return Routing(
+        concerned,
+        ceilings=dict(Source.objects.filter(workspace=workspace_id).values_list("name", "ceiling")),
+        tools=load_tools(workspace_id),
+        automations={str(one.pk): one for one in Automation.objects.filter(workspace=workspace_id)},
+    )
