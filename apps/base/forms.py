@@ -1,7 +1,7 @@
 """How every form looks, and how a service's refusal lands on its field."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from django import forms
 from django.db import transaction
@@ -16,10 +16,10 @@ class Renderer(TemplatesSetting):
 
 
 @contextmanager
-def showing_refusals(form: forms.BaseForm) -> Iterator[None]:
+def showing_refusals(form: forms.BaseForm, *, atomic: bool = True) -> Iterator[None]:
     """Run a save whole or not at all. If a service refuses it, mark the field and keep what was typed."""
     try:
-        with transaction.atomic():
+        with transaction.atomic() if atomic else nullcontext():
             yield
     except Refusal as refusal:
         field = (refusal.problem.attr or "").partition(".")[0]

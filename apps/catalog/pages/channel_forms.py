@@ -13,11 +13,11 @@ from apps.catalog.matrix import Switch, has_cell, set_cells
 from apps.delivery import channels
 from apps.delivery.channel_fields import MAX_NAME_LENGTH, RATES, TIMEOUTS
 from apps.delivery.models import Channel, Kind
+from apps.delivery.pages.endpoint_form import EndpointForm, without_bom
 from apps.delivery.replay import replay_channel
 from apps.delivery.senders import sender_of
 from apps.workspaces.web.settings_page import SettingsForm
 
-_WRITE_ONLY = ("url", "headers")
 _URL_HELP: dict[str, str] = {
     Kind.SLACK: (
         "At api.slack.com/apps, create or open an app, turn on Incoming Webhooks, and add one for your "
@@ -27,30 +27,8 @@ _URL_HELP: dict[str, str] = {
 }
 
 
-class WriteOnly(forms.Widget):
-    """Never draws its value, not even one that was just typed."""
-
-    def format_value(self, value: Any) -> None:
-        return None
-
-
-class WriteOnlyInput(WriteOnly, forms.URLInput):
-    pass
-
-
-class WriteOnlyLines(WriteOnly, forms.Textarea):
-    pass
-
-
-class ChannelForm(SettingsForm):
+class ChannelForm(EndpointForm):
     name = forms.CharField(max_length=MAX_NAME_LENGTH, help_text="Such as ops-alerts.")
-    url = forms.CharField(label="URL", widget=WriteOnlyInput({"autocomplete": "off"}))
-    headers = forms.CharField(
-        required=False,
-        widget=WriteOnlyLines({"autocomplete": "off", "spellcheck": "false", "rows": 3}),
-        help_text="Optional. One a line, as X-Api-Key: value.",
-    )
-    remove_headers = forms.BooleanField(label="Remove the stored headers", required=False)
     addresses = forms.CharField(widget=forms.Textarea({"rows": 3}), help_text="One email address a line.")
     types = forms.MultipleChoiceField(
         label="Types to send here",
@@ -75,47 +53,22 @@ class ChannelForm(SettingsForm):
     )
 
     def values_of(self, obj: Channel) -> dict[str, Any]:
-        shown = {name: value for name, value in super().values_of(obj).items() if name not in _WRITE_ONLY}
-        return shown | {"addresses": "\n".join(obj.addresses)}
+        return super().values_of(obj) | {"addresses": "\n".join(obj.addresses)}
 
     def prepare(self) -> None:
         self.kind = self.object.kind if self.object else self._chosen_kind()
         self.fields["url"].help_text = _URL_HELP.get(self.kind, "")
-        if self.object:
-            self._prepare_stored()
-        else:
+        super().prepare()
+        if self.object is None:
             self._prepare_new()
         wanted = self._field_names()
         self.fields = {name: field for name, field in self.fields.items() if name in wanted}
 
-    @property
-    def to_type_again(self) -> list[str]:
-        """The write-only fields that a failed save has emptied."""
-        typed = [name for name in _WRITE_ONLY if name in self.fields and self.data.get(name, "").strip()]
-        return ["URL" if name == "url" else name for name in typed]
-
-    def clean_headers(self) -> dict[str, str]:
-        headers: dict[str, str] = {}
-        for number, line in enumerate(_without_bom(self.cleaned_data["headers"]).splitlines(), 1):
-            if not line.strip():
-                continue
-            name, colon, value = (part.strip() for part in line.partition(":"))
-            if not colon:
-                raise forms.ValidationError(f"Line {number} has no colon. Write it as Name: value.")
-            if name.lower() in map(str.lower, headers):
-                raise forms.ValidationError(f"Line {number} repeats a header. Give each once.")
-            headers[name] = value
-        return headers
-
     def clean_addresses(self) -> list[str]:
-        return re.split(r"[\r\n,;]+", _without_bom(self.cleaned_data["addresses"]))
+        return re.split(r"[\r\n,;]+", without_bom(self.cleaned_data["addresses"]))
 
     def save(self) -> Channel:
-        fields = {
-            name: value for name, value in self.cleaned_data.items() if value or name not in _WRITE_ONLY
-        }
-        if fields.pop("remove_headers", False):
-            fields.setdefault("headers", {})
+        fields = self.to_save()
         actor, workspace = self.request.user, self.request.workspace
         if self.object:
             return channels.update_channel(actor, self.object, **fields)
@@ -137,22 +90,12 @@ class ChannelForm(SettingsForm):
         if sender := sender_of(self.kind):
             self.initial["rate_per_second"] = sender.default_rate
 
-    def _prepare_stored(self) -> None:
-        self.fields["url"].required = False
-        for name in _WRITE_ONLY:
-            if getattr(self.object, name):
-                self.fields[name].widget.attrs["placeholder"] = "Hidden. Leave empty to keep."
-        if self.object.headers:
-            self.fields["url"].help_text += " A new URL removes the stored headers."
-
     def _field_names(self) -> set[str]:
-        names = {"notification_suppress" if self.object else "types"}
+        names = {"remove_headers", "notification_suppress" if self.object else "types"}
         if sender := sender_of(self.kind):
             names |= {*sender.required, *sender.optional, "timeout_seconds", "rate_per_second"}
         if self.kind in channels.TEAM_KINDS:
             names.add("name")
-        if self.object and self.object.headers:
-            names.add("remove_headers")
         return names
 
 
@@ -174,7 +117,3 @@ class ReplayForm(SettingsForm):
 
     def save(self) -> int:
         return replay_channel(self.request.user, self.object, self.cleaned_data["since"])
-
-
-def _without_bom(pasted: str) -> str:
-    return pasted.removeprefix("\ufeff")

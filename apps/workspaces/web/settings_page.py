@@ -42,6 +42,9 @@ class SettingsRequest(PageRequest):
 class SettingsForm(forms.Form):
     """Edits `self.object`, or makes one if that is None. Its choices come from `self.request.workspace`."""
 
+    # Off for a save that waits for another server, since an open transaction would hold up all writers.
+    atomic = True
+
     def __init__(self, request: SettingsRequest, obj: Any = None) -> None:
         self.request, self.object = request, obj
         super().__init__(request.POST if request.method == "POST" else None)
@@ -181,7 +184,7 @@ class SettingsPage(admin.ModelAdmin[Any]):
         obj = None if object_id is None else self.find(request, object_id)
         form = self.form_class(request, obj) if self.form_class else None
         if form is not None and form.is_valid():
-            with showing_refusals(form):
+            with showing_refusals(form, atomic=form.atomic):
                 return self.saved(request, form, form.save())
             # A refused save may have left its values on the object.
             obj = form.object = obj and self.find(request, obj.pk)
