@@ -106,9 +106,15 @@ class Outbound:
 
     async def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> Response:
         """Raises `AddressRefused` or aiohttp's errors. The caller bounds the time."""
+        async with await self.open("POST", url, body, headers) as response:
+            return Response(response.status, response.headers, await _start_of(response.content))
+
+    async def open(
+        self, method: str, url: str, body: bytes, headers: Mapping[str, str]
+    ) -> aiohttp.ClientResponse:
+        """As `post`, with the body left unread: the caller also bounds the bytes, and releases it."""
         try:
-            async with self._session.post(url, data=body, headers=headers, allow_redirects=False) as response:
-                return Response(response.status, response.headers, await _start_of(response.content))
+            return await self._session.request(method, url, data=body, headers=headers, allow_redirects=False)
         except aiohttp.ClientConnectorError as error:
             if isinstance(error.os_error, AddressRefused):
                 raise error.os_error from None

@@ -35,7 +35,7 @@ async def post(outbound: Outbound, url: str, body: bytes, headers: Mapping[str, 
     except aiohttp.InvalidURL:
         return Failed("The channel's URL names no valid host. Save the channel with a correct one.")
     except aiohttp.ClientError as error:
-        return TryAgain(_trouble(error))
+        return TryAgain(trouble_with(error))
 
 
 def _verdict(response: Response) -> Answer:
@@ -65,7 +65,7 @@ def _seconds(retry_after: str) -> float:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - timezone.now()).total_seconds()
 
 
-def _trouble(error: aiohttp.ClientError) -> str:
+def trouble_with(error: aiohttp.ClientError) -> str:
     """In words of our own, because aiohttp's quote the URL."""
     match error:
         case aiohttp.ClientConnectorDNSError():

@@ -22,7 +22,7 @@ def secrets_of(channel: Channel, device: Device | None = None) -> tuple[str, ...
     login = settings.EMAIL or {}
     password = str(login.get("EMAIL_HOST_PASSWORD") or "")
     url = device.endpoint if device else channel.url
-    return _spellings(url, channel.secret, password, *channel.headers.values())
+    return spellings(url, channel.secret, password, *channel.headers.values())
 
 
 def excerpt(text: str, secrets: tuple[str, ...]) -> str:
@@ -35,7 +35,7 @@ def excerpt(text: str, secrets: tuple[str, ...]) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _spellings(url: str, *others: str) -> tuple[str, ...]:
+def spellings(url: str, *others: str) -> tuple[str, ...]:
     """Each secret whole and in parts, longest first. The parts catch an escaping not foreseen here."""
     wholes = {url, *others, *_pieces(URL(url))}
     wholes |= {unquote(whole) for whole in wholes}

@@ -1,0 +1,14 @@
+class ConnectorError(Exception):
+    """What went wrong, in words for a page. It is `unreachable` if it gave no answer at all."""
+
+    def __init__(self, detail: str, unreachable: bool = False) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.unreachable = unreachable
+
+
+class ConnectorRefused(ConnectorError):
+    """The guard would not dial it."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(detail, unreachable=True)
