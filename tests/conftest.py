@@ -11,6 +11,7 @@ settings.load_profile("quick")
 pytest_plugins = [
     "tests.support.receivers",
     "tests.support.push",
+    "tests.support.mcp_servers",
     "tests.support.installation",
     "tests.support.browser",
 ]
