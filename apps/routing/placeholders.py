@@ -15,9 +15,18 @@ def placeholders_in(value: Any) -> Iterator[str]:
     """The name of each, known or not, in any string or key."""
     if isinstance(value, str):
         yield from (name.strip() for name in _PLACEHOLDER.findall(value))
+        # What is still between double braces has a brace of its own, as {{a{b}c}} has.
+        inside, closed, _ = _PLACEHOLDER.sub("…", value).partition("{{")[2].partition("}}")
+        if closed:
+            yield inside
     elif isinstance(value, dict | list):
-        for part in (*value, *value.values()) if isinstance(value, dict) else value:
+        for part in parts_of(value):
             yield from placeholders_in(part)
+
+
+def parts_of(value: dict[str, Any] | list[Any]) -> list[Any]:
+    """An object's keys and values, or an array's elements."""
+    return [*value, *value.values()] if isinstance(value, dict) else value
 
 
 def render(value: Any, event: Event, inbox_url: str) -> Any:

@@ -17,6 +17,16 @@ from apps.routing.matching import Match, describe
 from apps.routing.models import Automation, Route, Source
 
 POST = "notifyhub__post"
+POST_SCHEMA: Mapping[str, Any] = {
+    "type": "object",
+    "properties": {
+        "channel": {"type": "string", "description": "The name of a team channel."},
+        "title": {"type": "string", "description": "Left empty, it is the event's title."},
+        "body": {"type": "string", "description": "Left empty, it is the event's body."},
+    },
+    "required": ["channel"],
+    "additionalProperties": False,
+}
 # The lane of a tool that is no longer installed.
 NO_CONNECTOR = 0
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from rest_framework import serializers
-from rest_framework.settings import api_settings
 
 from apps.base.api.serializers import IdentityField, SettingsSerializer
+from apps.base.api.shapes import Several, Word, checked
 from apps.base.errors import Invalid
 from apps.events.windows import DAYS
 from apps.workspaces.models import Role
@@ -22,30 +22,6 @@ MOST_NAMES = 500
 MOST_VALUES = 500
 LONGEST_SECONDS = 30 * 24 * 3600
 _LARGEST_NUMBER = 2**53
-
-
-class Several(serializers.ListField):
-    """A list whose length is checked before any of its elements is read."""
-
-    default_error_messages = {"empty": "Give at least one.", "not_a_list": "Send a list, in [brackets]."}
-
-    def __init__(self, child: Any, most: int, **options: Any) -> None:
-        super().__init__(child=child, max_length=most, **options)
-
-    def run_child_validation(self, data: Any) -> Any:
-        if len(data) > (self.max_length or 0):
-            self.fail("max_length", max_length=self.max_length)
-        return super().run_child_validation(data)
-
-
-class Word(serializers.ChoiceField):
-    """One of a few words, in any letter case."""
-
-    def to_internal_value(self, data: Any) -> str:
-        word = data.strip().lower() if isinstance(data, str) else None
-        if word not in self.choices:
-            raise serializers.ValidationError(f"Use one of {', '.join(self.choices)}.", "invalid_choice")
-        return str(word)
 
 
 class Path(serializers.CharField):
@@ -137,16 +113,4 @@ class RuleSerializer(SettingsSerializer):
 
 def well_formed(definition: Mapping[str, Any]) -> Definition:
     """The definition with every part filled in and spelt as it is stored."""
-    serializer = RuleSerializer(data=definition)
-    if not serializer.is_valid():
-        raise _first_refusal(serializer.errors, [])
-    return dict(serializer.validated_data)
-
-
-def _first_refusal(errors: Any, path: list[str]) -> Invalid:
-    if isinstance(errors, Mapping):
-        key, inner = next(iter(errors.items()))
-        # A fault in a list of plain values belongs to the list, which is one field of the form.
-        own = key == api_settings.NON_FIELD_ERRORS_KEY or (isinstance(key, int) and isinstance(inner, list))
-        return _first_refusal(inner, path if own else [*path, str(key)])
-    return Invalid(str(errors[0]), attr=".".join(path) or None, code=errors[0].code)
+    return checked(RuleSerializer(data=definition))

@@ -1,0 +1,129 @@
+"""Saving and deleting automations. One runs with its owner's rights, so only the owner may shape it."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import transaction
+
+from apps.base.api.shapes import checked
+from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
+from apps.connectors.toolbox import load_tools
+from apps.delivery.models import Channel, Kind
+from apps.routing.models import Automation
+from apps.routing.routes import unknown_tool
+from apps.routing.shape import AutomationSerializer
+from apps.workspaces import access, audit, notices
+from apps.workspaces.models import Person, Workspace
+from apps.workspaces.names import clean_label
+
+_PLAIN = ("name", "enabled", "schedule", "match", "batch_seconds", "max_runs_per_hour")
+
+
+def definition_of(automation: Automation) -> dict[str, Any]:
+    """Its settings as the API spells them. The runner's channel is None once that was deleted."""
+    channel = automation.channel.name if automation.channel else None
+    runner = {"tool": automation.tool, "input": automation.input} if automation.tool else {"channel": channel}
+    return {**{field: getattr(automation, field) for field in _PLAIN}, "runner": runner}
+
+
+def runs_in_last_hour(automation: Automation, now: datetime) -> int:
+    return automation.runs.filter(started_at__gt=now - timedelta(hours=1)).count()
+
+
+@transaction.atomic
+def create_automation(actor: Person, workspace: Workspace, /, **fields: Any) -> Automation:
+    """`fields` are the API's, so the runner is `runner={"channel": name}` or `{"tool", "input"}`."""
+    access.lock(workspace)
+    access.require_admin(actor, workspace)
+    automation = Automation(workspace=workspace, owner=actor)
+    definition = _well_formed(fields)
+    _store(automation, definition)
+    audit.record(actor, workspace, "automation.create", automation.name, _audited({}, definition))
+    return automation
+
+
+@transaction.atomic
+def update_automation(actor: access.Actor, automation: Automation, /, **fields: Any) -> Automation:
+    """Each of `fields`, such as the match, is replaced as a whole."""
+    _take_turn(actor, automation)
+    before = definition_of(automation)
+    changes = {name: value for name, value in _well_formed(before | fields).items() if value != before[name]}
+    if not changes:
+        return automation
+    if isinstance(actor, Person) and actor.pk != automation.owner_id:
+        _pause_for_owner(actor, automation, changes)
+    _store(automation, changes)
+    audit.record(actor, automation.workspace, "automation.update", automation.name, _audited(before, changes))
+    return automation
+
+
+@transaction.atomic
+def delete_automation(actor: access.Actor, automation: Automation) -> None:
+    """Lines that wait for it are skipped when their batch is due."""
+    _take_turn(actor, automation)
+    automation.delete()
+    audit.record(actor, automation.workspace, "automation.delete", automation.name)
+
+
+def _take_turn(actor: access.Actor, automation: Automation) -> None:
+    """Reload it, so that an edit neither undoes a trip nor brings it back after its deletion."""
+    access.lock(automation.workspace)
+    access.require_admin(actor, automation.workspace)
+    try:
+        automation.refresh_from_db(from_queryset=Automation.objects.select_for_update())
+    except Automation.DoesNotExist:
+        raise NotFound("This automation has just been deleted. Make a new one.") from None
+
+
+def _well_formed(fields: Mapping[str, Any]) -> dict[str, Any]:
+    definition = checked(AutomationSerializer(data=fields))
+    return definition | {"name": clean_label(definition["name"]), "match": definition["match"] or {}}
+
+
+def _pause_for_owner(actor: Person, automation: Automation, changes: Mapping[str, Any]) -> None:
+    owner = automation.owner
+    if changes != {"enabled": False}:
+        raise Forbidden(f"Only its owner, {owner.username}, may change it. You can turn it off or delete it.")
+    notices.announce(
+        automation.workspace_id,
+        "agent.paused_by_admin",
+        title=f"{actor.username} turned off your automation {automation.name}",
+        subject=f"automation/{automation.pk}",
+        recipient=owner.username,
+    )
+
+
+def _store(automation: Automation, changes: Mapping[str, Any]) -> None:
+    workspace = automation.workspace
+    if "name" in changes and workspace.automations.filter(name=changes["name"]).exists():
+        raise Conflict("Another automation has this name. Choose a different one.", attr="name")
+    runner = _runner_columns(workspace, changes["runner"]) if "runner" in changes else {}
+    for column, value in ({name: changes[name] for name in _PLAIN if name in changes} | runner).items():
+        setattr(automation, column, value)
+    if automation.enabled:
+        automation.tripped_at = None
+    automation.save()
+
+
+def _runner_columns(workspace: Workspace, runner: Mapping[str, Any]) -> dict[str, Any]:
+    if "channel" in runner:
+        return {"channel": _webhook(workspace, runner["channel"]), "tool": "", "input": {}}
+    if runner["tool"] not in load_tools(workspace.pk):
+        raise unknown_tool(runner["tool"], "runner.tool")
+    return {"channel": None, **runner}
+
+
+def _webhook(workspace: Workspace, name: str | None) -> Channel:
+    channel = workspace.channels.filter(name=name, kind=Kind.WEBHOOK).first()
+    if channel is None:
+        raise Invalid("Name one of this workspace's webhook channels.", attr="runner.channel")
+    return channel
+
+
+def _audited(before: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the runner's input, which may hold what is meant for its tool alone."""
+    difference = audit.difference(before, changes)
+    for side, runner in difference.get("runner", {}).items():
+        difference["runner"][side] = runner and (runner.get("tool") or runner["channel"])
+    return difference

@@ -1,0 +1,130 @@
+"""The shapes of routes, sources and automations: their parts, bounds and defaults. No name is looked up."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from apps.base.api.serializers import IdentityField, SettingsSerializer
+from apps.base.api.shapes import Several, Word
+from apps.events.levels import Level, read_level
+from apps.routing.inputs import Input, post_fault
+from apps.routing.models import Schedule
+from apps.routing.policy import POST
+
+MOST_ROUTES = 50
+MOST_TARGETS = 5
+LONGEST_BATCH_SECONDS = 24 * 3600
+MOST_RUNS_PER_HOUR = 3600
+
+_TOOL_HELP = "An installed tool, as <connector>__<tool>."
+
+
+class LevelWord(Word):
+    """A level by any of the words that an event may use for it."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(Level.labels, **options)
+
+    def to_internal_value(self, data: Any) -> str:
+        if self.allow_blank and isinstance(data, str) and not data.strip():
+            return ""
+        level = read_level(data)
+        return super().to_internal_value(data if level is None else level.label)
+
+
+class MatchSerializer(SettingsSerializer):
+    """A part that is left out or empty takes every event."""
+
+    source = IdentityField(required=False, allow_blank=True, allow_null=True)  # type: ignore[assignment]
+    name = serializers.CharField(
+        max_length=512, required=False, allow_blank=True, allow_null=True, help_text="A glob."
+    )
+    level = LevelWord(required=False, allow_blank=True, allow_null=True, help_text="The lowest level.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        return {part: value for part, value in attrs.items() if value}
+
+
+class TargetSerializer(SettingsSerializer):
+    """`{kind: "tool", tool, input}` or `{kind: "agent", automation}`."""
+
+    kind = Word(["tool", "agent"])
+    tool = serializers.CharField(max_length=300, required=False, help_text=_TOOL_HELP)
+    input = Input(required=False)
+    automation = serializers.CharField(max_length=200, required=False, help_text="Its id, or its name.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs["kind"] == "agent":
+            return _only(attrs, "automation", also="kind")
+        target = {"input": {}, **_only(attrs, "tool", also="kind input")}
+        if target["tool"] == POST and (fault := post_fault(target["input"])):
+            raise serializers.ValidationError({"input": fault})
+        return target
+
+
+def _only(given: dict[str, Any], needed: str, also: str = "") -> dict[str, Any]:
+    if needed not in given:
+        raise serializers.ValidationError({needed: f"Name the {needed}."}, "required")
+    if others := sorted(given.keys() - {needed, *also.split()}):
+        raise serializers.ValidationError({others[0]: f"This does not go with `{needed}`. Leave it out."})
+    return given
+
+
+class RouteSerializer(SettingsSerializer):
+    id = IdentityField(required=False, allow_blank=True, allow_null=True, help_text="Repeat it to keep it.")
+    createdBy = serializers.CharField(read_only=True)
+    match = MatchSerializer(allow_null=True, default=dict)
+    deliver = Several(TargetSerializer(), MOST_TARGETS, allow_empty=False)
+    disabled = serializers.CharField(read_only=True, allow_null=True, help_text="Why it was turned off.")
+
+
+class RouteWarningSerializer(SettingsSerializer):
+    route = serializers.IntegerField(help_text="The route's place in the list, from 0.")
+    code = serializers.CharField()
+    detail = serializers.CharField()
+
+
+class RouteListSerializer(SettingsSerializer):
+    routes = Several(RouteSerializer(), MOST_ROUTES)
+
+
+class RoutesSerializer(RouteListSerializer):
+    """With what a save answers, so that its answer can be sent again as it is."""
+
+    warnings = serializers.ListField(child=RouteWarningSerializer(), read_only=True)
+
+
+class SourceSerializer(SettingsSerializer):
+    name = IdentityField(read_only=True)
+    ceiling = LevelWord()
+    installed = serializers.BooleanField(read_only=True, help_text="A connector or source key has this name.")
+
+
+class RunnerSerializer(SettingsSerializer):
+    """`{channel}` or `{tool, input}`."""
+
+    channel = IdentityField(required=False, allow_null=True, help_text="The name of a webhook channel.")
+    tool = serializers.CharField(max_length=300, required=False, help_text=_TOOL_HELP)
+    input = Input(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if "tool" in attrs:
+            return {"input": {}, **_only(attrs, "tool", also="input")}
+        if "channel" not in attrs:
+            raise serializers.ValidationError("Name a webhook channel, or a tool with its input.", "required")
+        return _only(attrs, "channel")
+
+
+class AutomationSerializer(SettingsSerializer):
+    id = serializers.CharField(read_only=True)
+    name = serializers.CharField(max_length=200)
+    owner = serializers.CharField(read_only=True)
+    enabled = serializers.BooleanField(default=True)
+    schedule = Word(Schedule.values, default=Schedule.EVENTS.value)
+    match = MatchSerializer(allow_null=True, default=dict)
+    runner = RunnerSerializer()
+    batch_seconds = serializers.IntegerField(min_value=0, max_value=LONGEST_BATCH_SECONDS, default=30)
+    max_runs_per_hour = serializers.IntegerField(min_value=1, max_value=MOST_RUNS_PER_HOUR, default=12)
+    tripped_at = serializers.DateTimeField(
+        read_only=True, allow_null=True, help_text="When it was turned off for passing its runs per hour."
+    )

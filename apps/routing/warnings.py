@@ -1,0 +1,97 @@
+"""What would stop a valid route, as things stand now. The checks are those that each attempt makes."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from apps.events.levels import Level
+from apps.events.reasons import Reason
+from apps.routing import placeholders, rights
+from apps.routing.matching import Match
+from apps.routing.models import Automation
+from apps.routing.policy import POST, load_routing
+from apps.workspaces.directory import load_directory
+from apps.workspaces.models import Person, Workspace
+
+Obstacle = tuple[Reason, str]
+
+_ADVICE = {
+    Reason.NO_GRANT: "There is no grant for {name}. Ask its installer or an owner for one.",
+    Reason.ATTENDED_ONLY: "{name} needs a person present, so it is always refused. Choose another tool.",
+    Reason.TOOL_GONE: "{name} is no longer installed. Install it again, or choose another tool.",
+    Reason.AUTOMATION_GONE: "The automation was deleted. Choose another.",
+    Reason.NOT_THE_OWNER: "{name} is someone else's automation, so it is refused. Choose one of your own.",
+    Reason.NOT_ON_EVENTS: "{name} runs only by hand. Schedule it on events.",
+    Reason.AUTOMATION_OFF: "{name} is turned off. Turn it on.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Warning:
+    # The route's place in the list, from 0.
+    route: int
+    code: str
+    detail: str
+
+
+class Obstacles:
+    """What is in the way of one author's routes. It is loaded once, and judges any number with no query."""
+
+    def __init__(self, author: Person, workspace: Workspace) -> None:
+        self._author = load_directory(workspace.pk).get(author.pk)
+        self._routing = load_routing(workspace.pk)
+        self._channels = {one.name: one for one in workspace.channels.all() if not one.personal}
+
+    def of_route(self, route: Mapping[str, Any]) -> Iterator[Obstacle]:
+        match = Match.read(route.get("match") or {})
+        yield from self._of_ceiling(match.source, match.level, "This route")
+        for target in route["deliver"]:
+            if target["kind"] == "agent":
+                yield from self._of_automation(self._routing.automations.get(target["automation"]), match)
+            elif target["tool"] == POST:
+                yield from self._of_channel(target["input"].get("channel", ""))
+            else:
+                yield from self._of_tool(target["tool"])
+
+    def _of_ceiling(self, source: str, level: Level, who: str) -> Iterator[Obstacle]:
+        ceilings = self._routing.ceilings
+        ceiling = Level(ceilings.get(source, Level.INFO) if source else max([Level.INFO, *ceilings.values()]))
+        if ceiling < level:
+            fact = f"the ceiling of {source} is" if source else "the highest ceiling of any source is"
+            yield (
+                Reason.CEILING,
+                f"{who} needs {level.label}, but {fact} {ceiling.label}. Raise it in Sources.",
+            )
+
+    def _of_tool(self, name: str) -> Iterator[Obstacle]:
+        return _advised(rights.tool_barred(self._author, self._routing.tools.get(name)), name)
+
+    def _of_channel(self, name: str) -> Iterator[Obstacle]:
+        channel = self._channels.get(name)
+        if channel is None:
+            if not any(placeholders.placeholders_in(name)):
+                yield Reason.CHANNEL_GONE, f"There is no team channel named {name}. Add it, or name another."
+        elif channel.off_because:
+            yield Reason.CHANNEL_OFF, channel.off_because
+        elif channel.notification_suppress:
+            yield Reason.SUPPRESSED, f"Notifications to {name} are suppressed."
+
+    def _of_automation(self, automation: Automation | None, match: Match) -> Iterator[Obstacle]:
+        reason = rights.automation_barred(self._author, automation)
+        if reason or automation is None:
+            yield from _advised(reason, str(automation))
+            return
+        own = Match.read(automation.match)
+        if own.source and match.source not in ("", own.source):
+            yield Reason.AUTOMATION_DECLINED, f"{automation} takes events only from {own.source}."
+        elif own.level > match.level:
+            yield from self._of_ceiling(own.source or match.source, own.level, automation.name)
+        if automation.tool:
+            yield from self._of_tool(automation.tool)
+        elif automation.channel_id is None:
+            yield Reason.CHANNEL_GONE, f"The channel that ran {automation} was deleted. Give it a new runner."
+
+
+def _advised(reason: Reason | None, name: str) -> Iterator[Obstacle]:
+    if reason:
+        yield reason, _ADVICE.get(reason, reason.label).format(name=name)
