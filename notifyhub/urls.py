@@ -13,6 +13,7 @@ urlpatterns = [
     path("", include("apps.inbox.urls")),
     path("", include("apps.inbox.pages.urls")),
     path("", include("apps.catalog.urls")),
+    path("", include("apps.connectors.urls")),
     path("", include("apps.routing.urls")),
     path("", include("apps.rules.urls")),
     path("", include("apps.rules.recipient_pages.urls")),

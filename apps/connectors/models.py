@@ -25,6 +25,10 @@ class Connector(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def tool_names(self) -> list[str]:
+        return [tool["name"] for tool in self.tools]
+
 
 class Grant(models.Model):
     """Who may use one tool, by the name that its connector gives it."""

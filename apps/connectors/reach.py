@@ -5,16 +5,37 @@ A connector's `attended_only` list is the sure way to name them. This knows the 
 
 import re
 
-_WORDS = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+")
+from apps.workspaces.models import OWN_SOURCE
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_READING = {"count", "describe", "find", "get", "list", "read", "search", "show"}
 _CHANGING = {
-    *("add", "author", "create", "delete", "disable", "edit", "enable", "install", "manage"),
-    *("new", "remove", "save", "set", "uninstall", "update", "upsert", "write"),
+    *("activate", "add", "author", "change", "configure", "create", "delete", "disable", "edit", "enable"),
+    *("import", "install", "manage", "modify", "new", "patch", "publish", "put", "register", "remove"),
+    *("replace", "save", "set", "uninstall", "update", "upload", "upsert", "write"),
 }
-_POWERS = {"automation", "skill", "connector", "preset"}
+_JOINING = {"and", "or"}
+_POWERS = {"automation", "skill", "connector", OWN_SOURCE}
+# The tools of notifyhub's own server that change a setting, under any connector's name or gateway's prefix.
+_OWN_SETTINGS = {("preset", verb) for verb in ("create", "update", "enable", "disable", "delete")}
 
 
 def widens_reach(connector: str, tool: str) -> bool:
     """As `automations__create`, `hub__install_connector` and notifyhub's own `preset_update` do."""
-    in_tool = {word.lower() for word in _WORDS.findall(tool)}
-    subjects = {word.removesuffix("s") for word in (*in_tool, connector.lower())}
-    return bool(in_tool & _CHANGING and subjects & _POWERS)
+    words = _words(tool)
+    if tuple(words[-2:]) in _OWN_SETTINGS:
+        return True
+    if not _CHANGING.intersection(words) or (words[0] in _READING and not _JOINING.intersection(words)):
+        return False
+    return bool(_POWERS & {word.removesuffix("s") for word in words + _subject_in(connector, words)})
+
+
+def _subject_in(connector: str, tool: list[str]) -> list[str]:
+    """The name says what a tool changes in `skills__write_file`, but not in `crm-connector__add_task`."""
+    words = _words(connector)
+    only_verbs = (_CHANGING | _JOINING).issuperset(tool)
+    return words if only_verbs else [word for word in words if word.endswith("s")]
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(name)]

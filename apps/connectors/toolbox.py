@@ -27,7 +27,7 @@ class Tool:
 
     @property
     def name(self) -> str:
-        return f"{self.connector}{SEPARATOR}{self.own_name}"
+        return full_name(self.connector, self.own_name)
 
     def bars(self, person: Recipient) -> Reason | None:
         """Why it may not be called in this person's name while they are away."""
@@ -35,6 +35,15 @@ class Tool:
             return Reason.ATTENDED_ONLY
         granted = person.role in self.roles or person.id in self.people or person.teams & self.teams
         return None if granted else Reason.NO_GRANT
+
+
+def full_name(connector: str, tool: str) -> str:
+    return f"{connector}{SEPARATOR}{tool}"
+
+
+def tools_of(connector: Connector) -> list[Tool]:
+    """Without their grants, and so without a query."""
+    return [_tool(connector, listed, None) for listed in connector.tools]
 
 
 def load_tools(workspace_id: int) -> dict[str, Tool]:

@@ -42,7 +42,11 @@ def check_fit(channel: Channel) -> None:
             raise Invalid(f"A channel of the kind {channel.kind} needs {name}.", attr=name, code="required")
         if name not in required + optional and getattr(channel, name):
             raise Invalid(f"A channel of the kind {channel.kind} has no {name}. Leave it out.", attr=name)
-    if "@" in URL(channel.url).raw_authority and "authorization" in map(str.lower, channel.headers):
+    check_one_login(channel.url, channel.headers)
+
+
+def check_one_login(url: str, headers: Mapping[str, str]) -> None:
+    if "@" in URL(url).raw_authority and "authorization" in map(str.lower, headers):
         raise Invalid("Give a login in the URL or an Authorization header, not both.", attr="headers")
 
 
@@ -73,7 +77,7 @@ def is_web_address(url: str) -> bool:
 
 def _headers(headers: Mapping[str, str]) -> dict[str, str]:
     if len(headers) > MAX_HEADERS:
-        raise Invalid(f"A channel has at most {MAX_HEADERS} headers.", attr="headers")
+        raise Invalid(f"Give at most {MAX_HEADERS} headers.", attr="headers")
     return dict(_header(name.strip(), value.strip()) for name, value in headers.items())
 
 

@@ -137,10 +137,7 @@ def _settings(channel: Channel) -> dict[str, Any]:
 
 
 def _changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
-    changes = audit.difference(before, after)
-    for name in changes.keys() & _WRITE_ONLY:
-        changes[name] = {side: "[hidden]" if value else None for side, value in changes[name].items()}
-    return changes
+    return audit.difference(before, after, hidden=_WRITE_ONLY)
 
 
 def _dummy_message(actor: Actor, channel: Channel, title: str, body: str) -> Message:

@@ -1,7 +1,7 @@
 """The record of who changed which setting, and when."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from apps.workspaces.access import Actor, System, workspaces_of
@@ -36,10 +36,16 @@ def settings_changed(workspace: Workspace) -> None:
     affected.update(settings_version=uuid.uuid4())
 
 
-def difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """The fields that differ, as `{field: {"from": …, "to": …}}`."""
+def difference(
+    before: Mapping[str, Any], after: Mapping[str, Any], hidden: Collection[str] = ()
+) -> dict[str, dict[str, Any]]:
+    """The fields that differ, as `{field: {"from": …, "to": …}}`. A `hidden` one shows only if it is set."""
+
+    def shown(name: str, value: Any) -> Any:
+        return ("[hidden]" if value else None) if name in hidden else value
+
     return {
-        name: {"from": before.get(name), "to": value}
+        name: {"from": shown(name, before.get(name)), "to": shown(name, value)}
         for name, value in after.items()
         if before.get(name) != value
     }

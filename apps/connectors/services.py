@@ -1,0 +1,162 @@
+"""Installing, changing and removing connectors. A server is never waited for inside a transaction."""
+
+from collections.abc import Collection, Mapping
+from copy import copy
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.base.errors import Conflict, Invalid
+from apps.base.wake import Work, wake
+from apps.connectors import fields, grants
+from apps.connectors.client import ConnectorError, list_tools
+from apps.connectors.models import Connector, Poll
+from apps.workspaces import access, audit
+from apps.workspaces.access import Actor
+from apps.workspaces.models import Person, Workspace
+
+_WRITE_ONLY = ("url", "headers")
+
+
+def install(
+    actor: Actor,
+    workspace: Workspace,
+    name: str,
+    url: str,
+    headers: Mapping[str, str] | None = None,
+    outbox: str | None = "",
+    attended_only: Collection[str] = (),
+) -> Connector:
+    access.require_admin(actor, workspace)
+    connector = Connector(
+        workspace=workspace,
+        name=fields.clean_name(name),
+        installer=actor if isinstance(actor, Person) else None,
+        outbox=fields.clean_outbox(outbox),
+        **fields.clean_address(url, headers or {}),
+    )
+    _check_name_is_free(connector)
+    connector.tools = _listed(connector)
+    connector.attended_only = fields.clean_attended_only(connector, attended_only)
+    _create(actor, connector)
+    return connector
+
+
+def update_connector(
+    actor: Actor,
+    connector: Connector,
+    *,
+    url: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    outbox: str | None = None,
+    attended_only: Collection[str] | None = None,
+) -> Connector:
+    """None leaves a field as it is. With a new URL or new headers the tools are listed again."""
+    access.require_admin(actor, connector.workspace)
+    draft = _readdressed(connector, url, headers)
+    if outbox is not None:
+        draft.outbox = fields.clean_outbox(outbox)
+    # Sending the URL or headers at all takes the right, or the answer would tell a right guess from a wrong one.
+    if url is not None or headers is not None or draft.outbox != connector.outbox:
+        grants.require_granter(actor, connector, "change its URL, headers or outbox")
+    if (draft.url, draft.headers) != (connector.url, connector.headers):
+        draft.tools = _listed(draft)
+    if attended_only is not None:
+        draft.attended_only = fields.clean_attended_only(draft, attended_only)
+    if not set(connector.attended_only) <= set(draft.attended_only):
+        grants.require_granter(actor, connector, "let routes call a tool that is attended only")
+    return _change(actor, connector, draft)
+
+
+def refresh_tools(actor: Actor, connector: Connector) -> Connector:
+    """List its tools again. New ones are granted to its installer alone."""
+    access.require_admin(actor, connector.workspace)
+    draft = copy(connector)
+    draft.tools = _listed(connector)
+    return _change(actor, connector, draft)
+
+
+@transaction.atomic
+def uninstall(actor: Actor, connector: Connector) -> None:
+    """Its grants and its cursor go with it. Its ceiling, events and ledger lines stay."""
+    access.require_admin(actor, connector.workspace)
+    grants.lock(connector)
+    connector.delete()
+    audit.record(actor, connector.workspace, "connector.uninstall", connector.name)
+
+
+def _readdressed(connector: Connector, url: str | None, headers: Mapping[str, str] | None) -> Connector:
+    draft = copy(connector)
+    url = connector.url if url is None else url.strip()
+    if headers is None:
+        # Otherwise the stored headers could be read by pointing the connector at a server of one's own.
+        headers = connector.headers if url == connector.url else {}
+    address = fields.clean_address(url, headers)
+    draft.url, draft.headers = address["url"], address["headers"]
+    return draft
+
+
+def _listed(connector: Connector) -> list[dict[str, Any]]:
+    try:
+        return list_tools(connector)
+    except ConnectorError as error:
+        raise Invalid(
+            f"Its tools could not be listed. {error.detail}", attr="url", code="not_listed"
+        ) from None
+
+
+def _check_name_is_free(connector: Connector) -> None:
+    if connector.workspace.connectors.filter(name__iexact=connector.name).exists():
+        raise Conflict("A connector has this name already. Choose another.", attr="name")
+
+
+@transaction.atomic
+def _create(actor: Actor, connector: Connector) -> None:
+    access.lock(connector.workspace)
+    access.require_admin(actor, connector.workspace)
+    _check_name_is_free(connector)
+    connector.save()
+    grants.grant_to_installer(connector, connector.tool_names)
+    _start_reading(connector)
+    audit.record(
+        actor, connector.workspace, "connector.install", connector.name, _changes(Connector(), connector)
+    )
+
+
+@transaction.atomic
+def _change(actor: Actor, connector: Connector, draft: Connector) -> Connector:
+    """Store `draft`, which was checked against `connector`, unless that is no longer what is stored."""
+    stored = copy(connector)
+    grants.lock(stored)
+    access.require_admin(actor, stored.workspace)
+    if _changes(connector, stored):
+        raise Conflict("Someone changed this connector just now. Look at it again, then repeat your change.")
+    draft.save(update_fields=["url", "headers", "outbox", "attended_only", "tools"])
+    grants.grant_to_installer(draft, set(draft.tool_names) - set(stored.tool_names))
+    if (draft.url, draft.outbox) != (stored.url, stored.outbox):
+        _start_reading(draft)
+    elif draft.headers != stored.headers:
+        # A poll that has backed off over an expired token need not wait any longer.
+        Poll.objects.filter(connector=draft, token=None).update(due_at=timezone.now())
+    if (changes := _changes(stored, draft)) or draft.tools != stored.tools:
+        audit.record(actor, draft.workspace, "connector.update", draft.name, changes)
+    connector.refresh_from_db()
+    return connector
+
+
+def _start_reading(connector: Connector) -> None:
+    """From no cursor, since one means nothing to another outbox. A poll under way loses its lease."""
+    Poll.objects.filter(connector=connector).delete()
+    if connector.outbox:
+        Poll.objects.create(connector_id=connector.pk, due_at=timezone.now())
+        wake(Work.POLLS)
+
+
+def _changes(before: Connector, after: Connector) -> dict[str, Any]:
+    return audit.difference(_settings(before), _settings(after), hidden=_WRITE_ONLY)
+
+
+def _settings(connector: Connector) -> dict[str, Any]:
+    stored = {name: getattr(connector, name) for name in (*_WRITE_ONLY, "outbox", "attended_only")}
+    return stored | {"tools": sorted(connector.tool_names)}

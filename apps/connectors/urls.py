@@ -1,0 +1,9 @@
+from django.urls import include, path
+
+from apps.connectors.api.connectors import ConnectorViewSet
+from apps.workspaces.api.base import WORKSPACE_PATH, router
+
+api = router()
+api.register("connectors", ConnectorViewSet, basename="connector")
+
+urlpatterns = [path(WORKSPACE_PATH, include(api.urls))]
