@@ -23,7 +23,7 @@ def faults_of(tab, path, console_errors):
     faults = serious_faults(tab) if status == 200 else [f"status {status}"]
     tab.set_viewport_size(PHONE)
     tab.emulate_media(color_scheme="dark")
-    faults += serious_faults(tab)
+    faults += serious_faults(tab, "color-contrast", "scrollable-region-focusable")
     if tab.evaluate("document.documentElement.scrollWidth > innerWidth"):
         faults.append("overflows at phone width")
     faults += console_errors

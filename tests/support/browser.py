@@ -36,9 +36,10 @@ def sign_in(page, username, password):
     page.wait_for_url(lambda url: "/login" not in url)
 
 
-def serious_faults(page):
-    """What axe-core finds on the page, of the impact serious or critical."""
-    violations = Axe().run(page).response["violations"]
+def serious_faults(page, *rules):
+    """What axe-core finds on the page, of the impact serious or critical. Without `rules`, it tries all."""
+    options = {"resultTypes": ["violations"], **({"runOnly": list(rules)} if rules else {})}
+    violations = Axe().run(page, options=options).response["violations"]
     return [
         (violation["id"], [node["html"] for node in violation["nodes"]])
         for violation in violations

@@ -1,5 +1,6 @@
 """A real installation, run as processes. Tests and benchmarks share it."""
 
+import atexit
 import json
 import os
 import shutil
@@ -10,6 +11,7 @@ import tempfile
 import time
 import uuid
 from contextlib import closing, suppress
+from functools import cache
 from http.client import HTTPConnection, HTTPMessage
 from pathlib import Path
 from typing import NamedTuple
@@ -81,6 +83,7 @@ class Installation:
             "REDIS_URL": os.environ.get("REDIS_URL", ""),
             **(env or {}),
         }
+        self._is_ordinary = not command and not {"DATABASE_URL", "SECRET_KEY"} & set(env or ())
         self.database = None
         if "DATABASE_URL" not in self.env and os.environ.get("DATABASE_URL"):
             self.database = f"notifyhub_{uuid.uuid4().hex}"
@@ -99,6 +102,8 @@ class Installation:
 
     def start(self, bootstrap=True):
         """Start every process and wait until it serves. After `stop` or `kill`, this is a restart."""
+        if bootstrap and not self.key and self._is_ordinary:
+            self._copy(_bootstrapped())
         self.spawn("serve", "--port", self.port, *self.serve_options)
         for _ in range(self.workers if self.env["REDIS_URL"] else 0):
             self.spawn("worker")
@@ -186,11 +191,27 @@ class Installation:
         with psycopg.connect(_database_url("postgres"), autocommit=True) as connection:
             connection.execute(statement, parameters or None)
 
+    def _copy(self, other):
+        self.key = other.key
+        shutil.copytree(other.home, self.home, dirs_exist_ok=True)
+        if self.database:
+            self.on_database_server(f"DROP DATABASE {self.database} WITH (FORCE)")
+            self.on_database_server(f"CREATE DATABASE {self.database} TEMPLATE {other.database}")
+
     def _is_up(self):
         assert all(process.poll() is None for process in self.processes), self.log
         with suppress(OSError):
             return self.request("GET", "/healthz").status_code == 200
         return False
+
+
+@cache
+def _bootstrapped():
+    """One that never runs. Copying it is much quicker than migrating and bootstrapping each."""
+    original = Installation()
+    atexit.register(original.close)
+    original.bootstrap()
+    return original
 
 
 def _as_arguments(command):
