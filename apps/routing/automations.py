@@ -1,5 +1,6 @@
 """Saving and deleting automations. One runs with its owner's rights, so only the owner may shape it."""
 
+import json
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
@@ -48,7 +49,7 @@ def update_automation(actor: access.Actor, automation: Automation, /, **fields: 
     """Each of `fields`, such as the match, is replaced as a whole."""
     _take_turn(actor, automation)
     before = definition_of(automation)
-    changes = {name: value for name, value in _well_formed(before | fields).items() if value != before[name]}
+    changes = _differing(before, _well_formed(before | fields))
     if not changes:
         return automation
     if isinstance(actor, Person) and actor.pk != automation.owner_id:
@@ -81,6 +82,12 @@ def _well_formed(fields: Mapping[str, Any]) -> dict[str, Any]:
     return definition | {"name": clean_label(definition["name"]), "match": definition["match"] or {}}
 
 
+def _differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
+    """Compared as JSON, since to Python an input's 1 equals true."""
+    spelt = json.JSONEncoder(sort_keys=True).encode
+    return {name: value for name, value in after.items() if spelt(value) != spelt(before[name])}
+
+
 def _pause_for_owner(actor: Person, automation: Automation, changes: Mapping[str, Any]) -> None:
     owner = automation.owner
     if changes != {"enabled": False}:
@@ -90,7 +97,7 @@ def _pause_for_owner(actor: Person, automation: Automation, changes: Mapping[str
         "agent.paused_by_admin",
         title=f"{actor.username} turned off your automation {automation.name}",
         subject=f"automation/{automation.pk}",
-        recipient=owner.username,
+        to=owner.username,
     )
 
 

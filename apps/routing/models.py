@@ -68,6 +68,8 @@ class Run(models.Model):
     automation = models.ForeignKey(Automation, models.CASCADE, related_name="runs")
     started_at = models.DateTimeField()
     size = models.PositiveIntegerField()
+    # The line that is tried for all of them.
+    carrier_id = models.BigIntegerField(default=0)
 
     class Meta:
         indexes = [models.Index(fields=["automation", "started_at"], name="run_by_start")]

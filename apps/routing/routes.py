@@ -14,21 +14,9 @@ from apps.routing.matching import describe
 from apps.routing.models import Route
 from apps.routing.policy import POST
 from apps.routing.shape import RoutesSerializer
-from apps.routing.warnings import Obstacles, Warning
+from apps.routing.warnings import Obstacles, RouteWarning
 from apps.workspaces import access, audit
 from apps.workspaces.models import Person, Workspace
-
-__all__ = [
-    "Stale",
-    "Warning",
-    "check_routes",
-    "routes_of",
-    "save_routes",
-    "unknown_tool",
-    "version_of",
-    "version_of_list",
-    "warnings_for",
-]
 
 Routes = Sequence[Mapping[str, Any]]
 
@@ -80,11 +68,11 @@ def unknown_tool(name: str, attr: str) -> Invalid:
     return Invalid(detail, attr=attr, code="unknown_tool")
 
 
-def warnings_for(actor: Person, workspace: Workspace, routes: Routes) -> list[Warning]:
+def warnings_for(actor: Person, workspace: Workspace, routes: Routes) -> list[RouteWarning]:
     """What would stop these checked or stored routes if `actor` saved them."""
     obstacles = Obstacles(actor, workspace)
     return [
-        Warning(position, reason.value, detail)
+        RouteWarning(position, reason.value, detail)
         for position, route in enumerate(routes)
         for reason, detail in dict.fromkeys(obstacles.of_route(route))
     ]

@@ -72,7 +72,7 @@ def _only(given: dict[str, Any], needed: str, also: str = "") -> dict[str, Any]:
 
 class RouteSerializer(SettingsSerializer):
     id = IdentityField(required=False, allow_blank=True, allow_null=True, help_text="Repeat it to keep it.")
-    createdBy = serializers.CharField(read_only=True)
+    createdBy = serializers.CharField(read_only=True)  # noqa: N815
     match = MatchSerializer(allow_null=True, default=dict)
     deliver = Several(TargetSerializer(), MOST_TARGETS, allow_empty=False)
     disabled = serializers.CharField(read_only=True, allow_null=True, help_text="Why it was turned off.")

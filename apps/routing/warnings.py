@@ -27,7 +27,7 @@ _ADVICE = {
 
 
 @dataclass(frozen=True, slots=True)
-class Warning:
+class RouteWarning:
     # The route's place in the list, from 0.
     route: int
     code: str

@@ -13,7 +13,7 @@ from apps.workspaces.api.base import WorkspaceViewSet
 
 
 class AutomationViewSet(WorkspaceViewSet):
-    """What starts an agent with a batch of items. Other admins than its owner can turn it off or delete it."""
+    """What starts an agent with a batch of items. Other admins can only turn it off or delete it."""
 
     queryset = Automation.objects.none()
     serializer_class = AutomationSerializer
