@@ -5,38 +5,24 @@ import time
 from collections.abc import Iterator
 from statistics import median
 
-from benchmarks.kit.load import PATIENCE_SECONDS, events_a_second, webhook
+from benchmarks.kit.load import PATIENCE_SECONDS, rate_beside_bare, webhook
 from tests.support.installation import Installation, eventually
-from tests.support.remote import add_webhook, closed_window, create, listed, publish, remove_window
+from tests.support.remote import closed_window, create, listed, publish, remove_window
 
 RULES = 200
-ROUNDS = 5
 TIMEOUT_SECONDS = 1
 
 
 def measure(scale: float) -> Iterator[tuple[str, str]]:
     with Installation() as hub:
-        with Installation() as bare:
-            ratio = asyncio.run(_intake_ratio(hub, bare, round(4_000 * scale)))
+        for number in range(RULES):
+            create(hub, "rules", name=f"Rule {number}", event="trip.created", recipients={"roles": ["owner"]})
+        ratio = asyncio.run(rate_beside_bare(hub, round(4_000 * scale)))
         yield f"{RULES} rules on other events", f"{ratio:.2f} times the events/s with none"
         late = asyncio.run(_lateness(hub, max(2, round(20 * scale))))
         yield "an escalation arrives", f"{median(late):.2f} s late, {max(late):.2f} s at worst"
         lines = round(10_000 * scale)
         yield f"{lines:,} held lines", f"{asyncio.run(_release_rate(hub, lines)):,.0f} released/s"
-
-
-async def _intake_ratio(hub: Installation, bare: Installation, events: int) -> float:
-    """The two take turns, so that a busy moment of the machine weighs on both."""
-    everyone = {"roles": ["owner"]}
-    for number in range(RULES):
-        create(hub, "rules", name=f"Rule {number}", event="trip.created", recipients=everyone)
-    async with webhook() as hook:
-        for one in (hub, bare):
-            add_webhook(one, hook.url, "other")
-        rounds = [
-            [await events_a_second(one, hook, events, 100) for one in (hub, bare)] for _ in range(ROUNDS)
-        ]
-    return median(with_rules / without for with_rules, without in rounds)
 
 
 async def _lateness(hub: Installation, events: int) -> list[float]:

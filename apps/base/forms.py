@@ -22,5 +22,7 @@ def showing_refusals(form: forms.BaseForm, *, atomic: bool = True) -> Iterator[N
         with transaction.atomic() if atomic else nullcontext():
             yield
     except Refusal as refusal:
-        field = (refusal.problem.attr or "").partition(".")[0]
+        attr = refusal.problem.attr or ""
+        # A form that spells a nested field otherwise than the API does says so in `fields_by_attr`.
+        field = getattr(form, "fields_by_attr", {}).get(attr) or attr.partition(".")[0]
         form.add_error(field if field in form.fields else None, refusal.problem.detail)

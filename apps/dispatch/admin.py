@@ -1,3 +1,3 @@
-from apps.dispatch.pages import events
+from apps.dispatch.pages import connectors, events
 
-__all__ = ["events"]
+__all__ = ["connectors", "events"]

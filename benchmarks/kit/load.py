@@ -7,12 +7,15 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
+from statistics import median
 
 from aiohttp import ClientSession, web
 
 from tests.support.installation import Installation
+from tests.support.remote import add_webhook
 
 CONNECTIONS = 8
+ROUNDS = 5
 PATIENCE_SECONDS = 600
 
 
@@ -54,6 +57,18 @@ async def events_a_second(hub: Installation, hook: Webhook, events: int, per_req
     await _deliver(hub, hook, 1, per_request)
     requests = max(1, events // per_request)
     return requests * per_request / await _deliver(hub, hook, requests, per_request)
+
+
+async def rate_beside_bare(hub: Installation, events: int) -> float:
+    """Its rate over a new installation's. They take turns, so that a busy moment weighs on both."""
+    async with webhook() as hook:
+        with Installation() as bare:
+            for one in (hub, bare):
+                add_webhook(one, hook.url, "other")
+            rounds = [
+                [await events_a_second(one, hook, events, 100) for one in (hub, bare)] for _ in range(ROUNDS)
+            ]
+    return median(own / plain for own, plain in rounds)
 
 
 async def _deliver(hub: Installation, hook: Webhook, requests: int, per_request: int) -> float:

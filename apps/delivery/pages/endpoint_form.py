@@ -1,4 +1,4 @@
-"""A URL and its headers, as a channel and a connector have them. Both may hold secrets, so neither is shown."""
+"""A URL and its headers, as a channel and a connector have them. Neither is shown, as both hold secrets."""
 
 from typing import Any
 

@@ -1,0 +1,88 @@
+from datetime import timedelta
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
+from django.utils import timezone
+
+from apps.base.templatetags.parts import badge
+from apps.delivery.pages.concerns import log_url
+from apps.routing import automations, runs
+from apps.routing.matching import describe
+from apps.routing.models import Automation
+from apps.routing.pages.automation_form import AutomationForm
+from apps.workspaces.pages.deleting import delete_button
+from apps.workspaces.web.buttons import Button
+from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
+
+
+@admin.register(Automation)
+class AutomationsPage(SettingsPage):
+    path, title, icon, position = "automations", "Automations", "bot", 46
+    intro = "An automation gathers what routes send it, and starts an agent with the batch."
+    add_label, empty = "Add an automation", "Add one that starts your agent, then point a route at it."
+    form_class, object_template = AutomationForm, "routing/automation.html"
+    list_display = ("name", "state", "owner", "runner", "allowance")
+    ordering = ("name",)
+
+    def get_queryset(self, request: Any) -> QuerySet[Automation]:
+        used = Count("runs", filter=Q(runs__started_at__gt=timezone.now() - timedelta(hours=1)))
+        found = super().get_queryset(request).select_related("owner", "channel")
+        return found.annotate(mine=Q(owner=request.user), used=used)
+
+    def state(self, automation: Automation) -> str:
+        if automation.enabled:
+            return badge("On", "good")
+        return badge("Off: too many runs", "bad") if automation.tripped_at else badge("Off")
+
+    def runner(self, automation: Automation) -> str:
+        return str(automation.tool or automation.channel or "A deleted channel")
+
+    @admin.display(description="Last hour")
+    def allowance(self, automation: Any) -> str:
+        most = automation.max_runs_per_hour
+        return f"{automation.used:,} of {most:,} run{pluralize(most)}"
+
+    def object_context(self, request: SettingsRequest, obj: Any) -> dict[str, Any]:
+        if obj is None:
+            return {}
+        return {
+            "state": self.state(obj),
+            "runner": self.runner(obj),
+            "allowance": self.allowance(obj),
+            "takes": describe(obj.match),
+            "runs": runs.recent_runs(obj),
+            "failed": runs.failed_lines(obj).count(),
+            "log_url": log_url(request.workspace, channel=obj.name),
+        }
+
+    @Button("Turn on", "power", in_row=True, when=lambda one: one.mine and not one.enabled)
+    def enable(self, request: SettingsRequest, automation: Automation) -> HttpResponse:
+        """It leads to the automation's page, which offers to replay what failed."""
+        automations.update_automation(request.user, automation, enabled=True)
+        messages.success(request, f"Turned on {automation}.")
+        return redirect(self.url(request, automation.pk))
+
+    @Button(
+        "Turn off",
+        "power-off",
+        confirm="Turn this automation off? Only its owner can turn it on again.",
+        when=lambda one: one.enabled,
+    )
+    def disable(self, request: SettingsRequest, automation: Automation) -> None:
+        automations.update_automation(request.user, automation, enabled=False)
+        messages.success(request, f"Turned off {automation}.")
+
+    # The page draws this one beside the count of failures.
+    @Button("Replay", "rotate-ccw", when=lambda _: False)
+    def replay(self, request: SettingsRequest, automation: Automation) -> HttpResponse:
+        count = runs.replay_failed(request.user, automation)
+        messages.success(request, f"Sending {count:,} item{pluralize(count)} again.")
+        return redirect(self.url(request, automation.pk))
+
+    delete = delete_button(
+        automations.delete_automation, "Delete this automation? Routes to it will skip it."
+    )
