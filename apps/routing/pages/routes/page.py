@@ -1,0 +1,33 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from apps.routing.models import Route
+from apps.routing.pages.routes.editor import Editor
+from apps.workspaces.web.guards import View
+from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
+
+
+@admin.register(Route)
+class RoutesPage(SettingsPage):
+    path, title, icon = "routes", "Routes", "route"
+    position = 40
+    intro = "A route sends matching events to a team channel, a connector's tool or an automation."
+    object_template = None
+
+    def more_views(self) -> dict[str, View]:
+        return {"/preview": require_POST(self.preview)}
+
+    def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
+        editor = Editor(request)
+        if request.method == "POST" and editor.act():
+            messages.success(request, "Saved the routes.")
+            return redirect(self.url(request))
+        template = "editor" if request.headers.get("HX-Request") else "page"
+        return self.show(request, f"routing/routes/{template}.html", intro=self.intro, **editor.context())
+
+    def preview(self, request: SettingsRequest) -> HttpResponse:
+        return self.show(request, "routing/routes/previews.html", **Editor(request).preview_context())
