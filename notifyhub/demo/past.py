@@ -29,7 +29,7 @@ def publish(workspace: Workspace, source: str, fields: Mapping[str, Any], at: da
     [result] = ingest(workspace, [read_event(dict(fields), source)], at)
     if result.errors:
         raise Invalid(f"The demo's event {fields['name']} was rejected. {result.errors[0].detail}")
-    _send_all(workspace, at)
+    send_all(workspace, at)
     assert result.uid is not None
     return UUID(result.uid)
 
@@ -39,7 +39,7 @@ def wait_until(workspace: Workspace, until: datetime) -> None:
     while due := _next_due(workspace, until):
         at, uid = due
         settle_and_write([uid], current(workspace.pk), at)
-        _send_all(workspace, at)
+        send_all(workspace, at)
 
 
 def _next_due(workspace: Workspace, until: datetime) -> tuple[datetime, UUID] | None:
@@ -50,9 +50,11 @@ def _next_due(workspace: Workspace, until: datetime) -> tuple[datetime, UUID] | 
     )
 
 
-def _send_all(workspace: Workspace, at: datetime) -> None:
+def send_all(workspace: Workspace, at: datetime) -> None:
     """See each line, and each notice that they cause, to its end."""
-    waiting = Line.objects.filter(workspace=workspace, outcome=Outcome.SENDING).order_by("due_at")
+    waiting = Line.objects.filter(workspace=workspace, outcome=Outcome.SENDING, carrier_id=None).order_by(
+        "due_at"
+    )
     while line := waiting.first():
         at = line.due_at or at
         _deliver(line.lane, at)

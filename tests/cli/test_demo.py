@@ -2,9 +2,11 @@ import pytest
 from django.utils import timezone
 
 from apps.base.errors import Conflict
+from apps.connectors.models import Poll
 from apps.delivery.models import Channel, Line
 from apps.events.models import Event
 from apps.inbox.models import Item
+from apps.routing.models import Run
 from apps.workspaces import access
 from apps.workspaces.models import Notice, Person
 from notifyhub.demo import fill
@@ -25,6 +27,9 @@ def test_the_demo_is_a_varied_week_that_leaves_nothing_to_send(db, settings):
     assert Item.objects.filter(count=4).exists()
     assert (timezone.now() - Item.objects.earliest("created_at").created_at).days == 6
     assert settings.NOTIFYHUB_ALLOW_NETWORKS == []
+    assert list(Line.objects.filter(policy="route").values_list("outcome", flat=True)) == ["delivered"] * 6
+    assert sorted(Run.objects.values_list("size", flat=True)) == [1, 2]
+    assert not Poll.objects.exists()
 
 
 def test_the_demo_shows_each_thing_that_a_rule_can_do(db):

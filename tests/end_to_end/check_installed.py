@@ -35,3 +35,7 @@ def test_it_serves_and_delivers(receiver):
         assert linked
         for path in [*linked, *(f"/static/{name}" for name in files_in(CHECKOUT / "static"))]:
             assert hub.request("GET", path).status_code == 200, path
+
+
+def test_it_has_the_connector_that_the_demo_talks_to():
+    assert list(COMMAND.parents[1].glob("lib/*/site-packages/notifyhub/examples/connector.py"))
