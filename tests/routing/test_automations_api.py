@@ -77,7 +77,7 @@ def test_another_admin_can_only_turn_it_off_or_delete_it(workspace, admin, autom
     ]
     publish_notices()
     (item,) = Item.objects.filter(event__name="agent.paused_by_admin")
-    assert (item.event.title, item.person) == ("bo turned off your automation Triage", admin)
+    assert (item.event.title, item.recipient) == ("bo turned off your automation Triage", admin)
     assert other.delete(f"{AUTOMATIONS}/{automation.pk}").status_code == 204
 
 

@@ -48,7 +48,7 @@ def test_a_ceiling_outlives_its_connector_until_it_is_dropped(as_admin, workspac
 @pytest.mark.parametrize(("name", "ceiling"), [("a\0", "info"), ("a" * 513, "info"), ("a", ""), ("a", 2)])
 def test_a_bad_name_or_ceiling_is_refused(as_admin, name, ceiling):
     assert put(as_admin, name, ceiling).status_code == 400
-    assert as_admin.delete(f"{SOURCES}/{quote(name)}").status_code == 404
+    assert as_admin.get(SOURCES).json()["results"] == []
 
 
 def test_at_the_limit_ceilings_can_be_changed_but_not_added(as_admin, workspace):

@@ -24,18 +24,18 @@ class AutomationViewSet(WorkspaceViewSet):
 
     def list(self, request: Request, slug: str) -> Response:
         page = [_described(one) for one in self.paginate_queryset(self.get_queryset()) or []]
-        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+        return self.get_paginated_response(page)
 
     def retrieve(self, request: Request, slug: str, pk: str) -> Response:
-        return self.show(_described(self.get_object()))
+        return Response(_described(self.get_object()))
 
     def create(self, request: Request, slug: str) -> Response:
         automation = automations.create_automation(self.person, self.workspace, **self._fields())
-        return self.show(_described(automation), status=201)
+        return Response(_described(automation), status=201)
 
     def partial_update(self, request: Request, slug: str, pk: str) -> Response:
         automation = automations.update_automation(self.person, self.get_object(), **self._fields())
-        return self.show(_described(automation))
+        return Response(_described(automation))
 
     def destroy(self, request: Request, slug: str, pk: str) -> Response:
         automations.delete_automation(self.person, self.get_object())
@@ -48,5 +48,9 @@ class AutomationViewSet(WorkspaceViewSet):
 
 
 def _described(automation: Automation) -> dict[str, Any]:
-    stamps = {"id": automation.pk, "owner": automation.owner.username, "tripped_at": automation.tripped_at}
+    stamps = {
+        "id": str(automation.pk),
+        "owner": automation.owner.username,
+        "tripped_at": automation.tripped_at,
+    }
     return stamps | automations.definition_of(automation)

@@ -26,7 +26,7 @@ class RoutesViewSet(WorkspaceViewSet):
 
     @extend_schema(parameters=[_IF_MATCH])
     def update(self, request: Request, slug: str) -> Response:
-        given = checked(self.get_serializer(data=request.data))["routes"]
+        given = checked(RoutesSerializer(data=request.data))["routes"]
         saved = routes.save_routes(self.person, self.workspace, given, self._expected_version())
         warnings = routes.warnings_for(self.person, self.workspace, saved)
         return _answer(saved, warnings=[asdict(warning) for warning in warnings])
