@@ -77,14 +77,15 @@ def test_a_draft_of_another_workspace_is_refused(admin, stranger):
 
 
 def test_a_route_is_written_with_typed_fields(workspace, admin):
-    automation = Automation.objects.create(workspace=workspace, owner=admin, name="Triage")
+    automation = Automation.objects.create(workspace=workspace, owner=admin, name="Triage", tool="crm__task")
     tab = Tab(admin)
     assert "the author of every route" in tab.response.text
     tab.press("add")
     tab.press(name="deal.*", target0="tool:crm__task")
     tab.press("add-target", input0_title="{{title}}\r\n!", input0_days="0", input0_urgent="false")
     tab.press("add-target", input0_tags="[]", input0_queue='"sales"', input1_channel='"ops"')
-    assert tab.press("save", target2=f"agent:{automation.pk}").status_code == 302
+    saved = tab.press("save", target2=f"agent:{automation.pk}")
+    assert saved.status_code == 302
     route = Route.objects.get()
     assert route.match["name"] == "deal.*"
     assert route.deliver == [

@@ -27,7 +27,7 @@ class Offers:
 
     def choices(self, target: Stored) -> list[Any]:
         """A target that is gone is still listed, or the browser would silently pick another."""
-        groups = [(name, list(group.items())) for name, group in self._groups.items()]
+        groups: list[Any] = [(name, list(group.items())) for name, group in self._groups.items()]
         choice = choice_of(target)
         return groups if choice in self._labels else [(choice, self.label(target)), *groups]
 
