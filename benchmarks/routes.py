@@ -12,7 +12,7 @@ from apps.events.globs import Glob
 from benchmarks.kit.load import PATIENCE_SECONDS, rate_beside_bare
 from tests.support.installation import Installation, eventually
 from tests.support.mcp_servers import McpServer
-from tests.support.remote import create, listed, publish, wait_until_settled
+from tests.support.remote import create, listed, publish
 
 ROUTES = 50
 GLOBS = Path(__file__).parent.parent / "tests" / "events" / "globs.json"
@@ -21,13 +21,16 @@ TARGET = {"kind": "tool", "tool": "crm__create_task", "input": {"title": "{{titl
 
 def measure(scale: float) -> Iterator[tuple[str, str]]:
     yield "the worst glob", f"{_worst_glob_seconds() * 1000:.3f} ms"
-    with McpServer() as server, Installation() as hub:
-        create(hub, "connectors", name="crm", url=server.url)
-        _save_routes(hub, [f"**.trip{number}.*" for number in range(ROUTES)])
-        ratio = asyncio.run(rate_beside_bare(hub, round(4_000 * scale)))
+    with McpServer() as server:
+        with Installation() as hub:
+            create(hub, "connectors", name="crm", url=server.url)
+            _save_routes(hub, [f"**.trip{number}.*" for number in range(ROUTES)])
+            ratio = asyncio.run(rate_beside_bare(hub, round(4_000 * scale)))
         yield f"{ROUTES} routes that do not match", f"{ratio:.2f} times the events/s with none"
         calls = max(1, round(100 * scale))
-        yield f"{calls:,} tool calls of 1 s each", f"{_calling_seconds(hub, server, calls):.1f} s"
+        with Installation() as hub:
+            create(hub, "connectors", name="crm", url=server.url)
+            yield f"{calls:,} tool calls of 1 s each", f"{_calling_seconds(hub, server, calls):.1f} s"
 
 
 def _save_routes(hub: Installation, patterns: list[str]) -> None:
@@ -49,8 +52,9 @@ def _calling_seconds(hub: Installation, server: McpServer, calls: int) -> float:
     start = time.perf_counter()
     publish(hub, [{"name": "deal.won", "title": f"Deal {number}"} for number in range(calls)])
     eventually(lambda: len(server.calls) >= calls, PATIENCE_SECONDS)
-    wait_until_settled(hub, PATIENCE_SECONDS)
+    lines = f"deliveries?channel={TARGET['tool']}&limit=1&outcome="
+    eventually(lambda: not listed(hub, lines + "sending"), PATIENCE_SECONDS)
     seconds = time.perf_counter() - start
-    for outcome in ("failed", "refused", "skipped"):
-        assert not listed(hub, f"deliveries?outcome={outcome}&channel={TARGET['tool']}&limit=1")
+    assert listed(hub, lines + "delivered")
+    assert not any(listed(hub, lines + outcome) for outcome in ("failed", "refused", "skipped"))
     return seconds
