@@ -1,4 +1,6 @@
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from apps.delivery.models import Device
 from apps.events.levels import Level
@@ -29,6 +31,8 @@ class Message:
     route: str = ""
     # The addresses of a list that took it at an earlier attempt.
     reached: frozenset[str] = frozenset()
+    # What a webhook posts in place of the event, such as a run.
+    payload: Mapping[str, Any] | None = None
 
     @property
     def headline(self) -> str:

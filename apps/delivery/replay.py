@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from apps.base.errors import Conflict
 from apps.base.wake import Work, wake
-from apps.delivery.models import Channel, Device, Line, Outcome
+from apps.delivery.models import UNDELIVERED, Channel, Device, Line, Outcome
 from apps.delivery.models.line import end_of_lane
 from apps.workspaces import access, audit
 
@@ -16,10 +16,12 @@ from apps.workspaces import access, audit
 @transaction.atomic
 def replay_line(actor: access.Actor, line: Line) -> None:
     access.require_admin(actor, line.workspace)
-    _require_on(Channel.objects.filter(pk=line.channel_id or 0).first())
-    if line.undelivered and _device_is_gone(line):
+    carrier = _carrier_of(line)
+    if _kind_of_lane(carrier) not in ("connector", "automation"):
+        _require_on(Channel.objects.filter(pk=line.channel_id or 0).first())
+    if line.undelivered and _device_is_gone(carrier):
         raise Conflict("The device was removed, so there is nowhere to send to.", code="device_gone")
-    if not _send_again(Line.objects.filter(pk=line.pk)):
+    if not _replay(carrier):
         detail = f"Only a failed or refused line can be replayed, and this one is {line.outcome}."
         raise Conflict(detail, code="not_replayable")
     audit.record(actor, line.workspace, "delivery.replay", str(line.pk), {"channel": line.channel_name})
@@ -47,17 +49,43 @@ def _require_on(channel: Channel | None) -> None:
         raise Conflict("The channel is suppressed. Replay once that is lifted.", code="suppressed")
 
 
+def _carrier_of(line: Line) -> Line:
+    """A rider is replayed with its carrier, so that one delivery id always stands for the same lines."""
+    if carrier := Line.objects.filter(pk=line.carrier_id or line.pk).first():
+        return carrier
+    raise Conflict("It went with a line that is past keeping, so it cannot go again.", code="not_replayable")
+
+
+def _kind_of_lane(line: Line) -> str:
+    return end_of_lane(line.lane)[0] if line.lane else ""
+
+
 def _device_is_gone(line: Line) -> bool:
-    kind, number = end_of_lane(line.lane) if line.lane else ("", 0)
-    return kind == "device" and not Device.objects.filter(pk=number, person=line.recipient_id).exists()
+    if _kind_of_lane(line) != "device":
+        return False
+    return not Device.objects.filter(pk=end_of_lane(line.lane)[1], person=line.recipient_id).exists()
+
+
+def _replay(line: Line) -> int:
+    """A line that never got into a run goes back to its automation's batch."""
+    lines, params = Line.objects.filter(pk=line.pk, outcome__in=UNDELIVERED), line.params or {}
+    if _kind_of_lane(line) != "automation":
+        return _send_again(lines)
+    lines.update(params={**params, "replayed": True})
+    if "run" in params:
+        return _send_again(lines)
+    wake(Work.RUNS)
+    return lines.update(outcome=Outcome.BATCHING, reason="", due_at=timezone.now(), settled_at=None)
 
 
 def _send_again(lines: QuerySet[Line]) -> int:
     wake(Work.DELIVER)
-    return lines.filter(Q(outcome=Outcome.FAILED) | Q(outcome=Outcome.REFUSED)).update(
-        outcome=Outcome.SENDING,
-        reason="",
-        due_at=timezone.now(),
-        settled_at=None,
-        attempts_before_replay=F("attempts"),
-    )
+    own = lines.filter(Q(outcome=Outcome.FAILED) | Q(outcome=Outcome.REFUSED), carrier_id=None)
+    again = {
+        "outcome": Outcome.SENDING,
+        "reason": "",
+        "settled_at": None,
+        "attempts_before_replay": F("attempts"),
+    }
+    riders = Line.objects.filter(carrier_id__in=own.values("pk"), outcome__in=UNDELIVERED).update(**again)
+    return riders + own.update(due_at=timezone.now(), **again)

@@ -1,11 +1,15 @@
-"""Telling the admins that a channel's lines did not get through."""
+"""Telling the admins that a channel's or a route's lines did not get through."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+from django.db.models import Count, Max
 
 from apps.delivery.answers import Answer, Gone
+from apps.delivery.carriers import with_riders
 from apps.delivery.courier.work import Result
 from apps.delivery.models import Channel
 from apps.events.models import Event
+from apps.events.planning import Policy
 from apps.workspaces import audit
 from apps.workspaces.access import System
 from apps.workspaces.models import OWN_SOURCE
@@ -14,13 +18,35 @@ from apps.workspaces.notices import announce
 
 def report(channel: Channel, undelivered: Sequence[Result]) -> None:
     """Raise one notice for the whole set. Lines that carry a notice raise none, or there would be no end."""
-    gone = next((result.answer for result in undelivered if isinstance(result.answer, Gone)), None)
-    if gone and not channel.personal:
-        _turn_off(channel, gone)
+    turn_off_if_gone(channel, undelivered)
+    if routed := [result.claim.line_id for result in undelivered if result.claim.policy == Policy.ROUTE]:
+        report_routes(routed)
+    undelivered = [result for result in undelivered if result.claim.policy != Policy.ROUTE]
     events = Event.objects.filter(uid__in={result.claim.event_id for result in undelivered})
     notices = set(events.filter(source=OWN_SOURCE).values_list("uid", flat=True))
     if others := [result for result in undelivered if result.claim.event_id not in notices]:
         _announce_failure(channel, others)
+
+
+def report_routes(line_ids: Collection[int]) -> None:
+    """Raise one notice for each route that these undelivered lines, or their riders, belong to."""
+    lines = with_riders(line_ids).exclude(event__source=OWN_SOURCE)
+    for route in lines.values("policy_id").annotate(lines=Count("*"), latest=Max("pk")):
+        line = lines.get(pk=route["latest"])
+        announce(
+            line.workspace_id,
+            "system.delivery_failed",
+            subject=f"route/{line.policy_id}",
+            title=f"A route's delivery to {line.channel_name[:150]} failed",
+            body=_ending(line.pk, line.outcome),
+            data={"route": str(line.policy_id), "delivery": str(line.pk), "lines": route["lines"]},
+        )
+
+
+def turn_off_if_gone(channel: Channel, undelivered: Sequence[Result]) -> None:
+    gone = next((result.answer for result in undelivered if isinstance(result.answer, Gone)), None)
+    if gone and not channel.personal:
+        _turn_off(channel, gone)
 
 
 def _turn_off(channel: Channel, answer: Answer) -> None:
@@ -52,6 +78,10 @@ def _announce_failure(channel: Channel, undelivered: Sequence[Result]) -> None:
         "system.delivery_failed",
         subject=channel.name,
         title=f"Delivery to {channel.name} failed",
-        body=f"Delivery {latest.claim.line_id} ended {ending}. Its history says why, and it can be replayed.",
+        body=_ending(latest.claim.line_id, ending),
         data={"channel": channel.name, "delivery": str(latest.claim.line_id), "lines": len(undelivered)},
     )
+
+
+def _ending(line_id: int, how: str) -> str:
+    return f"Delivery {line_id} ended {how}. The delivery log says why, and it can be replayed."

@@ -8,13 +8,14 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from apps.delivery.models import WAITING, Line
 from apps.dispatch.models import Mark
 from apps.events.models import Event
 from apps.events.uids import first_uid_at
 from apps.inbox.models import Item
+from apps.routing.models import Run
 from apps.rules.models import Escalation
 from apps.workspaces import workspaces
 
@@ -25,9 +26,11 @@ PAUSE_SECONDS = 0.1
 
 def prune(now: datetime) -> None:
     """Delete expired marks, and old events with their items and lines, unless work on them still waits."""
-    oldest_kept = first_uid_at(now - timedelta(days=settings.NOTIFYHUB_RETENTION_DAYS))
+    kept_since = now - timedelta(days=settings.NOTIFYHUB_RETENTION_DAYS)
+    oldest_kept = first_uid_at(kept_since)
     for uids in _batches(Event.objects.filter(uid__lt=oldest_kept)):
-        _delete_settled(uids)
+        _delete_settled(uids, oldest_kept)
+    _delete(Run.objects.filter(started_at__lt=kept_since))
     _delete(Mark.objects.filter(expires_at__lte=now))
 
 
@@ -54,9 +57,12 @@ def _batches(rows: QuerySet[Any]) -> Iterator[list[Any]]:
 
 
 @transaction.atomic
-def _delete_settled(uids: list[UUID]) -> None:
+def _delete_settled(uids: list[UUID], oldest_kept: UUID) -> None:
     # Locked, so that a replay cannot set a line waiting between this look and the deletion.
     lines = Line.objects.filter(event__in=uids).order_by("pk").select_for_update()
     waiting = {uid for uid, outcome in lines.values_list("event", "outcome") if outcome in WAITING}
     waiting |= set(Escalation.objects.filter(event__in=uids).values_list("event", flat=True))
+    # A rider can be replayed only with its carrier.
+    kept_riders = Line.objects.filter(carrier_id=OuterRef("pk"), event__gte=oldest_kept)
+    waiting |= set(Line.objects.filter(Exists(kept_riders), event__in=uids).values_list("event", flat=True))
     Event.objects.filter(uid__in=set(uids) - waiting).only("uid").delete()

@@ -29,6 +29,9 @@ class Reason(models.TextChoices):
     NOT_THE_OWNER = "not_the_owner", "The automation is not the route's author's own."
     NOT_ON_EVENTS = "not_on_events", "The automation is not scheduled on events."
 
+    # A line failed without being tried
+    RUN_CEILING = "run_ceiling", "The automation passed its runs per hour, and was turned off."
+
     # A line was skipped
     AUTHOR_GONE = "author_gone", "The route's author is no longer an active member."
     TOOL_GONE = "tool_gone", "The tool is no longer installed."

@@ -45,7 +45,8 @@ _DUE_LANES = """
 
 _DUE_LINES = """
     SELECT id, event_id, policy, channel_id, recipient_id, address, escalation,
-           attempts, attempts_before_replay, history, claimed_at
+           attempts, attempts_before_replay, history, claimed_at, policy_id, params,
+           EXISTS (SELECT 1 FROM delivery_line AS rider WHERE rider.carrier_id = delivery_line.id)
     FROM delivery_line
     WHERE outcome = 'sending' AND lane = %s AND due_at <= %s
       AND NOT EXISTS (SELECT 1 FROM delivery_lane WHERE key = %s AND paused_until > %s)
@@ -78,6 +79,15 @@ _RECORD = """
     FROM ({results}) AS result
     WHERE delivery_line.id = result.id AND delivery_line.token = result.token
     RETURNING delivery_line.id
+"""
+
+_COPY_TO_RIDERS = """
+    UPDATE delivery_line
+    SET outcome = carrier.outcome, reason = carrier.reason, attempts = carrier.attempts,
+        attempts_before_replay = carrier.attempts_before_replay, history = carrier.history,
+        settled_at = carrier.settled_at
+    FROM delivery_line AS carrier
+    WHERE delivery_line.carrier_id = carrier.id AND carrier.id IN ({ids})
 """
 
 # A whole set of results travels as one JSON parameter, which each database unpacks in its own way.
@@ -124,7 +134,10 @@ def claim(lane: str, terms: Terms, room: int, now: datetime) -> list[Claim]:
 def record(finished: Sequence[Result]) -> set[int]:
     """Write the results whose token still holds, and answer with the ids of their lines."""
     statement = _RECORD.format(results=_UNPACK_RESULTS[connection.vendor])
-    return {line_id for (line_id,) in _run(statement, json.dumps([_as_row(one) for one in finished]))}
+    recorded = {line_id for (line_id,) in _run(statement, json.dumps([_as_row(one) for one in finished]))}
+    if carriers := recorded & {one.claim.line_id for one in finished if one.claim.carries}:
+        _run(_COPY_TO_RIDERS.format(ids=", ".join(f"{pk:d}" for pk in carriers)))
+    return recorded
 
 
 def pause(lane: str, until: datetime) -> None:
@@ -138,7 +151,9 @@ def _take_turn(lane: str, seconds: float, now: datetime) -> bool:
 
 
 def _as_claim(row: Sequence[Any], token: int) -> Claim:
-    line_id, event_id, *as_stored, attempts, before_replay, stored, claimed_at = row
+    line_id, event_id, *as_stored, attempts, before_replay, stored, claimed_at, policy_id, params, carries = (
+        row
+    )
     history = json.loads(stored)
     if claimed_at:
         history.append(results.interruption(_moment(claimed_at)))
@@ -146,7 +161,9 @@ def _as_claim(row: Sequence[Any], token: int) -> Claim:
     uid = event_id if isinstance(event_id, UUID) else UUID(event_id)
     policy, channel_id, recipient_id, address, escalation = as_stored
     target = channel_id, recipient_id, address
-    return Claim(line_id, token, uid, policy, *target, bool(escalation), attempts + 1, before_replay, history)
+    progress = attempts + 1, before_replay, history
+    load = policy_id, (params and json.loads(params)) or {}, bool(carries)
+    return Claim(line_id, token, uid, policy, *target, bool(escalation), *progress, *load)
 
 
 def _as_row(result: Result) -> dict[str, Any]:

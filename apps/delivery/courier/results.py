@@ -11,6 +11,7 @@ from apps.delivery.models import Outcome
 
 MINUTE, HOUR = 60, 3600
 CHANNEL_WAITS = (5, MINUTE, 4 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR)
+TOOL_WAITS = (MINUTE, 4 * MINUTE)
 JITTER = 0.1
 LONGEST_DETAIL = 1000
 
@@ -43,7 +44,7 @@ def of_attempt(claim: Claim, answer: Answer, waits: Sequence[float], at: datetim
 def of_skip(skip: Skip, now: datetime) -> Result:
     """Nothing was tried, so the attempt that the claim counted is given back."""
     claim = skip.claim
-    return Result(claim, Outcome.SKIPPED, now, claim.attempt - 1, claim.history, reason=skip.reason)
+    return Result(claim, skip.outcome, now, claim.attempt - 1, claim.history, reason=skip.reason)
 
 
 def interruption(claimed_at: datetime) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The steps of a delivery, each with its own type: a claim becomes a send or a skip, then a result."""
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 from uuid import UUID
@@ -37,6 +37,10 @@ class Claim:
     attempt: int
     attempts_before_replay: int
     history: list[dict[str, Any]]
+    policy_id: int | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+    # Whether other lines ride on this one.
+    carries: bool = False
 
     @property
     def reached(self) -> frozenset[str]:
@@ -57,10 +61,11 @@ class Send:
 
 @dataclass(frozen=True, slots=True)
 class Skip:
-    """There is no longer anybody or anything to send the line to."""
+    """The line is not tried: there is nobody or nothing to send it to, or it is no longer allowed."""
 
     claim: Claim
     reason: Reason
+    outcome: Outcome = Outcome.SKIPPED
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,12 +14,17 @@ from apps.delivery.message import Message
 from apps.delivery.models import Channel
 from apps.delivery.senders.over_http import as_json, post_json
 from apps.delivery.senders.sender import Sender
+from apps.events.models import Event
 
 
 async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
-    body = as_json(_payload(message))
+    body = as_json(message.payload or _payload(message))
     signature = _signature(channel.secret, message.delivery_id, body)
     return await post_json(outbound, channel.url, body, channel.headers | signature)
+
+
+def payload_of(event: Event, inbox_url: str) -> dict[str, Any]:
+    return _payload(Message("", event, inbox_url))
 
 
 def _payload(message: Message) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from apps.dispatch.jobs.periodic import Periodic
 from apps.dispatch.jobs.upkeep import announce_degradation, prune_sessions
 from apps.dispatch.later.escalations import escalate_due
 from apps.dispatch.later.held import release_held
+from apps.dispatch.later.runs import start_runs
 from apps.dispatch.notices import publish_notices
 from apps.dispatch.polling import start_due_polls
 from apps.dispatch.retention import erase_deleted_workspaces, prune
@@ -19,6 +20,7 @@ DRAINS: dict[Work, Callable[[], object]] = {
     Work.DELIVER: lambda: courier().drain(),
     Work.RELEASE: release_held,
     Work.ESCALATE: escalate_due,
+    Work.RUNS: start_runs,
     Work.NOTICES: publish_notices,
     Work.POLLS: start_due_polls,
 }

@@ -6,12 +6,14 @@ from collections.abc import Callable, Collection, Iterable
 from apps.delivery.courier.courier import Courier
 from apps.delivery.courier.work import Destination
 from apps.delivery.models.line import end_of_lane
-from apps.dispatch.sending import channels, devices
+from apps.dispatch.sending import automations, channels, devices, tools
 
 # By the kind of lane: given ids, the destination of each.
 _FINDERS: dict[str, Callable[[list[int]], Iterable[Destination]]] = {
     "channel": channels.find,
     "device": devices.find,
+    "connector": tools.find,
+    "automation": automations.find,
 }
 
 

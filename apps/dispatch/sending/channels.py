@@ -6,10 +6,13 @@ from dataclasses import replace
 from apps.delivery import troubles
 from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
 from apps.delivery.models import Channel, Kind, channel_lane
+from apps.dispatch import facts
+from apps.dispatch.sending import routes
 from apps.dispatch.sending.dead_end import DeadEnd
 from apps.dispatch.sending.messages import message_of, send_on
 from apps.dispatch.sending.readers import Readers
 from apps.dispatch.sending.rows import events_of, load
+from apps.events.planning import Policy
 from apps.events.reasons import Reason
 
 # Mail servers turn away a client that opens many connections.
@@ -44,7 +47,14 @@ class OpenChannel:
             readers = Readers(self.channel, claims)
             return [self._to_reader(claim, readers) for claim in claims]
         events = events_of(claims)
-        return [send_on(self.channel, claim, message_of(claim, events[claim.event_id])) for claim in claims]
+        routed = any(claim.policy == Policy.ROUTE for claim in claims)
+        setup = facts.current(self.channel.workspace_id) if routed else None
+        return [
+            routes.post(self.channel, claim, events[claim.event_id], setup)
+            if setup and claim.policy == Policy.ROUTE
+            else send_on(self.channel, claim, message_of(claim, events[claim.event_id]))
+            for claim in claims
+        ]
 
     def report(self, undelivered: Sequence[Result]) -> None:
         troubles.report(self.channel, undelivered)

@@ -1,5 +1,6 @@
 """A claimed line as a message, and a message as a send."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -16,20 +17,24 @@ from apps.events.models import Event
 WITHHELD = "The event is personal, so the answer is not kept."
 
 
+def inbox_url(event: Event, item_id: int | None = None) -> str:
+    return absolute(f"/inbox/{item_id or event.uid}")
+
+
 def message_of(claim: Claim, event: Event, item_id: int | None = None) -> Message:
     return Message(
         # The event's uid keeps it unique among installations that share a receiver.
         delivery_id=f"msg_{event.uid.hex}_{claim.line_id}",
         event=event,
-        inbox_url=absolute(f"/inbox/{item_id or event.uid}"),
+        inbox_url=inbox_url(event, item_id),
         escalation=claim.escalation,
         reached=claim.reached,
     )
 
 
-def send_on(channel: Channel, claim: Claim, message: Message) -> Send:
+def send_on(channel: Channel, claim: Claim, message: Message, waits: Sequence[float] = CHANNEL_WAITS) -> Send:
     send = _send_privately if message.event.private else senders.send
-    return Send([claim], partial(send, channel, message), CHANNEL_WAITS)
+    return Send([claim], partial(send, channel, message), waits)
 
 
 async def _send_privately(channel: Channel, message: Message, outbound: Outbound) -> Answer:
