@@ -9,7 +9,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("delivery", "0008_line_carrier_id_line_params_line_line_batching_and_more"),
+        ("delivery", "0008_routes"),
         ("workspaces", "0002_invitations_and_account_state"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
