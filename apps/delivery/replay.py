@@ -18,7 +18,7 @@ def replay_line(actor: access.Actor, line: Line) -> None:
     access.require_admin(actor, line.workspace)
     carrier = _carrier_of(line)
     if _kind_of_lane(carrier) not in ("connector", "automation"):
-        _require_on(Channel.objects.filter(pk=line.channel_id or 0).first())
+        require_on(Channel.objects.filter(pk=line.channel_id or 0).first())
     if line.undelivered and _device_is_gone(carrier):
         raise Conflict("The device was removed, so there is nowhere to send to.", code="device_gone")
     if not _replay(carrier):
@@ -31,7 +31,7 @@ def replay_line(actor: access.Actor, line: Line) -> None:
 def replay_channel(actor: access.Actor, channel: Channel, since: datetime) -> int:
     """Replay the channel's lines that ended undelivered at `since` or later, and answer how many."""
     access.require_admin(actor, channel.workspace)
-    _require_on(channel)
+    require_on(channel)
     lines = Line.objects.filter(workspace=channel.workspace, channel=channel, settled_at__gte=since)
     replayed = _send_again(lines)
     changes = {"since": since.isoformat(), "replayed": replayed}
@@ -39,7 +39,7 @@ def replay_channel(actor: access.Actor, channel: Channel, since: datetime) -> in
     return replayed
 
 
-def _require_on(channel: Channel | None) -> None:
+def require_on(channel: Channel | None) -> None:
     # The lines would end as skipped, and could then never be replayed.
     if channel is None:
         raise Conflict("The channel was deleted, so there is nowhere to send to.", code="channel_gone")

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
@@ -13,6 +12,7 @@ from apps.connectors.toolbox import load_tools
 from apps.delivery.models import Channel, Kind
 from apps.routing.models import Automation
 from apps.routing.routes import unknown_tool
+from apps.routing.runs import renew_allowance
 from apps.routing.shape import AutomationSerializer
 from apps.workspaces import access, audit, notices
 from apps.workspaces.models import Person, Workspace
@@ -26,10 +26,6 @@ def definition_of(automation: Automation) -> dict[str, Any]:
     channel = automation.channel.name if automation.channel else None
     runner = {"tool": automation.tool, "input": automation.input} if automation.tool else {"channel": channel}
     return {**{field: getattr(automation, field) for field in _PLAIN}, "runner": runner}
-
-
-def runs_in_last_hour(automation: Automation, now: datetime) -> int:
-    return automation.runs.filter(started_at__gt=now - timedelta(hours=1)).count()
 
 
 @transaction.atomic
@@ -108,8 +104,9 @@ def _store(automation: Automation, changes: Mapping[str, Any]) -> None:
     runner = _runner_columns(workspace, changes["runner"]) if "runner" in changes else {}
     for column, value in ({name: changes[name] for name in _PLAIN if name in changes} | runner).items():
         setattr(automation, column, value)
-    if automation.enabled:
+    if automation.enabled and automation.tripped_at:
         automation.tripped_at = None
+        renew_allowance(automation)
     automation.save()
 
 

@@ -70,6 +70,8 @@ class Run(models.Model):
     size = models.PositiveIntegerField()
     # The line that is tried for all of them.
     carrier_id = models.BigIntegerField(default=0)
+    # Whether it uses up the hour's allowance, which starts afresh when a tripped automation is turned on.
+    counted = models.BooleanField(default=True)
 
     class Meta:
         indexes = [models.Index(fields=["automation", "started_at"], name="run_by_start")]

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from apps.base.errors import Conflict
 from apps.base.wake import Work, wake
-from apps.delivery.models import TONES, Line, Outcome
+from apps.delivery.models import TONES, Channel, Line, Outcome
 from apps.delivery.models.line import automation_lane
+from apps.delivery.replay import require_on
 from apps.routing.models import Automation, Run
 from apps.workspaces import access, audit
 
@@ -46,8 +47,17 @@ def _past(run: Run, carrier: Line | None) -> PastRun:
     return PastRun(run.pk, run.started_at, run.size, carrier.outcome, carrier.why, carrier.pk)
 
 
+def allowance_used(now: datetime) -> Count:
+    """For a query of automations: how many of each one's runs count against its rolling hour."""
+    return Count("runs", filter=Q(runs__counted=True, runs__started_at__gt=now - timedelta(hours=1)))
+
+
 def runs_this_hour(automation: Automation, now: datetime) -> int:
-    return automation.runs.filter(started_at__gt=now - timedelta(hours=1)).count()
+    return int(Automation.objects.filter(pk=automation.pk).aggregate(used=allowance_used(now))["used"])
+
+
+def renew_allowance(automation: Automation) -> None:
+    automation.runs.filter(counted=True).update(counted=False)
 
 
 def failed_lines(automation: Automation) -> QuerySet[Line]:
@@ -61,6 +71,8 @@ def replay_failed(actor: access.Actor, automation: Automation) -> int:
     access.require_admin(actor, automation.workspace)
     if not Automation.objects.filter(pk=automation.pk, enabled=True).exists():
         raise Conflict("The automation is turned off. Replay once it is on.", code="automation_off")
+    if not automation.tool:
+        require_on(Channel.objects.filter(pk=automation.channel_id or 0).first())
     replayed = failed_lines(automation).update(
         outcome=Outcome.BATCHING,
         reason="",

@@ -16,10 +16,12 @@ from apps.workspaces.access import System
 from apps.workspaces.models import Workspace
 from apps.workspaces.notices import announce
 
+_SWITCHED_OFF = (Reason.AUTOMATION_OFF, Reason.CHANNEL_OFF, Reason.SUPPRESSED)
+
 
 def outcome_of(reason: Reason, params: Mapping[str, Any]) -> Outcome:
-    if reason is Reason.AUTOMATION_OFF and params.get("replayed"):
-        return Outcome.FAILED  # Skipped, it could not be replayed once the automation is on.
+    if reason in _SWITCHED_OFF and params.get("replayed"):
+        return Outcome.FAILED  # Skipped, it could not be replayed once the switch is back on.
     return Outcome.REFUSED if reason in REFUSALS else Outcome.SKIPPED
 
 
@@ -63,6 +65,11 @@ def trip(automation: Automation, now: datetime) -> None:
 
 def announce_failed_run(automation: Automation, run_id: int, outcome: Outcome) -> None:
     body = f"Run {run_id} ended {outcome}. The delivery log says why, and it can be replayed."
+    _tell_owner(automation, "agent.run_failed", "A run did not start", body)
+
+
+def announce_missing_runner(automation: Automation, run_id: int, reason: Reason) -> None:
+    body = f"Run {run_id} was skipped. {reason.label} Check the automation's runner."
     _tell_owner(automation, "agent.run_failed", "A run did not start", body)
 
 

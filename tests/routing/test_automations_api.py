@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from apps.dispatch.notices import publish_notices
 from apps.inbox.models import Item
-from apps.routing.automations import runs_in_last_hour
+from apps.routing.runs import runs_this_hour
 from tests.support.delivery import add_hook
 from tests.support.people import API, add_member, client_of
 from tests.support.routes import add_automation, list_tools
@@ -101,4 +101,4 @@ def test_the_hour_rolls(automation):
     now = timezone.now()
     for minutes in (0, 59, 60):
         automation.runs.create(started_at=now - timedelta(minutes=minutes), size=1)
-    assert runs_in_last_hour(automation, now) == 2
+    assert runs_this_hour(automation, now) == 2

@@ -94,9 +94,8 @@ def _start(automation: Automation, line_ids: list[int], now: datetime) -> None:
     if runs_this_hour(automation, now) >= automation.max_runs_per_hour:
         _trip(automation, now)
         return
-    run = Run.objects.create(
-        automation_id=automation.pk, started_at=now, size=len(line_ids), carrier_id=line_ids[0]
-    )
+    size = Line.objects.filter(pk__in=line_ids).values("event").distinct().count()
+    run = Run.objects.create(automation_id=automation.pk, started_at=now, size=size, carrier_id=line_ids[0])
     params = {"author": automation.owner_id, "automation": automation.pk, "run": run.pk}
     carriers.board(line_ids, now, params=params)
 

@@ -8,7 +8,7 @@ from apps.delivery import troubles
 from apps.delivery.carriers import riders_of
 from apps.delivery.courier.results import TOOL_WAITS
 from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip
-from apps.delivery.models import Channel, Line
+from apps.delivery.models import Channel, Line, Outcome
 from apps.delivery.models.line import automation_lane
 from apps.delivery.senders.webhook import payload_of
 from apps.dispatch import facts
@@ -25,6 +25,7 @@ from apps.routing.models import Automation
 
 # A run can be megabytes, and each starts an agent.
 MOST_RUNS_AT_ONCE = 4
+_NO_RUNNER = (Reason.TOOL_GONE, Reason.CHANNEL_GONE, Reason.CHANNEL_OFF)
 
 
 def find(ids: list[int]) -> Iterator[Destination]:
@@ -50,7 +51,11 @@ class Runner:
     def prepare(self, claims: Sequence[Claim]) -> list[Send | Skip]:
         setup = facts.current(self._automation.workspace_id)
         events, riders = events_of(claims), riders_of(claims)
-        return [self._run(claim, events[claim.event_id], riders[claim.line_id], setup) for claim in claims]
+        steps = [self._run(claim, events[claim.event_id], riders[claim.line_id], setup) for claim in claims]
+        for step in steps:
+            if isinstance(step, Skip) and step.outcome == Outcome.SKIPPED and step.reason in _NO_RUNNER:
+                stops.announce_missing_runner(self._automation, step.claim.params["run"], step.reason)
+        return steps
 
     def report(self, undelivered: Sequence[Result]) -> None:
         if self._channel:
@@ -63,7 +68,9 @@ class Runner:
         if reason := self._barred(claim, setup):
             return stop(claim, reason, riders)
         automation, run_id = self._automation, claim.params["run"]
-        items = [item_of(event) for event in (first, *(rider.event for rider in riders))]
+        # Two routes may have sent the same event.
+        events = {event.uid: event for event in (first, *(rider.event for rider in riders))}
+        items = [item_of(event) for event in events.values()]
         run = {"automation": str(automation.pk), "run": str(run_id), "items": items}
         # Not the line's own id: in a later run the same line may carry other items.
         message = replace(message_of(claim, first), delivery_id=f"run_{first.uid.hex}_{run_id}", payload=run)

@@ -1,8 +1,7 @@
-from datetime import timedelta
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
@@ -12,8 +11,8 @@ from apps.base.templatetags.parts import badge
 from apps.delivery.pages.concerns import log_url
 from apps.routing import automations, runs
 from apps.routing.matching import describe
-from apps.routing.models import Automation
-from apps.routing.pages.automation_form import AutomationForm
+from apps.routing.models import Automation, Schedule
+from apps.routing.pages.automation_form import SCHEDULES, AutomationForm
 from apps.workspaces.pages.deleting import delete_button
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
@@ -29,13 +28,14 @@ class AutomationsPage(SettingsPage):
     ordering = ("name",)
 
     def get_queryset(self, request: Any) -> QuerySet[Automation]:
-        used = Count("runs", filter=Q(runs__started_at__gt=timezone.now() - timedelta(hours=1)))
+        used = runs.allowance_used(timezone.now())
         found = super().get_queryset(request).select_related("owner", "channel")
         return found.annotate(mine=Q(owner=request.user), used=used)
 
     def state(self, automation: Automation) -> str:
         if automation.enabled:
-            return badge("On", "good")
+            manual = automation.schedule == Schedule.MANUAL
+            return badge("Manual: takes no events") if manual else badge("On", "good")
         return badge("Off: too many runs", "bad") if automation.tripped_at else badge("Off")
 
     def runner(self, automation: Automation) -> str:
@@ -53,6 +53,7 @@ class AutomationsPage(SettingsPage):
             "state": self.state(obj),
             "runner": self.runner(obj),
             "allowance": self.allowance(obj),
+            "starts": SCHEDULES[obj.schedule],
             "takes": describe(obj.match),
             "runs": runs.recent_runs(obj),
             "failed": runs.failed_lines(obj).count(),
