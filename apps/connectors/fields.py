@@ -12,6 +12,8 @@ from apps.workspaces.models import OWN_SOURCE
 
 MAX_NAME_LENGTH = 64
 MAX_OUTBOX_LENGTH = 2000
+# A router's own pattern would stop at a dot.
+NAME_IN_A_PATH = "[A-Za-z0-9._-]+"
 
 # No underscore at the end either, or `a___b` could be two different tools.
 _NAME = re.compile(r"[a-z0-9]+([._-][a-z0-9]+)*", re.IGNORECASE | re.ASCII)

@@ -94,12 +94,11 @@ _Wanted = dict[str, dict[str, set[Any]]]
 
 def _read(connector: Connector, grants: Sequence[Mapping[str, Any]]) -> _Wanted:
     workspace, tools = connector.workspace, set(connector.tool_names)
+    members = workspace.members.values_list("person", "person__username", "person__email")
     known: dict[str, dict[str, Any]] = {
         "roles": {role: role for role in Role.values},
         "teams": {name.lower(): pk for name, pk in workspace.teams.values_list("name", "pk")},
-        "people": {
-            name.lower(): pk for name, pk in workspace.members.values_list("person__username", "person")
-        },
+        "people": {name.lower(): pk for pk, *names in members for name in names if name},
     }
     wanted: _Wanted = {}
     for index, grant in enumerate(grants):

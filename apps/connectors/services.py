@@ -57,7 +57,7 @@ def update_connector(
     draft = _readdressed(connector, url, headers)
     if outbox is not None:
         draft.outbox = fields.clean_outbox(outbox)
-    # Sending the URL or headers at all takes the right, or the answer would tell a right guess from a wrong one.
+    # Sending the URL or headers at all takes the right, or the answer would confirm a guess.
     if url is not None or headers is not None or draft.outbox != connector.outbox:
         grants.require_granter(actor, connector, "change its URL, headers or outbox")
     if (draft.url, draft.headers) != (connector.url, connector.headers):

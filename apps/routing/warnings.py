@@ -84,8 +84,9 @@ class Obstacles:
         own = Match.read(automation.match)
         if own.source and match.source not in ("", own.source):
             yield Reason.AUTOMATION_DECLINED, f"{automation} takes events only from {own.source}."
-        elif own.level > match.level:
-            yield from self._of_ceiling(own.source or match.source, own.level, automation.name)
+        elif own.level > match.level or (own.source and not match.source):
+            level = max(own.level, match.level)
+            yield from self._of_ceiling(own.source or match.source, level, automation.name)
         if automation.tool:
             yield from self._of_tool(automation.tool)
         elif automation.channel_id is None:

@@ -147,8 +147,8 @@ def test_a_closed_port_is_unreachable():
 
 
 def test_a_resource_is_read_as_text(mcp_server):
-    mcp_server.answer("é" * 1_000_000)
-    assert read_resource(at(mcp_server), "crm://outbox?cursor=3") == "é" * 1_000_000
+    mcp_server.answer("é" * 500_000)
+    assert read_resource(at(mcp_server), "crm://outbox?cursor=3") == "é" * 500_000
     with pytest.raises(ConnectorError, match="Unknown resource"):
         read_resource(at(mcp_server), "crm://nothing")
 

@@ -183,3 +183,15 @@ def test_uninstalling_takes_its_tools_away(crm, as_admin, workspace):
     assert as_admin.delete(CRM).status_code == 204
     assert load_tools(workspace.pk) == {}
     assert AuditEntry.objects.filter(action="connector.uninstall", target="crm").exists()
+
+
+def test_a_grant_takes_an_email_address(crm, as_admin):
+    grants = [{"tool": "create_task", "people": ["Ines@example.com"]}]
+    as_admin.put(f"{CRM}/grants", {"grants": grants}, format="json")
+    assert holders(as_admin) == {"crm__create_task": ["ines"]}
+
+
+def test_a_name_with_a_dot_works_in_every_path(as_admin, fields):
+    as_admin.post(CONNECTORS, fields | {"name": "crm.eu", "attended_only": []}, format="json")
+    for method, path in [("get", ""), ("get", "/grants"), ("post", "/refresh"), ("post", "/poll")]:
+        assert getattr(as_admin, method)(f"{CRM}.eu{path}").status_code == 200

@@ -100,6 +100,8 @@ def test_of_saves_at_once_from_one_version_one_wins(workspace, admin):
     ("route", "attr"),
     [
         ("deal.*", ""),
+        (None, ""),
+        (a_route(NOTE, None), ".deliver.1"),
         (a_route(), ".deliver"),
         (a_route(*[NOTE] * 6), ".deliver"),
         (a_route(NOTE, level="loud"), ".match.level"),
@@ -196,3 +198,10 @@ def test_members_are_refused_and_strangers_find_nothing(as_member, as_stranger, 
 def test_the_service_refuses_a_member_too(workspace, member):
     with pytest.raises(Forbidden):
         save_routes(member, workspace, [])
+
+
+def test_the_ceiling_of_the_one_source_that_an_automation_takes_is_warned_of(as_admin, workspace, admin):
+    raise_ceiling(workspace, "api")
+    automation = add_automation(admin, workspace, tool="crm__note", match={"source": "crm"})
+    (warning,) = put(as_admin, a_route(to_agent(automation), level="urgent")).json()["warnings"]
+    assert "the ceiling of crm is info" in warning["detail"]

@@ -98,7 +98,7 @@ def test_a_rule_is_read_as_people_type_it(save):
         ({"conditions": [{"field": "a", "values": []}]}, "conditions.0.values"),
         ({"conditions": [{"field": "a", "values": [[1]]}]}, "conditions.0.values"),
         ({"conditions": [{"field": "a", "values": [2**60]}]}, "conditions.0.values"),
-        ({"conditions": [None]}, "conditions"),
+        ({"conditions": [None]}, "conditions.0"),
         ({"cooldown_seconds": 10**12}, "cooldown_seconds"),
         ({"window": {"days": []}}, "window.days"),
         ({"window": {"start": "24:01"}}, "window.start"),

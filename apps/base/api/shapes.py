@@ -20,6 +20,9 @@ class Several(serializers.ListField):
     def run_child_validation(self, data: Any) -> Any:
         if len(data) > (self.max_length or 0):
             self.fail("max_length", max_length=self.max_length)
+        if isinstance(self.child, serializers.Serializer) and None in data:
+            fault = {api_settings.NON_FIELD_ERRORS_KEY: ["Send a JSON object here, not null."]}
+            raise serializers.ValidationError({data.index(None): fault}, "null")
         return super().run_child_validation(data)
 
 

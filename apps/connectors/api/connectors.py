@@ -10,6 +10,7 @@ from rest_framework.response import Response
 from apps.base.api.serializers import SettingsSerializer
 from apps.connectors import services
 from apps.connectors.client.listing import MAX_TOOLS
+from apps.connectors.fields import NAME_IN_A_PATH
 from apps.connectors.grants import grants_of, replace_grants
 from apps.connectors.models import Connector
 from apps.connectors.toolbox import tools_of
@@ -59,7 +60,9 @@ class GrantSerializer(SettingsSerializer):
     tool = serializers.CharField(help_text="With or without the connector's name.")
     roles = serializers.ListField(child=serializers.CharField(), required=False)
     teams = serializers.ListField(child=serializers.CharField(), required=False)
-    people = serializers.ListField(child=serializers.CharField(), required=False, help_text="Usernames.")
+    people = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="Usernames or email addresses."
+    )
 
 
 class GrantsSerializer(SettingsSerializer):
@@ -72,7 +75,7 @@ class ConnectorViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, Workspa
     queryset = Connector.objects.none()
     serializer_class = ConnectorSerializer
     lookup_field = "name"
-    lookup_value_regex = "[A-Za-z0-9._-]+"
+    lookup_value_regex = NAME_IN_A_PATH
 
     def get_queryset(self) -> QuerySet[Connector]:
         return self.workspace.connectors.select_related("installer", "poll")

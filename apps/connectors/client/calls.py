@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from apps.connectors.client.errors import ConnectorError, ConnectorRefused
 from apps.connectors.client.listing import all_tools
+from apps.connectors.client.redaction import redacted
 from apps.connectors.models import Connector
 from apps.delivery.answers import Answer, Delivered, Refused, TryAgain
 from apps.delivery.guard import Outbound
@@ -43,7 +44,7 @@ async def call_tool(
         return Refused(refusal.detail)
     except ConnectorError as error:
         return TryAgain(error.detail)
-    said = session.redacted("\n".join(part.text for part in result.content if part.type == "text"), connector)
+    said = redacted("\n".join(part.text for part in result.content if part.type == "text"), connector)
     return TryAgain(said or "The tool failed and gave no reason.") if result.is_error else Delivered(said)
 
 

@@ -15,10 +15,10 @@ from mcp_types import PARSE_ERROR, Implementation
 from pydantic import ValidationError
 
 from apps.connectors.client.errors import ConnectorError
+from apps.connectors.client.redaction import redacted
 from apps.connectors.client.transport import STAND_IN_URL, GuardedTransport
 from apps.connectors.models import Connector
 from apps.delivery.guard import Outbound
-from apps.delivery.senders.redaction import excerpt, spellings
 
 T = TypeVar("T")
 
@@ -56,11 +56,6 @@ async def in_session(
         if not results:
             raise transport.trouble or _explain(_first(error), connector, transport.status, seconds) from None
     return results[0]
-
-
-def redacted(text: str, connector: Connector) -> str:
-    """The start of what a connector said, fit to be stored and shown."""
-    return excerpt(text, spellings(connector.url, *connector.headers.values()))
 
 
 def _client(http: httpx2.AsyncClient) -> Client:

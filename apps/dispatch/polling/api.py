@@ -5,6 +5,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.connectors.fields import NAME_IN_A_PATH
 from apps.connectors.models import Connector, Poll
 from apps.dispatch.polling import poll_now
 from apps.workspaces.api.base import WorkspaceViewSet
@@ -19,6 +20,7 @@ class PolledSerializer(serializers.ModelSerializer[Poll]):
 class PollViewSet(WorkspaceViewSet):
     queryset = Connector.objects.all()
     lookup_field = "name"
+    lookup_value_regex = NAME_IN_A_PATH
     serializer_class = PolledSerializer
 
     def get_queryset(self) -> QuerySet[Connector]:

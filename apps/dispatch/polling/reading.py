@@ -31,14 +31,19 @@ def run(poll: Poll) -> None:
 
 
 def _read_pages(poll: Poll, report: Report) -> None:
-    cursor = poll.cursor
-    # An answer that failed may have been too large, and would be so for ever.
-    max_events = FEW_EVENTS if poll.failures_in_a_row and poll.answered_at == poll.polled_at else MAX_EVENTS
+    cursor, max_events = poll.cursor, _page_size(poll)
     for _ in range(1 + READS_ON):
         page = read_page(poll.connector, cursor, max_events)
         if not (_store(poll, page, report) and page.has_more):
             return
         cursor = page.cursor
+
+
+def _page_size(poll: Poll) -> int:
+    """An answer that failed may have been too large, and would be so for ever."""
+    if not poll.failures_in_a_row or poll.answered_at != poll.polled_at:
+        return MAX_EVENTS
+    return FEW_EVENTS if poll.failures_in_a_row == 1 else 1
 
 
 @transaction.atomic

@@ -1,3 +1,4 @@
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -96,6 +97,12 @@ def test_events_too_large_for_one_answer_come_in_smaller_pages_next_time(poll, m
     assert poll().taken == 25
 
 
+def test_events_that_grow_when_escaped_come_one_at_a_time_in_the_end(poll, mcp_server):
+    for _ in range(10):
+        mcp_server.emit("deal.won", {"contract": "é" * 125_000})
+    assert [poll().taken for _ in range(4)] == [0, 0, 6, 10]
+
+
 def test_garbage_is_described_and_moves_no_cursor(poll, mcp_server):
     for answer, words in [
         ("<html>\0", "not readable JSON"),
@@ -182,3 +189,21 @@ def test_only_an_admin_polls_now(crm, mcp_server, as_admin, as_member, as_strang
     assert as_admin.post(f"{API}/connectors/a%00/poll").status_code in (400, 404)
     Poll.objects.all().delete()
     assert as_admin.post(url).json()["errors"][0]["code"] == "no_outbox"
+
+
+def test_garbage_is_quoted_without_the_connectors_secrets(poll, crm, mcp_server):
+    crm.headers = {"X-Key": "s3cr3tT0ken" * 8}
+    crm.save()
+    mcp_server.answer(f"Bad key {crm.headers['X-Key']}")
+    assert "It begins 'Bad key [hidden]'" in poll().error
+
+
+@pytest.mark.parametrize(
+    "value", ["NaN", "1e999", "9" * 5000, "[" * 50_000 + '"]\\""' + "]" * 50_000], ids=lambda value: value[:5]
+)
+def test_an_event_that_strains_the_parser_is_dropped_alone(poll, mcp_server, value):
+    answer = page(event("bad", data={"x": "VALUE"}), event("good", data={"x": '"' + "[" * 99}), cursor="2")
+    mcp_server.answer(json.dumps(answer).replace('"VALUE"', value))
+    polled = poll()
+    assert (polled.taken, polled.dropped, polled.cursor) == (1, 1, "2")
+    assert Event.objects.get().data == {"x": '"' + "[" * 99}
