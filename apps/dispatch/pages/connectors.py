@@ -81,11 +81,12 @@ class ConnectorsPage(SettingsPage):
     @Button("Poll now", "download", in_row=True, when=lambda connector: bool(connector.outbox))
     def poll(self, request: SettingsRequest, connector: Connector) -> None:
         before, after = _poll_of(connector), polling.poll_now(request.user, connector)
-        if after.error:
+        if after.failures_in_a_row:
             messages.error(request, f"Polled {connector}: {after.error}")
         else:
             taken = after.taken - before.taken if before else 0
-            messages.success(request, f"Polled {connector}: {taken:,} new event{pluralize(taken)}.")
+            said = f"Polled {connector}: {taken:,} new event{pluralize(taken)}. {after.error}".strip()
+            messages.add_message(request, messages.WARNING if after.error else messages.SUCCESS, said)
 
     @Button("Refresh tools", "refresh-cw")
     def refresh(self, request: SettingsRequest, connector: Connector) -> None:

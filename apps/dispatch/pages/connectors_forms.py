@@ -25,7 +25,7 @@ class ConnectorForm(EndpointForm):
         max_length=64, help_text="Such as crm. It begins its tools' names, and is the source of its events."
     )
     outbox = forms.CharField(
-        required=False, help_text="Optional. The URI of the resource to poll for events, if it has one."
+        required=False, help_text="Optional. The resource to poll for events, such as crm://outbox."
     )
     attended_only = _boxes(label="Tools that need a person present", help_text="No route may call these.")
 

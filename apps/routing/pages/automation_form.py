@@ -7,10 +7,16 @@ from apps.delivery.models import Kind
 from apps.routing import automations
 from apps.routing.models import Automation, Schedule
 from apps.routing.pages.sources import LEVELS
-from apps.routing.pages.tool_inputs import fields_for, input_from
+from apps.routing.pages.tool_inputs import fields_for, input_from, without
 from apps.workspaces.web.settings_page import SettingsForm
 
 INPUT = "input"
+# A run writes these over whatever the input holds.
+_FILLED_BY_RUN = ("automation", "run", "items")
+SCHEDULES = {
+    Schedule.EVENTS.value: "When routed events arrive",
+    Schedule.MANUAL.value: "Never from here (manual)",
+}
 _MATCH = {"source": "match_source", "name": "match_name", "level": "match_level"}
 
 
@@ -25,7 +31,11 @@ class AutomationForm(SettingsForm):
         ),
     )
     schedule = forms.ChoiceField(
-        label="Runs", choices=Schedule.choices, initial=Schedule.EVENTS, widget=forms.RadioSelect
+        label="Starts",
+        choices=SCHEDULES,
+        initial=Schedule.EVENTS,
+        widget=forms.RadioSelect,
+        help_text="Manual is for an agent that you start yourself, elsewhere. It refuses what routes send.",
     )
     batch_seconds = forms.IntegerField(
         label="Seconds to gather items", initial=30, help_text="From the first item. One run gets them all."
@@ -35,7 +45,9 @@ class AutomationForm(SettingsForm):
     )
     match_source = forms.CharField(label="Source", required=False)
     match_name = forms.CharField(label="Event name", required=False, help_text="Such as ticket.* or crm.**.")
-    match_level = forms.ChoiceField(label="Lowest level", required=False, choices=[("", "Any"), *LEVELS])
+    match_level = forms.ChoiceField(
+        label="Minimum level", required=False, choices=[("", "Any level"), *LEVELS]
+    )
 
     fields_by_attr = {f"match.{part}": field for part, field in _MATCH.items()}
 
@@ -60,7 +72,9 @@ class AutomationForm(SettingsForm):
         self.tool = tools.get(chosen or "")
         if self.tool:
             stored_input = self.object.input if chosen == stored else {}
-            self.fields |= fields_for(self.tool.input_schema, stored_input, INPUT)
+            own = {name: value for name, value in stored_input.items() if name not in _FILLED_BY_RUN}
+            self._schema = without(self.tool.input_schema, _FILLED_BY_RUN)
+            self.fields |= fields_for(self._schema, own, INPUT)
 
     @property
     def input_fields(self) -> list[forms.BoundField]:
@@ -78,4 +92,4 @@ class AutomationForm(SettingsForm):
     def _runner(self) -> dict[str, Any]:
         if self.tool is None:
             return {"channel": self.cleaned_data["runner"].removeprefix("channel:")}
-        return {"tool": self.tool.name, "input": input_from(self.tool.input_schema, self.cleaned_data, INPUT)}
+        return {"tool": self.tool.name, "input": input_from(self._schema, self.cleaned_data, INPUT)}

@@ -6,7 +6,7 @@ Whatever no field can hold unchanged goes into one more, as JSON, and so survive
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from hashlib import sha256
 from itertools import islice
 from typing import Any
@@ -101,6 +101,13 @@ def input_from(schema: Any, cleaned_data: Mapping[str, Any], prefix: str) -> dic
     typed = {name: cleaned_data.get(_field_name(prefix, name)) for name in _properties(schema)}
     other = cleaned_data.get(f"{prefix}-other") or {}
     return other | {name: value for name, value in typed.items() if value is not None}
+
+
+def without(schema: Any, names: Collection[str]) -> Any:
+    """The schema less the properties that are not for a person to fill in."""
+    if properties := _part(schema, "properties", dict):
+        return {**schema, "properties": {name: one for name, one in properties.items() if name not in names}}
+    return schema
 
 
 def _field(schema: Any, name: str, described: Any, stored: Any) -> Text | Number | Json:

@@ -36,6 +36,7 @@ def test_installing_lists_the_tools_and_never_shows_the_secrets(ada, mcp_server,
     assert depths == [len(connection.atomic_blocks)], "The server is called outside any transaction."
     assert Connector.objects.get().headers == {"X-Key": "hush"}
     assert "Add a task to the sales" in page.text
+    assert "No outbox is set" in page.text
     assert "hush" not in page.text
     assert mcp_server.url not in page.text
 

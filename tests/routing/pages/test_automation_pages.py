@@ -50,6 +50,24 @@ def test_a_tool_brings_the_fields_of_its_input(admin, workspace, triage):
     assert "Sort these" in ada.get(where).text
 
 
+def test_what_a_run_fills_in_has_no_field(admin, workspace, triage):
+    properties = {name: {} for name in ("prompt", "items", "run", "automation")}
+    tools = [{"name": "start", "input_schema": {"properties": properties}}]
+    Connector.objects.create(workspace=workspace, name="crm", installer=admin, tools=tools)
+    Automation.objects.update(channel=None, tool="crm__start", input={"items": []})
+    page = visitor(admin).get(f"{AUTOMATIONS}/{triage.pk}")
+    assert [field.label for field in page.context["form"].input_fields if not field.is_hidden] == ["prompt"]
+    assert "Each run fills in" in page.text
+
+
+def test_a_manual_automation_says_that_it_takes_no_events(admin, triage):
+    ada, where = visitor(admin), f"{AUTOMATIONS}/{triage.pk}"
+    assert "never starts it" not in ada.get(where).text
+    ada.post(where, FIELDS | {"schedule": "manual"})
+    assert "never starts it" in ada.get(where).text
+    assert "Manual: takes no events" in ada.get(AUTOMATIONS).text
+
+
 @pytest.mark.parametrize(
     ("field", "value"),
     [

@@ -140,6 +140,14 @@ def test_warnings_come_before_the_save(workspace, admin):
     assert Route.objects.get().match["level"] == "urgent"
 
 
+def test_a_stored_route_shows_what_stops_its_author_today(workspace, admin):
+    bo = add_member(workspace, "bo", role="admin")
+    store(workspace, bo)
+    assert "There is no grant" not in Tab(admin).response.text
+    Grant.objects.update(roles=["owner"])
+    assert "There is no grant for crm__task" in Tab(admin).response.text
+
+
 def test_a_save_over_a_newer_one_is_refused_and_keeps_what_was_typed(workspace, admin):
     store(workspace, admin)
     mine = editing(admin)

@@ -8,11 +8,14 @@ from apps.base.errors import Refusal
 from apps.events.models import Event
 from apps.routing import placeholders, routes, shape
 from apps.routing.matching import describe
+from apps.routing.models import Route
 from apps.routing.pages.routes.draft import Draft, Stored
 from apps.routing.pages.routes.form import RouteForm, preview_of
 from apps.routing.pages.routes.offers import Offers
 from apps.routing.pages.routes.recent import catch_of, recent_events
 from apps.routing.sources import sources_of
+from apps.routing.warnings import Obstacles
+from apps.workspaces.models import Person
 from apps.workspaces.web.settings_page import SettingsRequest
 
 
@@ -35,6 +38,15 @@ class Editor:
     @cached_property
     def stale(self) -> bool:
         return self.draft.version != routes.version_of(self.workspace)
+
+    @cached_property
+    def stored(self) -> dict[str, Route]:
+        return {str(route.pk): route for route in self.workspace.routes.select_related("author")}
+
+    @cached_property
+    def obstacles(self) -> dict[Person, Obstacles]:
+        authors = {route.author for route in self.stored.values()}
+        return {author: Obstacles(author, self.workspace) for author in authors}
 
     def act(self) -> bool:
         """Do what the pressed button says. True once the list is saved."""
@@ -88,7 +100,7 @@ class Editor:
         whole = {
             "draft": self.draft,
             "packed": self.draft.pack(self.workspace),
-            "rows": [self._row(route) for route in self.draft.routes],
+            "rows": [self._row(route) for route in self.draft.to_save()],
             "warnings": self.draft.warned,
             "problem": self.problem,
             "stale": self.stale,
@@ -104,7 +116,17 @@ class Editor:
             "name": describe(route["match"]),
             "targets": [self.offers.label(target) for target in route["deliver"]],
             "catch": catch_of(route["match"], self.events),
+            "warnings": self._in_the_way_of(route),
         }
+
+    def _in_the_way_of(self, route: Stored) -> list[str]:
+        """As its author stands today. A new or changed route is unchecked, and is judged at the save."""
+        stored = self.stored.get(route.get("id", ""))
+        if stored is None or stored.disabled or self.draft.warned:
+            return []
+        if (stored.match, stored.deliver) != (route["match"], route["deliver"]):
+            return []
+        return list(dict.fromkeys(detail for _, detail in self.obstacles[stored.author].of_route(route)))
 
     def _open_context(self, form: RouteForm) -> dict[str, Any]:
         trial = self._trial(form.route)
