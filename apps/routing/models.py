@@ -34,7 +34,7 @@ class Source(models.Model):
 
 class Schedule(models.TextChoices):
     EVENTS = "events", "When routed events arrive"
-    MANUAL = "manual", "Only by hand"
+    MANUAL = "manual", "Manual: it takes no events"
 
 
 class Automation(models.Model):

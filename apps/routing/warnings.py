@@ -21,7 +21,7 @@ _ADVICE = {
     Reason.TOOL_GONE: "{name} is no longer installed. Install it again, or choose another tool.",
     Reason.AUTOMATION_GONE: "The automation was deleted. Choose another.",
     Reason.NOT_THE_OWNER: "{name} is someone else's automation, so it is refused. Choose one of your own.",
-    Reason.NOT_ON_EVENTS: "{name} runs only by hand. Schedule it on events.",
+    Reason.NOT_ON_EVENTS: "{name} is manual, so it takes no events. Schedule it on events.",
     Reason.AUTOMATION_OFF: "{name} is turned off. Turn it on.",
 }
 

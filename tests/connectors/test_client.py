@@ -140,6 +140,12 @@ def test_a_bad_answer_is_named_and_no_secret_is_shown_or_logged(
     assert call(at(receiver)) == TryAgain(caught.value.detail)
 
 
+def test_a_connector_that_asks_for_a_pause_gets_it(receiver):
+    receiver.always(429, "", headers={"Retry-After": "30"})
+
+    assert call(at(receiver)).pause_seconds == 30
+
+
 def test_a_closed_port_is_unreachable():
     with pytest.raises(ConnectorError, match="refused") as caught:
         list_tools(Connector(url=f"http://127.0.0.1:{free_port()}/mcp"))

@@ -43,7 +43,7 @@ async def call_tool(
     except ConnectorRefused as refusal:
         return Refused(refusal.detail)
     except ConnectorError as error:
-        return TryAgain(error.detail)
+        return TryAgain(error.detail, pause_seconds=error.pause_seconds)
     said = redacted("\n".join(part.text for part in result.content if part.type == "text"), connector)
     return TryAgain(said or "The tool failed and gave no reason.") if result.is_error else Delivered(said)
 

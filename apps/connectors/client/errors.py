@@ -5,6 +5,8 @@ class ConnectorError(Exception):
         super().__init__(detail)
         self.detail = detail
         self.unreachable = unreachable
+        # What its `Retry-After` asked for.
+        self.pause_seconds: float | None = None
 
 
 class ConnectorRefused(ConnectorError):

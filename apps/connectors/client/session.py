@@ -54,7 +54,9 @@ async def in_session(
                 results.append(await work(client))
     except Exception as error:
         if not results:
-            raise transport.trouble or _explain(_first(error), connector, transport.status, seconds) from None
+            trouble = transport.trouble or _explain(_first(error), connector, transport.status, seconds)
+            trouble.pause_seconds = transport.pause_seconds
+            raise trouble from None
     return results[0]
 
 

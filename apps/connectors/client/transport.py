@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from apps.connectors.client.errors import ConnectorError, ConnectorRefused
 from apps.connectors.models import Connector
 from apps.delivery.guard import AddressRefused, Outbound
-from apps.delivery.senders.over_http import trouble_with
+from apps.delivery.senders.over_http import pause_asked, trouble_with
 
 # The SDK is given this in place of the URL, and never sees the headers, so it cannot quote either.
 STAND_IN_URL = "http://connector.invalid/"
@@ -32,6 +32,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         self.trouble: ConnectorError | None = None
         # Of the last POST that was answered.
         self.status: int | None = None
+        self.pause_seconds: float | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if request.method == "GET" and "last-event-id" not in request.headers:
@@ -41,6 +42,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
             response = await self._send(request)
         if request.method == "POST":
             self.status = response.status
+            self.pause_seconds = pause_asked(response.headers.get("Retry-After", ""))
         return httpx2.Response(
             response.status, headers=response.raw_headers, stream=_Body(self, request, response)
         )

@@ -30,7 +30,10 @@ class Migration(migrations.Migration):
                 (
                     "schedule",
                     models.CharField(
-                        choices=[("events", "When routed events arrive"), ("manual", "Only by hand")],
+                        choices=[
+                            ("events", "When routed events arrive"),
+                            ("manual", "Manual: it takes no events"),
+                        ],
                         default="events",
                         max_length=10,
                     ),
