@@ -62,6 +62,7 @@ INSTALLED_APPS = [
     "apps.catalog",
     "apps.connectors",
     "apps.routing",
+    "apps.presets",
     "apps.rules",
     "apps.dispatch",
 ]

@@ -8,6 +8,7 @@ from apps.catalog.policy import Catalog, load_catalog
 from apps.delivery.devices import devices_by_person
 from apps.delivery.models import Channel
 from apps.events.planning import Facts
+from apps.presets.policy import Presets, load_presets
 from apps.routing.policy import Routing, load_routing
 from apps.rules.policy import Rules, load_rules
 from apps.workspaces.access import no_such_workspace
@@ -21,6 +22,7 @@ class Setup:
     facts: Facts
     catalog: Catalog
     routing: Routing
+    presets: Presets
     rules: Rules
 
 
@@ -44,6 +46,7 @@ def current(workspace_id: int) -> Setup:
             _load_facts(workspace_id, slug),
             load_catalog(workspace_id),
             load_routing(workspace_id),
+            load_presets(),
             load_rules(workspace_id),
         )
     return setup

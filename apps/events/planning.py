@@ -46,10 +46,11 @@ class ChannelFact:
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """Where a line leads that goes by no channel: a tool, or an automation."""
+    """Where a line leads that goes by none of the workspace's channels: a tool, an automation, a bridge."""
 
     name: str
     lane: str
+    channel_id: int | None = None
     # Its lines wait for one another, and go together.
     batches: bool = False
 

@@ -21,6 +21,10 @@ class Reason(models.TextChoices):
     LEVEL = "level", "The event's level is below the route's."
     CEILING = "ceiling", "The source's ceiling keeps the event's level below the route's."
     ROUTE_DISABLED = "route_disabled", "The route was turned off, since its author left. A save turns it on."
+    NOT_ELIGIBLE = "not_eligible", "Global's catalog does not have the event as one that notifies."
+    PRESET_OFF = "preset_off", "The preset is off in the event's profile."
+    FILTER = "filter", "The preset's filter does not hold for the event."
+    NO_TARGETS = "no_targets", "The preset has no targets yet."
 
     # A line was refused
     AUTHOR_NOT_ADMIN = "author_not_admin", "The route's author is no longer an owner or admin."

@@ -33,7 +33,8 @@ _DUE_LANES = """
         FROM busy WHERE busy.lane IS NOT NULL
     ), head (lane, due_at) AS (
         SELECT lane, (
-            SELECT due_at FROM delivery_line WHERE outcome = 'sending' AND lane = busy.lane
+            SELECT due_at FROM delivery_line
+            WHERE outcome = 'sending' AND lane = busy.lane AND due_at IS NOT NULL
             ORDER BY due_at LIMIT 1
         )
         FROM busy

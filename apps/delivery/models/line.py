@@ -123,6 +123,11 @@ class Line(models.Model):
         ]
 
     @property
+    def waits_its_turn(self) -> bool:
+        """Whether it enters its lane without a due time, which the line before it will give."""
+        return "after_position" in (self.params or ())
+
+    @property
     def undelivered(self) -> bool:
         return self.outcome in UNDELIVERED
 
@@ -154,7 +159,7 @@ class Line(models.Model):
 
     def enter(self, lane: str, now: datetime) -> None:
         """Put the line in the courier's way, without saving it."""
-        self.outcome, self.lane, self.due_at = Outcome.SENDING, lane, now
+        self.outcome, self.lane, self.due_at = Outcome.SENDING, lane, None if self.waits_its_turn else now
 
     def settle(self, outcome: Outcome, now: datetime, reason: Reason | None = None) -> None:
         """Give the line its final outcome, without saving it."""

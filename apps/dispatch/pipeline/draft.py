@@ -60,7 +60,7 @@ class Draft:
             policy=intent.policy,
             policy_id=intent.policy_id,
             name=intent.name,
-            channel_id=None if isinstance(to, Target) else to.id,
+            channel_id=to.channel_id if isinstance(to, Target) else to.id,
             channel_name=to.name,
             lane=to.lane if isinstance(to, Target) else "",
             params=intent.params,

@@ -41,5 +41,6 @@ def _plan_event(event: Event, setup: Setup, facts: Facts, now: datetime) -> Plan
         planned.marks[key] = merging.open_window(event, setup.catalog, now)
     planned.extend(setup.catalog.plan(event, facts, now))
     planned.extend(setup.routing.plan(event, facts, now))
+    planned.extend(setup.presets.plan(event, facts, now))
     planned.extend(setup.rules.plan(event, facts, now))
     return drop_opt_outs(planned, event, setup.catalog)

@@ -1,0 +1,12 @@
+from django.apps import AppConfig
+from django.db.models.signals import post_migrate
+
+
+class PresetsConfig(AppConfig):
+    name = "apps.presets"
+
+    def ready(self) -> None:
+        from apps.presets.built_in import after_migrating
+
+        # A server migrates each time it starts.
+        post_migrate.connect(after_migrating, sender=self)

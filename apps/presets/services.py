@@ -1,0 +1,125 @@
+"""Managing presets. They are installation-wide, so operators keep them and Global's audit log tells of it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+
+from apps.base.documents import UNSTORABLE
+from apps.base.errors import Conflict, Invalid, NotFound
+from apps.presets import built_in, shape
+from apps.presets.models import Preset
+from apps.workspaces import access, audit
+from apps.workspaces.access import Actor
+from apps.workspaces.models import DEFAULT_PROFILE, Profile, Workspace
+from apps.workspaces.workspaces import global_workspace
+
+MOST_PRESETS = 1000
+
+
+def list_presets(actor: Actor) -> list[Preset]:
+    access.require_operator(actor)
+    return list(Preset.objects.order_by("-built_in", "name").prefetch_related("off_in"))
+
+
+def get_preset(actor: Actor, name: str) -> Preset:
+    access.require_operator(actor)
+    if UNSTORABLE.search(name) or not (preset := Preset.objects.filter(name=name).first()):
+        raise NotFound("There is no preset of this name. The list of presets has the names.")
+    return preset
+
+
+def profile_named(name: str | None) -> Profile:
+    name = (name or DEFAULT_PROFILE).strip().lower()
+    if UNSTORABLE.search(name) or not (profile := Profile.objects.filter(name=name).first()):
+        detail = "There is no such profile. Check its name, or create it first."
+        raise Invalid(detail, attr="profile", code="unknown_profile")
+    return profile
+
+
+def describe(preset: Preset, profile: Profile) -> dict[str, Any]:
+    """A preset as every surface shows it. Only `enabled` depends on the profile."""
+    return {
+        "name": preset.name,
+        **preset.content,
+        "profile": profile.name,
+        "enabled": profile not in preset.off_in.all(),
+        "built_in": preset.built_in,
+        "default_version": preset.default_version,
+        "default_hash": preset.default_hash or None,
+        "user_modified": built_in.user_modified(preset),
+        "default_update_available": built_in.update_available(preset),
+    }
+
+
+@transaction.atomic
+def create_preset(actor: Actor, fields: Mapping[str, Any]) -> Preset:
+    home, preset = _begin(actor), Preset()
+    if Preset.objects.count() >= MOST_PRESETS:
+        raise Conflict(f"An installation has {MOST_PRESETS:,} presets at most. Delete one first.")
+    _save(preset, {"name": None, "events": None, **fields})
+    audit.record(actor, home, "preset.create", preset.name, audit.difference({}, preset.content))
+    return preset
+
+
+@transaction.atomic
+def update_preset(actor: Actor, name: str, fields: Mapping[str, Any]) -> Preset:
+    """Change the fields that are given. A list is replaced as a whole."""
+    home, preset = _begin(actor), get_preset(actor, name)
+    if preset.built_in and fields.get("name", name) != name:
+        raise Conflict("A built-in preset keeps its name. Create a preset of your own.", attr="name")
+    before = {"name": name, **preset.content}
+    _save(preset, fields)
+    if changes := audit.difference(before, {"name": preset.name, **preset.content}):
+        audit.record(actor, home, "preset.update", name, changes)
+    return preset
+
+
+@transaction.atomic
+def reset_preset(actor: Actor, name: str, *, keep_targets: bool = False) -> Preset:
+    """Give a built-in preset this release's default."""
+    home, preset = _begin(actor), get_preset(actor, name)
+    if not (preset.built_in and name in built_in.DEFAULTS):
+        raise Conflict("Only a built-in preset has a default to go back to.")
+    before = preset.content
+    built_in.take_default(preset)
+    if keep_targets:
+        preset.targets = before["targets"]
+    preset.save()
+    audit.record(actor, home, "preset.reset", name, audit.difference(before, preset.content))
+    return preset
+
+
+@transaction.atomic
+def switch_preset(actor: Actor, name: str, profile_name: str | None, enabled: bool) -> Preset:
+    home, preset, profile = _begin(actor), get_preset(actor, name), profile_named(profile_name)
+    if preset.off_in.contains(profile) == enabled:
+        (preset.off_in.remove if enabled else preset.off_in.add)(profile)
+        action = "preset.enable" if enabled else "preset.disable"
+        audit.record(actor, home, action, name, {"profile": profile.name})
+    return preset
+
+
+@transaction.atomic
+def delete_preset(actor: Actor, name: str) -> None:
+    """Its lines stay in the ledger, and those that wait are still sent."""
+    home, preset = _begin(actor), get_preset(actor, name)
+    if preset.built_in:
+        raise Conflict("A built-in preset cannot be deleted. Disable it instead.", code="built_in")
+    preset.delete()
+    audit.record(actor, home, "preset.delete", name)
+
+
+def _begin(actor: Actor) -> Workspace:
+    access.require_operator(actor)
+    home = global_workspace()
+    access.lock(home)
+    return home
+
+
+def _save(preset: Preset, fields: Mapping[str, Any]) -> None:
+    for field, value in shape.clean(fields, preset).items():
+        setattr(preset, field, value)
+    if Preset.objects.filter(name=preset.name).exclude(pk=preset.pk).exists():
+        raise Conflict("Another preset has this name. Choose a different one.", attr="name")
+    preset.save()
