@@ -15,6 +15,7 @@ urlpatterns = [
     path("", include("apps.catalog.urls")),
     path("", include("apps.connectors.urls")),
     path("", include("apps.routing.urls")),
+    path("", include("apps.presets.urls")),
     path("", include("apps.rules.urls")),
     path("", include("apps.rules.recipient_pages.urls")),
     path("", include("apps.dispatch.urls")),

@@ -1,0 +1,144 @@
+"""Presets over HTTP. The services check a preset's fields; its serializers only describe them."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers, status
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.base.api.serializers import SettingsSerializer
+from apps.base.errors import Invalid
+from apps.presets import filters, services, shape
+from apps.presets.models import Preset
+from apps.workspaces import access
+from apps.workspaces.api.base import PersonViewSet
+from apps.workspaces.models import DEFAULT_PROFILE, Profile
+
+
+class ProfileQuery(serializers.Serializer[Any]):
+    profile = serializers.CharField(default=DEFAULT_PROFILE, help_text="The one that `enabled` speaks of.")
+
+
+class PresetTargetSerializer(serializers.Serializer[Any]):
+    bridge_id = serializers.CharField(help_text="The name of a team channel in Global.")
+    canonical_route = serializers.CharField(
+        max_length=shape.LONGEST_ROUTE, help_text="Passed on as it is. For `email-list`, the address."
+    )
+
+
+class PresetFieldsSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(max_length=100, help_text="Letters, digits, spaces and `. : - _`.")
+    events = serializers.ListField(
+        child=serializers.CharField(max_length=200),
+        min_length=1,
+        max_length=shape.MOST_PATTERNS,
+        help_text="Exact names, or prefixes with a dot in them and one final `*`, as in `task.run_*`.",
+    )
+    filter = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        max_length=filters.LONGEST,
+        help_text="As in `severity >= warning AND agent = coder`. An empty one always holds.",
+    )
+    targets = serializers.ListField(
+        child=PresetTargetSerializer(),
+        required=False,
+        max_length=shape.MOST_TARGETS,
+        help_text="Tried one after another, in this order.",
+    )
+
+
+class PresetChangesSerializer(PresetFieldsSerializer):
+    def get_fields(self) -> dict[str, Any]:
+        fields = super().get_fields()
+        for field in fields.values():
+            field.required = False
+        return fields
+
+
+class PresetSerializer(PresetFieldsSerializer):
+    filter = serializers.CharField(allow_blank=True)
+    targets = serializers.ListField(child=PresetTargetSerializer())
+    profile = serializers.CharField()
+    enabled = serializers.BooleanField(help_text="Whether it fires for events from `profile`.")
+    built_in = serializers.BooleanField()
+    default_version = serializers.IntegerField(allow_null=True, help_text="Of the default that it last took.")
+    default_hash = serializers.CharField(allow_null=True)
+    user_modified = serializers.BooleanField(help_text="It is built in and was edited.")
+    default_update_available = serializers.BooleanField(help_text="This release has another default for it.")
+
+
+class OnePresetSerializer(serializers.Serializer[Any]):
+    preset = PresetSerializer()
+
+
+class AllPresetsSerializer(serializers.Serializer[Any]):
+    presets = PresetSerializer(many=True)
+    total = serializers.IntegerField()
+
+
+class EnablementSerializer(SettingsSerializer):
+    profile = serializers.CharField(required=False, help_text="Without it, the query's profile.")
+    enabled = serializers.BooleanField()
+
+
+@extend_schema(tags=["presets"], parameters=[ProfileQuery], responses=OnePresetSerializer)
+class PresetViewSet(PersonViewSet):
+    """Installation-wide fan-out to Global's bridges. For operators."""
+
+    queryset = Preset.objects.none()
+    serializer_class = EnablementSerializer
+    pagination_class = None
+
+    def check_permissions(self, request: Request) -> None:
+        super().check_permissions(request)
+        access.require_operator(self.person)
+
+    @extend_schema(operation_id="notifications_presets_list", responses=AllPresetsSerializer)
+    def every(self, request: Request) -> Response:
+        """All presets, the built-in ones first."""
+        presets = [services.describe(preset, self._profile) for preset in services.list_presets(self.person)]
+        return Response({"presets": presets, "total": len(presets)})
+
+    def retrieve(self, request: Request, name: str) -> Response:
+        return _answer(self._profile, services.get_preset(self.person, name))
+
+    @extend_schema(request=PresetFieldsSerializer, responses={201: OnePresetSerializer})
+    def create(self, request: Request) -> Response:
+        """A new preset is on in every profile. A name that is taken is a 409."""
+        profile = self._profile
+        return _answer(profile, services.create_preset(self.person, self._given()), status.HTTP_201_CREATED)
+
+    @extend_schema(request=PresetChangesSerializer)
+    def update(self, request: Request, name: str) -> Response:
+        """Change the fields that are given. A list is replaced as a whole."""
+        profile = self._profile
+        return _answer(profile, services.update_preset(self.person, name, self._given()))
+
+    @extend_schema(responses={204: None})
+    def destroy(self, request: Request, name: str) -> Response:
+        """A built-in preset cannot be deleted (409)."""
+        services.delete_preset(self.person, name)
+        return Response(status=status.HTTP_204_NO_CONTENT)
+
+    def switch(self, request: Request, name: str) -> Response:
+        """Turn it on or off in one profile. The others stay as they are."""
+        given = self.validated()
+        profile = services.profile_named(given["profile"]) if "profile" in given else self._profile
+        return _answer(profile, services.switch_preset(self.person, name, profile.name, given["enabled"]))
+
+    @cached_property
+    def _profile(self) -> Profile:
+        return services.profile_named(self.request.query_params.get("profile"))
+
+    def _given(self) -> Mapping[str, Any]:
+        if not isinstance(self.request.data, Mapping):
+            raise Invalid("Send the preset's fields as one JSON object.")
+        return self.request.data
+
+
+def _answer(profile: Profile, preset: Preset, status: int = 200) -> Response:
+    return Response({"preset": services.describe(preset, profile)}, status)
