@@ -8,9 +8,18 @@ from django.utils import timezone
 
 from apps.base.errors import Conflict
 from apps.base.wake import Work, wake
+from apps.delivery.courier import followers
 from apps.delivery.models import UNDELIVERED, Channel, Device, Line, Outcome
 from apps.delivery.models.line import end_of_lane
 from apps.workspaces import access, audit
+
+_AGAIN = {
+    "outcome": Outcome.SENDING,
+    "reason": "",
+    "settled_at": None,
+    "attempts_before_replay": F("attempts"),
+}
+_AT_ONCE = 1000
 
 
 @transaction.atomic
@@ -37,6 +46,19 @@ def replay_channel(actor: access.Actor, channel: Channel, since: datetime) -> in
     changes = {"since": since.isoformat(), "replayed": replayed}
     audit.record(actor, channel.workspace, "channel.replay", channel.name, changes)
     return replayed
+
+
+def send_again_in_order(lines: QuerySet[Line]) -> int:
+    """Make presets' lines due that failed or wait for a retry, each event's targets one after another."""
+    retrying = Q(outcome=Outcome.SENDING, token=None, attempts__gt=F("attempts_before_replay"))
+    stuck = lines.filter(retrying | Q(outcome__in=UNDELIVERED)).select_related(None).order_by("pk")
+    held = list(stuck.select_for_update().only("event", "policy_id", "params"))
+    for start in range(0, len(held), _AT_ONCE):
+        some = Line.objects.filter(pk__in=[line.pk for line in held[start : start + _AT_ONCE]])
+        some.update(due_at=timezone.now(), **_AGAIN)
+    followers.line_up(held)
+    wake(Work.DELIVER)
+    return len(held)
 
 
 def require_on(channel: Channel | None) -> None:
@@ -81,11 +103,5 @@ def _replay(line: Line) -> int:
 def _send_again(lines: QuerySet[Line]) -> int:
     wake(Work.DELIVER)
     own = lines.filter(Q(outcome=Outcome.FAILED) | Q(outcome=Outcome.REFUSED), carrier_id=None)
-    again = {
-        "outcome": Outcome.SENDING,
-        "reason": "",
-        "settled_at": None,
-        "attempts_before_replay": F("attempts"),
-    }
-    riders = Line.objects.filter(carrier_id__in=own.values("pk"), outcome__in=UNDELIVERED).update(**again)
-    return riders + own.update(due_at=timezone.now(), **again)
+    riders = Line.objects.filter(carrier_id__in=own.values("pk"), outcome__in=UNDELIVERED).update(**_AGAIN)
+    return riders + own.update(due_at=timezone.now(), **_AGAIN)

@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
+from uuid import UUID
 
 from django.utils import timezone
 
+from apps.base import bulk
 from apps.base.wake import Work, wake
 from apps.delivery.courier.work import Result
 from apps.delivery.models import Line, Outcome
@@ -21,3 +24,21 @@ def let_go(recorded: Sequence[Result]) -> None:
         following = waiting.filter(event__in=uids, policy_id=preset_id, params__after_position=position)
         if following.update(due_at=timezone.now()):
             wake(Work.DELIVER)
+
+
+def line_up(lines: Sequence[Line]) -> None:
+    """Of presets' lines that were just made due, only each event's first target stays so."""
+    following = []
+    for before, line in pairwise(sorted(lines, key=lambda line: (_chain(line), _position(line)))):
+        if _chain(before) == _chain(line):
+            line.params, line.due_at = {**(line.params or {}), "after_position": _position(before)}, None
+            following.append(line)
+    bulk.update(following, "params", "due_at")
+
+
+def _chain(line: Line) -> tuple[UUID, int | None]:
+    return line.event_id, line.policy_id
+
+
+def _position(line: Line) -> int:
+    return int((line.params or {})["position"])

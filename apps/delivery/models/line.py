@@ -150,7 +150,11 @@ class Line(models.Model):
         """Why the line has not got through: its reason, or else the latest answer."""
         if self.reason:
             return str(Reason(self.reason).label)
-        if not self.history or not (self.undelivered or self.retrying):
+        return self.latest_answer if self.undelivered or self.retrying else ""
+
+    @property
+    def latest_answer(self) -> str:
+        if not self.history:
             return ""
         status, detail = self.history[-1]["status"], self.history[-1]["detail"]
         if not status:

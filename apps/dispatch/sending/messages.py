@@ -13,6 +13,7 @@ from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
 from apps.events.models import Event
+from apps.events.planning import Policy
 
 WITHHELD = "The event is personal, so the answer is not kept."
 
@@ -28,6 +29,7 @@ def message_of(claim: Claim, event: Event, item_id: int | None = None) -> Messag
         event=event,
         inbox_url=inbox_url(event, item_id),
         escalation=claim.escalation,
+        route=claim.address if claim.policy == Policy.PRESET else "",
         reached=claim.reached,
     )
 
