@@ -2,12 +2,13 @@
 
 import sys
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from apps.base.errors import Refusal
-from notifyhub.cli import accounts, processes
+from notifyhub.cli import accounts, bridges, cursors, presets, processes, profiles
 from notifyhub.cli.client import CommandError, Connection
 from notifyhub.cli.demo import demo
 from notifyhub.cli.send import send
@@ -27,6 +28,14 @@ app.command()(send)
 app.add_typer(accounts.key, name="key")
 app.add_typer(accounts.secrets, name="secrets")
 
+notifications = typer.Typer(help="Manage presets, and follow what they send.", no_args_is_help=True)
+notifications.add_typer(presets.presets, name="presets")
+notifications.add_typer(presets.preset, name="preset")
+notifications.add_typer(cursors.cursors, name="cursors")
+app.add_typer(notifications, name="notifications")
+app.add_typer(bridges.bridge, name="bridge")
+app.add_typer(profiles.profile, name="profile")
+
 
 def _show_version(asked: bool) -> None:
     if asked:
@@ -42,13 +51,25 @@ def connect(
         typer.Option(metavar="URL", help="The server to call. Default: NOTIFYHUB_URL, else the Unix socket."),
     ] = None,
     key: Annotated[str | None, typer.Option(help="The key to call it with. Default: NOTIFYHUB_KEY.")] = None,
-    profile: Annotated[str | None, typer.Option(help="The profile to act in.")] = None,
+    socket: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="The Unix socket to call. Default: that of NOTIFYHUB_HOME's server."
+        ),
+    ] = None,
+    profile: Annotated[
+        str | None, typer.Option(help="The profile to act in.", autocompletion=profiles.complete_profile)
+    ] = None,
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """A self-hosted notification hub. Start with: notifyhub serve"""
-    context.obj = Connection(server, key, profile)
+    if server and socket:
+        raise typer.BadParameter("Give either --server or --socket.")
+    if profile is not None and not profile.strip():
+        raise typer.BadParameter("Name a profile, or leave the option out.", param_hint="--profile")
+    context.obj = Connection(server, key, profile, socket)
 
 
 def main() -> None:

@@ -4,14 +4,16 @@ import http.client
 import json
 import os
 import socket
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from notifyhub.home import socket_path
 
-_TIMEOUT_SECONDS = 120
+PRESETS = "/api/notifications/presets"
 
 
 class CommandError(Exception):
@@ -30,11 +32,27 @@ def describe(errors: list[dict[str, Any]]) -> str:
     return " ".join(f"{one['attr']}: {one['detail']}" if one.get("attr") else one["detail"] for one in errors)
 
 
+def segment(name: str) -> str:
+    """`name` as one step of a path."""
+    if not name:
+        raise CommandError("The name is empty. Give one.")
+    return quote(name, safe="", errors="replace")
+
+
+def with_query(path: str, query: Mapping[str, Any]) -> str:
+    words = {name: json.dumps(value) if isinstance(value, bool) else value for name, value in query.items()}
+    return f"{path}?{urlencode(words, errors='replace')}" if words else path
+
+
 class _OverUnixSocket(http.client.HTTPConnection):
+    def __init__(self, path: str, timeout: float) -> None:
+        super().__init__("localhost", timeout=timeout)
+        self._path = path
+
     def connect(self) -> None:
         self.sock = socket.socket(socket.AF_UNIX)
         self.sock.settimeout(self.timeout)
-        self.sock.connect(str(socket_path()))
+        self.sock.connect(self._path)
 
 
 @dataclass
@@ -44,11 +62,15 @@ class Connection:
     server: str | None = None
     key: str | None = None
     profile: str | None = None
+    socket: Path | None = None
+    timeout_seconds: float = 120
 
     def __post_init__(self) -> None:
         self.key = (self.key or os.environ.get("NOTIFYHUB_KEY", "")).strip() or None
         # The server's own machine has the address set too, and there the socket needs no key.
-        self.server = self.server or (os.environ.get("NOTIFYHUB_URL") if self.key else None)
+        self.server = self.server or (
+            os.environ.get("NOTIFYHUB_URL") if self.key and not self.socket else None
+        )
 
     def request(self, method: str, path: str, body: Any = None) -> Any:
         """The API's answer. `body` is a JSON value, or bytes that already hold one."""
@@ -64,9 +86,29 @@ class Connection:
             raise Refused(status, answer)
         raise self._not_notifyhub(status)
 
+    def every_row(
+        self, path: str, field: str = "results", query: Mapping[str, Any] | None = None
+    ) -> list[dict[str, Any]]:
+        """The rows of all of a list's pages."""
+        page = self.request("GET", with_query(path, {**(query or {}), "limit": 1000}))
+        rows = page[field]
+        while page["next"]:
+            # Only the query: the link's host may be one that this caller cannot reach, or should not trust.
+            page = self.request("GET", f"{path}?{urlsplit(page['next']).query}")
+            rows += page[field]
+        return rows
+
+    def in_profile(self, path: str) -> str:
+        return with_query(path, {"profile": self.profile} if self.profile else {})
+
+    def check_profile(self) -> None:
+        """Have the server refuse an unknown --profile, before a request that might overlook it."""
+        if self.profile:
+            self.request("GET", self.in_profile(PRESETS))
+
     def workspace_path(self, slug: str | None) -> str:
         """Where a workspace's API is. Without a slug, it is the caller's only one besides Global."""
-        return f"/api/workspaces/{quote(slug or self._only_workspace(), safe='', errors='replace')}"
+        return f"/api/workspaces/{segment(slug or self._only_workspace())}"
 
     def _only_workspace(self) -> str:
         try:
@@ -112,16 +154,16 @@ class Connection:
 
     def _transport(self) -> http.client.HTTPConnection:
         if not self.server:
-            return _OverUnixSocket("localhost", timeout=_TIMEOUT_SECONDS)
+            return _OverUnixSocket(self._place, self.timeout_seconds)
         address = urlsplit(self.server)
         if address.scheme not in ("http", "https") or not address.hostname:
             raise ValueError(self.server)
         kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
-        return kind(address.hostname, address.port or kind.default_port, timeout=_TIMEOUT_SECONDS)
+        return kind(address.hostname, address.port or kind.default_port, timeout=self.timeout_seconds)
 
     @property
     def _place(self) -> str:
-        return self.server or str(socket_path())
+        return self.server or str(self.socket or socket_path())
 
     def _not_notifyhub(self, status: int) -> CommandError:
         return CommandError(f"{self._place} answered {status}, and not as the API does. Check the address.")

@@ -1,6 +1,7 @@
 """Printing an answer: as a table for people, or with `-o` for programs."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Annotated, Any
@@ -39,6 +40,38 @@ def show(
             print(toon_format.encode(answer))
         case None:
             _print_table(rows, columns or list(rows[0] if rows else ()))
+
+
+def show_list(
+    answer: Any,
+    output: Format | None,
+    rows: Sequence[Row],
+    table: Sequence[Row],
+    columns: Sequence[str],
+    when_empty: str,
+) -> None:
+    """Like `show`, but people see the rows as `table` has them, and a sentence if there are none."""
+    if output:
+        show(answer, output, rows)
+    elif table:
+        _print_table(table, columns)
+    else:
+        print(when_empty, file=sys.stderr)
+
+
+def show_record(record: Row) -> None:
+    """One object for people: a line for each field, and for each element of a list."""
+    width = max(map(len, record))
+    for field, value in record.items():
+        for number, element in enumerate((value or [""]) if isinstance(value, list) else [value]):
+            print(f"{'' if number else field.upper():{width}}  {printable(_cell(element)) or '-'}")
+
+
+def confirm(answer: Any, output: Format | None, sentence: str) -> None:
+    if output:
+        show(answer, output)
+    else:
+        print(printable(sentence))
 
 
 def printable(text: str) -> str:

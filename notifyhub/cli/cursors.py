@@ -1,0 +1,71 @@
+"""`notifyhub notifications cursors …`: how far each target of each event has come."""
+
+from typing import Annotated, Any
+
+import typer
+
+from notifyhub.cli.client import PRESETS, Connection, with_query
+from notifyhub.cli.completion import completing
+from notifyhub.cli.output import Output, confirm, show_list
+
+cursors = typer.Typer(help="See what presets have sent, and retry what failed.", no_args_is_help=True)
+
+_PATH = "/api/notifications/cursors"
+_COLUMNS = ("preset", "bridge_id", "stream_name", "subject_id", "advanced", "last_error")
+
+Preset = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="Only this preset's.",
+        autocompletion=completing(lambda connection: connection.request("GET", PRESETS)["presets"]),
+    ),
+]
+SubjectId = Annotated[str | None, typer.Option(metavar="ID", help="Only those of the event with this id.")]
+
+
+@cursors.command("list")
+def list_cursors(
+    context: typer.Context,
+    preset: Preset = None,
+    subject_id: SubjectId = None,
+    advanced: Annotated[
+        bool | None, typer.Option("--advanced/--no-advanced", help="Only those that have, or have not.")
+    ] = None,
+    output: Output = None,
+) -> None:
+    """List the cursors: one for each target of each event.
+
+    Example: notifyhub notifications cursors list --preset failures --no-advanced
+    """
+    connection: Connection = context.obj
+    connection.check_profile()
+    filters = _filters(preset=preset, subject_id=subject_id, advanced=advanced)
+    rows = connection.every_row(_PATH, "cursors", filters)
+    empty = "No cursor matches." if filters else "There are no cursors until a preset with a target fires."
+    show_list({"cursors": rows, "next": None}, output, rows, rows, _COLUMNS, empty)
+
+
+@cursors.command()
+def replay(
+    context: typer.Context, preset: Preset = None, subject_id: SubjectId = None, output: Output = None
+) -> None:
+    """Retry the cursors that have not advanced. What was delivered is not sent again.
+
+    Example: notifyhub notifications cursors replay --preset failures
+    """
+    connection: Connection = context.obj
+    connection.check_profile()
+    filters = _filters(preset=preset, subject_id=subject_id)
+    answer = connection.request("POST", with_query(f"{_PATH}/replay", filters))
+    count = answer["replayed"]
+    confirm(answer, output, f"Replayed {count:,} {'cursor' if count == 1 else 'cursors'}.")
+
+
+def _filters(**filters: Any) -> dict[str, Any]:
+    # An unset shell variable must not widen a replay to everything.
+    if "" in filters.values():
+        raise typer.BadParameter(
+            "--preset and --subject-id cannot be empty. Give a value, or leave them out."
+        )
+    return {name: value for name, value in filters.items() if value is not None}
