@@ -66,13 +66,13 @@ def after_migrating(plan: object = None, **_: Any) -> None:
 def follow_defaults() -> None:
     """Add the missing ones and update the untouched ones. An edited one keeps its content."""
     stored = Preset.objects.select_for_update().in_bulk(list(DEFAULTS), field_name="name")
-    for name in DEFAULTS:
+    for name, default in DEFAULTS.items():
         preset = stored.get(name) or Preset(name=name)
         if preset.pk is None:
             take_default(preset)
             preset.save()
             audit.settings_changed(global_workspace())
-        elif update_available(preset) and not user_modified(preset):
+        elif update_available(preset) and (not user_modified(preset) or preset.content == default.content):
             before = preset.content
             take_default(preset)
             preset.save()

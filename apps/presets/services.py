@@ -69,7 +69,7 @@ def update_preset(actor: Actor, name: str, fields: Mapping[str, Any]) -> Preset:
     if preset.built_in and fields.get("name", name) != name:
         raise Conflict("A built-in preset keeps its name. Create a preset of your own.", attr="name")
     before = {"name": name, **preset.content}
-    _save(preset, fields)
+    _save(preset, _without_echoes(fields, preset))
     if changes := audit.difference(before, {"name": preset.name, **preset.content}):
         audit.record(actor, home, "preset.update", name, changes)
     return preset
@@ -115,6 +115,13 @@ def _begin(actor: Actor) -> Workspace:
     home = global_workspace()
     access.lock(home)
     return home
+
+
+def _without_echoes(fields: Mapping[str, Any], preset: Preset) -> Mapping[str, Any]:
+    """A preset that was shown may be edited and sent back whole, with the fields that cannot be set."""
+    profile = fields.get("profile")
+    shown = describe(preset, profile_named(profile if isinstance(profile, str) else None))
+    return {field: value for field, value in fields.items() if field not in shown or shown[field] != value}
 
 
 def _save(preset: Preset, fields: Mapping[str, Any]) -> None:

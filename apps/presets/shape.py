@@ -1,6 +1,7 @@
 """What a preset may hold. Every surface hands over what it was given, so all refuse in the same words."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -28,15 +29,21 @@ def clean(fields: Mapping[str, Any], preset: Preset) -> dict[str, Any]:
         "filter": _filter,
         "targets": lambda targets: _targets(targets, preset),
     }
-    for field in fields.keys() - cleaners.keys():
-        raise Invalid(f"A preset has no such field. Use {', '.join(cleaners)}.", attr=field, code="unknown")
+    for field in sorted(fields.keys() - cleaners.keys()):
+        advice = "Enable or disable it, per profile." if field == "enabled" else f"Use {', '.join(cleaners)}."
+        raise Invalid(f"This field cannot be set on a preset. {advice}", attr=field, code="unknown_field")
     return {field: cleaners[field](value) for field, value in fields.items()}
 
 
 def _name(name: object) -> str:
-    if not isinstance(name, str) or not _NAME.fullmatch(name):
+    if not isinstance(name, str) or not _NAME.fullmatch(_marks_as_letters(name)):
         raise Invalid("Name it with up to 100 letters, digits, spaces and . : - _", attr="name")
     return name
+
+
+def _marks_as_letters(name: str) -> str:
+    r"""Many scripts write vowels and accents as marks, which `\w` leaves out."""
+    return "".join("a" if unicodedata.category(sign).startswith("M") else sign for sign in name[:101])
 
 
 def _patterns(patterns: object) -> list[str]:
