@@ -16,6 +16,7 @@ load_django()
 from notifyhub.express import Express  # noqa: E402
 from notifyhub.health import healthz  # noqa: E402
 from notifyhub.live import live  # noqa: E402
+from notifyhub.mcp.endpoint import Endpoint  # noqa: E402
 
 
 def _with_static_files(handler: WSGIHandler) -> ServeStatic:
@@ -27,13 +28,14 @@ def _with_static_files(handler: WSGIHandler) -> ServeStatic:
     return static
 
 
+_django = Gateway(_with_static_files(WSGIHandler()), shortcut=Express())
+
 # What must not hold or wait for one of Django's threads, such as a stream, goes here.
 ROUTES: dict[str, ASGIApp] = {
     "/healthz": healthz,
     "/live": live,
+    "/mcp": Endpoint(_django),
 }
-
-_django = Gateway(_with_static_files(WSGIHandler()), shortcut=Express())
 calm_the_collector()
 
 

@@ -55,7 +55,7 @@ class Gateway:
         with SpooledTemporaryFile(BODY_BYTES_IN_MEMORY) as body:
             try:
                 check_size(int(dict(scope["headers"]).get(b"content-length", 0)))
-                await _take_body(receive, body)
+                await take_body(receive, body)
                 await self._serve({**scope, "body": body}, receive, send)
             except Refusal as refusal:
                 await answer(send, refusal.status, {"errors": [asdict(refusal.problem)]})
@@ -95,7 +95,7 @@ def came_by_socket(scope: Any) -> bool:
     return scope.get("server") is not None and scope["server"][1] is None
 
 
-async def _take_body(receive: Receive, body: IO[bytes]) -> None:
+async def take_body(receive: Receive, body: IO[bytes]) -> None:
     more = True
     while more:
         message = await _next_part(receive)

@@ -1,0 +1,1 @@
+"""The MCP server at `/mcp`. Only `server.py` imports the SDK, which is slow to load."""

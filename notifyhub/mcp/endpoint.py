@@ -1,0 +1,43 @@
+"""The door: a request reaches the SDK only with a person behind it and a body within the limit."""
+
+import asyncio
+from importlib import import_module
+from io import BytesIO
+from types import ModuleType
+from typing import Any
+
+from a2wsgi.asgi_typing import ASGIApp, Receive, Send
+
+from apps.base.api.errors import body_of
+from apps.base.documents import check_size
+from apps.base.errors import Refusal
+from notifyhub.gateway import answer, take_body
+from notifyhub.mcp.api import Api, Call, receiving
+
+
+class Endpoint:
+    def __init__(self, django: ASGIApp) -> None:
+        self._django = django
+        self._server: ModuleType | None = None
+
+    async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
+        api = Api(self._django, scope)
+        me = await api.ask(Call("GET", "/api/me"))
+        if me.refused:
+            await send({"type": "http.response.start", "status": me.status, "headers": me.headers})
+            await send({"type": "http.response.body", "body": me.body})
+            return
+        try:
+            body = await _body(scope, receive)
+        except Refusal as refusal:
+            await answer(send, refusal.status, body_of(refusal))
+            return
+        self._server = self._server or await asyncio.to_thread(import_module, "notifyhub.mcp.server")
+        await self._server.serve(api, me.json(), scope, receiving(body), send)
+
+
+async def _body(scope: Any, receive: Receive) -> bytes:
+    check_size(int(dict(scope["headers"]).get(b"content-length", 0)))
+    body = BytesIO()
+    await take_body(receive, body)
+    return body.getvalue()
