@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -9,7 +10,7 @@ from django.core.validators import validate_email
 from yarl import URL
 
 from apps.base.errors import Invalid
-from apps.delivery.models import Channel
+from apps.delivery.models import Channel, Kind
 from apps.delivery.senders import sender_of
 
 MAX_NAME_LENGTH = 512
@@ -26,11 +27,15 @@ _OWN_HEADER = re.compile(
 )
 
 
-def clean(fields: Mapping[str, Any]) -> dict[str, Any]:
+def clean(fields: Mapping[str, Any], kind: str = "") -> dict[str, Any]:
     """Each field as it is stored."""
     if unknown := sorted(fields.keys() - _CLEANERS.keys()):
         raise Invalid(f"There is no such field. Use {', '.join(_CLEANERS)}.", attr=unknown[0])
-    return {name: _CLEANERS[name](value) for name, value in fields.items()}
+    sender = sender_of(kind) if kind in Kind.values else None
+    cleaners = _CLEANERS
+    if sender and sender.check_url:
+        cleaners = cleaners | {"url": partial(_url, check=sender.check_url)}
+    return {name: cleaners[name](value) for name, value in fields.items()}
 
 
 def check_fit(channel: Channel) -> None:
@@ -46,7 +51,7 @@ def check_fit(channel: Channel) -> None:
 
 
 def check_one_login(url: str, headers: Mapping[str, str]) -> None:
-    if "@" in URL(url).raw_authority and "authorization" in map(str.lower, headers):
+    if "authorization" in map(str.lower, headers) and "@" in URL(url).raw_authority:
         raise Invalid("Give a login in the URL or an Authorization header, not both.", attr="headers")
 
 
@@ -56,12 +61,17 @@ def _name(name: str) -> str:
     return name
 
 
-def _url(url: str) -> str:
+def _check_web_address(url: str) -> None:
+    if not is_web_address(url):
+        raise Invalid("Give a whole URL that starts with https:// or http://, without spaces.", attr="url")
+
+
+def _url(url: str, check: Callable[[str], object] = _check_web_address) -> str:
     url = url.strip()
     if len(url) > MAX_SECRET_LENGTH:
         raise Invalid(f"A URL has at most {MAX_SECRET_LENGTH} characters.", attr="url")
-    if url and not is_web_address(url):
-        raise Invalid("Give a whole URL that starts with https:// or http://, without spaces.", attr="url")
+    if url:
+        check(url)
     return url
 
 

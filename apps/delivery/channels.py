@@ -6,7 +6,7 @@ from typing import Any
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from apps.base.errors import Conflict, Invalid, NotFound
+from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.base.links import absolute
 from apps.delivery.answers import Answer
 from apps.delivery.channel_fields import check_fit, clean
@@ -21,7 +21,7 @@ from apps.events.planning import PERSONAL_CHANNELS
 from apps.events.reasons import Reason
 from apps.events.uids import uids_from
 from apps.workspaces import audit
-from apps.workspaces.access import Actor, require_admin
+from apps.workspaces.access import Actor, is_operator, require_admin
 from apps.workspaces.directory import Recipient
 from apps.workspaces.models import OWN_SOURCE, Person, Role, Workspace
 
@@ -43,7 +43,9 @@ _WRITE_ONLY = ("url", "headers")
 def create_channel(actor: Actor, workspace: Workspace, **fields: Any) -> Channel:
     """A team channel. If its kind signs, `secret` is set, and is to be shown this once."""
     require_admin(actor, workspace)
-    fields = clean({"name": "", "kind": "", **fields})
+    kind = fields.get("kind", "").lower()
+    require_may_set_up(actor, kind)
+    fields = clean({"name": "", "kind": "", **fields}, kind)
     sender = sender_of(fields["kind"]) if fields["kind"] in TEAM_KINDS else None
     if sender is None:
         raise Invalid(f"Choose one of {', '.join(TEAM_KINDS)}. The others are built in.", attr="kind")
@@ -59,8 +61,9 @@ def create_channel(actor: Actor, workspace: Workspace, **fields: Any) -> Channel
 @transaction.atomic
 def update_channel(actor: Actor, channel: Channel, **fields: Any) -> Channel:
     require_admin(actor, channel.workspace)
+    require_may_set_up(actor, channel.kind)
     _lock(channel)
-    before, fields = _settings(channel), clean(fields)
+    before, fields = _settings(channel), clean(fields, channel.kind)
     _check_change(channel, fields)
     if fields.get("url", channel.url) != channel.url:
         # Otherwise an admin could read the stored headers by pointing the channel at a server of theirs.
@@ -79,6 +82,7 @@ def update_channel(actor: Actor, channel: Channel, **fields: Any) -> Channel:
 def delete_channel(actor: Actor, channel: Channel) -> None:
     """Its lines stay in the ledger."""
     require_admin(actor, channel.workspace)
+    require_may_set_up(actor, channel.kind)
     if channel.personal:
         raise Conflict(f"The {channel.name} channel is built in and cannot be deleted.")
     _lock(channel)
@@ -92,6 +96,19 @@ def test_channel(actor: Actor, channel: Channel, title: str = "", body: str = ""
     if sender_of(channel.kind) is None:
         raise Conflict(f"The {channel.name} channel has no receiver to test. Publish an event instead.")
     return try_out(channel, _dummy_message(actor, channel, title, body))
+
+
+def may_set_up(actor: Actor, kind: str) -> bool:
+    sender = sender_of(kind) if kind in TEAM_KINDS else None
+    return sender is None or sender.guarded or is_operator(actor)
+
+
+def require_may_set_up(actor: Actor, kind: str) -> None:
+    if not may_set_up(actor, kind):
+        raise Forbidden(
+            f"Only operators may add, change or delete {Kind(kind).label} channels, which can reach any "
+            "address. Ask an owner or admin of Global."
+        )
 
 
 def no_such_channel() -> NotFound:

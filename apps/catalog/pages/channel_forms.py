@@ -24,6 +24,10 @@ _URL_HELP: dict[str, str] = {
         "Slack channel. Its URL starts with https://hooks.slack.com/."
     ),
     Kind.WEBHOOK: "Each event is posted here as signed JSON.",
+    Kind.APPRISE: (
+        "Such as tgram://BOT_TOKEN/CHAT_ID, discord://WEBHOOK_ID/TOKEN or ntfys://ntfy.example.com/TOPIC. "
+        "Apprise's documentation gives the URL of each service. It may reach any address, private ones too."
+    ),
 }
 
 
@@ -58,6 +62,9 @@ class ChannelForm(EndpointForm):
     def prepare(self) -> None:
         self.kind = self.object.kind if self.object else self._chosen_kind()
         self.fields["url"].help_text = _URL_HELP.get(self.kind, "")
+        if self.kind == Kind.APPRISE:
+            # A browser would take the colon in a Telegram token for the start of a port, and refuse it.
+            self.fields["url"].widget.input_type = "text"
         super().prepare()
         if self.object is None:
             self._prepare_new()
@@ -81,6 +88,7 @@ class ChannelForm(EndpointForm):
         kind = self.request.GET.get("kind", Kind.SLACK).lower()
         if kind not in channels.TEAM_KINDS:
             raise NotFound(f"There is no such kind of channel. Use {', '.join(channels.TEAM_KINDS)}.")
+        channels.require_may_set_up(self.request.user, kind)
         return kind
 
     def _prepare_new(self) -> None:

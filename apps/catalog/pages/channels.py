@@ -16,6 +16,7 @@ from apps.delivery import channels
 from apps.delivery.answers import Delivered
 from apps.delivery.models import Channel, Kind
 from apps.delivery.senders import sender_of
+from apps.workspaces.models import Workspace
 from apps.workspaces.pages.deleting import delete_button
 from apps.workspaces.pages.revealing import RevealingPage
 from apps.workspaces.web.buttons import Button
@@ -32,6 +33,10 @@ class ChannelsPage(RevealingPage):
     list_template, object_template = "catalog/channels.html", "catalog/channel.html"
     list_display = ("name", "kind_label", "state", "recently")
 
+    def home(self, request: SettingsRequest) -> Workspace:
+        """The workspace whose channels these are."""
+        return request.workspace
+
     @admin.display(description="Kind")
     def kind_label(self, channel: Channel) -> str:
         return channel.get_kind_display()
@@ -43,19 +48,19 @@ class ChannelsPage(RevealingPage):
         return str(channel.off_because or channel.health.summary or "Nothing sent lately")
 
     def list_context(self, request: SettingsRequest, rows: list[Any]) -> dict[str, Any]:
-        health = health_of(request.workspace, rows)
+        health = health_of(self.home(request), rows)
         for channel in rows:
             channel.health = health[channel.pk]
         return {"only_built_in": all(channel.personal for channel in rows)}
 
     def object_context(self, request: SettingsRequest, obj: Channel | None) -> dict[str, Any]:
         if obj is None:
-            return {"kinds": [Kind(kind) for kind in channels.TEAM_KINDS]}
+            kinds = [Kind(kind) for kind in channels.TEAM_KINDS if channels.may_set_up(request.user, kind)]
+            return {"kinds": kinds}
         return {
-            "health": health_of(request.workspace, [obj])[obj.pk],
-            "types": [
-                cell.type for cell in matrix(request.workspace) if cell.channel == obj and cell.enabled
-            ],
+            "locked": not channels.may_set_up(request.user, obj.kind),
+            "health": health_of(self.home(request), [obj])[obj.pk],
+            "types": [cell.type for cell in matrix(obj.workspace) if cell.channel == obj and cell.enabled],
         }
 
     def saved(self, request: SettingsRequest, form: ChannelForm, obj: Channel) -> HttpResponse:

@@ -15,6 +15,7 @@ class Kind(models.TextChoices):
     WEBHOOK = "webhook", "Webhook"
     SLACK = "slack", "Slack"
     EMAIL_LIST = "email-list", "Email list"
+    APPRISE = "apprise", "Apprise"
 
 
 class Channel(models.Model):

@@ -37,7 +37,7 @@ def excerpt(text: str, secrets: tuple[str, ...]) -> str:
 @lru_cache(maxsize=1024)
 def spellings(url: str, *others: str) -> tuple[str, ...]:
     """Each secret whole and in parts, longest first. The parts catch an escaping not foreseen here."""
-    wholes = {url, *others, *_pieces(URL(url))}
+    wholes = {url, *others, *_pieces(url)}
     wholes |= {unquote(whole) for whole in wholes}
     parts = {part for whole in wholes for part in re.findall(rf"[^\W_]{{{_SHORTEST_PART},}}", whole)}
     escaped = {one for whole in wholes if len(whole) >= _SHORTEST_SECRET for one in _escapings(whole)}
@@ -48,7 +48,16 @@ def _escapings(text: str) -> tuple[str, ...]:
     return text, quote(text), quote(text, safe=""), html.escape(text), text.replace("/", r"\/")
 
 
-def _pieces(url: URL) -> list[str]:
+def _pieces(url: str) -> list[str]:
+    # An Apprise URL may have a token in any place, even where a host or a port belongs.
+    tokens = [] if url.startswith(("http://", "https://")) else re.split(r"[/:@?&=,]", url)[1:]
+    try:
+        return tokens + _web_pieces(URL(url))
+    except (ValueError, IndexError):
+        return tokens
+
+
+def _web_pieces(url: URL) -> list[str]:
     login = b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
     credentials = [url.user or "", url.password or "", login] if url.user or url.password else []
     return [str(url), url.raw_path_qs, url.raw_path, *url.query.values(), *credentials]

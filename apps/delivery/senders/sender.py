@@ -17,3 +17,7 @@ class Sender:
     optional: tuple[str, ...] = ()
     default_rate: float | None = None
     new_secret: Callable[[], str] | None = None
+    # Raises `Invalid` for a URL that it cannot use. Without it, the URL must be a web address.
+    check_url: Callable[[str], object] | None = None
+    # A kind whose traffic does not pass the guard is the operators' to set up.
+    guarded: bool = True

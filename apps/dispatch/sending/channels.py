@@ -6,6 +6,7 @@ from dataclasses import replace
 from apps.delivery import troubles
 from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
 from apps.delivery.models import Channel, Kind, channel_lane
+from apps.delivery.senders import blocking
 from apps.dispatch import facts
 from apps.dispatch.sending import routes
 from apps.dispatch.sending.dead_end import DeadEnd
@@ -41,6 +42,8 @@ class OpenChannel:
         self.terms = Terms(channel.timeout_seconds, channel.rate_per_second)
         if channel.kind in (Kind.EMAIL, Kind.EMAIL_LIST):
             self.terms = replace(self.terms, most_at_once=MOST_MAILS_AT_ONCE)
+        elif channel.kind == Kind.APPRISE:
+            self.terms = replace(self.terms, most_at_once=blocking.MOST_AT_ONCE)
 
     def prepare(self, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
         if self.channel.personal:

@@ -17,13 +17,23 @@ from tests.support.sending import READER, attempt, message_of, unsaved_channel
 
 SENDING = [kind for kind in Kind.values if sender_of(kind)]
 TOKEN = "Zq81xT0kenV4lue"
+WITH_URL = [kind for kind in SENDING if "url" in sender_of(kind).required] + [Kind.PUSH]
 
 
-@pytest.fixture(params=[kind for kind in SENDING if "url" in sender_of(kind).required] + [Kind.PUSH])
+def url_of(kind, port):
+    scheme = "json" if kind == Kind.APPRISE else "http"
+    login = "" if kind == Kind.PUSH else "robot:pa55phrase@"
+    return f"{scheme}://{login}127.0.0.1:{port}/services/{TOKEN}?key=k3y-9"
+
+
+@pytest.fixture(params=WITH_URL)
+def with_url(request, receiver):
+    return unsaved_channel(request.param, url=url_of(request.param, receiver.port))
+
+
+@pytest.fixture(params=[kind for kind in WITH_URL if sender_of(kind).guarded])
 def over_http(request, receiver):
-    login = "" if request.param == Kind.PUSH else "robot:pa55phrase@"
-    url = f"http://{login}127.0.0.1:{receiver.port}/services/{TOKEN}?key=k3y-9"
-    return unsaved_channel(request.param, url=url)
+    return unsaved_channel(request.param, url=url_of(request.param, receiver.port))
 
 
 @pytest.fixture(params=[Kind.EMAIL, Kind.EMAIL_LIST])
@@ -33,9 +43,9 @@ def over_smtp(request, mailbox):
 
 @pytest.mark.parametrize("kind", SENDING)
 def test_an_emoji_title_arrives_intact(kind, receiver, mailbox):
-    channel = unsaved_channel(kind, url=receiver.url, addresses=["ops@example.com"])
+    channel = unsaved_channel(kind, url=url_of(kind, receiver.port), addresses=["ops@example.com"])
     assert isinstance(attempt(channel, message_of(title="🚚 Zoë arrived")), Delivered)
-    read = READER.decrypt if kind == Kind.PUSH else bytes.decode
+    read = READER.decrypt if kind == Kind.PUSH else lambda body: str(json.loads(body))
     [arrived] = [read(one.body) for one in receiver.requests] + [one["Subject"] for one in mailbox.messages]
     assert "🚚 Zoë arrived" in arrived
 
@@ -49,11 +59,13 @@ def test_an_emoji_title_arrives_intact(kind, receiver, mailbox):
         (Gone, [410]),
     ],
 )
-def test_the_http_status_decides_whether_to_try_again(over_http, receiver, verdict, statuses):
+def test_the_http_status_decides_whether_to_try_again(with_url, receiver, verdict, statuses):
     for status in statuses:
         receiver.answer(status)
-        answer = attempt(over_http)
-        assert (type(answer), answer.status) == (verdict, status)
+        answer = attempt(with_url)
+        # Apprise tells the status only of a failure.
+        untold = with_url.kind == Kind.APPRISE and verdict is Delivered
+        assert (type(answer), answer.status) == (verdict, None if untold else status)
 
 
 @pytest.mark.parametrize(
@@ -77,21 +89,21 @@ def test_retry_after_asks_for_a_pause_of_at_most_an_hour(over_http, receiver, re
         assert attempt(over_http) == TryAgain("Slow down", 429, pause)
 
 
-def test_a_404_means_gone_only_for_push(over_http, receiver):
+def test_a_404_means_gone_only_for_push(with_url, receiver):
     receiver.answer(404)
-    assert type(attempt(over_http)) is (Gone if over_http.kind == Kind.PUSH else Failed)
+    assert type(attempt(with_url)) is (Gone if with_url.kind == Kind.PUSH else Failed)
 
 
-def test_a_silent_receiver_is_tried_again(over_http, receiver):
+def test_a_silent_receiver_is_tried_again(with_url, receiver):
     receiver.answer(delay=30)
-    over_http.timeout_seconds = 0.1
-    assert attempt(over_http) == TryAgain("No answer within 0.1 s.")
+    with_url.timeout_seconds = 0.1
+    assert attempt(with_url) == TryAgain("No answer within 0.1 s.")
 
 
-def test_the_time_out_covers_a_body_that_never_ends(over_http, receiver):
+def test_the_time_out_covers_a_body_that_never_ends(with_url, receiver):
     receiver.answer(headers={"Content-Length": 1000})
-    over_http.timeout_seconds = 0.1
-    assert attempt(over_http) == TryAgain("No answer within 0.1 s.")
+    with_url.timeout_seconds = 0.1
+    assert attempt(with_url) == TryAgain("No answer within 0.1 s.")
 
 
 def test_a_closed_port_is_tried_again_and_not_named(over_http):
@@ -99,10 +111,10 @@ def test_a_closed_port_is_tried_again_and_not_named(over_http):
     assert attempt(over_http) == TryAgain("The connection failed: Connection refused.")
 
 
-def test_a_redirect_is_not_followed(over_http, receiver, make_receiver):
+def test_a_redirect_is_not_followed(with_url, receiver, make_receiver):
     elsewhere = make_receiver()
     receiver.answer(307, headers={"Location": elsewhere.url})
-    assert isinstance(attempt(over_http), Failed)
+    assert isinstance(attempt(with_url), Failed)
     assert elsewhere.requests == []
 
 

@@ -1,0 +1,65 @@
+"""Telegram, Teams, Discord, ntfy, SMS and the rest, through the Apprise library."""
+
+import re
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from apps.base.errors import Invalid
+from apps.delivery.answers import Answer, Delivered, Failed, Gone, TryAgain
+from apps.delivery.guard import Outbound
+from apps.delivery.message import Message
+from apps.delivery.models import Channel
+from apps.delivery.senders.apprise_services import complaints, service_at
+from apps.delivery.senders.apprise_text import title_and_body
+from apps.delivery.senders.blocking import in_thread
+from apps.delivery.senders.sender import Sender
+from apps.events.levels import Level
+
+if TYPE_CHECKING:
+    from apprise import NotifyBase
+
+_TYPES = {Level.INFO: "info", Level.ATTENTION: "warning", Level.URGENT: "failure"}
+# The library answers only yes or no. Why is in its warnings, which most services word alike.
+_STATUS = re.compile(r"\berror=([1-5]\d\d)\b")
+_NO_CONNECTION = re.compile(r"connection error", re.IGNORECASE)
+
+
+async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
+    deadline = monotonic() + channel.timeout_seconds
+    return await in_thread(channel.pk, lambda: _notify(channel.url, message, deadline))
+
+
+def _notify(url: str, message: Message, deadline: float) -> Answer:
+    try:
+        service = service_at(url)
+    except Invalid as refusal:
+        return Failed(str(refusal))
+    title, body = title_and_body(service, message)
+    # Loading the library can use up a short time-out, and then the attempt is already recorded as failed.
+    if (seconds := deadline - monotonic()) <= 0:
+        raise TimeoutError
+    service.socket_connect_timeout = service.socket_read_timeout = seconds
+    service.redirects = False
+    with complaints() as said:
+        kind = _TYPES[message.level]
+        if service.notify(body=body, title=title, notify_type=kind, body_format="text", overflow="truncate"):
+            return Delivered(f"Accepted by {service.service_name}.")
+    if monotonic() >= deadline:
+        raise TimeoutError
+    return _verdict(service, " ".join(said))
+
+
+def _verdict(service: "NotifyBase", said: str) -> Answer:
+    """A failure is final only if it is known to be, for every target that failed."""
+    if _NO_CONNECTION.search(said):
+        return TryAgain(f"The connection to {service.service_name} failed.")
+    statuses = [int(status) for status in _STATUS.findall(said)]
+    if not statuses:
+        return TryAgain(said or f"{service.service_name} did not take it, and Apprise gave no reason.")
+    if passing := [status for status in statuses if status in (408, 429) or status >= 500]:
+        return TryAgain(said, passing[0])
+    # One target that is gone is no reason to turn off the others.
+    return Gone(said, 410) if statuses == [410] and len(service) == 1 else Failed(said, statuses[0])
+
+
+SENDER = Sender(send, required=("url",), check_url=service_at, guarded=False)

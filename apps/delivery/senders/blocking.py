@@ -1,0 +1,45 @@
+"""Sends that block. Each has its own thread: in a pool, the stuck would keep the healthy waiting."""
+
+import asyncio
+import threading
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from apps.delivery.answers import Answer, TryAgain
+
+MOST_AT_ONCE = 8
+# A thread cannot be stopped, so one whose receiver drips its answer outlives its attempt.
+MOST_THREADS = 2 * MOST_AT_ONCE
+
+_lock = threading.Lock()
+_threads: Counter[int] = Counter()
+
+
+async def in_thread(channel_id: int, send: Callable[[], Answer]) -> Answer:
+    with _lock:
+        if _threads[channel_id] >= MOST_THREADS:
+            return TryAgain("The receiver has not finished answering earlier sends.")
+        _threads[channel_id] += 1
+    answer: Future[Answer] = Future()
+    answer.set_running_or_notify_cancel()
+    try:
+        threading.Thread(target=_run, args=(channel_id, send, answer), name="send", daemon=True).start()
+    except RuntimeError:
+        _release(channel_id)
+        raise
+    return await asyncio.wrap_future(answer)
+
+
+def _run(channel_id: int, send: Callable[[], Answer], answer: Future[Answer]) -> None:
+    try:
+        answer.set_result(send())
+    except Exception as error:
+        answer.set_exception(error)
+    finally:
+        _release(channel_id)
+
+
+def _release(channel_id: int) -> None:
+    with _lock:
+        _threads[channel_id] -= 1
