@@ -1,10 +1,14 @@
 """The tools. A new one is a function under `@tool`, named in `TOOLS`."""
 
-from notifyhub.mcp.tools import presets
+from notifyhub.mcp.tools import deliveries, events, inbox, presets
 
 TOOLS = {
     tool.name: tool
     for tool in (
+        events.event_publish,
+        inbox.inbox_list,
+        inbox.inbox_acknowledge,
+        deliveries.delivery_list,
         presets.preset_list,
         presets.preset_show,
         presets.preset_create,

@@ -1,7 +1,8 @@
 from apps.presets.shape import LONGEST_ROUTE, MOST_PATTERNS, MOST_TARGETS
 from notifyhub.mcp.api import Call
 from notifyhub.mcp.tools.arguments import Arguments
-from notifyhub.mcp.tools.tool import Effect, several, text, tool
+from notifyhub.mcp.tools.fields import several, text
+from notifyhub.mcp.tools.tool import Effect, tool
 
 _PRESETS = "/api/notifications/presets"
 

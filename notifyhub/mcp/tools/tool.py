@@ -10,8 +10,8 @@ from apps.base.documents import storable
 from apps.base.errors import Invalid
 from notifyhub.mcp.api import Call
 from notifyhub.mcp.tools.arguments import Arguments
+from notifyhub.mcp.tools.fields import Schema
 
-Schema = dict[str, Any]
 Twin = Callable[[Arguments], Call]
 
 
@@ -35,9 +35,14 @@ class Tool:
         arguments = Arguments(given, me)
         call = self.twin(arguments)
         if arguments.unused:
-            detail = f"There is no such field. Use {', '.join(self.schema['properties'])}."
-            raise Invalid(detail, attr=storable(arguments.unused[0])[:200], code="unknown_field")
+            raise self._unwanted(arguments.unused[0])
         return call
+
+    def _unwanted(self, name: str) -> Invalid:
+        if name in self.schema["properties"]:
+            return Invalid("This field does not go with the others given. Leave it out.", attr=name)
+        detail = f"There is no such field. Use {', '.join(self.schema['properties'])}."
+        return Invalid(detail, attr=storable(name)[:200], code="unknown_field")
 
 
 def tool(title: str, effect: Effect, *required: str, **fields: Schema) -> Callable[[Twin], Tool]:
@@ -49,15 +54,3 @@ def tool(title: str, effect: Effect, *required: str, **fields: Schema) -> Callab
         return Tool(twin.__name__, title, description, effect, schema, twin)
 
     return define
-
-
-def text(description: str, **more: object) -> Schema:
-    return {"type": "string", "description": description, **more}
-
-
-def flag(description: str) -> Schema:
-    return {"type": "boolean", "description": description}
-
-
-def several(description: str, items: Schema, most: int, **more: object) -> Schema:
-    return {"type": "array", "description": description, "items": items, "maxItems": most, **more}

@@ -1,0 +1,43 @@
+from apps.base.errors import Invalid
+from apps.dispatch.intake import limits
+from apps.events.levels import Level
+from notifyhub.mcp.api import Call
+from notifyhub.mcp.tools.arguments import Arguments
+from notifyhub.mcp.tools.fields import WORKSPACE, several, text
+from notifyhub.mcp.tools.tool import Effect, tool
+
+_FIELDS = {
+    "name": text(
+        "What happened, such as `trip.delayed`: usually dotted, without white space. Every event needs one.",
+        maxLength=limits.NAME_LENGTH,
+    ),
+    "title": text("One line. The default is the catalog's label, else the name."),
+    "body": text(f"Plain text, cut at {limits.BODY_LENGTH:,} characters."),
+    "subject": text("What it is about, such as `trip/42`.", maxLength=limits.IDENTITY_LENGTH),
+    "link": text("An address with a scheme, where the reader finds more."),
+    "level": text("The default is the catalog's, else `info`.", enum=Level.labels),
+    "data": {"type": "object", "description": "Any further facts. Rules and filters read them."},
+    "id": text(
+        "Your own id. The same again is a duplicate that tells nobody, so it makes a retry safe.",
+        maxLength=limits.IDENTITY_LENGTH,
+    ),
+    "time": text("When it happened, in RFC 3339 with an offset. The default is now."),
+    "profile": text("The profile that it comes from. The default is `default`."),
+    "to": text("A username or email address, for a personal event."),
+    "source": text("The application that it comes from. The default is `api`."),
+}
+_EVENT = {"type": "object", "properties": _FIELDS, "required": ["name"]}
+_BATCH = several("Several events at once, in place of the fields of one.", _EVENT, limits.REQUEST_EVENTS)
+
+
+@tool("Publish an event", Effect.SENDS, workspace=WORKSPACE, **_FIELDS, events=_BATCH)
+def event_publish(arguments: Arguments) -> Call:
+    """Tell a workspace that something happened. Its catalog, routes and rules, and the presets, decide who
+    is notified, so this may send real messages. Give `name` and the other fields of one event, or `events`.
+    Answers {accepted, duplicates, rejected, results}. Each result has the event's `uid`, for delivery_list,
+    and counts the inbox `items` and ledger `lines` that it made. In a batch a bad event is rejected alone."""
+    path = f"{arguments.workspace()}/events"
+    batch, event = arguments.take("events").get("events"), arguments.rest()
+    if batch is not None and event:
+        raise Invalid("Give either `events` or the fields of one event, not both.", attr="events")
+    return Call("POST", path, body=event if batch is None else batch)
