@@ -10,6 +10,7 @@ from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.base.links import absolute
 from apps.delivery.answers import Answer
 from apps.delivery.channel_fields import check_fit, clean
+from apps.delivery.courier import followers
 from apps.delivery.message import Message
 from apps.delivery.models import Channel, Kind, Line, Outcome
 from apps.delivery.models.line import WAITING
@@ -17,7 +18,7 @@ from apps.delivery.senders import sender_of
 from apps.delivery.trials import try_out
 from apps.events.levels import Level
 from apps.events.models import Event
-from apps.events.planning import PERSONAL_CHANNELS
+from apps.events.planning import PERSONAL_CHANNELS, Policy
 from apps.events.reasons import Reason
 from apps.events.uids import uids_from
 from apps.workspaces import audit
@@ -136,7 +137,10 @@ def _check_change(channel: Channel, fields: Mapping[str, Any]) -> None:
 def _suppress_waiting_lines(channel: Channel) -> None:
     """A line that is being tried is left to its worker, so that the ledger says what really happened."""
     lines = Line.objects.filter(workspace=channel.workspace, channel=channel, outcome__in=WAITING, token=None)
+    lines = lines.exclude(policy=Policy.PRESET)
     lines.update(outcome=Outcome.SKIPPED, reason=Reason.SUPPRESSED, due_at=None, settled_at=timezone.now())
+    if channel.workspace.is_global:
+        followers.suppress(channel.pk)
 
 
 def _save(channel: Channel) -> None:

@@ -4,14 +4,18 @@ from collections import Counter
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
-from django.db.models import Count, F, OuterRef, QuerySet, Subquery, Value
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce, NullIf
 from django.utils import timezone
 
 from apps.delivery.courier import queue
-from apps.delivery.models import Line, Outcome
-from apps.workspaces import access
+from apps.delivery.models import UNDELIVERED, Line, Outcome
+from apps.delivery.visibility import lines_for
+from apps.events.planning import Policy
+from apps.workspaces import access, workspaces
 from apps.workspaces.models import Person, Workspace
+
+RETRYING = Q(outcome=Outcome.SENDING, token=None, attempts__gt=F("attempts_before_replay"))
 
 
 def lines_of(actor: access.Actor, workspace: Workspace) -> QuerySet[Line]:
@@ -22,7 +26,12 @@ def lines_of(actor: access.Actor, workspace: Workspace) -> QuerySet[Line]:
     access.require_admin(actor, workspace)
     username = Person.objects.filter(pk=OuterRef("recipient_id")).values("username")
     known_as = Coalesce(Subquery(username), NullIf("address", Value("")))
-    return Line.objects.filter(workspace=workspace).annotate(username=known_as)
+    return lines_for(actor, Line.objects.filter(workspace=workspace)).annotate(username=known_as)
+
+
+def preset_lines() -> QuerySet[Line]:
+    """Of every workspace but the deleted ones, whose lines have yet to be erased."""
+    return Line.objects.filter(policy=Policy.PRESET).exclude(workspace__in=workspaces.deleted())
 
 
 def oldest_due_at(now: datetime) -> datetime | None:
@@ -30,12 +39,15 @@ def oldest_due_at(now: datetime) -> datetime | None:
     return min((lane.opens_at for lane in queue.due_lanes(now) if lane.opens_at <= now), default=None)
 
 
-def outcomes_on(workspace: Workspace, day: date) -> Counter[str]:
+def outcomes_on(workspace: Workspace, day: date, *, presets: bool = True) -> Counter[str]:
     """How the lines written on a day of the current time zone stand now."""
     start, end = (timezone.make_aware(datetime.combine(one, time.min)) for one in (day, day + timedelta(1)))
     # Naming every outcome lets the database count ranges of an index, without reading a row.
     lines = Line.objects.filter(workspace=workspace, outcome__in=Outcome.values)
-    return _count_by("outcome", lines.filter(created_at__gte=start, created_at__lt=end))
+    lines = lines.filter(created_at__gte=start, created_at__lt=end)
+    # For the same reason the presets' lines are subtracted, not filtered out.
+    hidden = lines.none() if presets else lines.filter(policy=Policy.PRESET)
+    return _count_by("outcome", lines) - _count_by("outcome", hidden)
 
 
 def undelivered_since(workspace: Workspace, outcome: Outcome, since: datetime) -> Counter[int]:
@@ -46,8 +58,13 @@ def undelivered_since(workspace: Workspace, outcome: Outcome, since: datetime) -
 
 def retrying(workspace: Workspace) -> Counter[int]:
     """By channel id, the lines that wait for another attempt."""
-    waiting = Line.objects.filter(workspace=workspace, outcome=Outcome.SENDING, token=None)
-    return _count_by("channel", waiting.filter(attempts__gt=F("attempts_before_replay")))
+    return _count_by("channel", Line.objects.filter(RETRYING, workspace=workspace))
+
+
+def stuck_cursors(since: datetime) -> Counter[int]:
+    """By bridge id, the presets' lines that wait for another attempt, or ended undelivered since then."""
+    ended = preset_lines().filter(outcome__in=UNDELIVERED, settled_at__gte=since)
+    return _count_by("channel", ended) + _count_by("channel", preset_lines().filter(RETRYING))
 
 
 def _count_by(field: str, lines: QuerySet[Line]) -> Counter[Any]:

@@ -8,10 +8,13 @@ from django.utils import timezone
 
 from apps.base.errors import Conflict
 from apps.base.wake import Work, wake
+from apps.delivery import ledger
 from apps.delivery.courier import followers
 from apps.delivery.models import UNDELIVERED, Channel, Device, Line, Outcome
 from apps.delivery.models.line import end_of_lane
+from apps.events.planning import Policy
 from apps.workspaces import access, audit
+from apps.workspaces.workspaces import global_workspace
 
 _AGAIN = {
     "outcome": Outcome.SENDING,
@@ -24,7 +27,9 @@ _AT_ONCE = 1000
 
 @transaction.atomic
 def replay_line(actor: access.Actor, line: Line) -> None:
-    access.require_admin(actor, line.workspace)
+    # Global's admins are the operators, and its audit log is theirs alone.
+    home = global_workspace() if line.policy == Policy.PRESET else line.workspace
+    access.require_admin(actor, home)
     carrier = _carrier_of(line)
     if _kind_of_lane(carrier) not in ("connector", "automation"):
         require_on(Channel.objects.filter(pk=line.channel_id or 0).first())
@@ -33,7 +38,7 @@ def replay_line(actor: access.Actor, line: Line) -> None:
     if not _replay(carrier):
         detail = f"Only a failed or refused line can be replayed, and this one is {line.outcome}."
         raise Conflict(detail, code="not_replayable")
-    audit.record(actor, line.workspace, "delivery.replay", str(line.pk), {"channel": line.channel_name})
+    audit.record(actor, home, "delivery.replay", str(line.pk), {"channel": line.channel_name})
 
 
 @transaction.atomic
@@ -42,7 +47,9 @@ def replay_channel(actor: access.Actor, channel: Channel, since: datetime) -> in
     access.require_admin(actor, channel.workspace)
     require_on(channel)
     lines = Line.objects.filter(workspace=channel.workspace, channel=channel, settled_at__gte=since)
-    replayed = _send_again(lines)
+    replayed = _send_again(lines.exclude(policy=Policy.PRESET))
+    if channel.workspace.is_global:
+        replayed += send_again_in_order(ledger.preset_lines().filter(channel=channel, settled_at__gte=since))
     changes = {"since": since.isoformat(), "replayed": replayed}
     audit.record(actor, channel.workspace, "channel.replay", channel.name, changes)
     return replayed
@@ -50,8 +57,7 @@ def replay_channel(actor: access.Actor, channel: Channel, since: datetime) -> in
 
 def send_again_in_order(lines: QuerySet[Line]) -> int:
     """Make presets' lines due that failed or wait for a retry, each event's targets one after another."""
-    retrying = Q(outcome=Outcome.SENDING, token=None, attempts__gt=F("attempts_before_replay"))
-    stuck = lines.filter(retrying | Q(outcome__in=UNDELIVERED)).select_related(None).order_by("pk")
+    stuck = lines.filter(ledger.RETRYING | Q(outcome__in=UNDELIVERED)).select_related(None).order_by("pk")
     held = list(stuck.select_for_update().only("event", "policy_id", "params"))
     for start in range(0, len(held), _AT_ONCE):
         some = Line.objects.filter(pk__in=[line.pk for line in held[start : start + _AT_ONCE]])

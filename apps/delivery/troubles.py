@@ -73,15 +73,17 @@ def _announce_failure(channel: Channel, undelivered: Sequence[Result]) -> None:
     latest = undelivered[-1]
     status = latest.history[-1]["status"]
     ending = f"{latest.outcome} with status {status}" if status else latest.outcome
+    # A preset's line is in the log of the event's workspace, which need not be the bridge's.
+    where = "Its cursor" if latest.claim.policy == Policy.PRESET else "The delivery log"
     announce(
         channel.workspace_id,
         "system.delivery_failed",
         subject=channel.name,
         title=f"Delivery to {channel.name} failed",
-        body=_ending(latest.claim.line_id, ending),
+        body=_ending(latest.claim.line_id, ending, where),
         data={"channel": channel.name, "delivery": str(latest.claim.line_id), "lines": len(undelivered)},
     )
 
 
-def _ending(line_id: int, how: str) -> str:
-    return f"Delivery {line_id} ended {how}. The delivery log says why, and it can be replayed."
+def _ending(line_id: int, how: str, where: str = "The delivery log") -> str:
+    return f"Delivery {line_id} ended {how}. {where} says why, and it can be replayed."

@@ -7,9 +7,9 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from apps.base.documents import UNSTORABLE
+from apps.delivery.ledger import preset_lines
 from apps.delivery.models import Line, Outcome
 from apps.delivery.replay import send_again_in_order
-from apps.events.planning import Policy
 from apps.presets.models import Preset
 from apps.workspaces import access, audit
 from apps.workspaces.access import Actor
@@ -23,7 +23,7 @@ def list_cursors(
 ) -> QuerySet[Line]:
     """Of every workspace, newest first. A filter that is None or empty is not applied."""
     access.require_operator(actor)
-    lines = Line.objects.filter(policy=Policy.PRESET, policy_id__isnull=False)
+    lines = preset_lines()
     if UNSTORABLE.search(f"{preset}{subject_id}"):
         return lines.none()
     if preset:

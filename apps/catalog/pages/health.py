@@ -8,7 +8,9 @@ from typing import Any
 from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
+from apps.delivery.ledger import preset_lines
 from apps.delivery.models import UNDELIVERED, WAITING, Channel, Lane, Line, Outcome, channel_lane
+from apps.events.planning import Policy
 from apps.workspaces.models import Workspace
 
 RECENT = timedelta(days=7)
@@ -61,9 +63,22 @@ class Health:
 
 
 def health_of(workspace: Workspace, channels: list[Channel]) -> dict[int, Health]:
-    """By channel id, in at most four queries."""
+    """By channel id, in a fixed number of queries. A bridge also carries presets' lines of any workspace."""
     health = {channel.pk: Health(channel) for channel in channels}
-    lines = Line.objects.filter(workspace=workspace)
+    ledgers = [Line.objects.filter(workspace=workspace)]
+    if workspace.is_global:
+        ledgers = [ledgers[0].exclude(policy=Policy.PRESET), preset_lines()]
+    for lines in ledgers:
+        _add_newest(lines, health)
+    for lines in ledgers:
+        _find_recoveries(lines, {pk: one for pk, one in health.items() if one.failing})
+    lanes = {channel_lane(pk): one for pk, one in health.items()}
+    for lane in Lane.objects.filter(key__in=lanes, paused_until__gt=timezone.now()):
+        lanes[lane.key].paused_until = lane.paused_until
+    return health
+
+
+def _add_newest(lines: QuerySet[Line], health: dict[int, Health]) -> None:
     # Failures have an index of their own, so a busy channel cannot push a quiet one's out of sight.
     undelivered = lines.filter(Q(outcome=Outcome.FAILED) | Q(outcome=Outcome.REFUSED))
     for tally in (
@@ -72,11 +87,6 @@ def health_of(workspace: Workspace, channels: list[Channel]) -> dict[int, Health
     ):
         if tally["channel"] in health:
             _add(health[tally["channel"]], tally)
-    _find_recoveries(lines, {pk: one for pk, one in health.items() if one.failing})
-    lanes = {channel_lane(pk): one for pk, one in health.items()}
-    for lane in Lane.objects.filter(key__in=lanes, paused_until__gt=timezone.now()):
-        lanes[lane.key].paused_until = lane.paused_until
-    return health
 
 
 def _find_recoveries(lines: QuerySet[Line], failing: dict[int, Health]) -> None:
@@ -101,7 +111,7 @@ def _add(health: Health, tally: dict[str, Any]) -> None:
     outcome = tally["outcome"]
     health.counts["waiting" if outcome in WAITING else outcome] += tally["count"]
     if outcome == Outcome.DELIVERED:
-        health.last_delivered = tally["last"]
+        health.last_delivered = max(tally["last"], health.last_delivered or tally["last"])
     elif outcome in UNDELIVERED:
         health.last_failed = max(tally["last"], health.last_failed or tally["last"])
     if tally["tried"] and outcome in (Outcome.SENDING, *UNDELIVERED):

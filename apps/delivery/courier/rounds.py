@@ -52,8 +52,8 @@ class Rounds:
 
     def play(self, round_: Round, *, claiming: bool) -> None:
         """Fill in `round_`. If the database fails midway, the sends that are in it by then must still go."""
-        if any(isinstance(result.answer, Gone) for _, result in self.unrecorded):
-            # Recording this changes a destination, so it comes before any is looked up.
+        if any(isinstance(one.answer, Gone) or one.claim.params.get("leads") for _, one in self.unrecorded):
+            # Recording this changes a destination or makes a line due, so it comes before any is looked up.
             self._record_and_claim([], round_)
         self._record_and_claim(self._open_destinations(round_) if claiming else [], round_)
         self._slots.forget_idle_lanes()

@@ -120,6 +120,12 @@ class Line(models.Model):
                 condition=Q(reason="hourly_cap"),
                 name="line_capped",
             ),
+            models.Index(fields=["id"], condition=Q(policy="preset"), name="line_of_preset"),
+            models.Index(
+                fields=["outcome", "workspace", "created_at"],
+                condition=Q(policy="preset"),
+                name="line_of_preset_by_outcome",
+            ),
         ]
 
     @property

@@ -29,7 +29,8 @@ class Concern:
 
 def concerns_of(workspace: Workspace) -> list[Concern]:
     channels = list(workspace.channels.only("workspace", "name", "kind", "enabled").order_by("name"))
-    return [*_undelivered(workspace, channels), *_retrying(workspace, channels), *_off(workspace, channels)]
+    kinds = (_undelivered, _stuck_cursors, _retrying, _off)
+    return [concern for kind in kinds for concern in kind(workspace, channels)]
 
 
 def log_url(workspace: Workspace, **filters: object) -> str:
@@ -44,6 +45,16 @@ def _undelivered(workspace: Workspace, channels: list[Channel]) -> Iterator[Conc
             text = "In the last 24 hours. Mend the cause, then replay."
             url = log_url(workspace, channel=channel, outcome=outcome)
             yield Concern(TONES[outcome], heading, text, url, "See why")
+
+
+def _stuck_cursors(workspace: Workspace, channels: list[Channel]) -> Iterator[Concern]:
+    if not workspace.is_global:
+        return
+    counts = ledger.stuck_cursors(timezone.now() - RECENT)
+    for bridge in filter(lambda one: one.pk in counts, channels):
+        text = f"{_deliveries(counts[bridge.pk])} did not get through in the last 24 hours."
+        url = settings_url(workspace.slug, "cursors")
+        yield Concern("warn", f"Presets are not reaching {bridge}", text, url, "See the cursors")
 
 
 def _retrying(workspace: Workspace, channels: list[Channel]) -> Iterator[Concern]:

@@ -41,12 +41,12 @@ class DeliveriesPage(SettingsPage):
 
     def object_context(self, request: SettingsRequest, line: Line) -> dict[str, Any]:
         slug = request.workspace.slug
-        channel = Channel.objects.filter(pk=line.channel_id or 0).first()
+        channel = Channel.objects.select_related("workspace").filter(pk=line.channel_id or 0).first()
         return {
             "title": f"Delivery to {self.target(line)}",
             "line": line,
             "channel": channel,
-            "channel_url": channel and settings_url(slug, "channels", channel.pk),
+            "channel_url": channel and settings_url(channel.workspace.slug, "channels", channel.pk),
             "event_url": settings_url(slug, "events", line.event_id),
             "next_try": _next_try(line),
             "attempts": [_attempt(record) for record in line.history],

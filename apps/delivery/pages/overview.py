@@ -9,6 +9,7 @@ from apps.delivery import ledger
 from apps.delivery.models import TONES, WAITING, Outcome, Overview
 from apps.delivery.pages.chart import DayChart, Series
 from apps.delivery.pages.concerns import concerns_of, log_url
+from apps.workspaces.access import is_operator
 from apps.workspaces.models import Workspace
 from apps.workspaces.web.settings_page import SettingsPage
 
@@ -29,7 +30,7 @@ class OverviewPage(SettingsPage):
 
     def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
         workspace = request.workspace
-        chart = _chart(workspace)
+        chart = _chart(workspace, presets=is_operator(request.user))
         figures = [
             (series.label, total, log_url(workspace, outcome=_outcome_filter(series)))
             for series, total in chart.totals()
@@ -48,10 +49,10 @@ def _outcome_filter(series: Series) -> str:
     return "waiting" if GROUPS[series] == WAITING else GROUPS[series][0]
 
 
-def _chart(workspace: Workspace) -> DayChart:
+def _chart(workspace: Workspace, *, presets: bool) -> DayChart:
     today, days = timezone.localdate(), {}
     for ago in reversed(range(DAYS)):
         day = today - timedelta(days=ago)
-        counts = ledger.outcomes_on(workspace, day)
+        counts = ledger.outcomes_on(workspace, day, presets=presets)
         days[day] = [sum(counts[outcome] for outcome in outcomes) for outcomes in GROUPS.values()]
     return DayChart("Deliveries by day", list(GROUPS), days)

@@ -3,6 +3,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from apps.delivery.visibility import decisions_for
 from apps.events.models import Event
 from apps.workspaces.models import Person
 
@@ -46,9 +47,10 @@ class EventDetailSerializer(EventSerializer):
 
     @extend_schema_field(DecisionSerializer(many=True))
     def get_decisions(self, event: Event) -> list[dict[str, Any]]:
-        concerned = {person_id for decision in event.decisions for person_id in decision["people"]}
+        decisions = decisions_for(self.context["request"].user, event)
+        concerned = {person_id for decision in decisions for person_id in decision["people"]}
         people = Person.objects.only("username").in_bulk(concerned)
         return [
             {**decision, "people": [people[one].username for one in decision["people"] if one in people]}
-            for decision in event.decisions
+            for decision in decisions
         ]

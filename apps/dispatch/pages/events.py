@@ -43,7 +43,7 @@ class EventsPage(SettingsPage):
         return {
             "title": event.public_title,
             "event": event,
-            "why": explain(event),
+            "why": explain(request.user, event),
             "level": self.urgency(event),
             "data": event.data and json.dumps(event.data, indent=2, ensure_ascii=False),
             "first_url": event.merged_into and self.url(request, event.merged_into),

@@ -1,7 +1,8 @@
 """A channel's lane: every team channel, and email."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from uuid import UUID
 
 from apps.delivery import troubles
 from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
@@ -13,8 +14,10 @@ from apps.dispatch.sending.dead_end import DeadEnd
 from apps.dispatch.sending.messages import message_of, send_on
 from apps.dispatch.sending.readers import Readers
 from apps.dispatch.sending.rows import events_of, load
+from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
+from apps.workspaces import workspaces
 
 # Mail servers turn away a client that opens many connections.
 MOST_MAILS_AT_ONCE = 8
@@ -35,6 +38,17 @@ def why_closed(channel: Channel | None) -> Reason | None:
     return Reason.SUPPRESSED if channel.notification_suppress else None
 
 
+def _orphans(claims: Sequence[Claim], events: Mapping[UUID, Event]) -> dict[int, Send | Skip]:
+    """By line id. A deleted workspace takes its own channels along, but not the bridges."""
+    of_presets = [claim for claim in claims if claim.policy == Policy.PRESET]
+    deleted = set(workspaces.deleted().values_list("pk", flat=True)) if of_presets else set()
+    return {
+        claim.line_id: Skip(claim, Reason.NOT_ELIGIBLE)
+        for claim in of_presets
+        if claim.event_id not in events or events[claim.event_id].workspace_id in deleted
+    }
+
+
 class OpenChannel:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
@@ -50,9 +64,11 @@ class OpenChannel:
             readers = Readers(self.channel, claims)
             return [self._to_reader(claim, readers) for claim in claims]
         events = events_of(claims)
+        orphans = _orphans(claims, events)
+        claims = [claim for claim in claims if claim.line_id not in orphans]
         routed = any(claim.policy == Policy.ROUTE for claim in claims)
         setup = facts.current(self.channel.workspace_id) if routed else None
-        return [
+        return [*orphans.values()] + [
             routes.post(self.channel, claim, events[claim.event_id], setup)
             if setup and claim.policy == Policy.ROUTE
             else send_on(self.channel, claim, message_of(claim, events[claim.event_id]))

@@ -25,7 +25,7 @@ def item(request: PageRequest, item_id: str) -> HttpResponse:
         "item": opened,
         "event": opened.event,
         "data": opened.event.data and _shown(opened.event.data),
-        "why": member.is_admin and why.explain(opened.event),
+        "why": member.is_admin and why.explain(member.person, opened.event),
     }
     return render(request, "inbox/item.html", context | reading.choices(reader))
 

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from apps.delivery.models import Line
+from apps.delivery.visibility import decisions_for, lines_for
 from apps.events.models import Event
+from apps.workspaces.access import Actor
 from apps.workspaces.models import Person
 
 _LINES = 50
@@ -18,9 +20,10 @@ class Why:
     decisions: list[dict[str, Any]]
 
 
-def explain(event: Event) -> Why:
-    lines = list(event.lines.select_related("recipient").order_by("pk")[:_LINES])
-    return Why(lines, event.lines.count() - len(lines), _with_names(event.decisions))
+def explain(actor: Actor, event: Event) -> Why:
+    visible = lines_for(actor, event.lines.all())
+    lines = list(visible.select_related("recipient").order_by("pk")[:_LINES])
+    return Why(lines, visible.count() - len(lines), _with_names(decisions_for(actor, event)))
 
 
 def _with_names(decisions: list[dict[str, Any]]) -> list[dict[str, Any]]:
