@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache, lru_cache
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
@@ -99,7 +99,7 @@ def parse(text: str) -> Filter:
     try:
         return _build(_parser().parse(text), depth=-1)
     except UnexpectedCharacters as error:
-        raise BadFilter(_stray(text[error.pos_in_stream]), error.pos_in_stream) from None
+        raise BadFilter(_stray(error.char), error.pos_in_stream or 0) from None
     except UnexpectedToken as error:
         offset = len(text) if error.token.type == "$END" else error.token.start_pos
         raise BadFilter(f"expected {_wanted(error.accepts or error.expected)}.", offset) from None
@@ -112,7 +112,7 @@ def _parser() -> Lark:
 
 def _build(tree: Tree[Any], depth: int) -> Filter:
     if tree.data == "comparison":
-        return _comparison(*tree.children)
+        return _comparison(*cast(list[Token], tree.children))
     depth += tree.data == "any"
     if depth > DEEPEST:
         raise BadFilter(f"parentheses nest {DEEPEST} deep at most. Take some away.", tree.meta.start_pos)
