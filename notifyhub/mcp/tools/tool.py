@@ -45,7 +45,7 @@ class Tool:
         return Invalid(detail, attr=storable(name)[:200], code="unknown_field")
 
 
-def tool(title: str, effect: Effect, *required: str, **fields: Schema) -> Callable[[Twin], Tool]:
+def tool(title: str, effect: Effect, /, *required: str, **fields: Schema) -> Callable[[Twin], Tool]:
     """The function's name is the tool's, and its docstring is what an agent reads."""
 
     def define(twin: Twin) -> Tool:
