@@ -1,5 +1,6 @@
 """The `notifyhub` command. Django is slow to load, so only the commands that need it import it."""
 
+import io
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -73,6 +74,9 @@ def connect(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A table may hold letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="notifyhub")
     except (Refusal, CommandError) as error:

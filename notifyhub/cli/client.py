@@ -7,13 +7,17 @@ import socket
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
-from notifyhub.home import socket_path
+from notifyhub.cli.sockets import served_socket
+from notifyhub.listeners import MAX_SOCKET_PATH_BYTES
 
 PRESETS = "/api/notifications/presets"
+
+_PAGE = 1000
 
 
 class CommandError(Exception):
@@ -52,7 +56,11 @@ class _OverUnixSocket(http.client.HTTPConnection):
     def connect(self) -> None:
         self.sock = socket.socket(socket.AF_UNIX)
         self.sock.settimeout(self.timeout)
-        self.sock.connect(self._path)
+        try:
+            self.sock.connect(self._path)
+        except OSError:
+            self.close()
+            raise
 
 
 @dataclass
@@ -87,16 +95,20 @@ class Connection:
         raise self._not_notifyhub(status)
 
     def every_row(
-        self, path: str, field: str = "results", query: Mapping[str, Any] | None = None
+        self,
+        path: str,
+        field: str = "results",
+        query: Mapping[str, Any] | None = None,
+        most: int | None = None,
     ) -> list[dict[str, Any]]:
-        """The rows of all of a list's pages."""
-        page = self.request("GET", with_query(path, {**(query or {}), "limit": 1000}))
+        """The rows of all of a list's pages, or the first `most`."""
+        page = self.request("GET", with_query(path, {**(query or {}), "limit": min(most or _PAGE, _PAGE)}))
         rows = page[field]
-        while page["next"]:
+        while page["next"] and (most is None or len(rows) < most):
             # Only the query: the link's host may be one that this caller cannot reach, or should not trust.
             page = self.request("GET", f"{path}?{urlsplit(page['next']).query}")
             rows += page[field]
-        return rows
+        return rows[:most]
 
     def in_profile(self, path: str) -> str:
         return with_query(path, {"profile": self.profile} if self.profile else {})
@@ -146,6 +158,12 @@ class Connection:
         except (ValueError, http.client.InvalidURL):
             raise CommandError("Give --server as an address like https://hub.example.com.") from None
         except OSError as error:
+            if not self.server and len(os.fsencode(self._place)) > MAX_SOCKET_PATH_BYTES:
+                raise CommandError(
+                    f"{self._place} is too long for a Unix socket, whose path has "
+                    f"{MAX_SOCKET_PATH_BYTES} bytes at most. "
+                    "Start the server with `notifyhub serve --socket SHORT_PATH`, or use --server and --key."
+                ) from None
             raise CommandError(
                 f"No server answers at {self._place} ({error.strerror or error}). "
                 "Start one with `notifyhub serve`, or name another with --server and --key."
@@ -161,9 +179,9 @@ class Connection:
         kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
         return kind(address.hostname, address.port or kind.default_port, timeout=self.timeout_seconds)
 
-    @property
+    @cached_property
     def _place(self) -> str:
-        return self.server or str(self.socket or socket_path())
+        return self.server or str(self.socket or served_socket())
 
     def _not_notifyhub(self, status: int) -> CommandError:
         return CommandError(f"{self._place} answered {status}, and not as the API does. Check the address.")

@@ -6,12 +6,12 @@ import typer
 
 from notifyhub.cli.client import PRESETS, Connection, with_query
 from notifyhub.cli.completion import completing
-from notifyhub.cli.output import Output, confirm, show_list
+from notifyhub.cli.output import Output, Row, confirm, show_list
 
 cursors = typer.Typer(help="See what presets have sent, and retry what failed.", no_args_is_help=True)
 
 _PATH = "/api/notifications/cursors"
-_COLUMNS = ("preset", "bridge_id", "stream_name", "subject_id", "advanced", "last_error")
+_COLUMNS = ("preset", "target", "event", "subject_id", "advanced", "outcome", "last_error")
 
 Preset = Annotated[
     str | None,
@@ -32,18 +32,19 @@ def list_cursors(
     advanced: Annotated[
         bool | None, typer.Option("--advanced/--no-advanced", help="Only those that have, or have not.")
     ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the newest N.")] = None,
     output: Output = None,
 ) -> None:
-    """List the cursors: one for each target of each event.
+    """List the cursors, newest first: one for each target of each event.
 
     Example: notifyhub notifications cursors list --preset failures --no-advanced
     """
     connection: Connection = context.obj
     connection.check_profile()
     filters = _filters(preset=preset, subject_id=subject_id, advanced=advanced)
-    rows = connection.every_row(_PATH, "cursors", filters)
+    rows = connection.every_row(_PATH, "cursors", filters, limit)
     empty = "No cursor matches." if filters else "There are no cursors until a preset with a target fires."
-    show_list({"cursors": rows, "next": None}, output, rows, rows, _COLUMNS, empty)
+    show_list({"cursors": rows, "next": None}, output, rows, [*map(_for_people, rows)], _COLUMNS, empty)
 
 
 @cursors.command()
@@ -60,6 +61,10 @@ def replay(
     answer = connection.request("POST", with_query(f"{_PATH}/replay", filters))
     count = answer["replayed"]
     confirm(answer, output, f"Replayed {count:,} {'cursor' if count == 1 else 'cursors'}.")
+
+
+def _for_people(row: Row) -> Row:
+    return {**row, "target": f"{row['bridge_id']}:{row['canonical_route']}", "event": row["stream_name"]}
 
 
 def _filters(**filters: Any) -> dict[str, Any]:

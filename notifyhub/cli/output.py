@@ -10,6 +10,11 @@ import typer
 
 Row = Mapping[str, Any]
 
+# JSON allows these raw, but many readers of lines break at them, and a terminal obeys the C1 controls.
+_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
+# Persian, the Indic scripts and emoji are spelled with these.
+_JOINERS = "\u200c\u200d"
+
 
 class Format(StrEnum):
     JSON = "json"
@@ -30,14 +35,14 @@ def show(
     rows = [answer] if rows is None else rows
     match output:
         case Format.JSON:
-            print(json.dumps(answer, indent=2, ensure_ascii=False))
+            _write(_as_json(answer, indent=2))
         case Format.JSONL:
             for row in rows:
-                print(json.dumps(row))
+                _write(_as_json(row))
         case Format.TOON:
             import toon_format
 
-            print(toon_format.encode(answer))
+            _write(toon_format.encode(answer))
         case None:
             _print_table(rows, columns or list(rows[0] if rows else ()))
 
@@ -76,7 +81,16 @@ def confirm(answer: Any, output: Format | None, sentence: str) -> None:
 
 def printable(text: str) -> str:
     """`text` without the control characters that would steer a terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    return "".join(each if each.isprintable() or each in _JOINERS else " " for each in text)
+
+
+def _as_json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, indent=indent, ensure_ascii=False).translate(_ESCAPES)
+
+
+def _write(line: str) -> None:
+    """Programs get UTF-8, whatever the locale."""
+    sys.stdout.buffer.write(f"{line}\n".encode(errors="backslashreplace"))
 
 
 def _print_table(rows: Sequence[Row], columns: Sequence[str]) -> None:

@@ -72,7 +72,6 @@ def create(
     Example: notifyhub notifications preset create failures --event 'task.run_*' --target chat:channel:ops
     """
     connection: Connection = context.obj
-    connection.check_profile()
     fields = {"name": name, **_given(events, targets, condition)}
     _show(connection.request("POST", connection.in_profile(PRESETS), fields), output)
 
@@ -91,7 +90,7 @@ def update(
 ) -> None:
     """Change only what is given. --event and --target each replace their whole list.
 
-    Example: notifyhub notifications preset update failures --filter 'severity >= error'
+    Example: notifyhub notifications preset update failures --clear-filter
     """
     if (clear_targets and targets) or (clear_filter and condition):
         raise typer.BadParameter("Either set a field or clear it, not both.")
@@ -101,7 +100,6 @@ def update(
     if not fields:
         raise typer.BadParameter("Say what to change, such as --event, --target or --filter.")
     connection: Connection = context.obj
-    connection.check_profile()
     _show(connection.request("PATCH", connection.in_profile(_path(name)), fields), output)
 
 

@@ -11,6 +11,7 @@ import typer
 from apps.base.errors import Invalid
 from notifyhub import listeners
 from notifyhub.cli.database import database
+from notifyhub.cli.sockets import announced
 from notifyhub.home import make_home, note_served_address, socket_path
 
 
@@ -33,6 +34,8 @@ def serve(
     with ExitStack() as stack:
         tcp = stack.enter_context(listeners.tcp_listener(host, port))
         unix = [stack.enter_context(listeners.unix_listener(each)) for each in _socket_paths(path)]
+        if path and path.resolve() != socket_path().resolve():
+            stack.enter_context(announced(path))
         _adopt_address(listeners.url_of(tcp))
         with database():
             _check_secrets()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from notifyhub.cli.client import Connection, segment
+from notifyhub.cli.client import CommandError, Connection, segment
 from notifyhub.cli.completion import completing
 from notifyhub.cli.output import Output, confirm, show
 
@@ -24,7 +24,7 @@ def list_profiles(context: typer.Context, output: Output = None) -> None:
     connection: Connection = context.obj
     if connection.profile is not None:
         # Anyone may list profiles, so the operators' check will not do.
-        connection.request("GET", _path(connection.profile))
+        _find(connection, connection.profile)
     rows = connection.every_row(_PATH)
     show({"results": rows, "next": None}, output, rows, ("name",))
 
@@ -59,9 +59,13 @@ def delete(
     """
     connection: Connection = context.obj
     connection.check_profile()
-    connection.request("DELETE", _path(name))
+    connection.request("DELETE", _find(connection, name))
     confirm({"deleted": name}, output, f"Deleted the profile {name}.")
 
 
-def _path(name: str) -> str:
-    return f"{_PATH}/{segment(name.strip().lower())}"
+def _find(connection: Connection, name: str) -> str:
+    """Where a profile is. The API's own 404 would speak of ids and collections."""
+    name = name.strip().lower()
+    if name not in {row["name"] for row in connection.every_row(_PATH)}:
+        raise CommandError("There is no such profile. `notifyhub profile list` has the names.")
+    return f"{_PATH}/{segment(name)}"
