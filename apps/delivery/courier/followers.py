@@ -15,7 +15,6 @@ from apps.base import bulk
 from apps.base.wake import Work, wake
 from apps.delivery.courier.work import Result
 from apps.delivery.models import Line, Outcome, channel_lane
-from apps.events.planning import Policy
 from apps.events.reasons import Reason
 
 # The event, the preset, and the position among its targets.
@@ -70,7 +69,8 @@ def _move_up(line: Line, leaving: Mapping[Place, Line]) -> None:
 
 
 def _lock(lines: QuerySet[Line]) -> list[Line]:
-    waiting = lines.filter(outcome=Outcome.SENDING, policy=Policy.PRESET).order_by("pk")
+    # Asked by policy, SQLite would read all waiting lines of presets and not just those of the events.
+    waiting = lines.filter(outcome=Outcome.SENDING, params__has_key="position").order_by("pk")
     return list(waiting.only("event", "policy_id", "params", "lane", "due_at").select_for_update())
 
 
