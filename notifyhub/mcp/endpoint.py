@@ -32,7 +32,8 @@ class Endpoint:
         except Refusal as refusal:
             await answer(send, refusal.status, body_of(refusal))
             return
-        self._server = self._server or await asyncio.to_thread(import_module, "notifyhub.mcp.server")
+        if self._server is None:
+            self._server = await asyncio.to_thread(lambda: import_module("notifyhub.mcp.server"))
         await self._server.serve(api, me.json(), scope, receiving(body), send)
 
 
