@@ -85,7 +85,7 @@ class CursorViewSet(PersonViewSet):
         return Response({"replayed": cursors.replay_cursors(self.person, **self._filters(request.data))})
 
     def _filters(self, body: Mapping[str, Any]) -> dict[str, Any]:
-        query, names = self.request.query_params, CursorFiltersSerializer().fields
+        query, names = self.request.query_params, CursorFiltersSerializer().get_fields()
         given = CursorFiltersSerializer(
             data={**{name: query[name] for name in names if name in query}, **body}
         )
