@@ -11,7 +11,7 @@ from apps.workspaces import access, audit, passwords
 from apps.workspaces.access import System
 from apps.workspaces.models import Person, Workspace
 from apps.workspaces.workspaces import create_workspace, global_workspace
-from notifyhub.demo import catalog, channels, reading, routes, rules, staff, week
+from notifyhub.demo import catalog, channels, presets, reading, routes, rules, staff, week
 from notifyhub.demo.receiver import receiver
 from notifyhub.demo.stage import Stage
 
@@ -24,6 +24,7 @@ PARTS = (
     rules.write,
     week.play,
     routes.connect,
+    presets.fan_out,
     reading.catch_up,
     channels.turn_off,
 )

@@ -24,6 +24,8 @@ class Handler(BaseHTTPRequestHandler):
     def _answer(self, body: bytes) -> tuple[int, str]:
         if self.path == "/picky" and b"fleet.vehicle_breakdown" in body:
             return 422, '{"error": "no order is linked to this vehicle"}'
+        if self.path == "/tickets" and b"task.run_failed" in body:
+            return 422, '{"error": "the queue takes no tickets about invoices"}'
         return next(self.moods) if self.path == "/flaky" else (200, "ok")
 
     def log_message(self, *_: Any) -> None:

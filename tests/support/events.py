@@ -22,6 +22,6 @@ def route(workspace, type_, channel, enabled=True):
 
 
 def reasons(result):
-    """The reason of each "no" stored with the event, by channel."""
+    """The reason of each "no" stored with the event, by channel, but for the built-in presets."""
     decisions = Event.objects.get(uid=result.uid).decisions
-    return {decision["channel"]: decision["reason"] for decision in decisions if decision["reason"]}
+    return {one["channel"]: one["reason"] for one in decisions if one["reason"] and one["policy"] != "preset"}

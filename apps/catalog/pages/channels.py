@@ -11,12 +11,11 @@ from apps.base.forms import showing_refusals
 from apps.base.templatetags.parts import badge
 from apps.catalog.matrix import matrix
 from apps.catalog.pages.channel_forms import ChannelForm, ReplayForm
-from apps.catalog.pages.health import health_of
+from apps.catalog.pages.health import Health, health_of
 from apps.delivery import channels
 from apps.delivery.answers import Delivered
 from apps.delivery.models import Channel, Kind
 from apps.delivery.senders import sender_of
-from apps.workspaces.models import Workspace
 from apps.workspaces.pages.deleting import delete_button
 from apps.workspaces.pages.revealing import RevealingPage
 from apps.workspaces.web.buttons import Button
@@ -31,11 +30,10 @@ class ChannelsPage(RevealingPage):
     add_label = "Add a channel"
     form_class = ChannelForm
     list_template, object_template = "catalog/channels.html", "catalog/channel.html"
-    list_display = ("name", "kind_label", "state", "recently")
+    list_display: tuple[str, ...] = ("name", "kind_label", "state", "recently")
 
-    def home(self, request: SettingsRequest) -> Workspace:
-        """The workspace whose channels these are."""
-        return request.workspace
+    def health(self, request: SettingsRequest, shown: list[Channel]) -> dict[int, Health]:
+        return health_of(request.workspace, shown)
 
     @admin.display(description="Kind")
     def kind_label(self, channel: Channel) -> str:
@@ -48,7 +46,7 @@ class ChannelsPage(RevealingPage):
         return str(channel.off_because or channel.health.summary or "Nothing sent lately")
 
     def list_context(self, request: SettingsRequest, rows: list[Any]) -> dict[str, Any]:
-        health = health_of(self.home(request), rows)
+        health = self.health(request, rows)
         for channel in rows:
             channel.health = health[channel.pk]
         return {"only_built_in": all(channel.personal for channel in rows)}
@@ -59,8 +57,10 @@ class ChannelsPage(RevealingPage):
             return {"kinds": kinds}
         return {
             "locked": not channels.may_set_up(request.user, obj.kind),
-            "health": health_of(self.home(request), [obj])[obj.pk],
-            "types": [cell.type for cell in matrix(obj.workspace) if cell.channel == obj and cell.enabled],
+            "health": self.health(request, [obj])[obj.pk],
+            "types": [
+                cell.type for cell in matrix(request.workspace) if cell.channel == obj and cell.enabled
+            ],
         }
 
     def saved(self, request: SettingsRequest, form: ChannelForm, obj: Channel) -> HttpResponse:

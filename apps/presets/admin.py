@@ -1,0 +1,1 @@
+from apps.presets.pages import bridges, cursors, presets  # noqa: F401

@@ -1,0 +1,89 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpResponse, QueryDict
+from django.template.defaultfilters import pluralize
+from django.views.decorators.http import require_POST
+
+from apps.base.errors import Invalid
+from apps.delivery.models import Line
+from apps.presets import cursors
+from apps.presets.models import Cursor, Preset
+from apps.workspaces.web.buttons import Button
+from apps.workspaces.web.guards import View, lead_back
+from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
+
+_ADVANCED = {"": None, "true": True, "false": False}
+
+
+class ServiceFilter(admin.SimpleListFilter):
+    """Only offers its choices. The service applies them, so that Replay takes what the list shows."""
+
+    def queryset(self, request: Any, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset
+
+
+class ByPreset(ServiceFilter):
+    title = parameter_name = "preset"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+        names = {*Preset.objects.values_list("name", flat=True), request.GET.get("preset", "")} - {""}
+        return [(name, name) for name in sorted(names)]
+
+
+class ByState(ServiceFilter):
+    title, parameter_name = "state", "advanced"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+        return [("false", "Not advanced"), ("true", "Advanced")]
+
+
+@admin.register(Cursor)
+class CursorsPage(SettingsPage):
+    path, title, icon = "cursors", "Cursors", "list-checks"
+    position, workspace_field = 84, None
+    intro = "One for each target of each event. It advances once the event is delivered there, or skipped."
+    empty = "Give a preset a target. Each event that it sends then leaves a cursor here."
+    list_template, object_template = "presets/cursors.html", None
+    list_display = ("name",)
+    list_filter = (ByPreset, ByState)
+    search_fields, search_help_text = ("event__sender_id",), "An event's exact id"
+    ordering = ("-pk",)
+
+    def get_queryset(self, request: Any) -> QuerySet[Line]:
+        return cursors.list_cursors(request.user, **_filters(request.GET))
+
+    def get_search_results(self, request: Any, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        return queryset, False
+
+    def list_context(self, request: SettingsRequest, rows: list[Any]) -> dict[str, Any]:
+        for line in rows:
+            line.cursor = cursors.describe(line)
+        return {}
+
+    def more_views(self) -> dict[str, View]:
+        return {"/replay": require_POST(self.replay_listed)}
+
+    def replay_listed(self, request: SettingsRequest) -> HttpResponse:
+        _tell(request, cursors.replay_cursors(request.user, **_filters(request.GET)))
+        return lead_back(request.POST.get("next", ""), self.url(request))
+
+    @Button("Replay", "rotate-ccw", in_row=True, when=lambda line: line.undelivered or line.retrying)
+    def replay(self, request: SettingsRequest, line: Line) -> None:
+        """The preset's other targets that this event has not reached go with it, in their order."""
+        _tell(request, cursors.replay_cursors(request.user, preset=line.name, subject_id=str(line.event_id)))
+
+
+def _filters(query: QueryDict) -> dict[str, Any]:
+    advanced = query.get("advanced", "")
+    if advanced not in _ADVANCED:
+        raise Invalid("Give advanced as true or false.", attr="advanced")
+    return {"preset": query.get("preset"), "subject_id": query.get("q"), "advanced": _ADVANCED[advanced]}
+
+
+def _tell(request: SettingsRequest, count: int) -> None:
+    if count:
+        messages.success(request, f"Replaying {count:,} cursor{pluralize(count)}.")
+    else:
+        messages.info(request, "Nothing to replay: these cursors have advanced, or are on their way.")
