@@ -18,19 +18,29 @@ def merge_key(event: Event, catalog: Catalog) -> str | None:
     return digest("merge", event.workspace_id, event.name, event.topic, event.to_id, event.is_notice)
 
 
-def first_of(event: Event, key: str, catalog: Catalog, facts: Facts, now: datetime) -> UUID | None:
-    """The uid of the event that this one repeats. A higher level is news, never a repeat."""
-    first = facts.recall(key, now)
-    if first is None or event.level > first["level"]:
-        return None
+def merge(event: Event, catalog: Catalog, facts: Facts, now: datetime) -> bool:
+    """Point the event at the one that it repeats, if there is one."""
+    key = merge_key(event, catalog)
+    first = key and facts.recall(key, now)
+    # A higher level is news, and so is what nobody was told of because of a silence that is over.
+    if not first or event.level > first["level"] or (first.get("silenced") and not event.silenced):
+        return False
     # The window is read anew, so that an admin who shortens it is obeyed at once.
-    still_open = now.timestamp() < first["at"] + _window(event, catalog).total_seconds()
-    return UUID(first["uid"]) if still_open else None
+    if now.timestamp() < first["at"] + _window(event, catalog).total_seconds():
+        event.merged_into = UUID(first["uid"])
+    return event.merged_into is not None
 
 
-def open_window(event: Event, catalog: Catalog, now: datetime) -> Mark:
-    first = {"uid": str(event.uid), "level": int(event.level), "at": now.timestamp()}
-    return Mark(first, now + _window(event, catalog))
+def open_window(event: Event, catalog: Catalog, now: datetime) -> dict[str, Mark]:
+    if (key := merge_key(event, catalog)) is None:
+        return {}
+    first = {
+        "uid": str(event.uid),
+        "level": int(event.level),
+        "at": now.timestamp(),
+        "silenced": event.silenced,
+    }
+    return {key: Mark(first, now + _window(event, catalog))}
 
 
 def _window(event: Event, catalog: Catalog) -> timedelta:

@@ -58,3 +58,11 @@ class Preference(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["member", "type", "channel"], name="preference_once")]
+
+
+class QuietHours(models.Model):
+    """Each day, in the member's own zone, their email and push below urgent wait from `start` until `end`."""
+
+    member = models.OneToOneField(Member, models.CASCADE, primary_key=True, related_name="quiet_hours")
+    start = models.TimeField()
+    end = models.TimeField()

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
-from apps.catalog.models import Cell, Entry, Preference
+from apps.catalog.models import Cell, Entry, Preference, QuietHours
 from apps.events.levels import Level
 from apps.events.models import Audience, Event
 from apps.events.planning import EMAIL, IN_APP, ChannelFact, Decision, Facts, Intent, Plan, Policy
 from apps.events.reasons import Reason
+from apps.events.windows import Window
 from apps.workspaces.directory import Directory, Recipient
 
 # It is part of the cap and no setting, so no workspace's catalog lists it.
@@ -45,6 +47,16 @@ class Catalog:
     cells: Mapping[tuple[str, int], bool]
     # By type and personal channel, each person's explicit on or off.
     choices: Mapping[tuple[str, str], Mapping[int, bool]]
+    # The names that some entry resolves.
+    resolvable: frozenset[str]
+    # By person.
+    quiet_hours: Mapping[int, Window]
+
+    def quiet_until(self, person_id: int, now: datetime) -> datetime | None:
+        if (hours := self.quiet_hours.get(person_id)) is None:
+            return None
+        start, end = hours.span_at(now)
+        return end if start <= now else None
 
     def is_on(self, type_: str, channel: ChannelFact) -> bool:
         return self.cells.get((type_, channel.id), channel.personal)
@@ -89,7 +101,8 @@ class Catalog:
 
     def _plan_people(self, event: Event, channel: ChannelFact, audience: Sequence[Recipient]) -> Plan:
         # Those who chose "off" are planned for too: opt-outs are applied afterwards, to every policy alike.
-        default, choices = on_by_default(channel.kind, event.audience), self.choices_for(event.type, channel)
+        default = on_by_default(channel.kind, event.audience) or _stands_in_on(event, channel)
+        choices = self.choices_for(event.type, channel)
         chosen = [person.id for person in audience if default or person.id in choices]
         plan = Plan([Intent(Policy.CATALOG, event.name, channel, person_id) for person_id in chosen])
         if len(chosen) < len(audience):
@@ -98,6 +111,13 @@ class Catalog:
             )
             plan.decisions.append(_no(event, Reason.NOT_SUBSCRIBED, channel, detail))
         return plan
+
+
+def _stands_in_on(event: Event, channel: ChannelFact) -> bool:
+    """The cap's notice goes where the messages that it stands for would have gone."""
+    return (
+        event.name == CAP_NOTICE.name and event.is_notice and channel.kind in event.data.get("channels", ())
+    )
 
 
 def _no(event: Event, reason: Reason, channel: ChannelFact | None = None, detail: str = "") -> Decision:
@@ -114,10 +134,21 @@ def load_catalog(workspace_id: int) -> Catalog:
         "type", "channel", "member__person", "enabled"
     ):
         choices[type_, channel][person_id] = enabled
+    entries = [*Entry.objects.filter(workspace_id=workspace_id), CAP_NOTICE]
     return Catalog(
-        entries={
-            entry.name: entry for entry in (*Entry.objects.filter(workspace_id=workspace_id), CAP_NOTICE)
-        },
+        entries={entry.name: entry for entry in entries},
+        resolvable=frozenset(entry.resolves for entry in entries),
+        quiet_hours=_load_quiet_hours(workspace_id),
         cells={(cell.type, cell.channel_id): cell.enabled for cell in cells},
         choices=dict(choices),
     )
+
+
+def _load_quiet_hours(workspace_id: int) -> dict[int, Window]:
+    rows = QuietHours.objects.filter(member__workspace=workspace_id)
+    columns = ("member__person", "start", "end", "member__person__time_zone")
+    every_day = frozenset(range(7))
+    return {
+        pk: Window(every_day, start, end, ZoneInfo(zone))
+        for pk, start, end, zone in rows.values_list(*columns)
+    }

@@ -7,7 +7,8 @@ from django.db import connection
 from apps.catalog.policy import Catalog, load_catalog
 from apps.delivery.devices import devices_by_person
 from apps.delivery.models import Channel
-from apps.events.planning import Facts
+from apps.dispatch.silences.policy import Silences, load_silences
+from apps.events.planning import Facts, Planner
 from apps.presets.policy import Presets, load_presets
 from apps.routing.policy import Routing, load_routing
 from apps.rules.policy import Rules, load_rules
@@ -24,6 +25,12 @@ class Setup:
     routing: Routing
     presets: Presets
     rules: Rules
+    silences: Silences
+
+    @property
+    def policies(self) -> tuple[Planner, ...]:
+        """Those that are asked after the catalog."""
+        return self.routing, self.presets, self.rules
 
 
 _setups: dict[int, Setup] = {}
@@ -48,6 +55,7 @@ def current(workspace_id: int) -> Setup:
             load_routing(workspace_id),
             load_presets(),
             load_rules(workspace_id),
+            load_silences(workspace_id),
         )
     return setup
 

@@ -44,6 +44,12 @@ class Event(models.Model):
     # A repeat points at the first event, whose count takes it in.
     merged_into = models.UUIDField(null=True, editable=False)
     count = models.PositiveIntegerField(default=1)
+    # It arrived under a silence.
+    silenced = models.BooleanField(default=False)
+    # Set while another event may resolve this one, which finds it by this hash.
+    open_key = models.UUIDField(null=True, editable=False)
+    resolved_at = models.DateTimeField(null=True)
+    resolved_by = models.UUIDField(null=True, editable=False)
     decisions = models.JSONField(default=list)
     time = models.DateTimeField()
     created_at = models.DateTimeField()
@@ -57,6 +63,7 @@ class Event(models.Model):
         indexes = [
             models.Index(fields=["workspace", "uid"], name="event_by_workspace"),
             models.Index(fields=["workspace", "name", "uid"], name="event_by_name"),
+            models.Index(fields=["open_key"], condition=Q(open_key__isnull=False), name="event_open"),
         ]
 
     def __str__(self) -> str:

@@ -10,10 +10,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Protocol
 
 from django.db import models
 
+from apps.events.models import Event
 from apps.events.reasons import Reason
 from apps.workspaces.directory import Directory
 
@@ -106,6 +107,8 @@ class Intent:
     skip: Reason | None = None
     # What the send will need to know, kept on the line.
     params: Mapping[str, Any] | None = None
+    # A line that is still being tried, and that this one must not overtake.
+    after_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +138,7 @@ class Decision:
     # Whom it concerns, if not everyone.
     people: tuple[int, ...] = ()
     policy_id: int | None = None
+    silence_id: int | None = None
 
     def stored(self) -> dict[str, Any]:
         return {
@@ -146,6 +150,7 @@ class Decision:
             "channel": self.channel,
             "people": list(self.people),
             "policy_id": self.policy_id,
+            **({"silence_id": self.silence_id} if self.silence_id else {}),
         }
 
 
@@ -161,3 +166,7 @@ class Plan:
         self.decisions += other.decisions
         self.marks |= other.marks
         self.timers += other.timers
+
+
+class Planner(Protocol):
+    def plan(self, event: Event, facts: Facts, now: datetime) -> Plan: ...

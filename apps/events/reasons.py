@@ -36,7 +36,12 @@ class Reason(models.TextChoices):
     # A line failed without being tried
     RUN_CEILING = "run_ceiling", "The automation passed its runs per hour, and was turned off."
 
+    # A line is held
+    QUIET_HOURS = "quiet_hours", "It waits for the end of the person's quiet hours."
+
     # A line was skipped
+    SILENCED = "silenced", "A silence covers the event."
+    RESOLVED = "resolved", "The event was resolved before this went out."
     AUTHOR_GONE = "author_gone", "The route's author is no longer an active member."
     TOOL_GONE = "tool_gone", "The tool is no longer installed."
     AUTOMATION_GONE = "automation_gone", "The automation was deleted."

@@ -24,13 +24,17 @@ def add(items: Sequence[Item]) -> None:
     changes.announce(items)
 
 
-def repeat(counts: Mapping[UUID, int], now: datetime) -> None:
-    """Raise the counters of each first event's items, and make them unread under every profile."""
-    if not counts:
-        return
-    _make_unread(
-        Item.objects.filter(event__in=list(counts)), count=F("count") + _rise(counts), repeated_at=now
-    )
+def repeat(counts: Mapping[UUID, int], now: datetime, *, quietly: bool = False) -> None:
+    """Raise the counters of each first event's items and, unless `quietly`, make them unread again."""
+    if counts:
+        change = changes.update if quietly else _make_unread
+        change(Item.objects.filter(event__in=list(counts)), count=F("count") + _rise(counts), repeated_at=now)
+
+
+def close(uids: Sequence[UUID]) -> None:
+    """Clear these events' items under every profile. Nobody has acknowledged them by that."""
+    items = Item.objects.filter(event__in=uids)
+    changes.update(items, unread=False, closed=True, escalates_at=None, cleared_stamp=stamps.take())
 
 
 def revise(items: Sequence[Item]) -> None:

@@ -14,7 +14,8 @@ from apps.rules.models import Escalation, Rule
 
 
 def held_lines(rule_id: int) -> QuerySet[Line]:
-    return Line.objects.filter(policy=Policy.RULE, policy_id=rule_id, outcome=Outcome.HELD)
+    """Those that its window holds. One with a reason has left the rule, and waits for quiet hours to end."""
+    return Line.objects.filter(policy=Policy.RULE, policy_id=rule_id, outcome=Outcome.HELD, reason="")
 
 
 @transaction.atomic

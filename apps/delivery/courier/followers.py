@@ -1,4 +1,4 @@
-"""Lines that wait for another. They stand in their lane without a due time, until this gives them one.
+"""Presets' lines that wait for another. They stand in their lane without a due time until then.
 
 A chain is one preset's lines for one event. Whoever changes it locks its waiting lines before reading them,
 so that none comes to wait for a line whose result is being recorded just then.

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.delivery.answers import Gone, TryAgain
-from apps.delivery.courier import followers, queue, results
+from apps.delivery.courier import followers, queue, resolves, results
 from apps.delivery.courier.slots import Slots
 from apps.delivery.courier.work import Claim, Destination, FindDestinations, Result, Send, Skip
 from apps.delivery.models import UNDELIVERED
@@ -109,7 +109,9 @@ def _record(finished: Sequence[Finished]) -> None:
     if not finished:
         return
     recorded = queue.record([result for _, result in finished])
-    followers.let_go([result for _, result in finished if result.claim.line_id in recorded])
+    written = [result for _, result in finished if result.claim.line_id in recorded]
+    followers.let_go(written)
+    resolves.let_go(written)
     by_lane = defaultdict(list)
     for destination, result in finished:
         if result.claim.line_id in recorded:

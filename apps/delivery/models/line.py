@@ -86,6 +86,8 @@ class Line(models.Model):
     token = models.BigIntegerField(null=True)
     # The line that carries this one, as in a run. Only the carrier is tried, and this one shares its fate.
     carrier_id = models.BigIntegerField(null=True)
+    # The line that this one must not overtake. Until that one has ended, this one has no due time.
+    after_id = models.BigIntegerField(null=True)
     claimed_at = models.DateTimeField(null=True)
     attempts = models.PositiveIntegerField(default=0)
     # A replay starts the waits over, while the count goes on.
@@ -101,6 +103,7 @@ class Line(models.Model):
             models.Index(fields=["workspace", "channel_name", "id"], name="line_by_channel"),
             models.Index(fields=["lane", "due_at", "id"], condition=Q(outcome="sending"), name="line_due"),
             models.Index(fields=["due_at", "id"], condition=Q(outcome="held"), name="line_held"),
+            models.Index(fields=["after_id"], condition=Q(after_id__isnull=False), name="line_by_after"),
             models.Index(fields=["lane", "due_at"], condition=Q(outcome="batching"), name="line_batching"),
             models.Index(
                 fields=["carrier_id"], condition=Q(carrier_id__isnull=False), name="line_by_carrier"
@@ -131,7 +134,12 @@ class Line(models.Model):
     @property
     def waits_its_turn(self) -> bool:
         """Whether it enters its lane without a due time, which the line before it will give."""
-        return "after_position" in (self.params or ())
+        return bool(self.after_id) or "after_position" in (self.params or ())
+
+    @property
+    def follows(self) -> bool:
+        """Whether it carries a resolve to a place that was told of the first event."""
+        return "follows" in (self.params or ())
 
     @property
     def undelivered(self) -> bool:

@@ -12,8 +12,8 @@ from apps.dispatch.facts import Setup
 from apps.dispatch.later.stored import release_and_write, take_up
 from apps.dispatch.later.turns import work_off
 from apps.dispatch.pipeline.draft import Draft
-from apps.dispatch.pipeline.release import show_pending
-from apps.dispatch.pipeline.temper import drop_opt_outs
+from apps.dispatch.pipeline.items import show_pending
+from apps.dispatch.pipeline.temper import drop_opt_outs, silenced
 from apps.events.planning import Decision, Plan, Policy
 from apps.events.reasons import Reason
 from apps.inbox.models import Item
@@ -74,6 +74,8 @@ def _ending(escalation: Escalation, draft: Draft, setup: Setup, now: datetime) -
         return _no(
             escalation, Reason.RULE_OFF, "The rule or its escalation was turned off, so it did not escalate."
         )
+    if silence := setup.silences.covering(draft.event, now):
+        return Plan(decisions=[silenced(Policy.RULE, rule.name, silence)])
     return drop_opt_outs(
         setup.rules.plan_escalation(rule, draft.event, setup.facts), draft.event, setup.catalog
     )

@@ -20,7 +20,9 @@ def release_held() -> None:
 
 def _due(now: datetime, **among: Any) -> list[tuple[int, UUID]]:
     """A first wave may have no lines at all, and its escalation's clock must start all the same."""
-    lines = Line.objects.filter(outcome=Outcome.HELD, due_at__lte=now, **among).order_by("due_at", "pk")
+    lines = Line.objects.filter(outcome=Outcome.HELD, reason="", due_at__lte=now, **among).order_by(
+        "due_at", "pk"
+    )
     clocks = Escalation.objects.filter(running=False, due_at__lte=now, **among).order_by("due_at", "pk")
     return [*lines.values_list("workspace", "event"), *clocks.values_list("workspace", "event")]
 

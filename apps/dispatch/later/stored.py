@@ -27,10 +27,10 @@ def take_up(uids: Collection[UUID]) -> list[Draft]:
     events = Event.objects.filter(uid__in=uids).order_by("uid").select_for_update(no_key=True)
     drafts = {event.uid: Draft(event) for event in events}
     lines = Line.objects.filter(event__in=uids)
-    for line in lines.filter(outcome=Outcome.HELD).order_by("pk").select_for_update():
+    for line in lines.filter(outcome=Outcome.HELD, reason="").order_by("pk").select_for_update():
         drafts[line.event_id].lines.append(line)
     once = lines.filter(policy__in=(Policy.CATALOG, Policy.RULE))
-    sent = once.exclude(outcome__in=(Outcome.HELD, Outcome.SKIPPED))
+    sent = once.exclude(outcome=Outcome.SKIPPED).exclude(outcome=Outcome.HELD, reason="")
     for row in sent.values_list("event", "channel", "recipient", "address", "escalation"):
         drafts[row[0]].taken.add(row[1:])
     for escalation in Escalation.objects.filter(event__in=uids).order_by("pk").select_for_update():

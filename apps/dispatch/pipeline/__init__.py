@@ -21,6 +21,7 @@ from apps.dispatch.pipeline.duplicates import known_identities
 from apps.dispatch.pipeline.pinning import Outdated, pin_windows
 from apps.dispatch.pipeline.plan import mark_keys, plan
 from apps.dispatch.pipeline.release import release
+from apps.dispatch.pipeline.resolving import find_opened
 from apps.events.incoming import Incoming, Rejected, Result
 from apps.events.models import Audience
 from apps.workspaces.models import Workspace
@@ -44,7 +45,8 @@ def _take(batch: Sequence[Incoming | Rejected], setup: Setup, now: datetime | No
         known = known_identities(batch, setup.facts.workspace_id)
         entries = classify(batch, known, setup, now)
         drafts = [entry for entry in entries if isinstance(entry, Draft)]
-        marks = plan(drafts, setup, lock_marks(mark_keys(drafts, setup)), now)
+        marks = lock_marks(mark_keys(drafts, setup))
+        marks = plan(drafts, setup, marks, find_opened(drafts, setup.catalog), now)
         pin_windows(drafts, setup, now)
         lock_repeated(drafts)
         marks |= release(drafts, setup, lock_marks(cap_keys(drafts, now)), now)
@@ -66,12 +68,25 @@ def _take_in_turn(batch: Sequence[Incoming | Rejected], setup: Setup, now: datet
 
 
 def _batches(events: Sequence[Incoming | Rejected], setup: Setup) -> Iterator[Sequence[Incoming | Rejected]]:
-    start = rows = 0
-    for end, event in enumerate(events, 1):
+    """A batch also ends before a resolve of one of its own events, which must be stored to be found."""
+    batch: list[Incoming | Rejected] = []
+    rows, topics = 0, set()
+    for event in events:
+        if rows >= _ROWS_PER_TRANSACTION or _resolved_by(event, setup) in topics:
+            yield batch
+            batch, rows, topics = [], 0, set()
+        batch.append(event)
         rows += _rows_for(event, setup)
-        if rows >= _ROWS_PER_TRANSACTION or end == len(events):
-            yield events[start:end]
-            start, rows = end, 0
+        if isinstance(event, Incoming):
+            topics.add((event.name, event.source, event.subject))
+    if batch:
+        yield batch
+
+
+def _resolved_by(event: Incoming | Rejected, setup: Setup) -> tuple[str, str, str] | None:
+    if isinstance(event, Incoming) and (entry := setup.catalog.entries.get(event.name)) and event.subject:
+        return entry.resolves, event.source, event.subject
+    return None
 
 
 def _rows_for(event: Incoming | Rejected, setup: Setup) -> int:

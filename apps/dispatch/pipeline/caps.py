@@ -3,20 +3,25 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
+from apps.catalog.policy import CAP_NOTICE
 from apps.delivery.models import Line
 from apps.dispatch.pipeline.draft import Draft
-from apps.events.planning import Mark, Policy, digest
+from apps.events.planning import IN_APP, Mark, Policy, digest
 
 CAP = 50
 HOUR = timedelta(hours=1)
 
 
 def cap_key(line: Line) -> str | None:
-    """The allowance that a line draws on. Escalations have their own, so that noise cannot swallow them."""
+    """The allowance that a line draws on. The catalog, the rules and escalations each have their own."""
     person = line.recipient_id or line.address
-    if line.policy != Policy.RULE or not person:
+    if not person or (line.policy, line.name) == (Policy.CATALOG, CAP_NOTICE.name):
         return None
-    return digest("cap", line.workspace_id, person, line.escalation)
+    if line.policy == Policy.RULE:
+        return digest("cap", line.workspace_id, person, line.escalation)
+    # The catalog's items always land.
+    noisy = line.policy == Policy.CATALOG and line.channel_name != IN_APP
+    return digest("cap", line.workspace_id, person, Policy.CATALOG) if noisy else None
 
 
 def cap_keys(drafts: Iterable[Draft], now: datetime) -> set[str]:

@@ -27,8 +27,10 @@ class Draft:
     escalations: list[Escalation] = field(default_factory=list)
     # The items that this pass makes.
     items: list[Item] = field(default_factory=list)
-    # The usernames of those whom the cap kept it from.
-    capped: set[str] = field(default_factory=set)
+    # The lines that the cap stopped.
+    capped: list[Line] = field(default_factory=list)
+    # The stored events that this one closes.
+    resolves: list[Event] = field(default_factory=list)
 
     # What is so already, from this pass or an earlier one: where the event was sent, and who has an item.
     taken: set[Place] = field(default_factory=set)
@@ -37,14 +39,15 @@ class Draft:
     brought_back: set[int | None] = field(default_factory=set)
 
     def adopt(self, plan: Plan, now: datetime) -> None:
-        self.event.decisions = [*self.event.decisions, *(decision.stored() for decision in plan.decisions)]
+        later = {} if now == self.event.created_at else {"at": now.isoformat()}
+        self.event.decisions = [*self.event.decisions, *(one.stored() | later for one in plan.decisions)]
         self.lines += [self._line(intent, now) for intent in plan.intents]
         self.escalations += [self._escalation(timer) for timer in plan.timers]
 
     def due_lines(self, now: datetime) -> Iterator[Line]:
-        return (
-            line for line in self.lines if line.outcome == Outcome.HELD and line.due_at and line.due_at <= now
-        )
+        """A held line with a reason has passed the gates, and waits for its person's quiet hours to end."""
+        held = (line for line in self.lines if line.outcome == Outcome.HELD and not line.reason)
+        return (line for line in held if line.due_at and line.due_at <= now)
 
     def result(self) -> Result:
         merged = self.event.merged_into is not None
@@ -64,6 +67,7 @@ class Draft:
             channel_name=to.name,
             lane=to.lane if isinstance(to, Target) else "",
             params=intent.params,
+            after_id=intent.after_id,
             recipient_id=intent.recipient_id,
             address=intent.address,
             escalation=intent.escalation,

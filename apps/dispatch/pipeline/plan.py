@@ -1,14 +1,17 @@
 """Asking the policies. Nothing here writes, sends or reads the clock."""
 
 from collections import ChainMap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
+from uuid import UUID
 
 from apps.catalog import merging
 from apps.dispatch.facts import Setup
+from apps.dispatch.pipeline import resolving
 from apps.dispatch.pipeline.draft import Draft
-from apps.dispatch.pipeline.temper import drop_opt_outs
+from apps.dispatch.pipeline.resolving import Opened
+from apps.dispatch.pipeline.temper import drop_opt_outs, hush
 from apps.events.models import Event
 from apps.events.planning import Decision, Facts, Mark, Plan, Policy
 from apps.events.reasons import Reason
@@ -16,31 +19,45 @@ from apps.events.reasons import Reason
 
 def mark_keys(drafts: Iterable[Draft], setup: Setup) -> set[str]:
     """The marks that planning these events may read or change."""
-    events = [draft.event for draft in drafts]
-    merges = {key for event in events if (key := merging.merge_key(event, setup.catalog))}
-    return merges | {key for event in events for key in setup.rules.mark_keys(event)}
+    return {key for draft in drafts for key in _keys_of(draft.event, setup)}
 
 
-def plan(drafts: Iterable[Draft], setup: Setup, marks: dict[str, Mark], now: datetime) -> dict[str, Mark]:
+def plan(
+    drafts: Iterable[Draft], setup: Setup, marks: dict[str, Mark], opened: dict[UUID, Opened], now: datetime
+) -> dict[str, Mark]:
     """Give each draft its lines and decisions, and return the changed marks, which later drafts see too."""
     changed: dict[str, Mark] = {}
-    facts = replace(setup.facts, marks=ChainMap(changed, marks))
+    facts, opened = replace(setup.facts, marks=ChainMap(changed, marks)), dict(opened)
     for draft in drafts:
-        planned = _plan_event(draft.event, setup, facts, now)
+        planned = _plan_event(draft, setup, facts, opened, now)
         changed.update(planned.marks)
         draft.adopt(planned, now)
     return changed
 
 
-def _plan_event(event: Event, setup: Setup, facts: Facts, now: datetime) -> Plan:
-    planned = Plan()
-    if key := merging.merge_key(event, setup.catalog):
-        event.merged_into = merging.first_of(event, key, setup.catalog, facts, now)
-        if event.merged_into:
-            return Plan(decisions=[Decision(Policy.CATALOG, event.name, Reason.MERGED.label, Reason.MERGED)])
-        planned.marks[key] = merging.open_window(event, setup.catalog, now)
-    planned.extend(setup.catalog.plan(event, facts, now))
-    planned.extend(setup.routing.plan(event, facts, now))
-    planned.extend(setup.presets.plan(event, facts, now))
-    planned.extend(setup.rules.plan(event, facts, now))
+def _plan_event(draft: Draft, setup: Setup, facts: Facts, opened: dict[UUID, Opened], now: datetime) -> Plan:
+    """Resolve or merge, ask each policy, then temper what they want."""
+    event = draft.event
+    silence = setup.silences.covering(event, now)
+    event.silenced = silence is not None
+    first = resolving.counterpart(event, setup.catalog)
+    if first and (closing := opened.pop(resolving.open_key(first), None)):
+        draft.resolves = closing.events
+        planned = resolving.plan_following(event, first, closing, setup, facts, now)
+    elif merging.merge(event, setup.catalog, facts, now):
+        return Plan(decisions=[Decision(Policy.CATALOG, event.name, Reason.MERGED.label, Reason.MERGED)])
+    else:
+        planned = setup.catalog.plan(event, facts, now)
+    for policy in setup.policies:
+        planned.extend(policy.plan(event, facts, now))
+    if silence:
+        hush(planned, event, silence)
+    planned.marks |= merging.open_window(event, setup.catalog, now)
+    if event.subject and event.name in setup.catalog.resolvable and not event.from_outbox:
+        event.open_key = resolving.open_key(event)
     return drop_opt_outs(planned, event, setup.catalog)
+
+
+def _keys_of(event: Event, setup: Setup) -> Iterator[str]:
+    for one in filter(None, (event, resolving.counterpart(event, setup.catalog))):
+        yield from resolving.marks_of(one, setup)

@@ -1,11 +1,33 @@
-"""What people have asked not to get, applied to every policy's intents alike."""
+"""Silences, and what people have asked not to get, applied to every policy's intents alike."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from apps.catalog.policy import Catalog
+from apps.dispatch.models import Silence
 from apps.events.models import Event
-from apps.events.planning import ChannelFact, Decision, Plan, Policy
+from apps.events.planning import IN_APP, ChannelFact, Decision, Intent, Plan, Policy
 from apps.events.reasons import Reason
+
+
+def hush(plan: Plan, event: Event, silence: Silence) -> None:
+    """Skip the outside sends, but those that follow a resolved event. Start no clock and no cooldown."""
+    plan.intents = [
+        replace(one, skip=one.skip or Reason.SILENCED) if _is_loud(one) else one for one in plan.intents
+    ]
+    plan.timers = []
+    plan.marks = {key: mark for key, mark in plan.marks.items() if mark.value is None}
+    plan.decisions.append(silenced(Policy.CATALOG, event.name, silence))
+
+
+def silenced(policy: Policy, name: str, silence: Silence) -> Decision:
+    detail = f"A silence by {silence.author.username} covers it."
+    return Decision(policy, name, detail, Reason.SILENCED, silence_id=silence.pk)
+
+
+def _is_loud(intent: Intent) -> bool:
+    in_app = isinstance(intent.channel, ChannelFact) and intent.channel.kind == IN_APP
+    return not in_app and "follows" not in (intent.params or ())
 
 
 def drop_opt_outs(plan: Plan, event: Event, catalog: Catalog) -> Plan:

@@ -1,0 +1,1 @@
+"""Silences: for a while, matching events reach the inbox already read and go nowhere else."""

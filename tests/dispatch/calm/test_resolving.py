@@ -1,0 +1,121 @@
+from datetime import timedelta
+
+import pytest
+
+from apps.catalog.entries import find_entry, update_entry
+from apps.delivery.models import Line
+from apps.dispatch.pipeline import ingest
+from apps.events.models import Event
+from apps.inbox.models import Item
+from tests.support.calm import add_silence, keep_quiet
+from tests.support.events import incoming, post, route
+from tests.support.rules import OFFICE_HOURS, add_rule, catch_up, ledger, people
+
+pytestmark = pytest.mark.usefixtures("admin")
+
+
+def fire(workspace, subject="disk", **fields):
+    return post(workspace, "alert.firing", subject=subject, **fields)
+
+
+def resolve(workspace, subject="disk", **fields):
+    return post(workspace, "alert.resolved", subject=subject, **fields)
+
+
+def places(result):
+    return [(channel, who) for channel, who, outcome in ledger(result) if outcome in ("sending", "delivered")]
+
+
+def is_unread(result):
+    return Item.objects.filter(event=result.uid, unread=True).exists()
+
+
+def test_it_clears_the_open_items_of_its_own_source_and_subject(workspace, clock):
+    fired = [fire(workspace), fire(workspace), fire(workspace, "other"), fire(workspace, source="elsewhere")]
+    clock.shift(timedelta(minutes=7))
+    resolved = resolve(workspace)
+
+    assert [is_unread(one) for one in fired] == [False, False, True, True]
+    first = Event.objects.get(uid=fired[0].uid)
+    assert (first.resolved_at - first.created_at, str(first.resolved_by)) == (
+        timedelta(minutes=7),
+        resolved.uid,
+    )
+
+
+def test_it_goes_to_those_who_were_told_whatever_holds_now(workspace, admin, member, clock):
+    add_rule(
+        workspace, event="alert.firing", recipients=people(member), channels=["email"], window=OFFICE_HOURS
+    )
+    fired = fire(workspace)
+    clock.shift(timedelta(hours=12))
+    route(workspace, "alerts", "email", enabled=False)
+    add_silence(workspace, admin)
+    resolved = resolve(workspace)
+
+    assert places(resolved) == places(fired)
+    assert len(places(fired)) == 4
+    assert is_unread(resolved)
+
+
+def test_after_a_silenced_firing_it_is_as_quiet_as_that(workspace, admin, clock):
+    add_silence(workspace, admin, minutes=1)
+    fire(workspace)
+    clock.shift(timedelta(minutes=2))
+    resolved = resolve(workspace)
+
+    assert (places(resolved), is_unread(resolved)) == ([("in-app", "ada")], False)
+
+
+def test_it_cancels_held_sends_and_the_escalation(workspace, admin, member, clock):
+    escalation = {"timeout_seconds": 60, "recipients": people(member)}
+    add_rule(workspace, "Now", "alert.firing", recipients=people(admin), escalation=escalation)
+    add_rule(
+        workspace,
+        "Later",
+        "alert.firing",
+        recipients=people(member),
+        window={**OFFICE_HOURS, "start": "11:00"},
+    )
+    fired = fire(workspace)
+    resolved = resolve(workspace)
+    clock.shift(timedelta(hours=2))
+    catch_up()
+
+    assert ledger(fired, recipient=member) == [("in-app", "mara", "resolved")]
+    assert ledger(resolved, recipient=member) == []
+    assert not Item.objects.filter(escalates_at__isnull=False).exists()
+
+
+def test_it_ends_the_cooldown_and_the_merging_also_within_one_request(workspace, admin, member):
+    update_entry(admin, find_entry(workspace, "alert.firing"), merge_minutes=30)
+    add_rule(workspace, event="alert.firing", recipients=people(member), cooldown_seconds=3600)
+    names = ["alert.firing", "alert.firing", "alert.resolved", "alert.firing", "alert.resolved"]
+    results = ingest(workspace, [incoming(name, subject="disk") for name in names])
+
+    assert [("in-app", "mara") in places(result) for result in results] == [True, False, True, True, True]
+
+
+def test_with_nothing_to_resolve_it_is_an_ordinary_event(workspace):
+    fire(workspace)
+    resolve(workspace)
+    route(workspace, "alerts", "email", enabled=False)
+
+    assert places(resolve(workspace)) == [("in-app", "ada")]
+
+
+def test_it_waits_behind_a_line_that_is_still_being_tried(workspace):
+    fired, resolved = fire(workspace), resolve(workspace)
+
+    first, second = (Line.objects.get(event=one.uid, channel_name="email") for one in (fired, resolved))
+    assert (second.outcome, second.after_id, second.due_at) == ("sending", first.pk, None)
+
+
+def test_fired_and_resolved_in_quiet_hours_neither_is_mailed(workspace, admin, clock):
+    keep_quiet(workspace, admin)
+    clock.move_to("2027-01-13T01:00:00Z", tick=False)
+    fired = fire(workspace)
+    clock.shift(timedelta(hours=1))
+
+    assert places(resolve(workspace)) == [("in-app", "ada")]
+    assert ledger(fired, channel_name="email") == [("email", "ada", "resolved")]
