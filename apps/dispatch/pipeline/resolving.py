@@ -64,7 +64,7 @@ def plan_following(
     detail = f"It resolves {first.name}, and goes to those who were told of that."
     return Plan(
         intents,
-        [Decision(Policy.CATALOG, event.name, detail)],
+        [Decision(Policy.CATALOG, event.name, detail, policy_id=setup.catalog.entries[event.name].pk)],
         dict.fromkeys(marks_of(first, setup), Mark(None, now)),
     )
 
