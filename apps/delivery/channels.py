@@ -10,7 +10,7 @@ from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.base.links import absolute
 from apps.delivery.answers import Answer
 from apps.delivery.channel_fields import check_fit, clean
-from apps.delivery.courier import followers
+from apps.delivery.courier import followers, resolves
 from apps.delivery.message import Message
 from apps.delivery.models import Channel, Kind, Line, Outcome
 from apps.delivery.models.line import WAITING
@@ -139,6 +139,8 @@ def _suppress_waiting_lines(channel: Channel) -> None:
     lines = Line.objects.filter(workspace=channel.workspace, channel=channel, outcome__in=WAITING, token=None)
     lines = lines.exclude(policy=Policy.PRESET)
     lines.update(outcome=Outcome.SKIPPED, reason=Reason.SUPPRESSED, due_at=None, settled_at=timezone.now())
+    # A resolve that was being written meanwhile waits for one of those.
+    resolves.line_up(channel.workspace_id, channel.pk)
     if channel.workspace.is_global:
         followers.suppress(channel.pk)
 

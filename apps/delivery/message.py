@@ -31,6 +31,8 @@ class Message:
     route: str = ""
     # The addresses of a list that took it at an earlier attempt.
     reached: frozenset[str] = frozenset()
+    # The uid of the event that this one resolves, if the reader was told of that.
+    follows: str = ""
     # What a webhook posts in place of the event, such as a run.
     payload: Mapping[str, Any] | None = None
 
@@ -38,8 +40,16 @@ class Message:
     def headline(self) -> str:
         """The title for people to read, on one line."""
         title = " ".join(self.event.title.splitlines())
+        # The end of an alert has the alert's own title.
+        if self.event.is_resolve and not title.casefold().startswith("resolved"):
+            title = f"Resolved: {title}"
         return f"Escalation: {title}" if self.escalation else title
 
     @property
     def level(self) -> Level:
         return Level.URGENT if self.escalation else Level(self.event.level)
+
+    @property
+    def alarm(self) -> Level:
+        """The level that people are shown. The end of an urgent alert is no cause for any."""
+        return Level.INFO if self.event.is_resolve and not self.escalation else self.level

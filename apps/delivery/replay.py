@@ -9,7 +9,7 @@ from django.utils import timezone
 from apps.base.errors import Conflict
 from apps.base.wake import Work, wake
 from apps.delivery import ledger
-from apps.delivery.courier import followers
+from apps.delivery.courier import followers, resolves
 from apps.delivery.models import UNDELIVERED, Channel, Device, Line, Outcome
 from apps.delivery.models.line import end_of_lane
 from apps.events.planning import Policy
@@ -38,6 +38,7 @@ def replay_line(actor: access.Actor, line: Line) -> None:
     if not _replay(carrier):
         detail = f"Only a failed or refused line can be replayed, and this one is {line.outcome}."
         raise Conflict(detail, code="not_replayable")
+    resolves.line_up(line.workspace_id, line.channel_id)
     audit.record(actor, home, "delivery.replay", str(line.pk), {"channel": line.channel_name})
 
 
@@ -48,6 +49,7 @@ def replay_channel(actor: access.Actor, channel: Channel, since: datetime) -> in
     require_on(channel)
     lines = Line.objects.filter(workspace=channel.workspace, channel=channel, settled_at__gte=since)
     replayed = _send_again(lines.exclude(policy=Policy.PRESET))
+    resolves.line_up(channel.workspace_id, channel.pk)
     if channel.workspace.is_global:
         replayed += send_again_in_order(ledger.preset_lines().filter(channel=channel, settled_at__gte=since))
     changes = {"since": since.isoformat(), "replayed": replayed}

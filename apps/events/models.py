@@ -46,6 +46,8 @@ class Event(models.Model):
     count = models.PositiveIntegerField(default=1)
     # It arrived under a silence.
     silenced = models.BooleanField(default=False)
+    # Its catalog entry resolves another: it tells of an end, whether or not anything was open.
+    is_resolve = models.BooleanField(default=False)
     # Set while another event may resolve this one, which finds it by this hash.
     open_key = models.UUIDField(null=True, editable=False)
     resolved_at = models.DateTimeField(null=True)
@@ -64,6 +66,9 @@ class Event(models.Model):
             models.Index(fields=["workspace", "uid"], name="event_by_workspace"),
             models.Index(fields=["workspace", "name", "uid"], name="event_by_name"),
             models.Index(fields=["open_key"], condition=Q(open_key__isnull=False), name="event_open"),
+            models.Index(
+                fields=["resolved_by"], condition=Q(resolved_by__isnull=False), name="event_resolved"
+            ),
         ]
 
     def __str__(self) -> str:
@@ -88,6 +93,11 @@ class Event(models.Model):
     def topic(self) -> object:
         """What two events of one name must share to be about the same thing."""
         return self.subject or (self.title, self.data)
+
+    @property
+    def dated(self) -> bool:
+        """Whether `time` is the sender's own, and not just the time of arrival."""
+        return self.time != self.created_at
 
     @property
     def is_notice(self) -> bool:

@@ -142,6 +142,11 @@ class Line(models.Model):
         return "follows" in (self.params or ())
 
     @property
+    def behind(self) -> list[int]:
+        """The ids of the lines that a resolve must not overtake."""
+        return list((self.params or {}).get("behind", ()))
+
+    @property
     def undelivered(self) -> bool:
         return self.outcome in UNDELIVERED
 

@@ -41,7 +41,7 @@ def _notify(url: str, message: Message, deadline: float) -> Answer:
     service.socket_connect_timeout = service.socket_read_timeout = seconds
     service.redirects = False
     with complaints() as said:
-        kind = _TYPES[message.level]
+        kind = _TYPES[message.alarm]
         if service.notify(body=body, title=title, notify_type=kind, body_format="text", overflow="truncate"):
             return Delivered(f"Accepted by {service.service_name}.")
     if monotonic() >= deadline:

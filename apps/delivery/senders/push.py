@@ -44,8 +44,8 @@ def _payload(message: Message) -> dict[str, Any]:
         "title": message.headline,
         "body": message.event.body,
         "url": message.inbox_url,
-        "tag": str(message.event.uid),
-        "level": message.level.label,
+        "tag": message.follows or str(message.event.uid),
+        "level": message.alarm.label,
         "escalation": message.escalation,
         "acknowledge": message.acknowledge_url,
     }

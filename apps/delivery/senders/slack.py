@@ -38,7 +38,7 @@ def _payload(message: Message) -> dict[str, Any]:
     event = message.event
     title, body = message.headline.strip() or event.name, event.body.strip()
     # A hook posts to the one conversation that it was made for, so a bridge's route can only be shown.
-    facts = " · ".join(filter(None, (message.level.label, event.source, event.subject, message.route)))
+    facts = " · ".join(filter(None, (message.alarm.label, event.source, event.subject, message.route)))
     links = [*_link(event.link, "Open link"), *_link(message.inbox_url, "Open in notifyhub")]
     return {
         # Slack shows this in its notifications, and services that know no blocks show nothing else.

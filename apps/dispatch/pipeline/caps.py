@@ -15,7 +15,8 @@ HOUR = timedelta(hours=1)
 def cap_key(line: Line) -> str | None:
     """The allowance that a line draws on. The catalog, the rules and escalations each have their own."""
     person = line.recipient_id or line.address
-    if not person or (line.policy, line.name) == (Policy.CATALOG, CAP_NOTICE.name):
+    # Whoever was told hears that it is over, so resolves are bounded by what the cap let through.
+    if not person or line.follows or (line.policy, line.name) == (Policy.CATALOG, CAP_NOTICE.name):
         return None
     if line.policy == Policy.RULE:
         return digest("cap", line.workspace_id, person, line.escalation)

@@ -61,6 +61,7 @@ def _event(incoming: Incoming, uid: UUID, identity: UUID | None, setup: Setup, n
         level=level,
         routed_level=setup.routing.routed_level(incoming.source, level),
         from_outbox=incoming.from_outbox,
+        is_resolve=bool(entry.resolves),
         type=entry.type,
         audience=entry.audience,
         to_id=_addressee(incoming, entry, setup.facts.people),

@@ -10,6 +10,7 @@ from django.db.models import F
 
 from apps.base import bulk
 from apps.base.wake import Work, wake
+from apps.delivery.courier import resolves
 from apps.delivery.models import Outcome
 from apps.dispatch.marks import save_marks
 from apps.dispatch.pipeline.cap_notices import tell_the_capped
@@ -35,6 +36,7 @@ def commit(drafts: Sequence[Draft], marks: Mapping[str, Mark], now: datetime) ->
     # In one order, so that two requests with the same ids wait for each other and do not deadlock.
     events = sorted((draft.event for draft in drafts), key=lambda event: event.identity or event.uid)
     bulk.insert(events)
+    resolves.place([line for draft in drafts for line in draft.lines if line.after_id], now)
     commit_consequences(drafts, marks)
     for quietly in (False, True):
         _merge_repeats([one for one in events if one.merged_into and one.silenced == quietly], now, quietly)

@@ -40,10 +40,8 @@ def _plan_event(draft: Draft, setup: Setup, facts: Facts, opened: dict[UUID, Ope
     event = draft.event
     silence = setup.silences.covering(event, now)
     event.silenced = silence is not None
-    first = resolving.counterpart(event, setup.catalog)
-    if first and (closing := opened.pop(resolving.open_key(first), None)):
-        draft.resolves = closing.events
-        planned = resolving.plan_following(event, first, closing, setup, facts, now)
+    if following := _resolve(draft, setup, facts, opened, now):
+        planned = following
     elif merging.merge(event, setup.catalog, facts, now):
         return Plan(decisions=[Decision(Policy.CATALOG, event.name, Reason.MERGED.label, Reason.MERGED)])
     else:
@@ -56,6 +54,21 @@ def _plan_event(draft: Draft, setup: Setup, facts: Facts, opened: dict[UUID, Ope
     if event.subject and event.name in setup.catalog.resolvable and not event.from_outbox:
         event.open_key = resolving.open_key(event)
     return drop_opt_outs(planned, event, setup.catalog)
+
+
+def _resolve(
+    draft: Draft, setup: Setup, facts: Facts, opened: dict[UUID, Opened], now: datetime
+) -> Plan | None:
+    if (first := resolving.counterpart(draft.event, setup.catalog)) is None:
+        return None
+    key = resolving.open_key(first)
+    if (ended := resolving.take_ended(draft.event, key, opened)) is None:
+        return None
+    draft.resolves = ended.events
+    planned = resolving.plan_following(draft.event, first, ended, setup, facts)
+    if key not in opened:
+        planned.marks = dict.fromkeys(resolving.marks_of(first, setup), Mark(None, now))
+    return planned
 
 
 def _keys_of(event: Event, setup: Setup) -> Iterator[str]:

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from apps.base import bulk
 from apps.catalog import merging
 from apps.catalog.policy import Catalog
-from apps.delivery.models import Line, Outcome
+from apps.delivery.models import WAITING, Line, Outcome
 from apps.dispatch.facts import Setup
 from apps.dispatch.pipeline.draft import Draft
 from apps.events.models import Event
-from apps.events.planning import Decision, Facts, Intent, Mark, Plan, Policy, digest
+from apps.events.planning import Decision, Facts, Intent, Plan, Policy, digest
 from apps.events.reasons import Reason
 from apps.inbox import arrivals
 from apps.rules.models import Escalation
@@ -26,6 +27,10 @@ class Opened:
 
     events: list[Event] = field(default_factory=list)
     told: list[Line] = field(default_factory=list)
+
+    def only(self, uids: set[UUID]) -> "Opened":
+        events = [event for event in self.events if event.uid in uids]
+        return Opened(events, [line for line in self.told if line.event_id in uids])
 
 
 def open_key(event: Event) -> UUID:
@@ -51,53 +56,66 @@ def marks_of(first: Event, setup: Setup) -> Iterator[str]:
         yield key
 
 
-def plan_following(
-    event: Event, first: Event, opened: Opened, setup: Setup, facts: Facts, now: datetime
-) -> Plan:
+def take_ended(resolve: Event, key: UUID, opened: dict[UUID, Opened]) -> Opened | None:
+    """Take out of `opened` what the resolve closes. What began after the end that it tells of stays open."""
+    found = opened.pop(key, Opened())
+    later = {one.uid for one in found.events if one.dated and resolve.dated and one.time > resolve.time}
+    if later:
+        opened[key] = found.only(later)
+    ended = found.only({one.uid for one in found.events} - later)
+    return ended if ended.events else None
+
+
+def plan_following(event: Event, first: Event, ended: Opened, setup: Setup, facts: Facts) -> Plan:
     """In place of its own matrix cells, it goes to whoever was told. It writes nothing."""
-    silently = all(one.silenced for one in opened.events)
-    # The last line of each place is the one that it must not overtake.
-    places = {(line.channel_id, line.recipient_id, line.address): line for line in opened.told}
-    intents = [
-        _following(line, facts, silently) for line in places.values() if line.channel_id in facts.channels
-    ]
+    places = defaultdict(list)
+    for line in ended.told:
+        if line.channel_id in facts.channels:
+            places[line.channel_id, line.recipient_id, line.address].append(line)
+    params = {"silently": all(one.silenced for one in ended.events), "audience": ended.events[-1].audience}
     detail = f"It resolves {first.name}, and goes to those who were told of that."
     return Plan(
-        intents,
+        [_following(told, facts, params) for told in places.values()],
         [Decision(Policy.CATALOG, event.name, detail, policy_id=setup.catalog.entries[event.name].pk)],
-        dict.fromkeys(marks_of(first, setup), Mark(None, now)),
     )
 
 
-def _following(told: Line, facts: Facts, silently: bool) -> Intent:
+def _following(told: Sequence[Line], facts: Facts, params: dict[str, Any]) -> Intent:
+    """One place may have been told several times: on each device, by an escalation, or of several events."""
+    last, behind = told[-1], [line.pk for line in told if line.outcome == Outcome.SENDING]
     return Intent(
-        Policy(told.policy),
-        told.name,
-        facts.channels[told.channel_id or 0],
-        told.recipient_id,
-        told.address,
-        told.policy_id,
-        params={"follows": str(told.event_id), "silently": silently},
-        after_id=told.pk if told.outcome == Outcome.SENDING else None,
+        Policy(last.policy),
+        last.name,
+        facts.channels[last.channel_id or 0],
+        last.recipient_id,
+        last.address,
+        last.policy_id,
+        params=params | {"follows": str(last.event_id)} | ({"behind": behind} if behind else {}),
+        after_id=max(behind, default=None),
     )
 
 
 def find_opened(drafts: Iterable[Draft], catalog: Catalog, *, lock: bool = True) -> dict[UUID, Opened]:
-    """By `open_key`. The lock keeps a line from ending unseen between this look and the commit."""
+    """By `open_key`. The lock keeps a line from starting or ending unseen before the commit."""
     keys = [open_key(first) for draft in drafts if (first := counterpart(draft.event, catalog))]
     if not keys:
         return {}
-    events = Event.objects.filter(open_key__in=keys).only("open_key", "silenced").order_by("uid")
+    events = Event.objects.filter(open_key__in=keys).defer("body", "data").order_by("uid")
+    return with_those_told(events.select_for_update(no_key=True) if lock else events, lock=lock)
+
+
+def with_those_told(events: Iterable[Event], *, lock: bool) -> dict[UUID, Opened]:
     found: dict[UUID, Opened] = defaultdict(Opened)
     of_event = {}
-    for event in events.select_for_update(no_key=True) if lock else events:
+    for event in events:
         assert event.open_key is not None
         of_event[event.uid] = found[event.open_key]
         found[event.open_key].events.append(event)
     lines = Line.objects.filter(event__in=list(of_event), policy__in=(Policy.CATALOG, Policy.RULE))
-    lines = lines.filter(outcome__in=(Outcome.DELIVERED, Outcome.SENDING)).defer("history").order_by("pk")
+    lines = lines.filter(outcome__in=(Outcome.DELIVERED, *WAITING)).defer("history").order_by("pk")
     for line in lines.select_for_update(no_key=True) if lock else lines:
-        of_event[line.event_id].told.append(line)
+        if line.outcome != Outcome.HELD:
+            of_event[line.event_id].told.append(line)
     return dict(found)
 
 
@@ -113,5 +131,18 @@ def close_resolved(drafts: Sequence[Draft], now: datetime) -> None:
     uids = [first.uid for first in closed]
     held = Line.objects.filter(event__in=uids, outcome=Outcome.HELD)
     held.update(outcome=Outcome.SKIPPED, reason=Reason.RESOLVED, due_at=None, settled_at=now)
-    Escalation.objects.filter(event__in=uids).delete()
+    _call_off({first.uid: first for first in closed}, now)
     arrivals.close(uids)
+
+
+def _call_off(closed: dict[UUID, Event], now: datetime) -> None:
+    """Each event keeps the reason why it did not escalate."""
+    escalations = Escalation.objects.filter(event__in=list(closed))
+    pending = list(escalations.order_by("pk"))
+    detail = "It was resolved in time, so it did not escalate."
+    for one in pending:
+        people = tuple(one.first_wave)
+        decision = Decision(Policy.RULE, one.rule_name, detail, Reason.RESOLVED, None, people, one.rule_id)
+        closed[one.event_id].decisions.append(decision.stored() | {"at": now.isoformat()})
+    bulk.update([closed[uid] for uid in {one.event_id for one in pending}], "decisions")
+    escalations.delete()

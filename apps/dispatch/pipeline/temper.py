@@ -12,12 +12,13 @@ from apps.events.reasons import Reason
 
 def hush(plan: Plan, event: Event, silence: Silence) -> None:
     """Skip the outside sends, but those that follow a resolved event. Start no clock and no cooldown."""
+    if not (plan.intents and all(map(_follows_aloud, plan.intents))):
+        plan.decisions.append(silenced(Policy.CATALOG, event.name, silence))
     plan.intents = [
         replace(one, skip=one.skip or Reason.SILENCED) if _is_loud(one) else one for one in plan.intents
     ]
     plan.timers = []
     plan.marks = {key: mark for key, mark in plan.marks.items() if mark.value is None}
-    plan.decisions.append(silenced(Policy.CATALOG, event.name, silence))
 
 
 def silenced(policy: Policy, name: str, silence: Silence) -> Decision:
@@ -28,6 +29,10 @@ def silenced(policy: Policy, name: str, silence: Silence) -> Decision:
 def _is_loud(intent: Intent) -> bool:
     in_app = isinstance(intent.channel, ChannelFact) and intent.channel.kind == IN_APP
     return not in_app and "follows" not in (intent.params or ())
+
+
+def _follows_aloud(intent: Intent) -> bool:
+    return (intent.params or {}).get("silently") is False
 
 
 def drop_opt_outs(plan: Plan, event: Event, catalog: Catalog) -> Plan:

@@ -31,6 +31,7 @@ def message_of(claim: Claim, event: Event, item_id: int | None = None) -> Messag
         escalation=claim.escalation,
         route=claim.address if claim.policy == Policy.PRESET else "",
         reached=claim.reached,
+        follows=claim.params.get("follows", ""),
     )
 
 

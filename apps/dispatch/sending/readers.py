@@ -49,7 +49,9 @@ class Readers:
         return self._objection(claim, event, person) or self._to_member(claim, event, person)
 
     def _objection(self, claim: Claim, event: Event, person: Recipient) -> Reason | None:
-        for_admins = claim.policy == Policy.CATALOG and event.audience == Audience.ADMINS
+        # A resolve goes by the audience of the event that it follows.
+        audience = claim.params.get("audience", event.audience)
+        for_admins = claim.policy == Policy.CATALOG and audience == Audience.ADMINS
         if for_admins and person.role not in ADMIN_ROLES:
             return Reason.NO_LONGER_ADMIN
         if self._setup.catalog.opted_out(person.id, event.type, self._channel.as_fact()):
@@ -59,7 +61,7 @@ class Readers:
     def _to_member(self, claim: Claim, event: Event, person: Recipient) -> Message:
         item = self._items.get((event.uid, person.id)) or self._items.get((event.uid, None), _Item())
         by_email = self._channel.kind == Kind.EMAIL
-        asks = not by_email or claim.policy == Policy.RULE or item.by_rule
+        asks = "follows" not in claim.params and (not by_email or claim.policy == Policy.RULE or item.by_rule)
         return replace(
             message_of(claim, event, item.id),
             recipient=person,
