@@ -10,6 +10,8 @@ from time import perf_counter
 from typing import Any
 from uuid import UUID
 
+from django.db.models import F
+
 from apps.base.errors import Invalid
 from apps.delivery.answers import Answer
 from apps.delivery.courier import queue, results
@@ -52,11 +54,11 @@ def _next_due(workspace: Workspace, until: datetime) -> tuple[datetime, UUID] | 
 
 def send_all(workspace: Workspace, at: datetime) -> None:
     """See each line, and each notice that they cause, to its end."""
-    waiting = Line.objects.filter(workspace=workspace, outcome=Outcome.SENDING, carrier_id=None).order_by(
-        "due_at"
-    )
-    while line := waiting.first():
+    waiting = Line.objects.filter(workspace=workspace, outcome=Outcome.SENDING, carrier_id=None)
+    while line := waiting.order_by(F("due_at").asc(nulls_last=True), "pk").first():
         at = line.due_at or at
+        # A line that waits for another has no due time, and its turn has come.
+        waiting.filter(pk=line.pk).update(due_at=at)
         _deliver(line.lane, at)
     while notice := Notice.objects.filter(workspace=workspace).order_by("pk").first():
         notice.delete()

@@ -40,6 +40,8 @@ def fan_out(stage: Stage) -> None:
     for number, (name, agent, title) in enumerate(RUNS):
         event = {"name": name, "id": f"run:{410 + number}", "title": title, "data": {"agent": agent}}
         past.publish(stage.workspace, "tasks", event, stage.now - timedelta(days=2, hours=len(RUNS) - number))
+    # The tickets bridge rejects one, and Global's admins are told.
+    past.send_all(global_workspace(), stage.now - timedelta(days=2))
     # The receiver ends with the command.
     for bridge in bridges:
         update_channel(owner, bridge, enabled=False)

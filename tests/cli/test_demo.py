@@ -30,6 +30,9 @@ def test_the_demo_is_a_varied_week_that_leaves_nothing_to_send(db, settings):
     assert list(Line.objects.filter(policy="route").values_list("outcome", flat=True)) == ["delivered"] * 6
     assert sorted(Run.objects.values_list("size", flat=True)) == [1, 2]
     assert not Poll.objects.exists()
+    sent = Line.objects.filter(policy="preset").order_by("pk").values_list("channel_name", "outcome")
+    chat = ("demo-chat", "delivered")
+    assert list(sent) == [chat, ("demo-tickets", "delivered"), chat, ("demo-tickets", "failed")]
 
 
 def test_the_demo_shows_each_thing_that_a_rule_can_do(db):
@@ -52,6 +55,7 @@ def test_the_demo_takes_over_no_account_and_repeats_only_its_password(workspace)
     assert first.username == second.username == "maya.okafor2"
     assert owner.check_password(second.password)
     assert not access.is_operator(owner)
+    assert not Line.objects.filter(policy="preset").exists()
     assert Event.objects.count() == events
 
 
