@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.db import IntegrityError, transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
@@ -27,6 +28,9 @@ from apps.workspaces.directory import Recipient
 from apps.workspaces.models import OWN_SOURCE, Person, Role, Workspace
 
 TEAM_KINDS = [kind for kind in Kind.values if kind not in PERSONAL_CHANNELS]
+
+# Sent in the rename's transaction, with the `actor`, the `channel` and its `old_name`.
+channel_renamed = Signal()
 
 _PUBLIC = (
     "name",
@@ -72,6 +76,8 @@ def update_channel(actor: Actor, channel: Channel, **fields: Any) -> Channel:
     for name, value in fields.items():
         setattr(channel, name, value)
     _save(channel)
+    if channel.name != before["name"]:
+        channel_renamed.send(Channel, actor=actor, channel=channel, old_name=before["name"])
     if fields.get("notification_suppress"):
         _suppress_waiting_lines(channel)
     if changes := _changes(before, _settings(channel)):

@@ -6,7 +6,10 @@ class PresetsConfig(AppConfig):
     name = "apps.presets"
 
     def ready(self) -> None:
+        from apps.delivery.channels import channel_renamed
         from apps.presets.built_in import after_migrating
+        from apps.presets.services import follow_renamed_bridge
 
         # A server migrates each time it starts.
         post_migrate.connect(after_migrating, sender=self)
+        channel_renamed.connect(follow_renamed_bridge)

@@ -7,6 +7,7 @@ from django.db import transaction
 
 from apps.base.documents import UNSTORABLE
 from apps.base.errors import Conflict, Invalid, NotFound
+from apps.delivery.models import Channel
 from apps.presets import built_in, shape
 from apps.presets.models import Preset
 from apps.workspaces import access, audit
@@ -108,6 +109,22 @@ def delete_preset(actor: Actor, name: str) -> None:
         raise Conflict("A built-in preset cannot be deleted. Disable it instead.", code="built_in")
     preset.delete()
     audit.record(actor, home, "preset.delete", name)
+
+
+def follow_renamed_bridge(actor: Actor, channel: Channel, old_name: str, **_: Any) -> None:
+    """Targets know a bridge by its name, and would otherwise skip it from now on."""
+    if not channel.workspace.is_global:
+        return
+    _begin(actor)
+    for preset in Preset.objects.order_by("pk"):
+        targets = [
+            target | {"bridge_id": channel.name} if target["bridge_id"] == old_name else target
+            for target in preset.targets
+        ]
+        if changes := audit.difference({"targets": preset.targets}, {"targets": targets}):
+            preset.targets = targets
+            preset.save()
+            audit.record(actor, channel.workspace, "preset.update", preset.name, changes)
 
 
 def _begin(actor: Actor) -> Workspace:

@@ -71,6 +71,11 @@ class ChannelForm(EndpointForm):
         wanted = self._field_names()
         self.fields = {name: field for name, field in self.fields.items() if name in wanted}
 
+    def clean_name(self) -> str:
+        """The form trims a name and drops its line breaks, which is no wish to rename the channel."""
+        typed, stored = self.cleaned_data["name"], self.initial.get("name", "")
+        return str(stored if typed == re.sub(r"[\r\n]", "", stored).strip() else typed)
+
     def clean_addresses(self) -> list[str]:
         return re.split(r"[\r\n,;]+", without_bom(self.cleaned_data["addresses"]))
 

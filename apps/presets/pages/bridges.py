@@ -24,8 +24,10 @@ class BridgeForm(ChannelForm):
     def prepare(self) -> None:
         super().prepare()
         self.fields.pop("types", None)
+        # It has a button, which asks first.
+        self.fields.pop("notification_suppress", None)
         if self.object:
-            self.fields["name"].help_text = "Presets know it by this name, and skip it under another."
+            self.fields["name"].help_text = "If you rename it, the presets that use it follow."
 
     def save(self) -> Channel:
         if self.object:

@@ -1,8 +1,10 @@
 import pytest
 
+from apps.delivery.channels import update_channel
 from apps.delivery.models import Line
 from apps.presets.bridges import all_bridges
 from apps.presets.services import create_preset
+from tests.presets.managing import add_bridge, audited, create, show, to
 from tests.support.delivery import add_hook, deliver
 from tests.support.events import post
 from tests.support.pages import SETTINGS
@@ -45,6 +47,35 @@ def test_a_bridge_shows_its_presets_and_how_their_sends_went(olga, chat, runs, r
         page = olga.get(path).text
         assert f'presets/{runs.pk}">runs</a>' in page
         assert "2 failed" in page
+
+
+def test_targets_follow_a_renamed_bridge(olga, as_operator, chat, workspace, receiver):
+    add_bridge(as_operator, "other", url=receiver.url)
+    create(as_operator, targets=[to(), to("other"), to(route="chat")])
+    olga.post(f"{BRIDGES}/{chat.pk}", {"name": "Чат", "timeout_seconds": 10})
+    assert show(as_operator)["targets"] == [to("Чат"), to("other"), to("Чат", "chat")]
+    assert [entry["action"] for entry in audited(as_operator)] == ["preset.create", "preset.update"]
+    post(workspace, "task.run_failed")
+    deliver()
+    assert outcomes() == ["delivered"] * 3
+
+
+def test_targets_ignore_the_rename_of_a_workspaces_channel(as_operator, admin, runs, workspace, receiver):
+    hook = update_channel(admin, add_hook(workspace, receiver.url), name="chat")
+    update_channel(admin, hook, name="other")
+    assert show(as_operator, "runs")["targets"] == [to()]
+
+
+def test_saving_a_bridge_keeps_its_name_byte_for_byte(olga, operator, chat):
+    update_channel(operator, chat, name=" Ops:\nNord ")
+    olga.post(f"{BRIDGES}/{chat.pk}", {"name": " Ops:Nord ", "timeout_seconds": 5})
+    assert list(all_bridges().values_list("name", "timeout_seconds")) == [(" Ops:\nNord ", 5)]
+
+
+def test_saving_a_bridge_leaves_it_suppressed(olga, chat):
+    olga.post(f"{BRIDGES}/{chat.pk}/suppress")
+    olga.post(f"{BRIDGES}/{chat.pk}", {"name": "chat", "timeout_seconds": 5})
+    assert list(all_bridges().values_list("notification_suppress", "timeout_seconds")) == [(True, 5)]
 
 
 def test_suppress_skips_what_waits_until_it_is_lifted(olga, chat, runs, workspace):
