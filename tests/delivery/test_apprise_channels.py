@@ -1,7 +1,9 @@
+import re
+
 import pytest
 
 from apps.catalog.matrix import Switch, set_cells
-from apps.delivery.channels import create_channel
+from apps.delivery.channels import create_channel, update_channel
 from tests.support.delivery import deliver, lines_on, post_many
 from tests.support.pages import SETTINGS, visitor
 from tests.support.people import API, add_member
@@ -56,3 +58,12 @@ def test_the_form_is_offered_to_operators_only(admin, operator, workspace, chann
     assert "kind=apprise" in olga.get(f"{pages}/new").text
     olga.post(f"{pages}/new?kind=apprise", TELEGRAM | {"timeout_seconds": 10})
     assert workspace.channels.get(name="chat").url == TELEGRAM["url"]
+
+
+@pytest.mark.parametrize(("enabled", "switch"), [(True, "disable"), (False, "enable")])
+def test_an_admin_is_shown_no_button_but_test(admin, operator, channel, enabled, switch):
+    update_channel(operator, channel, enabled=enabled)
+    one = f"{SETTINGS}/channels/{channel.pk}"
+    for person, offered in ((admin, {"test"}), (operator, {"test", switch, "delete"})):
+        pages = "".join(visitor(person).get(path).text for path in (one, f"{SETTINGS}/channels"))
+        assert set(re.findall(rf'action="{one}/(\w+)"', pages)) == offered

@@ -1,5 +1,6 @@
 """Channels. The page is the catalog's because a new channel's form also sets its cells in the matrix."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin, messages
@@ -21,6 +22,8 @@ from apps.workspaces.pages.revealing import RevealingPage
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.guards import View
 from apps.workspaces.web.settings_page import SettingsRequest
+
+_TEST = Button("Test", "send", in_row=True, when=lambda channel: sender_of(channel.kind) is not None)
 
 
 @admin.register(Channel)
@@ -63,6 +66,12 @@ class ChannelsPage(RevealingPage):
             ],
         }
 
+    def _buttons(self, request: SettingsRequest, obj: Any, here: Callable[[Button], bool]) -> list[Any]:
+        """Who may not set a channel up may only test it."""
+        if obj is None or channels.may_set_up(request.user, obj.kind):
+            return super()._buttons(request, obj, here)
+        return super()._buttons(request, obj, lambda button: here(button) and button is _TEST)
+
     def saved(self, request: SettingsRequest, form: ChannelForm, obj: Channel) -> HttpResponse:
         if form.object is None and obj.secret:
             template = "catalog/channel_secret.html"
@@ -85,7 +94,7 @@ class ChannelsPage(RevealingPage):
                 return redirect(self.url(request, channel.pk))
         return self.show(request, "catalog/channel_replay.html", title=f"Replay on {channel}", form=form)
 
-    @Button("Test", "send", in_row=True, when=lambda channel: sender_of(channel.kind) is not None)
+    @_TEST
     def test(self, request: SettingsRequest, channel: Channel) -> None:
         answer = channels.test_channel(request.user, channel)
         said = " ".join(str(part) for part in (answer.status, answer.detail) if part)
