@@ -50,7 +50,7 @@ def _patterns(patterns: object) -> list[str]:
     if not isinstance(patterns, list) or not 0 < len(patterns) <= MOST_PATTERNS:
         raise Invalid(f"List 1 to {MOST_PATTERNS} event names or patterns, as in task.run_*.", attr="events")
     for pattern in patterns:
-        if not (isinstance(pattern, str) and _is_pattern(pattern.strip())):
+        if not (isinstance(pattern, str) and is_pattern(pattern.strip())):
             detail = (
                 f"{pattern!r:.200} is no pattern. "
                 "Give an exact name, or a prefix with a dot in it and one final *, as in task.run_*."
@@ -59,7 +59,7 @@ def _patterns(patterns: object) -> list[str]:
     return list(dict.fromkeys(pattern.strip() for pattern in patterns))
 
 
-def _is_pattern(text: str) -> bool:
+def is_pattern(text: str) -> bool:
     return len(text) <= 200 and text.isprintable() and bool(_PATTERN.fullmatch(text))
 
 

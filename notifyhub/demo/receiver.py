@@ -25,7 +25,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/picky" and b"fleet.vehicle_breakdown" in body:
             return 422, '{"error": "no order is linked to this vehicle"}'
         if self.path == "/tickets" and b"task.run_failed" in body:
-            return 422, '{"error": "the queue takes no tickets about invoices"}'
+            return 422, '{"error": "this queue takes nothing about invoices"}'
         return next(self.moods) if self.path == "/flaky" else (200, "ok")
 
     def log_message(self, *_: Any) -> None:

@@ -41,7 +41,7 @@ class ByState(ServiceFilter):
 
 @admin.register(Cursor)
 class CursorsPage(SettingsPage):
-    path, title, icon = "cursors", "Cursors", "list-checks"
+    path, title, icon = "cursors", "Cursors", "milestone"
     position, workspace_field = 84, None
     intro = "One for each target of each event. It advances once the event is delivered there, or skipped."
     empty = "Give a preset a target. Each event that it sends then leaves a cursor here."

@@ -36,13 +36,13 @@ class PresetForm(SettingsForm):
     name = forms.CharField(required=False, help_text="Such as failed-runs.")
     events = forms.CharField(
         required=False,
-        widget=forms.Textarea(_CODE),
+        widget=forms.Textarea({**_CODE, "rows": 4}),
         help_text="One a line: an exact name, or a prefix with a dot and one final *, as in task.run_*.",
     )
     filter = forms.CharField(
         required=False,
         strip=False,
-        widget=forms.Textarea({**_CODE, "placeholder": "severity >= warning AND (agent = coder OR run > 9)"}),
+        widget=forms.Textarea({**_CODE, "placeholder": "Such as severity >= warning AND agent = coder"}),
         help_text=f"Optional. Compare {', '.join(filters.FIELDS)} by = != >= > <= <, and join by AND or OR.",
     )
     targets = forms.Field(required=False, widget=TargetRows)

@@ -40,6 +40,8 @@ class Sample:
 class Preview:
     patterns: Sequence[str]
     fault: Fault | None = None
+    # What was typed as a pattern and is none.
+    malformed: list[str] = field(default_factory=list)
     # The patterns that match no eligible name.
     idle: list[str] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
@@ -67,7 +69,9 @@ def suggestions() -> dict[str, list[str]]:
 
 
 def preview_of(request: PageRequest, patterns: Sequence[str], text: str) -> Preview:
-    preview, eligible = Preview(patterns[: shape.MOST_PATTERNS]), eligible_names()
+    typed, eligible = patterns[: shape.MOST_PATTERNS], eligible_names()
+    preview = Preview([pattern for pattern in typed if shape.is_pattern(pattern)])
+    preview.malformed = [pattern for pattern in typed if pattern not in preview.patterns]
     found = {pattern: [name for name in eligible if matches(pattern, name)] for pattern in preview.patterns}
     preview.idle = [pattern for pattern, names in found.items() if not names]
     try:

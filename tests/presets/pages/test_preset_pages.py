@@ -96,6 +96,13 @@ def test_the_preview_counts_matches_and_warns_of_an_idle_pattern(olga, workspace
     assert "No eligible event matches <code>van.*</code>" in page
 
 
+def test_the_preview_matches_nothing_by_a_pattern_that_would_be_refused(olga, workspace):
+    post(workspace, "task.run_failed")
+    page = preview(olga, events="* task*")
+    assert "Not a name or a pattern: <code>*, task*</code>" in page
+    assert "Matches" not in page
+
+
 def test_the_preview_shows_a_title_only_to_an_admin_of_its_workspace(olga, operator, workspace):
     post(workspace, "task.run_failed", title="Payroll broke")
     assert "Payroll broke" not in preview(olga)
