@@ -97,13 +97,16 @@ def update(
     suppress: Suppress = None,
     enabled: Enabled = None,
     timeout_seconds: Timeout = None,
+    new_name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Rename it, also in the presets' targets.")
+    ] = None,
     output: Output = None,
 ) -> None:
     """Change only what is given. --address replaces the whole list.
 
     Example: notifyhub bridge update chat --notification-suppress
     """
-    fields = _given(kind=kind, url=url, addresses=addresses, enabled=enabled)
+    fields = _given(name=new_name, kind=kind, url=url, addresses=addresses, enabled=enabled)
     fields |= _given(notification_suppress=suppress, timeout_seconds=timeout_seconds)
     if not fields:
         raise typer.BadParameter("Say what to change, such as --url or --notification-suppress.")

@@ -40,7 +40,8 @@ def segment(name: str) -> str:
     """`name` as one step of a path."""
     if not name:
         raise CommandError("The name is empty. Give one.")
-    return quote(name, safe="", errors="replace")
+    # The server decodes a path before it splits it, so a slash would lead to another endpoint.
+    return quote(name.replace("/", "%2F"), safe="", errors="replace")
 
 
 def with_query(path: str, query: Mapping[str, Any]) -> str:
@@ -90,6 +91,8 @@ class Connection:
             raise self._not_notifyhub(status) from None
         if status < 300:
             return answer
+        if status == http.client.UNAUTHORIZED and self.server and not self.key:
+            raise CommandError("Give a key with --key or NOTIFYHUB_KEY. `notifyhub key create` makes one.")
         if isinstance(answer, dict) and "errors" in answer:
             raise Refused(status, answer)
         raise self._not_notifyhub(status)
