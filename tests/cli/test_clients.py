@@ -204,7 +204,7 @@ def test_every_command_refuses_an_unknown_profile_and_has_an_example(run, comman
     ("arguments", "status", "words"),
     [
         ((*PRESET, "delete", "task_terminal"), 1, "cannot be deleted"),
-        ((*PRESET, "show", "a/b"), 1, "There is no"),
+        ((*PRESET, "show", "task_terminal/enablement"), 1, "no preset"),
         ((*PRESET, "show", "a?b\udcff"), 1, "no preset"),
         ((*PRESET, "show", ""), 1, "name is empty"),
         ((*PRESET, "create", "bare"), 1, "events:"),
@@ -223,6 +223,23 @@ def test_a_mistake_is_explained(run, arguments, status, words):
     done = run(*arguments)
     assert (done.status, done.out) == (status, "")
     assert words in done.err
+
+
+def test_a_server_without_a_key_is_refused_by_naming_the_option(hub, run):
+    done = run("--server", hub.url, *PRESETS)
+    assert done.status == 1
+    assert "--key" in done.err
+
+
+def test_help_spells_out_a_long_option(run):
+    assert "--no-notification-suppress" in run("bridge", "update", "--help").out
+
+
+def test_a_renamed_bridge_stays_a_target(ask, receiver):
+    ask("bridge", "create", "before", "--url", receiver.url)
+    ask(*PRESET, "create", "follower", "--event", "a.b", "--target", "before:ops")
+    ask("bridge", "update", "before", "--name", "after")
+    assert ask(*PRESET, "show", "follower")["preset"]["targets"][0]["bridge_id"] == "after"
 
 
 def test_a_member_lists_profiles_and_nothing_else(hub, run):
