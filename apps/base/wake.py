@@ -11,6 +11,7 @@ class Work(StrEnum):
     DELIVER = "deliver"
     NOTICES = "notices"
     RELEASE = "release"
+    QUIET_HOURS = "quiet_hours"
     ESCALATE = "escalate"
     RUNS = "runs"
     POLLS = "polls"

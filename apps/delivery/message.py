@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,6 +35,9 @@ class Message:
     follows: str = ""
     # What a webhook posts in place of the event, such as a run.
     payload: Mapping[str, Any] | None = None
+    # Of a summary: the first of the messages that it stands for, and how many more there are.
+    listed: Sequence["Message"] = ()
+    unlisted: int = 0
 
     @property
     def headline(self) -> str:

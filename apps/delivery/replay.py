@@ -3,12 +3,13 @@
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import BigIntegerField, F, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from apps.base.errors import Conflict
 from apps.base.wake import Work, wake
-from apps.delivery import ledger
+from apps.delivery import carriers, ledger
 from apps.delivery.courier import followers, resolves
 from apps.delivery.models import UNDELIVERED, Channel, Device, Line, Outcome
 from apps.delivery.models.line import end_of_lane
@@ -60,7 +61,10 @@ def replay_channel(actor: access.Actor, channel: Channel, since: datetime) -> in
 def send_again_in_order(lines: QuerySet[Line]) -> int:
     """Make presets' lines due that failed or wait for a retry, each event's targets one after another."""
     stuck = lines.filter(ledger.RETRYING | Q(outcome__in=UNDELIVERED)).select_related(None).order_by("pk")
-    held = list(stuck.select_for_update().only("event", "policy_id", "params"))
+    # A filter may name one line of a summary. The courier sums up again what is then due.
+    their_carriers = stuck.values(carrier=Coalesce("carrier_id", "pk", output_field=BigIntegerField()))
+    carriers.disband(Line.objects.filter(pk__in=their_carriers))
+    held = list(stuck.filter(carrier_id=None).select_for_update().only("event", "policy_id", "params"))
     for start in range(0, len(held), _AT_ONCE):
         some = Line.objects.filter(pk__in=[line.pk for line in held[start : start + _AT_ONCE]])
         some.update(due_at=timezone.now(), **_AGAIN)

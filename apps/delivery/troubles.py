@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from django.db.models import Count, Max
 
 from apps.delivery.answers import Answer, Gone
-from apps.delivery.carriers import with_riders
+from apps.delivery.carriers import unfolded, with_riders
 from apps.delivery.courier.work import Result
 from apps.delivery.models import Channel
 from apps.events.models import Event
@@ -19,6 +19,7 @@ from apps.workspaces.notices import announce
 def report(channel: Channel, undelivered: Sequence[Result]) -> None:
     """Raise one notice for the whole set. Lines that carry a notice raise none, or there would be no end."""
     turn_off_if_gone(channel, undelivered)
+    undelivered = unfolded(undelivered)
     if routed := [result.claim.line_id for result in undelivered if result.claim.policy == Policy.ROUTE]:
         report_routes(routed)
     undelivered = [result for result in undelivered if result.claim.policy != Policy.ROUTE]
@@ -30,7 +31,7 @@ def report(channel: Channel, undelivered: Sequence[Result]) -> None:
 
 def report_routes(line_ids: Collection[int]) -> None:
     """Raise one notice for each route that these undelivered lines, or their riders, belong to."""
-    lines = with_riders(line_ids).exclude(event__source=OWN_SOURCE)
+    lines = with_riders(line_ids).filter(policy=Policy.ROUTE).exclude(event__source=OWN_SOURCE)
     for route in lines.values("policy_id").annotate(lines=Count("*"), latest=Max("pk")):
         line = lines.get(pk=route["latest"])
         announce(

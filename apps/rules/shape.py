@@ -1,12 +1,11 @@
 """The shape of a definition: its parts, their bounds and their defaults. It looks up no name."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from rest_framework import serializers
 
-from apps.base.api.serializers import IdentityField, SettingsSerializer
+from apps.base.api.serializers import IdentityField, SettingsSerializer, WallTime
 from apps.base.api.shapes import Several, Word, checked
 from apps.base.errors import Invalid
 from apps.events.windows import DAYS
@@ -44,16 +43,6 @@ class Value(serializers.JSONField):
         if isinstance(data, int | float) and abs(data) <= _LARGEST_NUMBER:
             return data
         raise serializers.ValidationError("Use text, a number, true or false. Put a long number in quotes.")
-
-
-class WallTime(serializers.CharField):
-    def to_internal_value(self, data: Any) -> str:
-        found = re.fullmatch(
-            r"([01]?[0-9]|2[0-3]|24(?=:00)):([0-5][0-9])(:00)?", super().to_internal_value(data)
-        )
-        if not found:
-            raise serializers.ValidationError("Give a time from 00:00 to 24:00, such as 07:30.")
-        return f"{int(found[1]) % 24:02}:{found[2]}"
 
 
 class ConditionSerializer(SettingsSerializer):

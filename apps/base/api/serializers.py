@@ -1,3 +1,4 @@
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -27,6 +28,16 @@ class IdentityField(serializers.CharField):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"max_length": 512, "trim_whitespace": False, **options})
+
+
+class WallTime(serializers.CharField):
+    def to_internal_value(self, data: Any) -> str:
+        found = re.fullmatch(
+            r"([01]?[0-9]|2[0-3]|24(?=:00)):([0-5][0-9])(:00)?", super().to_internal_value(data)
+        )
+        if not found:
+            raise serializers.ValidationError("Give a time from 00:00 to 24:00, such as 07:30.")
+        return f"{int(found[1]) % 24:02}:{found[2]}"
 
 
 class MomentField(serializers.DateTimeField):

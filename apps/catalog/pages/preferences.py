@@ -13,6 +13,7 @@ from apps.catalog.entries import audiences_by_type
 from apps.catalog.matrix import matrix
 from apps.catalog.pages import devices
 from apps.catalog.pages.matrix import contents_by_type
+from apps.catalog.pages.quiet_hours import QuietHoursForm
 from apps.catalog.policy import on_by_default
 from apps.catalog.preferences import preferences_of, set_preferences
 from apps.delivery.models import Channel, Kind
@@ -96,10 +97,12 @@ def _obstacle(member: Member, channel: Channel) -> str:
 def preferences(request: PageRequest) -> HttpResponse:
     member = places.enter(request, request.GET.get("workspace"))
     address = f"/preferences?workspace={member.workspace.slug}"
-    form = PreferencesForm(member, request.POST if request.method == "POST" else None)
-    if form.is_valid():
-        with showing_refusals(form):
-            form.save()
+    posted, of_quiet_hours = request.POST if request.method == "POST" else None, "quiet_hours" in request.POST
+    form = PreferencesForm(member, None if of_quiet_hours else posted)
+    quiet_form = QuietHoursForm(member, posted if of_quiet_hours else None)
+    if (sent := quiet_form if of_quiet_hours else form).is_valid():
+        with showing_refusals(sent):
+            sent.save()
             messages.success(request, "Saved your preferences.")
             return redirect(address)
     personal = member.workspace.channels.filter(kind__in=PERSONAL_CHANNELS).order_by("pk")
@@ -108,6 +111,7 @@ def preferences(request: PageRequest) -> HttpResponse:
         "intro": f"How you hear of what happens in {member.workspace}.",
         "address": address,
         "form": form,
+        "quiet_form": quiet_form,
         "headers": [Kind(kind).label for kind in PERSONAL_CHANNELS],
         "obstacles": [obstacle for channel in personal if (obstacle := _obstacle(member, channel))],
     }

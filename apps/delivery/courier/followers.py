@@ -13,8 +13,10 @@ from django.utils import timezone
 
 from apps.base import bulk
 from apps.base.wake import Work, wake
+from apps.delivery import carriers
 from apps.delivery.courier.work import Result
 from apps.delivery.models import Line, Outcome, channel_lane
+from apps.events.planning import Policy
 from apps.events.reasons import Reason
 
 # The event, the preset, and the position among its targets.
@@ -23,7 +25,8 @@ Place = tuple[UUID, int | None, int | None]
 
 def let_go(recorded: Sequence[Result]) -> None:
     """A preset's next target waits only for a first result of the one before, whatever that is."""
-    leaders = [result.claim for result in recorded if result.claim.params.get("leads")]
+    of_presets = carriers.unfolded([result for result in recorded if result.claim.policy == Policy.PRESET])
+    leaders = [result.claim for result in of_presets if result.claim.params.get("leads")]
     if not leaders:
         return
     tried = {(claim.event_id, claim.policy_id, claim.params["position"]) for claim in leaders}
@@ -46,6 +49,7 @@ def line_up(lines: Sequence[Line]) -> None:
 def suppress(bridge_id: int) -> None:
     """Skip the presets' lines that wait for this bridge. Those behind them move up, and keep their order."""
     lane, now = channel_lane(bridge_id), timezone.now()
+    carriers.disband(Line.objects.filter(outcome=Outcome.SENDING, lane=lane))
     events = Line.objects.filter(outcome=Outcome.SENDING, lane=lane).values("event")
     lines = _lock(Line.objects.filter(event__in=events, token=None))
     leaving = {_place(line): line for line in lines if line.lane == lane}
@@ -70,7 +74,9 @@ def _move_up(line: Line, leaving: Mapping[Place, Line]) -> None:
 
 def _lock(lines: QuerySet[Line]) -> list[Line]:
     # Asked by policy, SQLite would read all waiting lines of presets and not just those of the events.
-    waiting = lines.filter(outcome=Outcome.SENDING, params__has_key="position").order_by("pk")
+    waiting = (
+        lines.filter(outcome=Outcome.SENDING, params__has_key="position").exclude(lane="").order_by("pk")
+    )
     return list(waiting.only("event", "policy_id", "params", "lane", "due_at").select_for_update())
 
 

@@ -12,6 +12,7 @@ from uuid import UUID
 
 from django.db import connection
 
+from apps.delivery import carriers
 from apps.delivery.courier import results
 from apps.delivery.courier.work import Claim, Result, Terms
 from apps.delivery.models import Line
@@ -54,6 +55,13 @@ _DUE_LINES = """
     ORDER BY due_at, id LIMIT %s
 """
 
+_SINGLE_LINES = """
+    SELECT id, workspace_id, policy FROM delivery_line
+    WHERE outcome = 'sending' AND lane = %s AND due_at <= %s AND token IS NULL
+      AND NOT EXISTS (SELECT 1 FROM delivery_line AS rider WHERE rider.carrier_id = delivery_line.id)
+    ORDER BY due_at, id LIMIT %s
+"""
+
 _LEASE = """
     UPDATE delivery_line SET token = %s, claimed_at = %s, due_at = %s, attempts = attempts + 1
     WHERE id IN ({ids})
@@ -80,15 +88,6 @@ _RECORD = """
     FROM ({results}) AS result
     WHERE delivery_line.id = result.id AND delivery_line.token = result.token
     RETURNING delivery_line.id
-"""
-
-_COPY_TO_RIDERS = """
-    UPDATE delivery_line
-    SET outcome = carrier.outcome, reason = carrier.reason, attempts = carrier.attempts,
-        attempts_before_replay = carrier.attempts_before_replay, history = carrier.history,
-        settled_at = carrier.settled_at
-    FROM delivery_line AS carrier
-    WHERE delivery_line.carrier_id = carrier.id AND carrier.id IN ({ids})
 """
 
 # A whole set of results travels as one JSON parameter, which each database unpacks in its own way.
@@ -121,8 +120,7 @@ def claim(lane: str, terms: Terms, room: int, now: datetime) -> list[Claim]:
     """
     rate = terms.rate_per_second
     limit = min(room, max(int(rate * TURN_SECONDS), 1)) if rate else room
-    lock = " FOR UPDATE SKIP LOCKED" if connection.features.has_select_for_update_skip_locked else ""
-    rows = _run(_DUE_LINES + lock, lane, _stored(now), lane, _stored(now), limit)
+    rows = _run(_locking(_DUE_LINES), lane, _stored(now), lane, _stored(now), limit)
     if not rows or (rate and not _take_turn(lane, len(rows) / rate, now)):
         return []
     token = secrets.randbits(63)
@@ -132,12 +130,18 @@ def claim(lane: str, terms: Terms, room: int, now: datetime) -> list[Claim]:
     return [_as_claim(row, token) for row in rows]
 
 
+def lock_single_lines(lane: str, limit: int, now: datetime) -> list[tuple[int, int, str]]:
+    """The id, workspace and policy of the lane's due lines that carry no others."""
+    return _run(_locking(_SINGLE_LINES), lane, _stored(now), limit)
+
+
 def record(finished: Sequence[Result]) -> set[int]:
     """Write the results whose token still holds, and answer with the ids of their lines."""
     statement = _RECORD.format(results=_UNPACK_RESULTS[connection.vendor])
     recorded = {line_id for (line_id,) in _run(statement, json.dumps([_as_row(one) for one in finished]))}
-    if carriers := recorded & {one.claim.line_id for one in finished if one.claim.carries}:
-        _run(_COPY_TO_RIDERS.format(ids=", ".join(f"{pk:d}" for pk in carriers)))
+    for result in finished:
+        if result.claim.carries and result.claim.line_id in recorded:
+            carriers.share_fate(result)
     return recorded
 
 
@@ -178,6 +182,12 @@ def _as_row(result: Result) -> dict[str, Any]:
         "due_at": result.due_at and _stored(result.due_at),
         "settled_at": None if result.due_at else _stored(result.at),
     }
+
+
+def _locking(query: str) -> str:
+    return (
+        f"{query} FOR UPDATE SKIP LOCKED" if connection.features.has_select_for_update_skip_locked else query
+    )
 
 
 def _run(statement: str, *parameters: Any) -> list[Any]:

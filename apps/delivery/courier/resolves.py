@@ -40,15 +40,17 @@ def place(lines: Sequence[Line], now: datetime) -> None:
             line.due_at = None if line.after_id else line.due_at or now
 
 
-def let_go(recorded: Sequence[Result]) -> None:
+def let_go(recorded: Sequence[Result]) -> bool:
+    """Answers whether any line was waiting for one of these."""
     ended = [result.claim for result in recorded if result.outcome != Outcome.SENDING]
     ids = [claim.line_id for claim in ended]
     if carriers := [claim.line_id for claim in ended if claim.carries]:
         ids += Line.objects.filter(carrier_id__in=carriers).values_list("pk", flat=True)
-    if ids and (waiting := _waiting_for(ids)):
+    if waiting := ids and _waiting_for(ids):
         _lock(Line.objects.filter(pk__in=waiting))
         # Asked again, since a held line that was being released has gained a twin for each further device.
         _move(Line.objects.filter(pk__in=_waiting_for(ids)))
+    return bool(waiting)
 
 
 def line_up(workspace_id: int, channel_id: int | None) -> None:

@@ -10,13 +10,14 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.delivery.answers import Gone, TryAgain
-from apps.delivery.courier import followers, queue, resolves, results
+from apps.delivery.courier import followers, queue, resolves, results, summaries
 from apps.delivery.courier.slots import Slots
 from apps.delivery.courier.work import Claim, Destination, FindDestinations, Result, Send, Skip
 from apps.delivery.models import UNDELIVERED
 
 # A lane whose rate allows a send within this time is waited for. A later turn is the sweep's to find.
 SOON = timedelta(seconds=2)
+AT_ONCE_SECONDS = 0.001
 
 Finished = tuple[Destination, Result]
 
@@ -62,7 +63,8 @@ class Rounds:
         if not (destinations or self.unrecorded):
             return
         with transaction.atomic():
-            _record(self.unrecorded)
+            if _record(self.unrecorded):
+                round_.expect_turn_in(AT_ONCE_SECONDS)
             claimed = self._claim(destinations, round_)
         self.unrecorded = []
         for destination, claims in claimed:
@@ -89,6 +91,8 @@ class Rounds:
         for destination in destinations:
             terms = destination.terms
             room = self._slots.room(destination.lane, terms.most_at_once, promised)
+            if room and terms.most_singly:
+                summaries.gather(destination.lane, terms.most_singly, now)
             if claims := queue.claim(destination.lane, terms, room, now):
                 claimed.append((destination, claims))
                 promised += len(claims)
@@ -105,13 +109,14 @@ class Rounds:
         round_.sends += [(destination, step) for step in steps if isinstance(step, Send)]
 
 
-def _record(finished: Sequence[Finished]) -> None:
+def _record(finished: Sequence[Finished]) -> bool:
+    """Answers whether that may have made a resolve due, whose lane this round has not looked up."""
     if not finished:
-        return
+        return False
     recorded = queue.record([result for _, result in finished])
     written = [result for _, result in finished if result.claim.line_id in recorded]
     followers.let_go(written)
-    resolves.let_go(written)
+    freed = resolves.let_go(written)
     by_lane = defaultdict(list)
     for destination, result in finished:
         if result.claim.line_id in recorded:
@@ -120,6 +125,7 @@ def _record(finished: Sequence[Finished]) -> None:
     for lane in sorted(by_lane):
         latest_destination, _ = by_lane[lane][-1]
         _react(latest_destination, [result for _, result in by_lane[lane]])
+    return freed
 
 
 def _react(destination: Destination, recorded: Sequence[Result]) -> None:

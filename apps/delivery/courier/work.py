@@ -19,6 +19,8 @@ class Terms:
     timeout_seconds: float = 10
     rate_per_second: float | None = None
     most_at_once: int = 256
+    # When more lines than this are due, they go as one summary.
+    most_singly: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,6 +48,7 @@ class DeliveriesPage(SettingsPage):
             "channel": channel,
             "channel_url": channel and settings_url(channel.workspace.slug, "channels", channel.pk),
             "event_url": settings_url(slug, "events", line.event_id),
+            "carrier_url": line.carrier_id and settings_url(slug, "deliveries", line.carrier_id),
             "next_try": _next_try(line),
             "attempts": [_attempt(record) for record in line.history],
         }

@@ -32,9 +32,10 @@ def compose(message: Message, addresses: Sequence[str]) -> bytes:
     for name, value in (_headers(message, addresses) | _unsubscribe_headers(message)).items():
         letter.set_raw(name, value)
     context = {"message": message, "event": message.event}
+    template = "email/summary" if message.listed else "email/event"
     with timezone.override(message.recipient.time_zone if message.recipient else "UTC"):
-        letter.set_content(render_to_string("email/event.txt", context))
-        letter.add_alternative(render_to_string("email/event.html", context), subtype="html")
+        letter.set_content(render_to_string(f"{template}.txt", context))
+        letter.add_alternative(render_to_string(f"{template}.html", context), subtype="html")
     return letter.as_bytes()
 
 

@@ -1,1 +1,1 @@
-"""The passes through the pipeline that come after intake: held lines, and escalations."""
+"""The passes through the pipeline that come after intake: held lines, summaries, runs and escalations."""

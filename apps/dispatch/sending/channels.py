@@ -5,15 +5,18 @@ from dataclasses import replace
 from uuid import UUID
 
 from apps.delivery import troubles
+from apps.delivery.courier.results import CHANNEL_WAITS, TOOL_WAITS
 from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
+from apps.delivery.message import Message
 from apps.delivery.models import Channel, Kind, channel_lane
 from apps.delivery.senders import blocking
 from apps.dispatch import facts
 from apps.dispatch.sending import routes
 from apps.dispatch.sending.dead_end import DeadEnd
 from apps.dispatch.sending.messages import message_of, send_on
-from apps.dispatch.sending.readers import Readers
-from apps.dispatch.sending.rows import events_of, load
+from apps.dispatch.sending.readers import check_readers
+from apps.dispatch.sending.rows import load
+from apps.dispatch.sending.summaries import messages_for
 from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
@@ -21,6 +24,8 @@ from apps.workspaces import workspaces
 
 # Mail servers turn away a client that opens many connections.
 MOST_MAILS_AT_ONCE = 8
+# Slack takes one message a second, so a longer queue would keep news waiting behind it.
+MOST_SLACK_LINES_SINGLY = 20
 
 
 def find(ids: list[int]) -> Iterator[Destination]:
@@ -38,7 +43,7 @@ def why_closed(channel: Channel | None) -> Reason | None:
     return Reason.SUPPRESSED if channel.notification_suppress else None
 
 
-def _orphans(claims: Sequence[Claim], events: Mapping[UUID, Event]) -> dict[int, Send | Skip]:
+def _orphans(claims: Sequence[Claim], events: Mapping[UUID, Event]) -> dict[int, Skip]:
     """By line id. A deleted workspace takes its own channels along, but not the bridges."""
     of_presets = [claim for claim in claims if claim.policy == Policy.PRESET]
     deleted = set(workspaces.deleted().values_list("pk", flat=True)) if of_presets else set()
@@ -58,26 +63,35 @@ class OpenChannel:
             self.terms = replace(self.terms, most_at_once=MOST_MAILS_AT_ONCE)
         elif channel.kind == Kind.APPRISE:
             self.terms = replace(self.terms, most_at_once=blocking.MOST_AT_ONCE)
+        elif channel.kind == Kind.SLACK:
+            self.terms = replace(self.terms, most_singly=MOST_SLACK_LINES_SINGLY)
 
     def prepare(self, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
-        if self.channel.personal:
-            readers = Readers(self.channel, claims)
-            return [self._to_reader(claim, readers) for claim in claims]
-        events = events_of(claims)
-        orphans = _orphans(claims, events)
-        claims = [claim for claim in claims if claim.line_id not in orphans]
-        routed = any(claim.policy == Policy.ROUTE for claim in claims)
-        setup = facts.current(self.channel.workspace_id) if routed else None
-        return [*orphans.values()] + [
-            routes.post(self.channel, claim, events[claim.event_id], setup)
-            if setup and claim.policy == Policy.ROUTE
-            else send_on(self.channel, claim, message_of(claim, events[claim.event_id]))
-            for claim in claims
-        ]
+        return [self._step(claim, message) for claim, message in messages_for(claims, self, self._check)]
 
     def report(self, undelivered: Sequence[Result]) -> None:
         troubles.report(self.channel, undelivered)
 
-    def _to_reader(self, claim: Claim, readers: Readers) -> Send | Skip:
-        message = readers.message(claim)
-        return Skip(claim, message) if isinstance(message, Reason) else send_on(self.channel, claim, message)
+    def _check(self, claims: Sequence[Claim], events: Mapping[UUID, Event]) -> Sequence[Message | Skip]:
+        if self.channel.personal:
+            return check_readers(self.channel, claims, events)
+        orphans = _orphans(claims, events)
+        routed = any(claim.policy == Policy.ROUTE for claim in claims)
+        setup = facts.current(self.channel.workspace_id) if routed else None
+        return [
+            orphans.get(claim.line_id) or _to_team(claim, events[claim.event_id], setup) for claim in claims
+        ]
+
+    def _step(self, claim: Claim, message: Message | Skip) -> Send | Skip:
+        if isinstance(message, Skip):
+            return message
+        as_a_tool = claim.policy == Policy.ROUTE and not claim.carries
+        return send_on(self.channel, claim, message, TOOL_WAITS if as_a_tool else CHANNEL_WAITS)
+
+
+def _to_team(claim: Claim, event: Event, setup: facts.Setup | None) -> Message | Skip:
+    return (
+        routes.post(claim, event, setup)
+        if setup and claim.policy == Policy.ROUTE
+        else message_of(claim, event)
+    )

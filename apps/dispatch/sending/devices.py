@@ -1,8 +1,10 @@
 """A device's lane. It carries the push of all its person's workspaces, each under its own channel."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from uuid import UUID
 
 from django.db.models import F
 
@@ -10,13 +12,16 @@ from apps.delivery import troubles, vapid
 from apps.delivery.answers import Gone
 from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
 from apps.delivery.devices import drop
+from apps.delivery.message import Message
 from apps.delivery.models import Channel, Device, Kind
 from apps.delivery.models.line import device_lane
 from apps.dispatch.sending.channels import why_closed
 from apps.dispatch.sending.dead_end import DeadEnd
 from apps.dispatch.sending.messages import send_on
-from apps.dispatch.sending.readers import Readers
+from apps.dispatch.sending.readers import check_readers
 from apps.dispatch.sending.rows import load
+from apps.dispatch.sending.summaries import messages_for
+from apps.events.models import Event
 from apps.events.reasons import Reason
 
 
@@ -68,12 +73,18 @@ class OpenDevice:
             return [Skip(claim, Reason.RECIPIENT_GONE) for claim in claims]
         if reason := why_closed(channel):
             return [Skip(claim, reason) for claim in claims]
-        readers = Readers(channel, claims)
-        return [self._push(channel, claim, readers) for claim in claims]
+        checked = messages_for(claims, self, partial(self._check, channel))
+        return [self._push(channel, claim, message) for claim, message in checked]
 
-    def _push(self, channel: Channel, claim: Claim, readers: Readers) -> Send | Skip:
-        if claim.recipient_id != self.device.person_id:
-            return Skip(claim, Reason.DEVICE_GONE)
-        if isinstance(message := readers.message(claim), Reason):
-            return Skip(claim, message)
+    def _check(
+        self, channel: Channel, claims: Sequence[Claim], events: Mapping[UUID, Event]
+    ) -> list[Message | Skip]:
+        return [
+            message if claim.recipient_id == self.device.person_id else Skip(claim, Reason.DEVICE_GONE)
+            for claim, message in zip(claims, check_readers(channel, claims, events), strict=True)
+        ]
+
+    def _push(self, channel: Channel, claim: Claim, message: Message | Skip) -> Send | Skip:
+        if isinstance(message, Skip):
+            return message
         return send_on(channel, claim, replace(message, device=self.device, vapid_key=self._vapid_key))

@@ -1,6 +1,6 @@
 """Whom a personal line is for: the check that it may still go, and the links that are theirs alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 from uuid import UUID
@@ -8,12 +8,11 @@ from uuid import UUID
 from django.db.models import Q
 
 from apps.catalog.unsubscribe import unsubscribe_url
-from apps.delivery.courier.work import Claim
+from apps.delivery.courier.work import Claim, Skip
 from apps.delivery.message import Message
 from apps.delivery.models import Channel, Kind
 from apps.dispatch import facts
 from apps.dispatch.sending.messages import message_of
-from apps.dispatch.sending.rows import events_of
 from apps.events.models import Audience, Event
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
@@ -30,13 +29,23 @@ class _Item(NamedTuple):
     by_rule: bool = False
 
 
+def check_readers(
+    channel: Channel, claims: Sequence[Claim], events: Mapping[UUID, Event]
+) -> list[Message | Skip]:
+    messages = map(Readers(channel, claims, events).message, claims)
+    return [
+        Skip(claim, one) if isinstance(one, Reason) else one
+        for claim, one in zip(claims, messages, strict=True)
+    ]
+
+
 class Readers:
     """The readers of some lines of one personal channel."""
 
-    def __init__(self, channel: Channel, claims: Sequence[Claim]) -> None:
+    def __init__(self, channel: Channel, claims: Sequence[Claim], events: Mapping[UUID, Event]) -> None:
         self._channel = channel
         self._setup = facts.current(channel.workspace_id)
-        self._events = events_of(claims)
+        self._events = events
         self._items = _items_of(claims)
 
     def message(self, claim: Claim) -> Message | Reason:

@@ -5,12 +5,11 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from apps.delivery.courier.results import TOOL_WAITS
-from apps.delivery.courier.work import Claim, Send, Skip
+from apps.delivery.courier.work import Claim, Skip
 from apps.delivery.message import Message
-from apps.delivery.models import Channel, Line
+from apps.delivery.models import Line
 from apps.dispatch.facts import Setup
-from apps.dispatch.sending.messages import message_of, send_on
+from apps.dispatch.sending.messages import message_of
 from apps.events.models import Event
 from apps.events.reasons import Reason
 from apps.routing import placeholders, rights, stops
@@ -32,11 +31,11 @@ def rendered(given: Any, message: Message) -> dict[str, Any]:
     return dict(placeholders.render(given, message.event, message.inbox_url))
 
 
-def post(channel: Channel, claim: Claim, event: Event, setup: Setup) -> Send | Skip:
+def post(claim: Claim, event: Event, setup: Setup) -> Message | Skip:
     if reason := rights.author_barred(author_of(claim, setup)):
         return stop(claim, reason)
     message = message_of(claim, event)
     given, reworded = rendered(claim.params["input"], message), copy(event)
     reworded.title = str(given.get("title") or event.title)
     reworded.body = str(given.get("body") or event.body)
-    return send_on(channel, claim, replace(message, event=reworded), TOOL_WAITS)
+    return replace(message, event=reworded)

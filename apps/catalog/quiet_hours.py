@@ -1,0 +1,75 @@
+"""A person's quiet hours, and the lines that wait for their end."""
+
+from collections.abc import Collection
+from datetime import time
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from apps.base.errors import Invalid
+from apps.base.wake import Work, wake
+from apps.catalog.models import QuietHours
+from apps.catalog.policy import load_catalog
+from apps.delivery.models import Line, Outcome
+from apps.events.reasons import Reason
+from apps.workspaces import access, audit
+from apps.workspaces.models import Member, Person
+
+
+class Hours(NamedTuple):
+    start: time
+    end: time
+
+    def __str__(self) -> str:
+        return f"{self.start:%H:%M} to {self.end:%H:%M}"
+
+
+def quiet_hours_of(member: Member) -> Hours | None:
+    stored = QuietHours.objects.filter(member=member).first()
+    return Hours(stored.start, stored.end) if stored else None
+
+
+@transaction.atomic
+def set_quiet_hours(member: Member, hours: Hours | None) -> None:
+    """None removes them, and what they hold goes at once."""
+    if hours and hours.start == hours.end:
+        detail = "Quiet hours must end at another time than they start. To get nothing, turn the types off."
+        raise Invalid(detail, attr="quiet_hours.end")
+    access.lock(member.workspace)
+    if (before := quiet_hours_of(member)) != hours:
+        _store(member, hours)
+        changes = {"quiet_hours": {"from": before and str(before), "to": hours and str(hours)}}
+        audit.record(member.person, member.workspace, "preferences.update", member.person.username, changes)
+        _move_held(member)
+
+
+def held_lines() -> QuerySet[Line]:
+    return Line.objects.filter(outcome=Outcome.HELD, reason=Reason.QUIET_HOURS)
+
+
+def follow_time_zone(instance: Person, update_fields: Collection[str] | None, **_: Any) -> None:
+    """Runs when an account is saved. In another zone, the same hours end at another moment."""
+    if update_fields is None or "time_zone" in update_fields:
+        for member in instance.memberships.filter(quiet_hours__isnull=False):
+            _move_held(member)
+
+
+def _store(member: Member, hours: Hours | None) -> None:
+    if hours:
+        QuietHours.objects.update_or_create(member=member, defaults=hours._asdict())
+    else:
+        QuietHours.objects.filter(member=member).delete()
+
+
+@transaction.atomic
+def _move_held(member: Member) -> None:
+    now, lines = (
+        timezone.now(),
+        held_lines().filter(workspace=member.workspace_id, recipient=member.person_id),
+    )
+    # In the order in which a worker locks them, so that the two do not deadlock.
+    if list(lines.order_by("pk").select_for_update().values_list("pk")):
+        lines.update(due_at=load_catalog(member.workspace_id).quiet_until(member.person_id, now) or now)
+        wake(Work.QUIET_HOURS)

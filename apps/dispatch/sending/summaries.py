@@ -1,0 +1,49 @@
+"""A summary at its attempt. Each of its lines passes the check that it would pass alone."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from uuid import UUID
+
+from apps.base.links import absolute
+from apps.catalog.unsubscribe import unsubscribe_url
+from apps.delivery import carriers
+from apps.delivery.courier.summaries import put_down
+from apps.delivery.courier.work import Claim, Destination, Skip
+from apps.delivery.message import Message
+from apps.delivery.summary import sum_up
+from apps.dispatch import facts
+from apps.dispatch.sending.rows import events_of
+from apps.events.models import Event
+
+# Gives each claim's message, or why it may no longer go, in their order.
+Check = Callable[[Sequence[Claim], Mapping[UUID, Event]], Sequence[Message | Skip]]
+
+
+def messages_for(
+    claims: Sequence[Claim], destination: Destination, check: Check
+) -> list[tuple[Claim, Message | Skip]]:
+    """Each claim with its own message or, if it carries others, with their summary."""
+    single = [claim for claim in claims if not claim.carries]
+    checked = check(single, events_of(single)) if single else []
+    summed = [(claim, _summary_of(claim, destination, check)) for claim in claims if claim.carries]
+    return [*summed, *zip(single, checked, strict=True)]
+
+
+def _summary_of(carrier: Claim, destination: Destination, check: Check) -> Message | Skip:
+    claims = [carrier, *carriers.claims_of_riders(carrier)]
+    events = Event.objects.defer("data", "decisions").in_bulk({claim.event_id for claim in claims})
+    checked = check(claims, events)
+    if skips := [one for one in checked if isinstance(one, Skip)]:
+        put_down(destination, carrier, skips)
+    messages = [one for one in checked if isinstance(one, Message)]
+    return checked[0] if isinstance(checked[0], Skip) or len(messages) == 1 else _as_one(messages)
+
+
+def _as_one(messages: Sequence[Message]) -> Message:
+    workspace_id, reader = messages[0].event.workspace_id, messages[0].recipient
+    inbox = absolute(f"/inbox?workspace={facts.current(workspace_id).facts.slug}")
+    if reader is None:
+        return sum_up(messages, "in a burst", inbox)
+    summary = sum_up(messages, "from your quiet hours", f"{inbox}&unread=true")
+    types = sorted({message.event.type for message in messages})
+    return replace(summary, unsubscribe_url=unsubscribe_url(workspace_id, reader.id, *types))
