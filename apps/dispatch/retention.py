@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from apps.delivery.models import WAITING, Line
-from apps.dispatch.models import Mark
+from apps.dispatch.models import Mark, Silence
 from apps.events.models import Event
 from apps.events.uids import first_uid_at
 from apps.inbox.models import Item
@@ -25,13 +25,14 @@ PAUSE_SECONDS = 0.1
 
 
 def prune(now: datetime) -> None:
-    """Delete expired marks, and old events with their items and lines, unless work on them still waits."""
+    """Delete expired marks, old silences, and old events with their items and lines, unless work waits."""
     kept_since = now - timedelta(days=settings.NOTIFYHUB_RETENTION_DAYS)
     oldest_kept = first_uid_at(kept_since)
     for uids in _batches(Event.objects.filter(uid__lt=oldest_kept)):
         _delete_settled(uids, oldest_kept)
     _delete(Run.objects.filter(started_at__lt=kept_since))
     _delete(Mark.objects.filter(expires_at__lte=now))
+    _delete(Silence.objects.filter(ends_at__lt=kept_since))
 
 
 def erase_deleted_workspaces(now: datetime) -> None:

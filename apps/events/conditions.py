@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 
@@ -45,6 +46,7 @@ def as_text(value: str | float | bool) -> str:
     return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _splits(path: str) -> Iterator[tuple[str, str]]:
+@lru_cache(maxsize=1024)
+def _splits(path: str) -> tuple[tuple[str, str], ...]:
     parts = path.split(".") if path else []
-    return ((".".join(parts[:end]), ".".join(parts[end:])) for end in range(1, len(parts) + 1))
+    return tuple((".".join(parts[:end]), ".".join(parts[end:])) for end in range(1, len(parts) + 1))

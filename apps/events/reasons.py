@@ -26,6 +26,10 @@ class Reason(models.TextChoices):
     FILTER = "filter", "The preset's filter does not hold for the event."
     NO_TARGETS = "no_targets", "The preset has no targets yet."
 
+    # Only Explain gives these, and no event stores them
+    OTHER_EVENT = "other_event", "The route, preset or rule is for events of another name."
+    NOT_ADDRESSED = "not_addressed", "The person is not in the event's audience, and no rule names them."
+
     # A line was refused
     AUTHOR_NOT_ADMIN = "author_not_admin", "The route's author is no longer an owner or admin."
     NO_GRANT = "no_grant", "The person whose rights it uses has no grant for the tool."
@@ -42,6 +46,7 @@ class Reason(models.TextChoices):
     # A line was skipped
     SILENCED = "silenced", "A silence covers the event."
     RESOLVED = "resolved", "The event was resolved before this went out."
+    ALREADY_READ = "already_read", "The person had read it before their quiet hours ended."
     AUTHOR_GONE = "author_gone", "The route's author is no longer an active member."
     TOOL_GONE = "tool_gone", "The tool is no longer installed."
     AUTOMATION_GONE = "automation_gone", "The automation was deleted."

@@ -21,6 +21,8 @@ class Item(models.Model):
     # Why the person got it: `{"policy", "name"}` for each policy that chose them.
     causes = models.JSONField(default=list)
     escalation = models.BooleanField(default=False)
+    # It arrived already read, because of a silence.
+    silenced = models.BooleanField(default=False)
     # Set while an escalation is pending, which acknowledging the item would stop.
     escalates_at = models.DateTimeField(null=True)
 

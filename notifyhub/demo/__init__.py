@@ -11,7 +11,7 @@ from apps.workspaces import access, audit, passwords
 from apps.workspaces.access import System
 from apps.workspaces.models import Person, Workspace
 from apps.workspaces.workspaces import create_workspace, global_workspace
-from notifyhub.demo import catalog, channels, presets, reading, routes, rules, staff, week
+from notifyhub.demo import calm, catalog, channels, presets, reading, routes, rules, staff, week
 from notifyhub.demo.receiver import receiver
 from notifyhub.demo.stage import Stage
 
@@ -23,6 +23,7 @@ PARTS = (
     channels.connect,
     rules.write,
     week.play,
+    calm.keep,
     routes.connect,
     presets.fan_out,
     reading.catch_up,

@@ -2,8 +2,10 @@ import pytest
 from django.utils import timezone
 
 from apps.base.errors import Conflict
+from apps.catalog.models import QuietHours
 from apps.connectors.models import Poll
 from apps.delivery.models import Channel, Line
+from apps.dispatch.models import Silence
 from apps.events.models import Event
 from apps.inbox.models import Item
 from apps.routing.models import Run
@@ -45,6 +47,14 @@ def test_the_demo_shows_each_thing_that_a_rule_can_do(db):
     }
     review = Line.objects.filter(name="Failed stops for the weekly review")
     assert set(review.values_list("outcome", flat=True)) == {"delivered", "held"}
+
+
+def test_the_demo_has_silences_resolved_alerts_and_quiet_hours(db):
+    fill()
+    assert sorted(one.state for one in Silence.objects.all()) == ["active", "ended", "upcoming"]
+    assert Item.objects.filter(silenced=True, event__subject="alert/printer").exists()
+    assert Item.objects.filter(silenced=False, event__resolved_at__isnull=False).exists()
+    assert QuietHours.objects.exists()
 
 
 def test_the_demo_takes_over_no_account_and_repeats_only_its_password(workspace):

@@ -20,6 +20,7 @@ class EventSerializer(serializers.ModelSerializer[Event]):
         fields = [
             *("uid", "id", "name", "title", "body", "subject", "link", "level", "routed_level", "data"),
             *("time", "profile", "to", "source", "type", "private", "count", "merged_into", "created_at"),
+            *("silenced", "resolved_at", "resolved_by"),
         ]
 
     def to_representation(self, event: Event) -> dict[str, Any]:

@@ -1,6 +1,22 @@
+from datetime import datetime
+
 from django.db import models
+from django.db.models import Q
+from django.utils import timezone
 
 from apps.workspaces.models import Person, Workspace
+
+
+class State(models.TextChoices):
+    UPCOMING = "upcoming"
+    ACTIVE = "active"
+    ENDED = "ended"
+
+    def at(self, now: datetime) -> Q:
+        """Finds the silences that are in this state."""
+        if self is State.ACTIVE:
+            return Q(starts_at__lte=now, ends_at__gt=now)
+        return Q(starts_at__gt=now) if self is State.UPCOMING else Q(ends_at__lte=now)
 
 
 class Silence(models.Model):
@@ -18,4 +34,24 @@ class Silence(models.Model):
 
     def __str__(self) -> str:
         source = f" from {self.source}" if self.source else ""
-        return f"{self.name or 'Every event'}{source}"
+        subject = f" about {self.subject}" if self.subject else ""
+        return f"{self.name or ('Events' if self.conditions else 'Every event')}{source}{subject}"
+
+    @property
+    def state(self) -> State:
+        now = timezone.now()
+        return (
+            State.ENDED if self.ends_at <= now else State.ACTIVE if self.starts_at <= now else State.UPCOMING
+        )
+
+    @property
+    def matches_everything(self) -> bool:
+        """Nearly every name has a dot, so `*.**` is as wide as `**`."""
+        any_name = not self.name or ("**" in self.name and not self.name.strip("*."))
+        return any_name and not (self.source or self.subject or self.conditions)
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.state == State.ENDED:
+            return ["It has ended, so it covers nothing that arrives now."]
+        return ["It matches every event."] if self.matches_everything else []

@@ -7,11 +7,11 @@ from django.utils.html import format_html
 
 from apps.base.templatetags.parts import badge, moment
 from apps.delivery.pages.concerns import log_url
+from apps.dispatch.pages.timeline import timeline_of
 from apps.events.levels import Level
 from apps.events.models import Audience, Event
-from apps.inbox.pages.why import explain
 from apps.workspaces.web.listing import choice_filter
-from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
+from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest, settings_url
 
 _LEVEL_TONES = ("plain", "warn", "bad")
 
@@ -43,10 +43,10 @@ class EventsPage(SettingsPage):
         return {
             "title": event.public_title,
             "event": event,
-            "why": explain(request.user, event),
+            "timeline": timeline_of(request.user, event),
             "level": self.urgency(event),
             "data": event.data and json.dumps(event.data, indent=2, ensure_ascii=False),
-            "first_url": event.merged_into and self.url(request, event.merged_into),
+            "explain_url": f"{settings_url(request.workspace.slug, 'explain')}?uid={event.uid}",
             "log_url": log_url(request.workspace, event=event.uid),
         }
 

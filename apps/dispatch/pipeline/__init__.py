@@ -70,7 +70,8 @@ def _take_in_turn(batch: Sequence[Incoming | Rejected], setup: Setup, now: datet
 def _batches(events: Sequence[Incoming | Rejected], setup: Setup) -> Iterator[Sequence[Incoming | Rejected]]:
     """A batch also ends before a resolve of one of its own events, which must be stored to be found."""
     batch: list[Incoming | Rejected] = []
-    rows, topics = 0, set()
+    topics: set[tuple[str, str, str]] = set()
+    rows = 0
     for event in events:
         if rows >= _ROWS_PER_TRANSACTION or _resolved_by(event, setup) in topics:
             yield batch

@@ -1,6 +1,6 @@
 """The cap: so many notifications per person in a rolling hour, however many channels each of them uses."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from apps.catalog.policy import CAP_NOTICE
@@ -10,6 +10,7 @@ from apps.events.planning import IN_APP, Mark, Policy, digest
 
 CAP = 50
 HOUR = timedelta(hours=1)
+_HOUR_IN_SECONDS = HOUR.total_seconds()
 
 
 def cap_key(line: Line) -> str | None:
@@ -29,6 +30,11 @@ def cap_keys(drafts: Iterable[Draft], now: datetime) -> set[str]:
     return {key for draft in drafts for line in draft.due_lines(now) if (key := cap_key(line))}
 
 
+def used_up(told_at: Sequence[float], now: float) -> bool:
+    """Whether one more notification would pass the cap. `told_at` has the earlier ones, oldest first."""
+    return len(told_at) >= CAP and told_at[-CAP] > now - _HOUR_IN_SECONDS
+
+
 class Allowances:
     """Each mark lists the events that a person was told of within the hour, with their times."""
 
@@ -41,7 +47,7 @@ class Allowances:
         if key is None:
             return True
         told, event = self._told(key), line.event_id.hex
-        if event not in told and len(told) < CAP:
+        if event not in told and not used_up(sorted(told.values()), self._now.timestamp()):
             told[event] = self._now.timestamp()
             self.changed[key] = Mark(told, self._now + HOUR)
         return event in told

@@ -50,5 +50,6 @@ def _new_item(line: Line, draft: Draft, now: datetime, read: bool) -> Item:
         count=draft.event.count,
         unread=not read,
         closed=read,
+        silenced=read,
         created_at=now,
     )

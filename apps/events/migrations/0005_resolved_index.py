@@ -5,16 +5,19 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('events', '0004_event_is_resolve'),
-        ('workspaces', '0002_invitations_and_account_state'),
+        ("events", "0004_event_is_resolve"),
+        ("workspaces", "0002_invitations_and_account_state"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.AddIndex(
-            model_name='event',
-            index=models.Index(condition=models.Q(('resolved_by__isnull', False)), fields=['resolved_by'], name='event_resolved'),
+            model_name="event",
+            index=models.Index(
+                condition=models.Q(("resolved_by__isnull", False)),
+                fields=["resolved_by"],
+                name="event_resolved",
+            ),
         ),
     ]

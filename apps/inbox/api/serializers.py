@@ -40,6 +40,11 @@ class ItemSerializer(serializers.Serializer[Any]):
     escalates_at = serializers.DateTimeField(allow_null=True, help_text="When, unless it is acknowledged.")
     created_at = serializers.DateTimeField()
     repeated_at = serializers.DateTimeField(allow_null=True)
+    silenced = serializers.BooleanField(help_text="It arrived already read, because of a silence.")
+    resolved_at = serializers.DateTimeField(source="event.resolved_at", allow_null=True)
+    resolved_by = serializers.UUIDField(
+        source="event.resolved_by", allow_null=True, help_text="The uid of the event that resolved it."
+    )
 
 
 class ItemDetailSerializer(ItemSerializer):

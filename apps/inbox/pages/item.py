@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from apps.inbox import selectors, services
 from apps.inbox.pages import reading, why
+from apps.inbox.pages.resolution import resolution_of
 from apps.workspaces.web import places
 from apps.workspaces.web.guards import PageRequest, signed_in
 
@@ -25,6 +26,8 @@ def item(request: PageRequest, item_id: str) -> HttpResponse:
         "item": opened,
         "event": opened.event,
         "data": opened.event.data and _shown(opened.event.data),
+        "resolution": resolution_of(reader, opened.event),
+        "is_admin": member.is_admin,
         "why": member.is_admin and why.explain(member.person, opened.event),
     }
     return render(request, "inbox/item.html", context | reading.choices(reader))

@@ -23,15 +23,15 @@ class Why:
 def explain(actor: Actor, event: Event) -> Why:
     visible = lines_for(actor, event.lines.all())
     lines = list(visible.select_related("recipient").order_by("pk")[:_LINES])
-    return Why(lines, visible.count() - len(lines), _with_names(decisions_for(actor, event)))
+    return Why(lines, visible.count() - len(lines), with_names(decisions_for(actor, event)))
 
 
-def _with_names(decisions: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    named = {person for decision in decisions for person in decision["people"][:_NAMES]}
-    people = Person.objects.only("username").in_bulk(named)
+def with_names(decisions: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    shown = {person for decision in decisions for person in decision["people"][:_NAMES]}
+    people = Person.objects.only("username").in_bulk(shown)
 
-    def with_names(decision: dict[str, Any]) -> dict[str, Any]:
+    def named(decision: dict[str, Any]) -> dict[str, Any]:
         names = [people[one].username for one in decision["people"][:_NAMES] if one in people]
         return {**decision, "names": names, "others": len(decision["people"]) - len(names)}
 
-    return [with_names(decision) for decision in decisions]
+    return [named(decision) for decision in decisions]

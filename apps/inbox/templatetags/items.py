@@ -1,12 +1,15 @@
 """How items are put into words and colours."""
 
+from datetime import timedelta
+
 from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.timesince import timesince
 
 from apps.base.templatetags.parts import icon
 from apps.events.levels import Level
-from apps.events.models import Audience
+from apps.events.models import Audience, Event
 from apps.events.planning import Policy
 from apps.inbox.models import Item
 
@@ -34,6 +37,14 @@ def level_mark(item: Item) -> SafeString:
     tone, symbol = _LEVELS[item.level]
     markup = '<span class="item-level {0}" role="img" aria-label="{1}" title="{1}">{2}</span>'
     return format_html(markup, tone, item.get_level_display().capitalize(), icon(symbol, 15))
+
+
+@register.filter
+def open_for(event: Event) -> str:
+    """How long a resolved event was open."""
+    assert event.resolved_at is not None
+    brief = event.resolved_at - event.created_at < timedelta(minutes=1)
+    return "less than a minute" if brief else timesince(event.created_at, event.resolved_at)
 
 
 @register.filter

@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -8,7 +8,7 @@ from apps.dispatch.pipeline import ingest
 from apps.events.models import Event
 from apps.inbox.models import Item
 from tests.support.calm import add_silence, keep_quiet
-from tests.support.events import incoming, post, route
+from tests.support.events import incoming, post, reasons, route
 from tests.support.rules import OFFICE_HOURS, add_rule, catch_up, ledger, people
 
 pytestmark = pytest.mark.usefixtures("admin")
@@ -56,6 +56,7 @@ def test_it_goes_to_those_who_were_told_whatever_holds_now(workspace, admin, mem
     assert places(resolved) == places(fired)
     assert len(places(fired)) == 4
     assert is_unread(resolved)
+    assert "silenced" not in reasons(resolved).values()
 
 
 def test_after_a_silenced_firing_it_is_as_quiet_as_that(workspace, admin, clock):
@@ -84,6 +85,7 @@ def test_it_cancels_held_sends_and_the_escalation(workspace, admin, member, cloc
 
     assert ledger(fired, recipient=member) == [("in-app", "mara", "resolved")]
     assert ledger(resolved, recipient=member) == []
+    assert reasons(fired)[None] == "resolved"
     assert not Item.objects.filter(escalates_at__isnull=False).exists()
 
 
@@ -119,3 +121,57 @@ def test_fired_and_resolved_in_quiet_hours_neither_is_mailed(workspace, admin, c
 
     assert places(resolve(workspace)) == [("in-app", "ada")]
     assert ledger(fired, channel_name="email") == [("email", "ada", "resolved")]
+
+
+def test_those_whom_an_escalation_told_hear_of_the_end_as_no_escalation(workspace, admin, member, clock):
+    escalation = {"timeout_seconds": 60, "recipients": people(member)}
+    add_rule(
+        workspace, event="alert.firing", recipients=people(admin), channels=["email"], escalation=escalation
+    )
+    fire(workspace)
+    clock.shift(timedelta(minutes=2))
+    catch_up()
+    resolved = resolve(workspace)
+
+    assert ledger(resolved, recipient=member, escalation=False) == [
+        ("in-app", "mara", "delivered"),
+        ("email", "mara", "sending"),
+    ]
+
+
+def test_the_cap_neither_swallows_resolves_nor_counts_them(workspace):
+    def mailed(name, numbers):
+        results = ingest(workspace, [incoming(name, subject=str(number)) for number in numbers])
+        return sum(("email", "ada") in places(result) for result in results)
+
+    assert (mailed("alert.firing", range(30)), mailed("alert.resolved", range(30))) == (30, 30)
+    assert (mailed("alert.firing", range(30)), mailed("alert.resolved", range(30))) == (20, 20)
+
+
+def test_the_merging_of_resolves_swallows_none_that_ends_something(workspace, admin):
+    update_entry(admin, find_entry(workspace, "alert.resolved"), merge_minutes=30)
+    results = [step(workspace) for step in (fire, resolve, fire, resolve, resolve)]
+
+    assert [result.merged for result in results] == [False] * 4 + [True]
+
+
+def test_a_late_resolve_leaves_what_began_after_it_open_and_cooling_down(workspace, member):
+    def at(minute):
+        return datetime(2027, 1, 12, 9, minute, tzinfo=UTC)
+
+    add_rule(workspace, event="alert.firing", recipients=people(member), cooldown_seconds=3600)
+    fired = [fire(workspace, time=at(0)), fire(workspace, time=at(20))]
+    for _ in range(2):
+        resolve(workspace, time=at(10))
+        assert [is_unread(one) for one in fired] == [False, True]
+    assert ("in-app", "mara") not in places(fire(workspace, time=at(25)))
+
+    resolve(workspace, time=at(30))
+    assert not is_unread(fired[1])
+
+
+def test_a_senders_clock_is_never_compared_with_the_time_of_arrival(workspace):
+    fired = fire(workspace)
+    resolve(workspace, time=datetime(2027, 1, 12, 9, tzinfo=UTC))
+
+    assert not is_unread(fired)

@@ -1,0 +1,58 @@
+"""A form's rows of conditions, which the page adds and removes."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from django import forms
+
+from apps.rules.pages.fields import ListField
+
+_ROW = re.compile(r"(conditions_[0-9]{1,4})_field")
+# The row that the page copies.
+_BLANK = "conditions_new"
+
+
+class ConditionRows:
+    """Making it gives the form the fields of each row that was sent, or else of each that is stored."""
+
+    def __init__(self, form: forms.Form, stored: Sequence[Mapping[str, Any]]) -> None:
+        self._form = form
+        for number, condition in enumerate(stored):
+            form.initial.update({f"conditions_{number}_{part}": condition[part] for part in condition})
+        names = form.data if form.is_bound else form.initial
+        self._rows = [found[1] for found in map(_ROW.fullmatch, names) if found]
+        for row in (*self._rows, _BLANK):
+            path = forms.TextInput({"list": "paths", "autocomplete": "off", "autocapitalize": "none"})
+            form.fields[f"{row}_field"] = forms.CharField(label="Field", required=False, widget=path)
+            form.fields[f"{row}_values"] = ListField(label="Is one of", offers="values")
+
+    def __iter__(self) -> Iterator[list[forms.BoundField]]:
+        return map(self._pair, self._rows)
+
+    def blank(self) -> list[forms.BoundField]:
+        return self._pair(_BLANK)
+
+    def cleaned(self) -> list[dict[str, Any]]:
+        typed = self._form.cleaned_data
+        return [{"field": typed[f"{row}_field"], "values": self._values(row)} for row in self._filled()]
+
+    def fields_by_attr(self) -> dict[str, str]:
+        """Where a refusal is shown. Blank rows are not saved, so they do not count."""
+        return {
+            f"conditions.{number}.{part}": f"{row}_{part}"
+            for number, row in enumerate(self._filled())
+            for part in ("field", "values")
+        }
+
+    def _pair(self, row: str) -> list[forms.BoundField]:
+        return [self._form[f"{row}_field"], self._form[f"{row}_values"]]
+
+    def _filled(self) -> list[str]:
+        return [row for row in self._rows if any((one.data or "").strip() for one in self._pair(row))]
+
+    def _values(self, row: str) -> Any:
+        """Typing cannot say all that the API can, so what was not touched stays as it is stored."""
+        _, values = self._pair(row)
+        untouched = values.initial and values.field.prepare_value(values.initial) == values.data
+        return values.initial if untouched else self._form.cleaned_data[values.name]

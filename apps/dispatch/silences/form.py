@@ -1,0 +1,98 @@
+"""A silence's form. The services judge what it says; it only adds the questions that a person needs."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+
+from apps.base.errors import Invalid, NotFound
+from apps.dispatch.models import Silence
+from apps.dispatch.models.silence import State
+from apps.dispatch.silences import services
+from apps.dispatch.silences.conditions import ConditionRows
+from apps.dispatch.silences.shape import LONGEST_COMMENT, PARTS
+from apps.events.models import Event
+from apps.rules.pages.suggestions import Suggestion, suggestions_for
+from apps.workspaces.models import Workspace
+from apps.workspaces.web.settings_page import SettingsForm
+
+_AS_TYPED = {"autocomplete": "off", "autocapitalize": "none"}
+_MINUTE = "%Y-%m-%dT%H:%M"
+
+
+def _text(label: str, **options: Any) -> forms.CharField:
+    return forms.CharField(label=label, required=False, widget=forms.TextInput(_AS_TYPED), **options)
+
+
+def _local_time(label: str, **options: Any) -> forms.DateTimeField:
+    widget = forms.DateTimeInput({"type": "datetime-local"}, _MINUTE)
+    return forms.DateTimeField(label=label, widget=widget, **options)
+
+
+class SilenceForm(SettingsForm):
+    name = _text("Event name", help_text="Such as alert.firing. * stays between dots, and ** crosses them.")
+    source = _text("Source", strip=False)
+    subject = _text("Subject", strip=False)
+    starts_at = _local_time("From", required=False, help_text="Leave it empty to start now.")
+    ends_at = _local_time("Until")
+    comment = forms.CharField(
+        required=False,
+        max_length=LONGEST_COMMENT,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="Why, for the other admins.",
+    )
+    everything = forms.BooleanField(label="Yes, silence every event", required=False)
+
+    def prepare(self) -> None:
+        if self.object is None:
+            self.initial = {"ends_at": timezone.now() + timedelta(hours=1), **self._match_of_event()}
+        self.conditions = ConditionRows(self, self.object.conditions if self.object else [])
+
+    def _match_of_event(self) -> dict[str, Any]:
+        uid = self.request.GET.get("event")
+        return services.match_of(find_event(self.request.workspace, uid)) if uid else {}
+
+    def suggestions(self) -> list[Suggestion]:
+        return suggestions_for(self.request.workspace, self.initial.get("name", ""))
+
+    @property
+    def fields_by_attr(self) -> dict[str, str]:
+        return self.conditions.fields_by_attr()
+
+    def clean(self) -> None:
+        """An input shows neither seconds nor line breaks, so what was not touched stays as it was."""
+        for name in ("source", "subject", "starts_at", "ends_at"):
+            if (given := self.initial.get(name)) and self.data.get(name) == _as_shown(given):
+                self.errors.pop(name, None)
+                self.cleaned_data[name] = given
+
+    def save(self) -> Silence:
+        typed = {**self.cleaned_data, "conditions": self.conditions.cleaned()}
+        definition, user = {part: typed[part] for part in PARTS}, self.request.user
+        if self.object is None:
+            return self._as_meant(services.create_silence(user, self.request.workspace, definition))
+        agreed = self.object.matches_everything and self.object.state != State.ENDED
+        return self._as_meant(services.update_silence(user, self.object, definition), agreed)
+
+    def _as_meant(self, silence: Silence, agreed: bool = False) -> Silence:
+        """A refusal here undoes the save."""
+        if silence.state == State.ENDED:
+            if self.object is None:
+                raise Invalid("This time has passed. Choose one that is still to come.", attr="ends_at")
+        elif silence.matches_everything and not (agreed or self.cleaned_data["everything"]):
+            raise Invalid("This would silence every event. Narrow it, or tick the box.", attr="everything")
+        return silence
+
+
+def find_event(workspace: Workspace, uid: str) -> Event:
+    try:
+        return Event.objects.get(workspace=workspace, uid=uid)
+    except (Event.DoesNotExist, forms.ValidationError):
+        raise NotFound("This workspace has no such event. It may have been pruned.") from None
+
+
+def _as_shown(value: str | datetime) -> str:
+    if isinstance(value, datetime):
+        return timezone.localtime(value).strftime(_MINUTE)
+    return value.replace("\r", "").replace("\n", "")
