@@ -28,6 +28,12 @@ def lock_marks(keys: Collection[str]) -> dict[str, Mark]:
     return {row.key: Mark(row.value, row.expires_at) for row in rows}
 
 
+def read_marks(keys: Collection[str]) -> dict[str, Mark]:
+    """The marks as they stand, for a reader that changes none and must hold up nobody."""
+    rows = models.Mark.objects.filter(key__in=keys).values_list("key", "value", "expires_at")
+    return {key: Mark(value, expires_at) for key, value, expires_at in rows}
+
+
 def save_marks(marks: Mapping[str, Mark]) -> None:
     models.Mark.objects.bulk_create(
         [models.Mark(key=key, value=mark.value, expires_at=mark.expires_at) for key, mark in marks.items()],

@@ -52,6 +52,7 @@ class RouteFact:
 
 @dataclass(frozen=True, slots=True)
 class Routing:
+    routes: Sequence[RouteFact]
     # Given an event's name and source, the routes that it concerns.
     concerned: Callable[[str, str], Sequence[RouteFact]]
     ceilings: Mapping[str, int]
@@ -128,6 +129,7 @@ def load_routing(workspace_id: int) -> Routing:
         return [route for route in routes if route.match.concerns(name, source)]
 
     return Routing(
+        routes,
         concerned,
         ceilings=dict(Source.objects.filter(workspace=workspace_id).values_list("name", "ceiling")),
         tools=load_tools(workspace_id),

@@ -12,6 +12,7 @@ from apps.base.errors import Refusal
 from notifyhub.cli import accounts, bridges, cursors, presets, processes, profiles
 from notifyhub.cli.client import CommandError, Connection
 from notifyhub.cli.demo import demo
+from notifyhub.cli.explain import explain
 from notifyhub.cli.send import send
 
 app = typer.Typer(
@@ -19,13 +20,16 @@ app = typer.Typer(
     no_args_is_help=True,
     # A traceback with its local variables would print keys and passwords.
     pretty_exceptions_enable=False,
+    # Help in boxes cuts a long option's name short at 80 columns.
+    rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(processes.serve)
 app.command()(processes.worker)
-app.command()(accounts.bootstrap)
-app.command()(demo)
+app.command(short_help="Make an owner, and print their key.")(accounts.bootstrap)
+app.command(short_help="Fill a workspace with a week of examples.")(demo)
 app.command()(send)
+app.command()(explain)
 app.add_typer(accounts.key, name="key")
 app.add_typer(accounts.secrets, name="secrets")
 
@@ -51,7 +55,10 @@ def connect(
         str | None,
         typer.Option(metavar="URL", help="The server to call. Default: NOTIFYHUB_URL, else the Unix socket."),
     ] = None,
-    key: Annotated[str | None, typer.Option(help="The key to call it with. Default: NOTIFYHUB_KEY.")] = None,
+    key: Annotated[
+        str | None,
+        typer.Option("--key", metavar="KEY", help="The key to call it with. Default: NOTIFYHUB_KEY."),
+    ] = None,
     socket: Annotated[
         Path | None,
         typer.Option(
@@ -59,7 +66,8 @@ def connect(
         ),
     ] = None,
     profile: Annotated[
-        str | None, typer.Option(help="The profile to act in.", autocompletion=profiles.complete_profile)
+        str | None,
+        typer.Option(metavar="NAME", help="The profile to act in.", autocompletion=profiles.complete_profile),
     ] = None,
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")

@@ -1,7 +1,6 @@
 """`notifyhub send`: publish one event, or a file of them."""
 
 import io
-import json
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from notifyhub.cli import event_options as event
 from notifyhub.cli.client import CommandError, Connection, Refused, describe
 from notifyhub.cli.event_file import Entry, read_entries
 from notifyhub.cli.output import Format, Output, printable, show
@@ -20,27 +20,21 @@ _BATCH_BYTES = 4 * 1024 * 1024
 _COUNTED_AS = {"accepted": "accepted", "duplicate": "duplicates", "rejected": "rejected"}
 
 
-def _text_option(help_text: str, *names: str) -> Any:
-    return typer.Option(*names, help=help_text, show_default=False)
-
-
 def send(
     ctx: typer.Context,
-    name: Annotated[str | None, typer.Argument(help="The event's name, like trip.delayed.")] = None,
-    workspace: Annotated[str | None, _text_option("Its slug. The default is your only one.")] = None,
-    title: Annotated[str | None, _text_option("One line.")] = None,
-    body: Annotated[str | None, _text_option("The longer text.")] = None,
-    subject: Annotated[str | None, _text_option("What it is about, like trip/42.")] = None,
-    level: Annotated[str | None, _text_option("info, attention or urgent.")] = None,
-    link: Annotated[str | None, _text_option("Where to read more.")] = None,
-    data: Annotated[str | None, _text_option("A JSON object.")] = None,
-    to: Annotated[str | None, _text_option("A username or email address, for a personal event.")] = None,
-    source: Annotated[str | None, _text_option("The application that it comes from.")] = None,
-    sender_id: Annotated[
-        str | None, _text_option("Your own id. The same again is a duplicate.", "--id")
-    ] = None,
+    name: event.Name = None,
+    workspace: event.Workspace = None,
+    title: event.Title = None,
+    body: event.Body = None,
+    subject: event.Subject = None,
+    level: event.Level = None,
+    link: event.Link = None,
+    data: event.Data = None,
+    to: event.To = None,
+    source: event.Source = None,
+    sender_id: event.SenderId = None,
     file: Annotated[
-        str | None, _text_option("JSON or JSON Lines; - is standard input.", "--file", "-f")
+        str | None, event.text_option("JSON or JSON Lines; - is standard input.", "--file", "-f")
     ] = None,
     output: Output = None,
 ) -> None:
@@ -50,27 +44,13 @@ def send(
     if file is not None and sender_id is not None:
         raise typer.BadParameter("One --id would make all events duplicates. Put their ids in the file.")
     connection: Connection = ctx.obj
-    given = {"name": name, "title": title, "body": body, "subject": subject, "level": level, "link": link}
-    given |= {"data": _parse_data(data), "to": to, "source": source, "id": sender_id}
-    fields = {
-        key: value for key, value in {**given, "profile": connection.profile}.items() if value is not None
-    }
+    fields = event.event_fields(ctx)
     path = f"{connection.workspace_path(workspace)}/events"
     if file is None:
         answer = connection.request("POST", path, fields)
         show(answer, output, answer["results"], ("status", "uid", "merged", "items", "lines"))
     else:
         _send_file(_Upload(connection, path, output), file, fields)
-
-
-def _parse_data(text: str | None) -> Any:
-    try:
-        return None if text is None else json.loads(text)
-    except (ValueError, RecursionError) as error:
-        example = """'{"van": 7}'"""
-        raise typer.BadParameter(
-            f"Not JSON ({error}). Write it like {example}.", param_hint="--data"
-        ) from None
 
 
 @dataclass

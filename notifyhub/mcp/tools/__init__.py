@@ -6,6 +6,7 @@ TOOLS = {
     tool.name: tool
     for tool in (
         events.event_publish,
+        events.event_explain,
         inbox.inbox_list,
         inbox.inbox_acknowledge,
         deliveries.delivery_list,

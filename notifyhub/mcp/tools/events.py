@@ -41,3 +41,20 @@ def event_publish(arguments: Arguments) -> Call:
     if batch is not None and event:
         raise Invalid("Give either `events` or the fields of one event, not both.", attr="events")
     return Call("POST", path, body=event if batch is None else batch)
+
+
+@tool(
+    "Explain an event",
+    Effect.READS,
+    workspace=WORKSPACE,
+    event={**_EVENT, "description": "A made-up event, with the fields of event_publish."},
+    uid=text("A past event, in place of `event`: its `uid`, or an inbox item's `event`."),
+    at=text("When it would arrive, in RFC 3339 with an offset. The default is now."),
+)
+def event_explain(arguments: Arguments) -> Call:
+    """Find out who would get an event and when, and why others would not, storing and sending nothing.
+    Give `event` or `uid`. Answers {at, deliveries, items, decisions}: a delivery's `due_at` is when it would
+    go out if nobody acknowledged, and each decision that is a no has a `reason` and a `detail`. A member gets
+    only what concerns themselves."""
+    path = f"{arguments.workspace()}/explain"
+    return Call("POST", path, body=arguments.rest())

@@ -1,0 +1,1 @@
+"""Explain under Settings, and a member's "Why did I (not) get this?"."""

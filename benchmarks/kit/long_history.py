@@ -1,0 +1,55 @@
+"""Fills an installation with past events. It runs in a process with that installation's settings."""
+
+from datetime import datetime, timedelta
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from apps.base import bulk
+from apps.events.levels import Level
+from apps.events.models import Audience, Event
+from apps.events.uids import uids_from
+from apps.workspaces.audit import settings_changed
+from apps.workspaces.models import DEFAULT_PROFILE, Member, Person, Workspace
+
+BATCH = 10_000
+SUBJECTS = 500
+MEMBERS = 5
+SPAN = timedelta(days=89)
+
+
+def fill(slug: str, name: str, events: int) -> None:
+    """Add a few members, and events that are spread evenly over the last days."""
+    workspace, start = Workspace.objects.get(slug=slug), timezone.now() - SPAN
+    for number in range(MEMBERS):
+        person = Person.objects.create(username=f"member{number}", email=f"member{number}@example.com")
+        Member.objects.create(workspace=workspace, person=person, role="member")
+    settings_changed(workspace)
+    for first in range(0, events, BATCH):
+        numbers = range(first, min(events, first + BATCH))
+        with transaction.atomic():
+            bulk.insert([_event(workspace, name, one, start + SPAN * one / events) for one in numbers])
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("ANALYZE")  # As autovacuum would have, while so many events came.
+
+
+def _event(workspace: Workspace, name: str, number: int, at: datetime) -> Event:
+    van = number % SUBJECTS
+    return bulk.unsaved(
+        Event,
+        uid=next(uids_from(at)),
+        workspace_id=workspace.pk,
+        name=name,
+        source="fleet",
+        profile=DEFAULT_PROFILE,
+        title=f"Van {van} broke down",
+        subject=f"van-{van}",
+        data={"depot": {"region": "north"}, "driver": f"driver{van}@example.com", "odometer": number},
+        level=Level.ATTENTION,
+        routed_level=Level.ATTENTION,
+        type="fleet",
+        audience=Audience.RULES,
+        time=at,
+        created_at=at,
+    )

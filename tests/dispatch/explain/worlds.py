@@ -1,0 +1,144 @@
+"""Random settings and events, drawn from so few values that they often meet."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+from hypothesis import strategies as st
+
+from apps.catalog.models import Cell, Preference
+from apps.delivery.models import Device
+from apps.presets.models import Preset
+from apps.workspaces.audit import settings_changed
+from tests.support.calm import add_silence, keep_quiet
+from tests.support.delivery import add_hook
+from tests.support.people import add_member, add_workspace
+from tests.support.routes import add_route, raise_ceiling, to_channel
+from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule
+
+PEOPLE = ("ada", "mara", "noor")
+PERSONAL = ("in-app", "email", "push")
+TYPES = ("alerts", "system", "fleet", "other", "agent")
+RULED = (BREAKDOWN, "alert.firing", "system.backup_failed")
+NIGHTS = {**OFFICE_HOURS, "start": "22:00", "end": "06:00", "time_zone": "Europe/Berlin"}
+
+
+def one_of(*values):
+    return st.sampled_from(values)
+
+
+def some_of(*values):
+    return st.lists(one_of(*values), unique=True)
+
+
+_conditions = one_of([], [], [{"field": "team", "values": ["db"]}])
+_recipients = st.fixed_dictionaries(
+    {"roles": some_of("owner", "member"), "from_event": some_of("driver"), "outsiders": st.booleans()},
+)
+_escalations = st.fixed_dictionaries({"timeout_seconds": one_of(60, 4 * 3600), "recipients": _recipients})
+rules = st.fixed_dictionaries(
+    {
+        "event": one_of(*RULED),
+        "enabled": one_of(True, True, True, False),
+        "conditions": _conditions,
+        "recipients": _recipients,
+        "channels": some_of("email", "push", "ops"),
+        "cooldown_seconds": one_of(0, 600, 86400),
+        "window": one_of(None, OFFICE_HOURS, NIGHTS, {**OFFICE_HOURS, "outside": "skip"}),
+        "escalation": _escalations | st.none(),
+    }
+)
+_routes = st.fixed_dictionaries(
+    {"name": one_of("alert.*", "**"), "level": one_of("info", "urgent"), "source": one_of("", "am")}
+)
+_silences = st.fixed_dictionaries(
+    {
+        "name": one_of("**", "alert.*", "fleet.*"),
+        "conditions": _conditions,
+        "in_hours": one_of(0, 1, 10),
+    }
+)
+worlds = st.fixed_dictionaries(
+    {
+        "rules": st.lists(rules, min_size=2, max_size=5),
+        "cells": st.dictionaries(st.tuples(one_of(*TYPES), one_of(*PERSONAL, "ops")), st.booleans()),
+        "choices": st.dictionaries(
+            st.tuples(one_of(*PEOPLE), one_of(*TYPES), one_of(*PERSONAL)), st.booleans()
+        ),
+        "routes": st.lists(_routes, max_size=2),
+        "ceiling": one_of("info", "urgent"),
+        "filter": one_of("", "severity >= critical"),
+        "silences": st.lists(_silences, max_size=2),
+        "quiet": some_of(*PEOPLE),
+    }
+)
+_about = st.fixed_dictionaries(
+    {
+        "source": one_of("am", "am", "am", "api"),
+        "subject": one_of("disk", "disk", "disk", "van", ""),
+        "level": one_of(None, "info", "urgent"),
+        "data": st.fixed_dictionaries(
+            {"team": one_of("db", "web"), "driver": one_of("noor", "eve@example.org")}
+        ),
+    }
+)
+_names = one_of(*RULED, *RULED, "alert.resolved", "unlisted.thing", "agent.run_failed")
+
+
+@st.composite
+def stories(draw):
+    """Events, each with the minutes that pass before it. Most repeat or resolve the one before."""
+    story, name, about = [], draw(_names), draw(_about)
+    for _ in range(draw(st.integers(2, 4))):
+        # To the asker, since a made-up personal event is compared with nobody else's.
+        to = {"to": "ada"} if name.startswith("agent.") else {}
+        story.append((draw(one_of(1, 0, 45, 150)), {"name": name, **to, **about}))
+        follows = "alert.resolved" if name == "alert.firing" else name
+        name = draw(one_of(follows, follows, name, None)) or draw(_names)
+        about = draw(one_of(about, about, None)) or draw(_about)
+    return story
+
+
+def populate(workspace):
+    """What no example changes: people, devices, a team channel and a bridge. Returns an operator."""
+    ada = add_member(workspace, "ada", role="owner")
+    add_member(add_workspace("global"), "ada", role="owner")
+    add_member(workspace, "mara", time_zone="Asia/Tokyo")
+    noor = add_member(workspace, "noor", email="")
+    for number, person in enumerate((ada, noor, noor)):
+        Device.objects.create(person=person, name="Phone", endpoint_digest=str(number))
+    add_hook(workspace, "https://ops.example.com")
+    add_hook(add_workspace("global"), "https://chat.example.com", name="chat")
+    return ada
+
+
+def build(world, workspace, owner):
+    for number, rule in enumerate(world["rules"]):
+        add_rule(workspace, f"Rule {number}", **rule)
+    for match in world["routes"]:
+        add_route(
+            owner, workspace, to_channel("ops"), **{key: value for key, value in match.items() if value}
+        )
+    raise_ceiling(workspace, "am", world["ceiling"])
+    targets = [{"bridge_id": bridge, "canonical_route": "ops"} for bridge in ("chat", "gone", "chat")]
+    Preset.objects.create(name="alerts", events=["alert.*"], filter=world["filter"], targets=targets)
+    _calm(world, workspace, owner)
+    _choose(world, workspace)
+    settings_changed(workspace)
+
+
+def _calm(world, workspace, owner):
+    for silence in world["silences"]:
+        start = timezone.now() + timedelta(hours=silence["in_hours"])
+        span = {"starts_at": start, "ends_at": start + timedelta(hours=2)}
+        add_silence(workspace, owner, name=silence["name"], conditions=silence["conditions"], **span)
+    for member in workspace.members.filter(person__username__in=world["quiet"]):
+        keep_quiet(workspace, member.person, "19:00", "08:00")
+
+
+def _choose(world, workspace):
+    channels = {channel.name: channel for channel in workspace.channels.all()}
+    members = {member.person.username: member for member in workspace.members.select_related("person")}
+    for (type_, channel), enabled in world["cells"].items():
+        Cell.objects.update_or_create(channel=channels[channel], type=type_, defaults={"enabled": enabled})
+    for (username, type_, channel), enabled in world["choices"].items():
+        Preference.objects.create(member=members[username], type=type_, channel=channel, enabled=enabled)
