@@ -19,5 +19,6 @@ urlpatterns = [
     path("", include("apps.rules.urls")),
     path("", include("apps.rules.recipient_pages.urls")),
     path("", include("apps.dispatch.urls")),
+    path("", include("apps.dispatch.backtest.urls")),
     path("", include("apps.dispatch.first_steps.urls")),
 ]

@@ -65,6 +65,14 @@ class RuleFact:
     def cooldown_key(self, event: Event) -> str:
         return digest("cooldown", event.workspace_id, self.id, event.topic)
 
+    def cooling_from(self, fired_at: datetime) -> Mark:
+        return Mark(fired_at.timestamp(), fired_at + self.cooldown)
+
+    def cools_down(self, key: str, facts: Facts, now: datetime) -> bool:
+        """The length is read anew, so that an admin who shortens it is obeyed at once."""
+        fired_at = facts.recall(key, now)
+        return fired_at is not None and now.timestamp() < fired_at + self.cooldown.total_seconds()
+
     def says(self, detail: str, reason: Reason | None = None, channel: str | None = None) -> Decision:
         return Decision(Policy.RULE, self.name, detail, reason, channel, policy_id=self.id)
 
@@ -108,7 +116,7 @@ class Rules:
         fired = "The rule fired." if opens == now else "The rule fired, and waits for its window to open."
         plan.decisions.insert(0, replace(rule.says(fired), people=tuple(found.people)))
         if rule.cooldown:
-            plan.marks[rule.cooldown_key(event)] = Mark(now.timestamp(), now + rule.cooldown)
+            plan.marks[rule.cooldown_key(event)] = rule.cooling_from(now)
         if rule.second_wave:
             plan.timers.append(Timer(rule.id, rule.name, tuple(found.people), opens))
         return plan
@@ -141,10 +149,9 @@ def _unmatched(rule: RuleFact, event: Event) -> Decision | None:
 
 
 def _cooling_down(rule: RuleFact, event: Event, facts: Facts, now: datetime) -> Decision | None:
-    fired_at = facts.recall(rule.cooldown_key(event), now) if rule.cooldown else None
-    if fired_at is None or now.timestamp() >= fired_at + rule.cooldown.total_seconds():
-        return None
-    return rule.says(Reason.COOLDOWN.label, Reason.COOLDOWN)
+    if rule.cooldown and rule.cools_down(rule.cooldown_key(event), facts, now):
+        return rule.says(Reason.COOLDOWN.label, Reason.COOLDOWN)
+    return None
 
 
 def _about_the_missing(rule: RuleFact, found: Found) -> Iterator[Decision]:

@@ -1,0 +1,135 @@
+"""What the pipeline does with each kind of event.
+
+Planning and releasing are pure, so events to which every gate gives the same answer fare alike. Such events
+are one case. Its first event goes through `plan` and `release`, and the others share the result.
+"""
+
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from apps.delivery.models import Line, Outcome
+from apps.dispatch.backtest.tally import Counts, Who
+from apps.dispatch.facts import Setup
+from apps.dispatch.models import Silence
+from apps.dispatch.pipeline import caps
+from apps.dispatch.pipeline.draft import Draft
+from apps.dispatch.pipeline.plan import plan
+from apps.dispatch.pipeline.release import release
+from apps.dispatch.silences.policy import SilenceFact, Silences
+from apps.events.models import Event
+from apps.events.planning import Mark, Policy
+from apps.events.reasons import Reason
+from apps.rules.models import Rule
+from apps.rules.policy import load_rules
+from apps.workspaces.models import Person
+
+# The keys of the allowances that are used up.
+Spent = tuple[str, ...]
+
+_MOST_RESULTS = 32
+_COUNTED_AS = {
+    None: ("matched", "fired"),
+    Reason.COOLDOWN: ("matched", "cooled_down"),
+    Reason.OUTSIDE_WINDOW: ("matched", "skipped"),
+    Reason.CONDITION: (),
+}
+
+
+class Trial:
+    """Today's settings with this as the only rule, turned on. Whether it would escalate, nobody can know."""
+
+    def __init__(self, rule: Rule, setup: Setup, actor: Person) -> None:
+        rule.pk, rule.enabled, rule.escalation = 0, True, None
+        rules = load_rules(rule.workspace_id, [rule])
+        self.rule, self.silences = rules.by_id[rule.pk], setup.silences
+        # Quiet hours only delay what has passed the cap, and would make a case depend on the hour.
+        catalog = replace(setup.catalog, quiet_hours={})
+        self.setup = replace(setup, rules=rules, catalog=catalog, silences=Silences([]))
+        ever = Silence(starts_at=datetime.min.replace(tzinfo=UTC), ends_at=datetime.max.replace(tzinfo=UTC))
+        ever.author = actor
+        self._silenced = replace(self.setup, silences=Silences([SilenceFact.read(ever)]))
+
+    def under(self, silenced: bool) -> Setup:
+        return self._silenced if silenced else self.setup
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What one release did. It keeps no lines."""
+
+    counts: Counts
+    # The allowances that it drew on.
+    drawn: tuple[str, ...]
+
+
+class Case:
+    def __init__(self, trial: Trial, event: Event, cooling_down: bool) -> None:
+        self._trial, self._event, self._cooling_down = trial, event, cooling_down
+        self._results: dict[object, Result] = {}
+        draft, marks = self._plan()
+        self._opens = trial.rule.window.next_open(event.created_at) if trial.rule.window else event.created_at
+        self._counted_as = self._read_verdict(draft)
+        self.held = "held" in self._counted_as
+        self.starts_cooldown = trial.rule.cooldown_key(event) in marks
+        # The allowances that decide what its releases do.
+        self.allowances = tuple(caps.cap_keys([draft], self._opens))
+
+    def on_arrival(self, spent: Spent) -> Result:
+        return self._results.get(spent) or self._keep(spent, self._arrive(spent)[1])
+
+    def on_opening(self, spent_on_arrival: Spent, spent: Spent, silenced: bool) -> Result:
+        """What becomes of the lines that the window held."""
+        key = (spent_on_arrival, spent, silenced)
+        if known := self._results.get(key):
+            return known
+        draft, _ = self._arrive(spent_on_arrival)
+        return self._keep(key, self._release(draft, spent, silenced, self._opens, Counts()))
+
+    def _keep(self, key: object, result: Result) -> Result:
+        if len(self._results) >= _MOST_RESULTS:
+            self._results.clear()
+        self._results[key] = result
+        return result
+
+    def _plan(self) -> tuple[Draft, dict[str, Mark]]:
+        """With no mark to merge into, since the stored event did not merge."""
+        rule, event, now = self._trial.rule, self._event, self._event.created_at
+        marks = {rule.cooldown_key(event): rule.cooling_from(now)} if self._cooling_down else {}
+        draft = Draft(copy(event))
+        return draft, plan([draft], self._trial.under(event.silenced), marks, {}, now)
+
+    def _read_verdict(self, draft: Draft) -> tuple[str, ...]:
+        """A rule's first decision is its verdict."""
+        reason = next(one["reason"] for one in draft.event.decisions if one["policy"] == Policy.RULE)
+        waits = reason is None and self._opens > self._event.created_at
+        return _COUNTED_AS[reason] + ("held",) * waits
+
+    def _arrive(self, spent: Spent) -> tuple[Draft, Result]:
+        event, setup, counts = self._event, self._trial.setup, Counts()
+        found = self._trial.rule.first_wave.find(
+            event.data, setup.facts.people, setup.rules.inactive_addresses
+        )
+        for name in self._counted_as:
+            counts.of_event(name, [*found.people, *found.outsiders])
+        draft, _ = self._plan()
+        return draft, self._release(draft, spent, event.silenced, event.created_at, counts)
+
+    def _release(self, draft: Draft, spent: Spent, silenced: bool, now: datetime, counts: Counts) -> Result:
+        due = list(draft.due_lines(now))
+        used_up = Mark(dict.fromkeys(map(str, range(caps.CAP)), now.timestamp()), now + caps.HOUR)
+        drawn = release([draft], self._trial.under(silenced), dict.fromkeys(spent, used_up), now)
+        sent = [line for line in due if line.outcome in (Outcome.DELIVERED, Outcome.SENDING)]
+        counts.of_people("notified", () if silenced else _people_of(sent))
+        counts.of_people("capped", _people_of(draft.capped))
+        if counts.totals["capped"]:
+            counts.totals["capped_later" if self.held else "capped_at_once"] = 1
+        return Result(counts, tuple(drawn))
+
+
+def _people_of(lines: Iterable[Line]) -> set[Who]:
+    """Those to whom the rule's own lines lead."""
+    return {
+        who for line in lines if line.policy == Policy.RULE and (who := line.recipient_id or line.address)
+    }

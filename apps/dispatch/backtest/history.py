@@ -1,0 +1,48 @@
+"""The stored events that a rule would have been asked about, a page at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+
+from apps.base import bulk
+from apps.catalog.models import Entry
+from apps.events.models import Audience, Event
+from apps.events.uids import first_uid_at
+
+PAGE_SIZE = 1000
+_CONTENT = ("uid", "source", "subject", "title", "data", "created_at")
+_FATE = ("silenced", "open_key", "resolved_at", "resolved_by")
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    entry: Entry
+    since: datetime
+    until: datetime
+
+    def count(self) -> int:
+        return self._stored().filter(uid__gte=first_uid_at(self.since)).count()
+
+    def pages(self) -> Iterator[list[Event]]:
+        """Oldest first. Each is a query of its own, so that no cursor or snapshot stays open."""
+        rows = self._stored().order_by("uid").values(*_CONTENT, *_FATE)
+        rest = rows.filter(uid__gte=first_uid_at(self.since))
+        while page := self._events(rest[:PAGE_SIZE]):
+            yield page
+            rest = rows.filter(uid__gt=page[-1].uid)
+
+    def _stored(self) -> QuerySet[Event]:
+        """A merged repeat, a connector's event and one that was personal then never reached a rule."""
+        end = first_uid_at(self.until + timedelta(microseconds=1))
+        named = Event.objects.filter(workspace=self.entry.workspace_id, name=self.entry.name)
+        return named.filter(uid__lt=end, merged_into=None, from_outbox=False).exclude(
+            audience=Audience.PERSON
+        )
+
+    def _events(self, rows: Any) -> list[Event]:
+        """As the catalog would classify them today."""
+        today = {part: getattr(self.entry, part) for part in ("workspace_id", "name", "type", "audience")}
+        return [bulk.unsaved(Event, **row, **today) for row in rows]

@@ -1,0 +1,115 @@
+"""Living through the stored events again, in their order and at their times."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date, datetime
+
+from apps.dispatch.backtest.cases import Case, Result, Spent, Trial
+from apps.dispatch.backtest.cooldowns import Cooldowns
+from apps.dispatch.backtest.history import History
+from apps.dispatch.backtest.tally import Tally
+from apps.dispatch.pipeline import caps
+from apps.events.conditions import first_unmet, texts_at
+from apps.events.models import Event
+
+# Cases are forgotten when they name about so many recipients between them.
+_RECIPIENTS_IN_CASES = 20_000
+
+
+@dataclass(slots=True)
+class _Held:
+    """Events in a row that wait for the window, and are alike."""
+
+    opens: datetime
+    day: date
+    case: Case
+    spent_on_arrival: Spent
+    silenced: bool
+    number: int = field(default=1, compare=False)
+
+
+class Replay:
+    def __init__(self, trial: Trial, tally: Tally) -> None:
+        self._trial, self._rule, self._tally = trial, trial.rule, tally
+        self._cooldowns = Cooldowns(trial.rule, trial.setup.facts)
+        # By allowance, when it was last drawn on.
+        self._told_at: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=caps.CAP))
+        self._cases: dict[object, Case] = {}
+        self._most_cases = 16 + _RECIPIENTS_IN_CASES // (
+            5 + trial.rule.first_wave.size(trial.setup.facts.people)
+        )
+        self._span: tuple[datetime, datetime] | None = None
+        self._held: deque[_Held] = deque()
+
+    def run(self, history: History) -> Iterator[int]:
+        done = 0
+        for page in history.pages():
+            for event in page:
+                self._release_held(event.created_at)
+                self._arrive(event, event.created_at)
+            self._forget_expired(page[-1].created_at)
+            done += len(page)
+            yield done
+        self._release_held(history.until)
+
+    def _arrive(self, event: Event, now: datetime) -> None:
+        mark, cooling_down = self._cooldowns.meet(event)
+        opens, day, at = self._opens(now), self._tally.day_of(now), now.timestamp()
+        case = self._case_of(event, cooling_down, closed=opens > now)
+        spent = self._spent(case, at)
+        self._record(case.on_arrival(spent), day, at)
+        if case.starts_cooldown:
+            self._cooldowns.start(mark, now)
+        # A resolve cancels what is still held.
+        if case.held and not (event.resolved_at and event.resolved_at < opens):
+            silenced = event.silenced or self._trial.silences.covering(event, opens) is not None
+            self._hold(_Held(opens, day, case, spent, silenced))
+
+    def _case_of(self, event: Event, cooling_down: bool, closed: bool) -> Case:
+        """The key holds all that planning makes of the event and its time."""
+        matches = first_unmet(self._rule.conditions, event.data) is None
+        named = [tuple(texts_at(event.data, path)) for path in self._rule.first_wave.from_event if matches]
+        key = (matches, cooling_down, closed, event.silenced, *named)
+        if (case := self._cases.get(key)) is None:
+            if len(self._cases) >= self._most_cases:
+                self._cases.clear()
+            case = self._cases[key] = Case(self._trial, event, cooling_down)
+        return case
+
+    def _opens(self, now: datetime) -> datetime:
+        """When the window opens or, if it is open, when it did."""
+        if self._rule.window is None:
+            return now
+        if self._span is None or now >= self._span[1]:
+            self._span = self._rule.window.span_at(now)
+        return self._span[0]
+
+    def _spent(self, case: Case, at: float) -> Spent:
+        return tuple([key for key in case.allowances if caps.used_up(self._told_at[key], at)])
+
+    def _record(self, result: Result, day: date, at: float) -> None:
+        for key in result.drawn:
+            self._told_at[key].append(at)
+        self._tally.add(day, result.counts)
+
+    def _hold(self, held: _Held) -> None:
+        if self._held and self._held[-1] == held:
+            self._held[-1].number += 1
+        else:
+            self._held.append(held)
+
+    def _release_held(self, now: datetime) -> None:
+        while self._held and self._held[0].opens <= now:
+            held = self._held.popleft()
+            case, at = held.case, held.opens.timestamp()
+            for _ in range(held.number):
+                result = case.on_opening(held.spent_on_arrival, self._spent(case, at), held.silenced)
+                self._record(result, held.day, at)
+
+    def _forget_expired(self, now: datetime) -> None:
+        self._cooldowns.forget_expired(now)
+        since = (now - caps.HOUR).timestamp()
+        for key in [key for key, times in self._told_at.items() if not times or times[-1] <= since]:
+            del self._told_at[key]
+        self._tally.sum_up()

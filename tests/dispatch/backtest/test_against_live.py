@@ -1,0 +1,174 @@
+"""A backtest's counts are those of a live run, read here from its decisions and its ledger."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from django.db import transaction
+from django.db.models import Min
+from django.utils import timezone
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from apps.catalog.models import Entry
+from apps.delivery.models import Line
+from apps.dispatch.backtest import history
+from apps.dispatch.backtest.services import Backtest
+from apps.dispatch.later.held import release_held
+from apps.dispatch.models import Silence
+from apps.dispatch.pipeline import caps
+from apps.events.models import Event
+from apps.rules.services import create_rule
+from tests.support.calm import add_silence
+from tests.support.events import post
+from tests.support.people import add_member
+
+# A Tuesday, half an hour before the windows open.
+START = datetime(2027, 1, 12, 9, 30, tzinfo=UTC)
+COUNTS = ("matched", "fired", "cooled_down", "skipped", "held", "notified", "capped")
+
+windows = st.fixed_dictionaries(
+    {
+        "start": st.just("10:00"),
+        "end": st.sampled_from(["10:20", "18:00"]),
+        "outside": st.sampled_from(["hold", "hold", "skip"]),
+    }
+)
+recipients = st.fixed_dictionaries(
+    {
+        "roles": st.sampled_from([["owner"], ["member"], ["owner", "member"]]),
+        "from_event": st.sampled_from([[], ["driver"]]),
+        "outsiders": st.booleans(),
+    }
+)
+rules = st.fixed_dictionaries(
+    {
+        "conditions": st.sampled_from([[], [{"field": "depot", "values": [1, "2"]}]]),
+        "recipients": recipients,
+        "channels": st.sampled_from([["email"], [], ["email", "push"]]),
+        "cooldown_seconds": st.sampled_from([0, 300, 3600]),
+        "window": st.none() | windows,
+    }
+)
+steps = st.tuples(
+    st.sampled_from([0, 0, 1, 5, 12, 30, 1440]),
+    st.sampled_from(["van.broke"] * 4 + ["van.mended"]),
+    st.sampled_from(["a", "b", "c", ""]),
+    st.sampled_from([1, 2, 3]),
+    st.sampled_from(["mara", "sam@outside.example", "nobody"]),
+)
+worlds = st.fixed_dictionaries(
+    {
+        "audience": st.sampled_from(["rules", "admins", "shared", "members"]),
+        "merge_minutes": st.sampled_from([0, 3]),
+        "silence": st.none() | st.tuples(st.sampled_from([0, 10, 28]), st.sampled_from(["", "a"])),
+    }
+)
+STORM = [(0, "van.broke", subject, 1, "mara") for subject in "abcabcab"]
+MENDED = [(1, "van.mended", "a", 1, "mara")]
+PLAIN = {"recipients": {"roles": ["owner", "member"]}, "channels": ["email"]}
+ADMINS = {"audience": "admins", "merge_minutes": 0, "silence": None}
+
+
+@pytest.fixture(autouse=True)
+def small(monkeypatch, settings):
+    """So that a few events reach the cap, and fill several pages."""
+    monkeypatch.setattr(caps, "CAP", 3)
+    monkeypatch.setattr(history, "PAGE_SIZE", 4)
+    settings.EMAIL = {"EMAIL_HOST": "127.0.0.1"}
+
+
+@settings(max_examples=40)
+@given(rule=rules, world=worlds, story=st.lists(steps, min_size=8, max_size=16))
+@example(rule=PLAIN, world=ADMINS, story=STORM)
+@example(rule=PLAIN, world=ADMINS, story=STORM[:2] + MENDED + STORM[:4])
+@example(rule={**PLAIN, "cooldown_seconds": 3600}, world=ADMINS, story=STORM[:1] + MENDED + STORM[:4])
+@example(rule={**PLAIN, "window": {"start": "10:00", "end": "18:00"}}, world=ADMINS, story=STORM + MENDED)
+def test_a_backtest_counts_what_a_live_run_did(workspace, admin, member, time_machine, rule, world, story):
+    definition = {"name": "Vans", "event": "van.broke", **rule}
+    with transaction.atomic():
+        time_machine.move_to(START, tick=False)
+        set_up(workspace, admin, **world)
+        create_rule(admin, workspace, definition)
+        live_through(story, workspace, time_machine)
+
+        report = Backtest(admin, workspace, definition, 30).report()
+
+        per_day, notified, capped = what_happened()
+        assert {day: only(counts) for day, counts in report.per_day.items() if only(counts)} == per_day
+        assert only(report.totals) == sum(per_day.values(), Counter())
+        assert of_each(report, "notified") == notified
+        assert of_each(report, "capped") == capped
+        transaction.set_rollback(True)
+
+
+def set_up(workspace, admin, audience, merge_minutes, silence):
+    add_member(workspace, "noor", email="")
+    common = {"workspace": workspace, "label": "Van", "type": "fleet"}
+    Entry.objects.create(**common, name="van.broke", audience=audience, merge_minutes=merge_minutes)
+    Entry.objects.create(**common, name="van.mended", audience="rules", resolves="van.broke")
+    if silence:
+        starts = START + timedelta(minutes=silence[0])
+        add_silence(
+            workspace, admin, starts_at=starts, ends_at=starts + timedelta(minutes=8), subject=silence[1]
+        )
+
+
+def live_through(story, workspace, clock):
+    for minutes, name, subject, depot, driver in story:
+        wait(timedelta(minutes=minutes, seconds=1), clock)
+        post(workspace, name, subject=subject, data={"depot": depot, "driver": driver})
+    wait(timedelta(hours=1), clock)
+
+
+def wait(span, clock):
+    """Release what is held at the moment it falls due, as a worker would."""
+    until = timezone.now() + span
+    while due := Line.objects.filter(outcome="held", due_at__lte=until).aggregate(at=Min("due_at"))["at"]:
+        clock.move_to(due, tick=False)
+        release_held()
+    clock.move_to(until, tick=False)
+
+
+def what_happened():
+    per_day, notified, capped = defaultdict(Counter), Counter(), Counter()
+    for event in Event.objects.filter(name="van.broke", merged_into=None):
+        lines = list(event.lines.filter(policy="rule").select_related("recipient"))
+        told = people_of(one for one in lines if one.outcome in ("delivered", "sending") and loud(one, event))
+        stopped = people_of(one for one in lines if one.reason == "hourly_cap")
+        per_day[event.created_at.date()] += Counter(
+            verdict_on(event), notified=len(told), capped=len(stopped)
+        )
+        notified.update(told)
+        capped.update(stopped)
+    return {day: counts for day, counts in per_day.items() if counts}, notified, capped
+
+
+def verdict_on(event):
+    said = next(one for one in event.decisions if one["policy"] == "rule")
+    if said["reason"] is None:
+        return ["matched", "fired", *["held"] * ("waits" in said["detail"])]
+    stopped = {
+        "cooldown": ["matched", "cooled_down"],
+        "outside_window": ["matched", "skipped"],
+        "condition": [],
+    }
+    return stopped[said["reason"]]
+
+
+def loud(line, event):
+    at = line.settled_at or line.due_at
+    silences = Silence.objects.filter(starts_at__lte=at, ends_at__gt=at, subject__in=["", event.subject])
+    return not (event.silenced or silences.exists())
+
+
+def people_of(lines):
+    return {line.recipient.username if line.recipient else line.address for line in lines}
+
+
+def only(counts):
+    return +Counter({name: counts[name] for name in COUNTS})
+
+
+def of_each(report, name):
+    return +Counter({share.person: share.counts[name] for share in report.per_person})
