@@ -10,7 +10,7 @@ COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-ver
 # Without bytecode, every process that the tests start compiles the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint bench screenshot pins
+.PHONY: run test lint bench screenshot reasons pins
 
 run: $(VENV)/.base
 	@exec $(BIN)/notifyhub serve $(ARGS)
@@ -30,6 +30,9 @@ bench: $(VENV)/.dev
 
 screenshot: $(VENV)/.dev
 	$(BIN)/python -m docs.screenshot
+
+reasons: $(VENV)/.base
+	$(BIN)/python -m docs.reasons
 
 pins: | $(BIN)/python
 	$(PIP) uv

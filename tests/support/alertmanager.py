@@ -25,15 +25,18 @@ def find_alertmanager():
 class Alertmanager:
     def __init__(self):
         self.port = free_port()
-        self._started = datetime.now(UTC).isoformat()
+        # When each alert that is firing began, by its labels.
+        self._started = {}
 
     def fire(self, labels, annotations, **more):
-        alert = {"labels": labels, "annotations": annotations, "startsAt": self._started, **more}
+        start = self._started.setdefault(json.dumps(labels), datetime.now(UTC).isoformat())
+        alert = {"labels": labels, "annotations": annotations, "startsAt": start, **more}
         answer = self._ask("POST", "/api/v2/alerts", json.dumps([alert]))
         assert answer.status_code == 200, answer.content
 
     def resolve(self, labels, annotations):
         self.fire(labels, annotations, endsAt=datetime.now(UTC).isoformat())
+        del self._started[json.dumps(labels)]
 
     def is_ready(self):
         with suppress(OSError):
@@ -45,10 +48,14 @@ class Alertmanager:
         return ask(connection, method, path, body, {"Content-Type": "application/json"})
 
 
-@contextmanager
 def running_alertmanager(program, folder, url, key):
+    return running_with(program, folder, json.dumps(_configuration(url, key)))
+
+
+@contextmanager
+def running_with(program, folder, yaml):
     alertmanager, configuration = Alertmanager(), folder / "alertmanager.yml"
-    configuration.write_text(json.dumps(_configuration(url, key)))
+    configuration.write_text(yaml)
     options = [
         f"--config.file={configuration}",
         f"--storage.path={folder}",

@@ -1,0 +1,55 @@
+"""Writes reasons.md from the table of reasons. Run it with `make reasons`."""
+
+from pathlib import Path
+
+from apps.events.reasons import Reason
+
+PAGE = Path(__file__).with_name("reasons.md")
+
+# A decision, Explain's answer alone, or a ledger line with that outcome.
+_CODES_BY_PLACE = {
+    "decision": """
+        merged cell_off channel_off opted_out not_subscribed rules_only private rule_off condition cooldown
+        recipient_unknown acknowledged other_source level ceiling route_disabled not_eligible preset_off
+        filter no_targets silenced resolved outside_window rule_gone channel_gone
+    """,
+    "Explain": "other_event not_addressed",
+    "`held`": "quiet_hours",
+    "`skipped`": """
+        channel_off opted_out rule_off not_eligible silenced resolved author_gone tool_gone automation_gone
+        automation_off automation_declined outside_window hourly_cap rule_gone duplicate no_address no_device
+        device_gone recipient_gone no_longer_admin suppressed channel_gone already_read
+    """,
+    "`refused`": "author_not_admin no_grant attended_only not_the_owner not_on_events",
+    "`failed`": "run_ceiling automation_off channel_off suppressed",
+}
+
+_INTRODUCTION = """\
+<!-- Written by `make reasons` from apps/events/reasons.py. -->
+
+# Reasons
+
+Every "no" has a stable code, which the API gives as `reason`, and a sentence. A decision's own sentence may
+say more, such as which condition was not met. A code appears in one or more of these places:
+
+- **decision**: on the event's page, in its `decisions` and in [Explain](explain.md);
+- **Explain**: only there, since no event stores it;
+- **an outcome**, such as `skipped`: on a line of [the ledger](delivery.md) with that outcome. A route's
+  replayed line that meets a switch that is off is `failed` and not `skipped`, so it can be replayed again.
+
+| Code | Sentence | Appears as |
+|---|---|---|
+"""
+
+
+def places_of(reason: Reason) -> list[str]:
+    return [place for place, codes in _CODES_BY_PLACE.items() if reason in codes.split()]
+
+
+def page() -> str:
+    rows = (f"| `{one}` | {one.label} | {', '.join(places_of(one))} |\n" for one in sorted(Reason))
+    return _INTRODUCTION + "".join(rows)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())

@@ -1,0 +1,75 @@
+"""docs/alertmanager.md, read from the page itself and followed with a real Alertmanager."""
+
+import json
+import re
+
+from tests.support.alertmanager import find_alertmanager, running_with
+from tests.support.installation import CHECKOUT, Installation, eventually
+from tests.support.receivers import Mailbox
+from tests.support.remote import create, listed, wait_until_settled
+
+RECIPE = (CHECKOUT / "docs/alertmanager.md").read_text()
+
+
+def steps(stand_ins):
+    """Each request's path and body."""
+    for path, body in re.findall(r"```http\nPOST (\S+)\n\n(.*?)```", RECIPE, re.DOTALL):
+        for written, real in stand_ins.items():
+            body = body.replace(written, real)
+        yield path, json.loads(body)
+
+
+def configuration(hub, key):
+    [written] = re.findall(r"```yaml\n(.*?)```", RECIPE, re.DOTALL)
+    return written.replace("http://127.0.0.1:8000", hub.url).replace("YOUR_KEY", key)
+
+
+def alert(team, title):
+    return {"alertname": title, "team": team, "severity": "critical"}, {}
+
+
+def shown(slack):
+    return [request.json["text"] for request in slack.requests]
+
+
+def test_teams_hear_of_their_own_alerts_and_each_resolve_follows_its_firing(make_receiver, tmp_path):
+    program, db, web = find_alertmanager(), make_receiver(), make_receiver()
+    hooks = {"https://hooks.slack.com/services/DB": db.url, "https://hooks.slack.com/services/WEB": web.url}
+    *set_up, (_, silence) = steps(hooks)
+    disk, backup, slow = alert("db", "Disk"), alert("db", "Backup"), alert("web", "Slow")
+    with Mailbox() as mailbox, Installation(env={"EMAIL_URL": mailbox.url}) as hub:
+        key, *_, web_rule = (create(hub, path, **body) for path, body in set_up)
+
+        def taken_in(count):
+            eventually(lambda: len(listed(hub, "events?source=alertmanager")) == count)
+
+        with running_with(program, tmp_path, configuration(hub, key["key"])) as alertmanager:
+            alertmanager.fire(*disk)
+            alertmanager.fire(*slow)
+            taken_in(2)
+            quiet = create(hub, "silences", **silence)
+            alertmanager.fire(*backup)
+            alertmanager.resolve(*disk)
+            alertmanager.resolve(*slow)
+            taken_in(5)
+            assert hub.api("POST", f"silences/{quiet['id']}/end").status_code == 200
+
+            # The test cannot wait ten minutes.
+            sooner = {"escalation": web_rule["escalation"] | {"timeout_seconds": 1}}
+            assert hub.api("PATCH", f"rules/{web_rule['id']}", sooner).status_code == 200
+            alertmanager.resolve(*backup)
+            alertmanager.fire(*slow)
+            eventually(lambda: any("noor@example.com" in mail.recipients for mail in mailbox.messages))
+            alertmanager.resolve(*slow)
+            taken_in(8)
+        wait_until_settled(hub)
+        events = [
+            hub.api("GET", f"events/{one['uid']}").json() for one in listed(hub, "events?name=alert.firing")
+        ]
+
+    assert shown(db) == ["Disk", "Resolved: Disk"]
+    assert shown(web) == ["Slow", "Resolved: Slow"] * 2
+    on_call = [mail["Subject"] for mail in mailbox.messages if "noor@example.com" in mail.recipients]
+    assert on_call == ["Escalation: Slow", "Resolved: Slow"]
+    spared = [event["title"] for event in events for one in event["decisions"] if one["reason"] == "resolved"]
+    assert sorted(spared) == ["Disk", "Slow"]
