@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator
 from statistics import median
 
-from benchmarks.kit.load import PATIENCE_SECONDS, rate_beside_bare, webhook
+from benchmarks.kit.load import PATIENCE_SECONDS, rate_beside_bare
+from benchmarks.kit.wire import webhook
 from tests.support.installation import Installation, eventually
 from tests.support.remote import closed_window, create, listed, publish, remove_window
 
@@ -37,7 +38,7 @@ async def _lateness(hub: Installation, events: int) -> list[float]:
             # Each falls due at another point between two sweeps.
             await asyncio.sleep(number / events)
             start = time.perf_counter()
-            publish(hub, {"name": "trip.failed"})
+            publish(hub, {"name": "trip.failed", "title": f"tag-{number}"})
             await hook.wait_for(number + 1)
             late.append(time.perf_counter() - start - TIMEOUT_SECONDS)
     return late
@@ -50,7 +51,8 @@ async def _release_rate(hub: Installation, lines: int) -> float:
         fields = {"event": "trip.cancelled", "channels": ["office"], "window": closed_window()}
         rule = create(hub, "rules", name="Holding", **fields)
         for first in range(0, lines, 500):
-            publish(hub, [{"name": "trip.cancelled"}] * min(500, lines - first))
+            numbers = range(first, min(first + 500, lines))
+            publish(hub, [{"name": "trip.cancelled", "title": f"tag-{number}"} for number in numbers])
         start = time.perf_counter()
         await asyncio.to_thread(remove_window, hub, rule)
         await asyncio.to_thread(eventually, lambda: not listed(hub, "deliveries?outcome=held&limit=1"))

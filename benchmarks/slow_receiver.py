@@ -1,25 +1,51 @@
-"""A healthy webhook's rate while a second one, which gets the same events, answers at once or in 10 s."""
+"""The rate into a receiver that takes 100 ms, and a healthy channel's beside a dead one's long queue."""
 
 import asyncio
 from collections.abc import Iterator
+from statistics import median
 
-from benchmarks.kit.load import events_a_second, webhook
+from benchmarks.kit.load import ROUNDS, UNLISTED, events_a_second, intake_of
+from benchmarks.kit.wire import webhook
 from tests.support.installation import Installation
-from tests.support.remote import add_webhook
+from tests.support.receivers import free_port
+from tests.support.remote import add_webhook, listed, publish
+
+NEVER_SECONDS = 3600
 
 
 def measure(scale: float) -> Iterator[tuple[str, str]]:
-    events = round(10_000 * scale)
-    beside_quick = asyncio.run(_rate_beside(0, events))
-    yield "beside a quick receiver", f"{beside_quick:,.0f} events/s"
-    beside_slow = asyncio.run(_rate_beside(10, events))
-    yield "beside one that takes 10 s", f"{beside_slow:,.0f} events/s"
-    yield "ratio", f"{beside_slow / beside_quick:.2f}"
+    yield "a receiver that takes 100 ms", f"{asyncio.run(_slow_rate(round(20_000 * scale))):,.0f} events/s"
+    waiting, events = round(100_000 * scale), round(10_000 * scale)
+    for label, hangs in (("hangs", True), ("refuses connections", False)):
+        share = asyncio.run(_share_beside_dead(waiting, events, hangs=hangs))
+        yield f"beside one that {label}", f"{share:.2f} of its rate alone, with {waiting:,} lines waiting"
 
 
-async def _rate_beside(delay: float, events: int) -> float:
-    async with webhook() as healthy, webhook(delay) as neighbour:
+async def _slow_rate(events: int) -> float:
+    async with webhook(0.1) as hook:
         with Installation() as hub:
-            add_webhook(hub, neighbour.url, "other", name="neighbour", timeout_seconds=20)
-            add_webhook(hub, healthy.url, "other", name="healthy")
-            return await events_a_second(hub, healthy, events, per_request=100)
+            add_webhook(hub, hook.url, "alerts")
+            return await events_a_second(intake_of(hub), hook, events, 100)
+
+
+async def _share_beside_dead(waiting: int, events: int, *, hangs: bool) -> float:
+    """The dead channel's installation is paused while the other is measured, so that it costs that nothing."""
+    async with webhook() as healthy, webhook(NEVER_SECONDS) as hanging:
+        with Installation() as burdened, Installation() as alone:
+            dead_url = hanging.url if hangs else f"http://127.0.0.1:{free_port()}/"
+            add_webhook(burdened, dead_url, "other", name="dead")
+            for hub in (burdened, alone):
+                add_webhook(hub, healthy.url, "alerts")
+                await asyncio.to_thread(_fill, hub, waiting)
+            shares = []
+            for _ in range(ROUNDS):
+                beside = await events_a_second(intake_of(burdened), healthy, events, 100)
+                with burdened.paused():
+                    shares.append(beside / await events_a_second(intake_of(alone), healthy, events, 100))
+            assert listed(burdened, "deliveries?channel=dead&outcome=sending&limit=1")
+    return median(shares)
+
+
+def _fill(hub: Installation, events: int) -> None:
+    for first in range(0, events, 1000):
+        publish(hub, [{"name": UNLISTED}] * min(1000, events - first))

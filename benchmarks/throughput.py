@@ -1,22 +1,56 @@
-"""Events a second, from the first POST until a local webhook has seen them all, and peak memory."""
+"""Events a second into a local webhook, beside a real Alertmanager, and peak memory."""
 
 import asyncio
+import time
 from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from benchmarks.kit.load import events_a_second, webhook
+from benchmarks.kit.load import CONNECTIONS, Intake, events_a_second, intake_of
 from benchmarks.kit.memory import PeakMemory
+from benchmarks.kit.wire import post, request, webhook
+from tests.support.alertmanager import find_alertmanager, running_alertmanager
 from tests.support.installation import Installation
 from tests.support.remote import add_webhook
 
+ROUNDS = 3
+EVENTS = {1: 5_000, 100: 20_000}
+
 
 def measure(scale: float) -> Iterator[tuple[str, str]]:
-    for per_request, events in ((1, 3_000), (100, 20_000)):
-        with Installation() as hub, PeakMemory(hub.pids) as memory:
-            rate = asyncio.run(_rate(hub, round(events * scale), per_request))
-        yield f"{per_request} a request", f"{rate:,.0f} events/s in {memory.megabytes:.0f} MB"
+    for per_request, events in EVENTS.items():
+        rounds = [asyncio.run(_round(round(events * scale), per_request)) for _ in range(ROUNDS)]
+        own, peer, megabytes = (median(figures) for figures in zip(*rounds, strict=True))
+        share = median(one / other for one, other, _ in rounds)
+        yield f"{per_request} a request", f"{own:,.0f} events/s, {share:.2f} of Alertmanager's {peer:,.0f}"
+        yield "  memory", f"{megabytes:.0f} MB"
+    yield "the load generator alone", f"{asyncio.run(_generator_rate(round(50_000 * scale))):,.0f} requests/s"
 
 
-async def _rate(hub: Installation, events: int, per_request: int) -> float:
+async def _round(events: int, per_request: int) -> tuple[float, float, float]:
+    """Both start afresh and take turns, so that a busy moment weighs on both."""
     async with webhook() as hook:
-        add_webhook(hub, hook.url, "other")
-        return await events_a_second(hub, hook, events, per_request)
+        with Installation() as hub, PeakMemory(hub.pids) as memory:
+            add_webhook(hub, hook.url, "alerts")
+            own = await events_a_second(intake_of(hub), hook, events, per_request)
+        with (
+            TemporaryDirectory() as folder,
+            running_alertmanager(find_alertmanager(), Path(folder), hook.url, "key") as peer,
+        ):
+            intake = Intake(peer.port, "/api/v2/alerts", {}, _alert)
+            return own, await events_a_second(intake, hook, events, per_request), memory.megabytes
+
+
+def _alert(tag: str) -> dict[str, Any]:
+    return {"labels": {"alertname": "DiskFull", "instance": tag}, "annotations": {"summary": "The disk is full"}}
+
+
+async def _generator_rate(requests: int) -> float:
+    """The sender straight into the webhook: what no figure here can pass."""
+    async with webhook() as hook:
+        ready = iter([request("/", [_alert(f"tag-{number}")], {}) for number in range(requests)])
+        start = time.perf_counter()
+        await asyncio.gather(*(post(hook.port, ready) for _ in range(CONNECTIONS)))
+        return requests / (time.perf_counter() - start)

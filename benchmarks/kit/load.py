@@ -15,6 +15,8 @@ from tests.support.remote import add_webhook
 CONNECTIONS = 8
 ROUNDS = 5
 PATIENCE_SECONDS = 600
+# A name that no catalog has, so its type is `other`.
+UNLISTED = "van.moved"
 
 _numbers = count()
 
@@ -68,14 +70,14 @@ async def delays(intake: Intake, hook: Webhook, events: int, per_second: float) 
     return [hook.seen[number] - at for number, at in posted.items()]
 
 
-async def rate_beside_bare(hub: Installation, events: int, name: str = "alert.firing") -> float:
+async def rate_beside_bare(hub: Installation, events: int) -> float:
     """Its rate over a new installation's. They take turns, so that a busy moment weighs on both."""
     async with webhook() as hook:
         with Installation() as bare:
             for one in (hub, bare):
-                add_webhook(one, hook.url, one.api("GET", f"catalog/{name}").json()["type"])
+                add_webhook(one, hook.url, "other")
             rounds = [
-                [await events_a_second(intake_of(one, name), hook, events, 100) for one in (hub, bare)]
+                [await events_a_second(intake_of(one, UNLISTED), hook, events, 100) for one in (hub, bare)]
                 for _ in range(ROUNDS)
             ]
     return median(own / plain for own, plain in rounds)

@@ -18,9 +18,13 @@ class Webhook:
     """Notes when it first saw each event, which it knows by the text `tag-N`. A resend counts for nothing."""
 
     def __init__(self, delay: float) -> None:
-        self.url = ""
+        self.port = 0
         self.delay = delay
         self.seen: dict[int, float] = {}
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}/"
 
     async def wait_for(self, count: int) -> None:
         while len(self.seen) < count:
@@ -58,7 +62,7 @@ class _Connection(asyncio.Protocol):
 async def webhook(delay: float = 0) -> AsyncIterator[Webhook]:
     hook, loop = Webhook(delay), asyncio.get_running_loop()
     with closing(await loop.create_server(lambda: _Connection(hook), "127.0.0.1", 0, backlog=4096)) as server:
-        hook.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/"
+        hook.port = server.sockets[0].getsockname()[1]
         yield hook
 
 

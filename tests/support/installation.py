@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from http.client import HTTPConnection, HTTPMessage
 from pathlib import Path
@@ -132,6 +132,18 @@ class Installation:
         for process in self.processes:
             process.wait()
         self.processes = []
+
+    @contextmanager
+    def paused(self):
+        """Every process stands still, by SIGSTOP."""
+        pids = self.pids
+        for pid in pids:
+            os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            for pid in pids:
+                os.kill(pid, signal.SIGCONT)
 
     def close(self):
         """End every process, and delete the home and the database."""
