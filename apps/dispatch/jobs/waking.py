@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,9 @@ from apps.dispatch.jobs.trouble import Trouble
 
 # The first wake-up goes at once. Those that follow within this time go as one.
 GAP_SECONDS = 0.02
+# At this many a second the courier finds new lines whenever it records results, and a task is mere cost.
+BUSY_PER_SECOND = 75
+BUSY_GAP_SECONDS = 0.1
 REST_AFTER_FAILURE_SECONDS = 1
 
 
@@ -19,7 +23,7 @@ class Waker:
     def __init__(self, send: Callable[[Work], None]) -> None:
         self.worker_is_here = False
         self._send = send
-        self._wanted: set[Work] = set()
+        self._wanted: Counter[Work] = Counter()
         self._change = threading.Condition()
         self._thread: threading.Thread | None = None
         self._trouble = Trouble("Waking the workers")
@@ -28,24 +32,26 @@ class Waker:
         if not (self.worker_is_here or settings.REDIS_URL):
             return  # No other process hears this one's memory. The server's sweep finds the work.
         with self._change:
-            self._wanted.add(work)
+            self._wanted[work] += 1
             self._change.notify()
             if not (self._thread and self._thread.is_alive()):  # A fork leaves threads behind.
                 self._thread = threading.Thread(target=self._run, name="waker", daemon=True)
                 self._thread.start()
 
     def _run(self) -> None:
+        gap = GAP_SECONDS
         while True:
             wanted = self._take_wanted()
             with self._trouble:
                 for work in wanted:
                     self._send(work)
-            time.sleep(REST_AFTER_FAILURE_SECONDS if self._trouble.ongoing else GAP_SECONDS)
+            gap = BUSY_GAP_SECONDS if wanted[Work.DELIVER] > BUSY_PER_SECOND * gap else GAP_SECONDS
+            time.sleep(REST_AFTER_FAILURE_SECONDS if self._trouble.ongoing else gap)
 
-    def _take_wanted(self) -> set[Work]:
+    def _take_wanted(self) -> Counter[Work]:
         with self._change:
             self._change.wait_for(lambda: self._wanted)
-            wanted, self._wanted = self._wanted, set()
+            wanted, self._wanted = self._wanted, Counter()
         return wanted
 
 
