@@ -29,7 +29,7 @@ async def _slow_rate(events: int) -> float:
 
 
 async def _share_beside_dead(waiting: int, events: int, *, hangs: bool) -> float:
-    """The dead channel's installation is paused while the other is measured, so that it costs that nothing."""
+    """The dead channel's installation is paused while the other is measured, which it must not slow."""
     async with webhook() as healthy, webhook(NEVER_SECONDS) as hanging:
         with Installation() as burdened, Installation() as alone:
             dead_url = hanging.url if hangs else f"http://127.0.0.1:{free_port()}/"

@@ -44,7 +44,10 @@ async def _round(events: int, per_request: int) -> tuple[float, float, float]:
 
 
 def _alert(tag: str) -> dict[str, Any]:
-    return {"labels": {"alertname": "DiskFull", "instance": tag}, "annotations": {"summary": "The disk is full"}}
+    return {
+        "labels": {"alertname": "DiskFull", "instance": tag},
+        "annotations": {"summary": "The disk is full"},
+    }
 
 
 async def _generator_rate(requests: int) -> float:
