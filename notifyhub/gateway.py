@@ -6,11 +6,10 @@ from dataclasses import asdict
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-import orjson
 from a2wsgi import WSGIMiddleware
 from a2wsgi.asgi_typing import Receive, Send
 
-from apps.base.documents import check_size
+from apps.base.documents import as_bytes, check_size
 from apps.base.errors import Refusal, Unavailable
 
 THREADS = 8
@@ -82,7 +81,7 @@ class Gateway:
 
 
 async def answer(send: Send, status: int, content: object) -> None:
-    body = orjson.dumps(content)
+    body = as_bytes(content)
     headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
     if status == Unavailable.status:
         headers.append((b"retry-after", b"1"))

@@ -1,4 +1,4 @@
-"""Writes to the hot tables. `bulk_create` compiles SQL for every value, which costs more than the write."""
+"""Sets of rows in and out of the hot tables. The ORM's work for each value costs more than the database's."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -7,8 +7,11 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from django.db import connection, models
+from django.db import DEFAULT_DB_ALIAS, connection, models
 from django.db.models.base import ModelState
+
+from apps.base import sql
+from apps.base.documents import as_text
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -29,6 +32,21 @@ def unsaved(model: type[Row], **values: Any) -> Row:
     return row
 
 
+def load(model: type[Row], keys: Sequence[int | str], without: tuple[str, ...] = ()) -> dict[Any, Row]:
+    """`defer(*without).in_bulk(keys)`."""
+    select, names, converters = _reader(model, without)
+    found = {}
+    for record in sql.run(f"{select} IN ({sql.marks(len(keys))})", *keys):
+        row = model.__new__(model)
+        row.__dict__ = values = dict(zip(names, record, strict=False))
+        for name, convert, column in converters:
+            values[name] = convert(values[name], column, connection)
+        row._state = ModelState()
+        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+        found[row.pk] = row
+    return found
+
+
 def insert(rows: Sequence[models.Model]) -> None:
     """Write unsaved rows of one model, in order, in one statement. Generated ids are not read back."""
     if not rows:
@@ -36,11 +54,10 @@ def insert(rows: Sequence[models.Model]) -> None:
     table, fields = rows[0]._meta.db_table, _given_fields(type(rows[0]))
     columns = ", ".join(f'"{field.column}"' for field in fields)
     if connection.vendor == "postgresql":
-        _run_once(f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {_unpacked(table)}", rows, fields)
+        statement = f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {_unpacked(table)}"
+        sql.run_planned(statement, _packed(rows, fields))
     else:
-        _run_for_each(
-            f"INSERT INTO {table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})", rows, fields
-        )
+        _run_for_each(f"INSERT INTO {table} ({columns}) VALUES ({sql.marks(len(fields))})", rows, fields)
 
 
 def update(rows: Sequence[models.Model], *names: str) -> None:
@@ -53,7 +70,7 @@ def update(rows: Sequence[models.Model], *names: str) -> None:
     if connection.vendor == "postgresql":
         changes = ", ".join(f"{column} = given.{column}" for column in columns)
         source = f"{_unpacked(table)} AS given WHERE {table}.{key} = given.{key}"
-        _run_once(f"UPDATE {table} SET {changes} FROM {source}", rows, [*fields, meta.pk])
+        sql.run(f"UPDATE {table} SET {changes} FROM {source}", _packed(rows, [*fields, meta.pk]))
     else:
         changes = ", ".join(f"{column} = %s" for column in columns)
         _run_for_each(f"UPDATE {table} SET {changes} WHERE {key} = %s", rows, [*fields, meta.pk])
@@ -69,6 +86,22 @@ def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], dict[str, Call
 
 
 @cache
+def _reader(model: type[models.Model], without: tuple[str, ...]) -> tuple[str, list[str], list[Any]]:
+    """The start of the statement, the names of its values, and how Django would convert each."""
+    meta: Any = model._meta
+    fields = [field for field in meta.concrete_fields if field.name not in without]
+    converters = [
+        (field.attname, convert, column)
+        for field in fields
+        if (column := field.cached_col)
+        for convert in connection.ops.get_db_converters(column) + column.get_db_converters(connection)
+    ]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    select = f"SELECT {columns} FROM {meta.db_table} WHERE {meta.pk.column}"
+    return select, [field.attname for field in fields], converters
+
+
+@cache
 def _given_fields(model: type[models.Model]) -> list[Any]:
     return [field for field in model._meta.concrete_fields if not isinstance(field, models.AutoField)]
 
@@ -77,12 +110,10 @@ def _unpacked(table: str) -> str:
     return f"json_populate_recordset(NULL::{table}, %s)"
 
 
-def _run_once(statement: str, rows: Sequence[models.Model], fields: list[Any]) -> None:
+def _packed(rows: Sequence[models.Model], fields: list[Any]) -> str:
     """On PostgreSQL all rows travel as one JSON parameter."""
     names, values = [field.column for field in fields], attrgetter(*(field.attname for field in fields))
-    records = json.dumps([dict(zip(names, values(row), strict=True)) for row in rows], default=str)
-    with connection.cursor() as cursor:
-        cursor.execute(statement, [records])
+    return as_text([dict(zip(names, values(row), strict=False)) for row in rows])
 
 
 def _run_for_each(statement: str, rows: Sequence[models.Model], fields: list[Any]) -> None:

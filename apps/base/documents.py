@@ -6,6 +6,8 @@ import re
 import sys
 from typing import Any
 
+import msgspec
+
 from apps.base.errors import Invalid, TooLarge
 
 REQUEST_MEGABYTES = 10
@@ -14,6 +16,8 @@ NESTING = 32
 
 # PostgreSQL stores no NUL, and UTF-8 has no form for a lone surrogate.
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+_encoder = msgspec.json.Encoder(enc_hook=lambda text: str.__str__(str(text)))
 
 
 def parse(body: bytes) -> Any:
@@ -31,6 +35,15 @@ def parse(body: bytes) -> Any:
     except UnicodeDecodeError as error:
         detail = f"The body is not UTF-8 at byte {error.start}. Encode it as UTF-8."
     raise Invalid(detail, code="parse_error")
+
+
+def as_bytes(document: object) -> bytes:
+    """Compact JSON of what holds no lone surrogate. Times and UUIDs become text."""
+    return _encoder.encode(document)
+
+
+def as_text(document: object) -> str:
+    return as_bytes(document).decode()
 
 
 def _whole_number(digits: str) -> float:

@@ -7,6 +7,8 @@ from django.db import connection
 from django.db.models import Model, QuerySet
 from django.db.models.query import RelatedPopulator  # type: ignore[attr-defined]
 
+from apps.base import sql
+
 Row = TypeVar("Row", bound=Model)
 
 
@@ -18,9 +20,7 @@ class Prepared(Generic[Row]):
 
     def first(self, *values: Any) -> Row | None:
         compiler, statement, populator = self._compiled
-        with connection.cursor() as cursor:
-            cursor.execute(statement, values)
-            rows = cursor.fetchall()
+        rows = sql.run_planned(statement, *values)
         found: list[Row] = []
         for row in compiler.results_iter([rows[:1]]):
             populator.populate(row, found)

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.db import connection
-
+from apps.base import sql
 from apps.catalog.policy import Catalog, load_catalog
 from apps.delivery.devices import devices_by_person
 from apps.delivery.models import Channel
@@ -33,19 +32,17 @@ class Setup:
         return self.routing, self.presets, self.rules
 
 
+_VERSION = "SELECT settings_version, slug FROM workspaces_workspace WHERE id = %s"
+
 _setups: dict[int, Setup] = {}
 
 
 def current(workspace_id: int) -> Setup:
     """The workspace's setup, for one cheap query while nothing has changed."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT settings_version, slug FROM workspaces_workspace WHERE id = %s", [workspace_id]
-        )
-        row = cursor.fetchone()
-    if row is None:
+    rows = sql.run_planned(_VERSION, workspace_id)
+    if not rows:
         raise no_such_workspace()
-    version, slug = row
+    version, slug = rows[0]
     setup = _setups.get(workspace_id)
     if setup is None or setup.version != version:
         setup = _setups[workspace_id] = Setup(

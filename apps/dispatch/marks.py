@@ -35,6 +35,8 @@ def read_marks(keys: Collection[str]) -> dict[str, Mark]:
 
 
 def save_marks(marks: Mapping[str, Mark]) -> None:
+    if not marks:
+        return
     models.Mark.objects.bulk_create(
         [models.Mark(key=key, value=mark.value, expires_at=mark.expires_at) for key, mark in marks.items()],
         update_conflicts=True,

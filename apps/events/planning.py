@@ -64,9 +64,12 @@ class Mark:
     expires_at: datetime
 
 
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+
+
 def digest(*parts: Any) -> str:
     """A short key that is equal only for equal `parts`, whatever characters they hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_canonical(parts).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True, slots=True)

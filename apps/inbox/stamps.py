@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from django.db import connection, transaction
 from django.db.models import Q
 
+from apps.base import sql
 from apps.inbox.models import Clock, Item
 
 _NEXT_STAMP = {
@@ -47,7 +48,7 @@ class Horizon(NamedTuple):
 
 def take() -> int:
     """A stamp for the items whose read state the current transaction changes."""
-    return int(_row(_NEXT_STAMP[connection.vendor])[0])
+    return int(sql.run_planned(_NEXT_STAMP[connection.vendor])[0][0])
 
 
 def horizon() -> Horizon:
@@ -92,7 +93,5 @@ def _has_clusters() -> bool:
     return bool(_row(f"SELECT EXISTS (SELECT FROM pg_attribute WHERE {column})")[0])
 
 
-def _row(sql: str) -> tuple[Any, ...]:
-    with connection.cursor() as cursor:
-        cursor.execute(sql)
-        return tuple(cursor.fetchone())
+def _row(statement: str) -> tuple[Any, ...]:
+    return tuple(sql.run(statement)[0])

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from time import perf_counter
 
+import uvloop
 from django.utils import timezone
 
 from apps.delivery.answers import Answer, TryAgain
@@ -41,7 +42,7 @@ class SendingLoop:
         self._batches: asyncio.Queue[Batch] = asyncio.Queue()
         running: Future[asyncio.AbstractEventLoop] = Future()
         self._thread = threading.Thread(
-            target=asyncio.run, args=[self._serve(running)], name="courier", daemon=True
+            target=uvloop.run, args=[self._serve(running)], name="courier", daemon=True
         )
         self._thread.start()
         self._loop = running.result()

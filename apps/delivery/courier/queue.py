@@ -12,6 +12,7 @@ from uuid import UUID
 
 from django.db import connection
 
+from apps.base import sql
 from apps.delivery import carriers
 from apps.delivery.courier import results
 from apps.delivery.courier.work import Claim, Result, Terms
@@ -109,7 +110,7 @@ class DueLane:
 
 def due_lanes(now: datetime) -> list[DueLane]:
     """The lanes that have a line due and are not paused. It takes no lock."""
-    rows = _run(_DUE_LANES, _stored(now), _stored(now))
+    rows = sql.run(_DUE_LANES, _stored(now), _stored(now))
     return [DueLane(key, max(_moment(time) for time in times if time)) for key, *times in rows]
 
 
@@ -120,25 +121,25 @@ def claim(lane: str, terms: Terms, room: int, now: datetime) -> list[Claim]:
     """
     rate = terms.rate_per_second
     limit = min(room, max(int(rate * TURN_SECONDS), 1)) if rate else room
-    rows = _run(_locking(_DUE_LINES), lane, _stored(now), lane, _stored(now), limit)
+    rows = sql.run(_locking(_DUE_LINES), lane, _stored(now), lane, _stored(now), limit)
     if not rows or (rate and not _take_turn(lane, len(rows) / rate, now)):
         return []
     token = secrets.randbits(63)
     lease_end = now + timedelta(seconds=terms.timeout_seconds + LEASE_MARGIN_SECONDS)
     ids = ", ".join(f"{row[0]:d}" for row in rows)
-    _run(_LEASE.format(ids=ids), token, _stored(now), _stored(lease_end))
+    sql.run(_LEASE.format(ids=ids), token, _stored(now), _stored(lease_end))
     return [_as_claim(row, token) for row in rows]
 
 
 def lock_single_lines(lane: str, limit: int, now: datetime) -> list[tuple[int, int, str]]:
     """The id, workspace and policy of the lane's due lines that carry no others."""
-    return _run(_locking(_SINGLE_LINES), lane, _stored(now), limit)
+    return sql.run(_locking(_SINGLE_LINES), lane, _stored(now), limit)
 
 
 def record(finished: Sequence[Result]) -> set[int]:
     """Write the results whose token still holds, and answer with the ids of their lines."""
     statement = _RECORD.format(results=_UNPACK_RESULTS[connection.vendor])
-    recorded = {line_id for (line_id,) in _run(statement, json.dumps([_as_row(one) for one in finished]))}
+    recorded = {line_id for (line_id,) in sql.run(statement, json.dumps([_as_row(one) for one in finished]))}
     for result in finished:
         if result.claim.carries and result.claim.line_id in recorded:
             carriers.share_fate(result)
@@ -147,12 +148,12 @@ def record(finished: Sequence[Result]) -> set[int]:
 
 def pause(lane: str, until: datetime) -> None:
     """Rest the lane. A pause is only ever lengthened."""
-    _run(_PAUSE, lane, _stored(until))
+    sql.run(_PAUSE, lane, _stored(until))
 
 
 def _take_turn(lane: str, seconds: float, now: datetime) -> bool:
     """Use the lane for the next `seconds`, unless another worker already does."""
-    return bool(_run(_TAKE_TURN, lane, _stored(now + timedelta(seconds=seconds)), _stored(now)))
+    return bool(sql.run(_TAKE_TURN, lane, _stored(now + timedelta(seconds=seconds)), _stored(now)))
 
 
 def _as_claim(row: Sequence[Any], token: int) -> Claim:
@@ -188,12 +189,6 @@ def _locking(query: str) -> str:
     return (
         f"{query} FOR UPDATE SKIP LOCKED" if connection.features.has_select_for_update_skip_locked else query
     )
-
-
-def _run(statement: str, *parameters: Any) -> list[Any]:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, parameters)
-        return cursor.fetchall() if cursor.description else []
 
 
 def _stored(moment: datetime) -> str:

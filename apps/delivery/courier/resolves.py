@@ -8,12 +8,11 @@ So whichever of them ends last sees that the others have.
 from collections.abc import Sequence
 from datetime import datetime
 
-from django.db import connection
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from apps.base import bulk
+from apps.base import bulk, sql
 from apps.base.wake import Work, wake
 from apps.delivery.courier.work import Result
 from apps.delivery.models import WAITING, Line, Outcome
@@ -63,9 +62,7 @@ def line_up(workspace_id: int, channel_id: int | None) -> None:
 
 
 def _waiting_for(line_ids: Sequence[int]) -> list[int]:
-    with connection.cursor() as cursor:
-        cursor.execute(_WAITING_FOR.format(ids=", ".join(f"{pk:d}" for pk in line_ids)))
-        return [pk for (pk,) in cursor.fetchall()]
+    return [pk for (pk,) in sql.run(_WAITING_FOR.format(ids=", ".join(f"{pk:d}" for pk in line_ids)))]
 
 
 def _move(resolves: QuerySet[Line]) -> None:

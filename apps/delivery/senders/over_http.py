@@ -1,11 +1,9 @@
 """Posting through the guard, and what each answer means."""
 
-import json
 import os
 from collections.abc import Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
-from typing import Any
 
 import aiohttp
 from django.core.exceptions import ImproperlyConfigured
@@ -15,10 +13,6 @@ from apps.delivery.answers import Answer, Delivered, Failed, Gone, Refused, TryA
 from apps.delivery.guard import AddressRefused, Outbound, Response
 
 LONGEST_PAUSE_SECONDS = 3600
-
-
-def as_json(payload: Mapping[str, Any]) -> bytes:
-    return json.dumps(payload, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 async def post_json(outbound: Outbound, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:

@@ -7,12 +7,13 @@ import http_ece
 from cryptography.hazmat.primitives.asymmetric.ec import SECP256R1, generate_private_key
 from django.utils.http import urlsafe_base64_decode
 
+from apps.base.documents import as_bytes
 from apps.delivery import vapid
 from apps.delivery.answers import Answer, Failed, Gone
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
 from apps.delivery.models import Channel, Device
-from apps.delivery.senders.over_http import as_json, post
+from apps.delivery.senders.over_http import post
 from apps.delivery.senders.sender import Sender
 from apps.events.levels import Level
 from apps.events.reasons import Reason
@@ -53,11 +54,11 @@ def _payload(message: Message) -> dict[str, Any]:
 
 def _fit(payload: dict[str, Any]) -> bytes:
     """As JSON, with as much of the body as fits. A character takes from one to six bytes there."""
-    if len(whole := as_json(payload)) <= MAX_BYTES:
+    if len(whole := as_bytes(payload)) <= MAX_BYTES:
         return whole
 
     def cut(length: int) -> bytes:
-        return as_json(payload | {"body": payload["body"][:length] + "…"})
+        return as_bytes(payload | {"body": payload["body"][:length] + "…"})
 
     return cut(bisect_right(range(1, MAX_BYTES), MAX_BYTES, key=lambda length: len(cut(length))))
 

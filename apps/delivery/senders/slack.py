@@ -5,11 +5,12 @@ import re
 from typing import Any
 from urllib.parse import quote
 
+from apps.base.documents import as_bytes
 from apps.delivery.answers import Answer, Failed, Gone
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
-from apps.delivery.senders.over_http import as_json, post_json
+from apps.delivery.senders.over_http import post_json
 from apps.delivery.senders.sender import Sender
 
 HEADER_LIMIT = 150
@@ -28,7 +29,7 @@ HOOK_IS_GONE = {
 
 
 async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
-    answer = await post_json(outbound, channel.url, as_json(_payload(message)), {})
+    answer = await post_json(outbound, channel.url, as_bytes(_payload(message)), {})
     if isinstance(answer, Failed) and answer.detail.strip() in HOOK_IS_GONE:
         return Gone(answer.detail, answer.status)
     return answer

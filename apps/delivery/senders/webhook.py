@@ -8,17 +8,18 @@ from typing import Any
 from django.utils import timezone
 from standardwebhooks import Webhook
 
+from apps.base.documents import as_bytes
 from apps.delivery.answers import Answer
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
-from apps.delivery.senders.over_http import as_json, post_json
+from apps.delivery.senders.over_http import post_json
 from apps.delivery.senders.sender import Sender
 from apps.events.models import Event
 
 
 async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
-    body = as_json(message.payload or _payload(message))
+    body = as_bytes(message.payload or _payload(message))
     signature = _signature(channel.secret, message.delivery_id, body)
     return await post_json(outbound, channel.url, body, channel.headers | signature)
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -31,11 +32,12 @@ def take_together(posts: Sequence[Post]) -> list[Reply | None]:
     """A reply for each post, or None for one that is refused whole. The API's own view tells it why."""
     replies: list[Reply | None] = [None] * len(posts)
     by_workspace = _admit(posts)
-    with transaction.atomic():
+    # One workspace's events have their own transaction, and another around it would cost two statements.
+    with transaction.atomic() if len(by_workspace) > 1 else nullcontext():
         for workspace in sorted(by_workspace, key=lambda one: one.pk):
             submissions = by_workspace[workspace]
             events = [event for submission in submissions.values() for event in submission.events]
-            results = iter(pipeline.ingest(workspace, events))
+            results = iter(pipeline.ingest_whole(workspace, events))
             for position, submission in submissions.items():
                 replies[position] = submission.reply(list(islice(results, len(submission.events))))
     return replies

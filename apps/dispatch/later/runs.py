@@ -8,10 +8,10 @@ from django.db import transaction
 from django.db.models import F, Min, QuerySet
 from django.utils import timezone
 
+from apps.base.documents import as_bytes
 from apps.delivery import carriers, troubles
 from apps.delivery.models import UNDELIVERED, Line, Outcome
 from apps.delivery.models.line import automation_lane, end_of_lane
-from apps.delivery.senders.over_http import as_json
 from apps.dispatch.facts import Setup, current
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.sending.automations import item_of
@@ -83,7 +83,7 @@ def _gather(lane: str, automation: Automation | None, setup: Setup, now: datetim
             batch.barred[stops.outcome_of(reason, params), reason].append(line.pk)
             continue
         batch.due = batch.due or (line.due_at or now) <= now
-        batch.size += len(as_json(item_of(line.event)))
+        batch.size += len(as_bytes(item_of(line.event)))
         if not batch.due or (batch.line_ids and batch.size > MOST_RUN_BYTES):
             break
         batch.line_ids.append(line.pk)

@@ -26,39 +26,44 @@ from apps.events.incoming import Incoming, Rejected, Result
 from apps.events.models import Audience
 from apps.workspaces.models import Workspace
 
+Batch = Sequence[Incoming | Rejected]
+
 _ROWS_PER_TRANSACTION = 20_000
 _RACES = 10
 
 
-def ingest(
-    workspace: Workspace, events: Sequence[Incoming | Rejected], now: datetime | None = None
-) -> list[Result]:
+def ingest(workspace: Workspace, events: Batch, now: datetime | None = None) -> list[Result]:
     """Take events in, and answer for each in order. Inside a transaction, they become part of it."""
     setup = current(workspace.pk)
-    return [result for batch in _batches(events, setup) for result in _take_in_turn(batch, setup, now)]
+    return [result for batch in _batches(events, setup) for result in _in_turn([batch], setup, now)]
 
 
-def _take(batch: Sequence[Incoming | Rejected], setup: Setup, now: datetime | None) -> list[Result]:
+def ingest_whole(workspace: Workspace, events: Batch) -> list[Result]:
+    """As `ingest`, but in one transaction however many rows it takes, so that all are stored or none."""
+    setup = current(workspace.pk)
+    return _in_turn(list(_batches(events, setup)), setup, None)
+
+
+def _take(batch: Batch, setup: Setup, now: datetime) -> list[Result]:
     """The pipeline, in order."""
-    with transaction.atomic():
-        now = now or timezone.now()
-        known = known_identities(batch, setup.facts.workspace_id)
-        entries = classify(batch, known, setup, now)
-        drafts = [entry for entry in entries if isinstance(entry, Draft)]
-        marks = lock_marks(mark_keys(drafts, setup))
-        marks = plan(drafts, setup, marks, find_opened(drafts, setup.catalog), now)
-        pin_windows(drafts, setup, now)
-        lock_repeated(drafts)
-        marks |= release(drafts, setup, lock_marks(cap_keys(drafts, now)), now)
-        commit(drafts, marks, now)
+    known = known_identities(batch, setup.facts.workspace_id)
+    entries = classify(batch, known, setup, now)
+    drafts = [entry for entry in entries if isinstance(entry, Draft)]
+    marks = lock_marks(mark_keys(drafts, setup))
+    marks = plan(drafts, setup, marks, find_opened(drafts, setup.catalog), now)
+    pin_windows(drafts, setup, now)
+    lock_repeated(drafts)
+    marks |= release(drafts, setup, lock_marks(cap_keys(drafts, now)), now)
+    commit(drafts, marks, now)
     return [entry.result() if isinstance(entry, Draft) else entry for entry in entries]
 
 
-def _take_in_turn(batch: Sequence[Incoming | Rejected], setup: Setup, now: datetime | None) -> list[Result]:
+def _in_turn(batches: Sequence[Batch], setup: Setup, now: datetime | None) -> list[Result]:
     """Nothing is locked to find duplicates. If another request stores an id first, start over and see it."""
     for _ in range(_RACES):
         try:
-            return _take(batch, setup, now)
+            with transaction.atomic():
+                return [result for batch in batches for result in _take(batch, setup, now or timezone.now())]
         except Outdated:
             setup = current(setup.facts.workspace_id)
         except DatabaseError as error:
@@ -67,7 +72,7 @@ def _take_in_turn(batch: Sequence[Incoming | Rejected], setup: Setup, now: datet
     raise Unavailable("Other requests are storing the same events. Send these again in a moment.")
 
 
-def _batches(events: Sequence[Incoming | Rejected], setup: Setup) -> Iterator[Sequence[Incoming | Rejected]]:
+def _batches(events: Batch, setup: Setup) -> Iterator[Batch]:
     """A batch also ends before a resolve of one of its own events, which must be stored to be found."""
     batch: list[Incoming | Rejected] = []
     topics: set[tuple[str, str, str]] = set()

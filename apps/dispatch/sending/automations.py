@@ -14,9 +14,8 @@ from apps.delivery.senders.webhook import payload_of
 from apps.dispatch import facts
 from apps.dispatch.sending.channels import why_closed
 from apps.dispatch.sending.dead_end import DeadEnd
-from apps.dispatch.sending.messages import inbox_url, message_of, send_on
+from apps.dispatch.sending.messages import events_of, inbox_url, message_of, send_on
 from apps.dispatch.sending.routes import author_of, rendered, stop
-from apps.dispatch.sending.rows import events_of
 from apps.dispatch.sending.tools import TOOL_TERMS, Caller
 from apps.events.models import Event
 from apps.events.reasons import Reason

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from uuid import UUID
 
+from apps.base.bulk import load
 from apps.delivery import troubles
 from apps.delivery.courier.results import CHANNEL_WAITS, TOOL_WAITS
 from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
@@ -15,7 +16,6 @@ from apps.dispatch.sending import routes
 from apps.dispatch.sending.dead_end import DeadEnd
 from apps.dispatch.sending.messages import message_of, send_on
 from apps.dispatch.sending.readers import check_readers
-from apps.dispatch.sending.rows import load
 from apps.dispatch.sending.summaries import messages_for
 from apps.events.models import Event
 from apps.events.planning import Policy

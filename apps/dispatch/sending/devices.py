@@ -8,6 +8,7 @@ from uuid import UUID
 
 from django.db.models import F
 
+from apps.base.bulk import load
 from apps.delivery import troubles, vapid
 from apps.delivery.answers import Gone
 from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
@@ -19,7 +20,6 @@ from apps.dispatch.sending.channels import why_closed
 from apps.dispatch.sending.dead_end import DeadEnd
 from apps.dispatch.sending.messages import send_on
 from apps.dispatch.sending.readers import check_readers
-from apps.dispatch.sending.rows import load
 from apps.dispatch.sending.summaries import messages_for
 from apps.events.models import Event
 from apps.events.reasons import Reason

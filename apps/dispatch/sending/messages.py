@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from uuid import UUID
 
+from apps.base.bulk import load
 from apps.base.links import absolute
 from apps.delivery import senders
 from apps.delivery.answers import Answer, Refused
@@ -16,6 +18,10 @@ from apps.events.models import Event
 from apps.events.planning import Policy
 
 WITHHELD = "The event is personal, so the answer is not kept."
+
+
+def events_of(claims: Sequence[Claim]) -> dict[UUID, Event]:
+    return load(Event, list({claim.event_id.hex for claim in claims}), without=("decisions",))
 
 
 def inbox_url(event: Event, item_id: int | None = None) -> str:

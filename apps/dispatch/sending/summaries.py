@@ -12,7 +12,7 @@ from apps.delivery.courier.work import Claim, Destination, Skip
 from apps.delivery.message import Message
 from apps.delivery.summary import sum_up
 from apps.dispatch import facts
-from apps.dispatch.sending.rows import events_of
+from apps.dispatch.sending.messages import events_of
 from apps.events.models import Event
 
 # Gives each claim's message, or why it may no longer go, in their order.

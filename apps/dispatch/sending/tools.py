@@ -12,9 +12,8 @@ from apps.delivery.courier.results import TOOL_WAITS
 from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
 from apps.delivery.models.line import connector_lane
 from apps.dispatch import facts
-from apps.dispatch.sending.messages import message_of
+from apps.dispatch.sending.messages import events_of, message_of
 from apps.dispatch.sending.routes import author_of, rendered, stop
-from apps.dispatch.sending.rows import events_of
 from apps.events.models import Event
 from apps.events.reasons import Reason
 from apps.routing import rights
