@@ -39,6 +39,9 @@ def test_an_item_shows_its_event(workspace, admin, as_admin):
         "escalates_at": None,
         "created_at": item.created_at.isoformat().replace("+00:00", "Z"),
         "repeated_at": None,
+        "silenced": False,
+        "resolved_at": None,
+        "resolved_by": None,
     }
 
 
