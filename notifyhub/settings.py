@@ -36,8 +36,20 @@ CSRF_TRUSTED_ORIGINS = [NOTIFYHUB_URL]
 
 # notifyhub speaks plain HTTP, so an https address means that a proxy stands before it.
 BEHIND_TLS_PROXY = NOTIFYHUB_URL.startswith("https:")
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BEHIND_TLS_PROXY
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = BEHIND_TLS_PROXY
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if BEHIND_TLS_PROXY else None
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if BEHIND_TLS_PROXY else 0
+SECURE_SSL_HOST = urlsplit(NOTIFYHUB_URL).netloc
+# Programs may call from behind the proxy, or on the socket, and a redirect would turn their POST into a GET.
+SECURE_REDIRECT_EXEMPT = [r"^api/", r"^(metrics|readyz)$"]
+
+SILENCED_SYSTEM_CHECKS = [
+    # It asks for a limit per IP address, which behind a proxy would lock everyone out together.
+    "axes.W006",
+    # They ask for HSTS on subdomains and for preloading, which would bind hosts that are not notifyhub's.
+    "security.W005",
+    "security.W021",
+]
 
 INSTALLED_APPS = [
     "notifyhub.apps.SettingsSiteConfig",
@@ -157,8 +169,6 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
 AXES_VERBOSE = False
-# It asks for a limit per IP address, which behind a proxy would lock everyone out together.
-SILENCED_SYSTEM_CHECKS = ["axes.W006"]
 
 # Email
 
