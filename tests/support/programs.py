@@ -1,0 +1,15 @@
+"""A test that lacks something skips and says so. In CI it fails."""
+
+import os
+import shutil
+
+import pytest
+
+
+def lacking(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def find_program(name, *more_folders):
+    path = os.pathsep.join([*os.get_exec_path(), *map(str, more_folders)])
+    return shutil.which(name, path=path) or lacking(f"{name} is not on PATH. See docs/development.md.")
