@@ -3,6 +3,8 @@ from django.urls import include, path
 
 from notifyhub.health import readyz
 
+handler500 = "notifyhub.outages.server_error"
+
 urlpatterns = [
     path("readyz", readyz),
     path("settings/", admin.site.urls),
