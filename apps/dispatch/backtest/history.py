@@ -13,7 +13,7 @@ from apps.events.models import Audience, Event
 from apps.events.uids import first_uid_at
 
 PAGE_SIZE = 1000
-_CONTENT = ("uid", "source", "subject", "title", "data", "created_at")
+_CONTENT = ("uid", "source", "subject", "title", "level", "data", "created_at")
 _FATE = ("silenced", "open_key", "resolved_at", "resolved_by")
 
 

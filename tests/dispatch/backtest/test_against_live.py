@@ -7,7 +7,7 @@ import pytest
 from django.db import transaction
 from django.db.models import Min
 from django.utils import timezone
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from apps.catalog.models import Entry
@@ -78,7 +78,8 @@ def small(monkeypatch, settings):
     settings.EMAIL = {"EMAIL_HOST": "127.0.0.1"}
 
 
-@settings(max_examples=40)
+# Shrinking a story takes minutes.
+@settings(max_examples=40, phases=[Phase.explicit, Phase.generate])
 @given(rule=rules, world=worlds, story=st.lists(steps, min_size=8, max_size=16))
 @example(rule=PLAIN, world=ADMINS, story=STORM)
 @example(rule=PLAIN, world=ADMINS, story=STORM[:2] + MENDED + STORM[:4])

@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import timedelta
 from uuid import UUID
 
+import pytest
 from django.db import transaction
 from django.utils import timezone
 from hypothesis import Phase, given, settings
@@ -15,17 +16,40 @@ from apps.dispatch.pipeline import ingest
 from apps.dispatch.pipeline.draft import place_of
 from apps.events.models import Event
 from apps.rules.models import Escalation
-from tests.dispatch.explain.worlds import build, populate, stories, worlds
+from tests.dispatch.explain.worlds import EMPTY, NIGHTS, ONLY_DB, PEOPLE, build, populate, stories, worlds
 from tests.support.rules import catch_up
 
 
-def test_what_is_foreseen_comes_true_and_a_past_event_is_explained_alike(workspace, clock):
-    owner, start, seen = populate(workspace), timezone.now(), set()
+MEMBERS = {"roles": ["owner", "member"]}
+RULE = {"event": "alert.firing", "recipients": MEMBERS, "channels": ["email", "ops"]}
+FIRING = {"name": "alert.firing", "source": "am", "subject": "disk", "data": {"team": "web"}}
+ONCE, TWICE = [(0, FIRING)], [(0, FIRING), (150, FIRING)]
+REPEATED = [(0, {"name": "system.backup_failed"})] * 2
+# What chance may miss. Each is a change to an empty world, and a story.
+CHOSEN = {
+    "ceiling": ({"routes": [{"level": "urgent"}]}, [(0, {**FIRING, "level": "urgent"})]),
+    "condition": ({"rules": [{**RULE, "conditions": ONLY_DB}]}, ONCE),
+    "cooldown": ({"rules": [{**RULE, "cooldown_seconds": 86400}]}, TWICE),
+    "duplicate": ({"rules": [RULE, RULE]}, ONCE),
+    "escalation": ({"rules": [{**RULE, "escalation": {"timeout_seconds": 60, "recipients": MEMBERS}}]}, ONCE),
+    "filter": ({"filter": "severity >= critical"}, ONCE),
+    "follows": ({"rules": [RULE]}, [*ONCE, (1, {**FIRING, "name": "alert.resolved"})]),
+    "held": ({"rules": [{**RULE, "window": NIGHTS}]}, ONCE),
+    "merged": ({}, REPEATED),
+    "opted_out": ({"rules": [RULE], "choices": {("mara", "alerts", "email"): False}}, ONCE),
+    "outside_window": ({"rules": [{**RULE, "window": {**NIGHTS, "outside": "skip"}}]}, ONCE),
+    "quiet_hours": ({"rules": [RULE], "quiet": PEOPLE}, ONCE),
+    "silenced": ({"rules": [RULE], "silences": [{"name": "**", "conditions": [], "in_hours": 0}]}, ONCE),
+}
 
-    # Shrinking a world takes minutes.
-    @settings(max_examples=60, phases=[Phase.generate])
-    @given(worlds, stories())
-    def check(world, story):
+
+@pytest.fixture
+def live_through(workspace, clock):
+    """Compares each event of a story, returns all that happened, and leaves nothing behind."""
+    owner, start = populate(workspace), timezone.now()
+
+    def live_through(world, story):
+        seen = set()
         clock.move_to(start, tick=False)
         with transaction.atomic():
             build(world, workspace, owner)
@@ -33,10 +57,23 @@ def test_what_is_foreseen_comes_true_and_a_past_event_is_explained_alike(workspa
                 pass_time(clock, timezone.now() + timedelta(minutes=minutes, milliseconds=1))
                 seen.update(compare(Asker.enter(owner, workspace), made_up(event), clock))
             transaction.set_rollback(True)
+        return seen
 
-    check()
-    assert seen >= {"cooldown", "merged", "silenced", "quiet_hours", "duplicate", "opted_out", "ceiling"}
-    assert seen >= {"condition", "outside_window", "filter", "escalation", "held", "follows"}
+    return live_through
+
+
+# Shrinking a world takes minutes.
+@settings(max_examples=50, phases=[Phase.generate])
+@given(worlds, stories())
+def test_what_is_foreseen_comes_true_and_a_past_event_is_explained_alike(live_through, world, story):
+    live_through(world, story)
+
+
+@pytest.mark.parametrize("kind", CHOSEN)
+def test_each_kind_of_outcome_is_foreseen(live_through, kind):
+    changes, story = CHOSEN[kind]
+
+    assert kind in live_through(EMPTY | changes, story)
 
 
 def compare(asker, incoming, clock):

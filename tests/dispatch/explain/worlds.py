@@ -20,6 +20,17 @@ PERSONAL = ("in-app", "email", "push")
 TYPES = ("alerts", "system", "fleet", "other", "agent")
 RULED = (BREAKDOWN, "alert.firing", "system.backup_failed")
 NIGHTS = {**OFFICE_HOURS, "start": "22:00", "end": "06:00", "time_zone": "Europe/Berlin"}
+ONLY_DB = [{"field": "team", "values": ["db"]}]
+EMPTY = {
+    "rules": [],
+    "cells": {},
+    "choices": {},
+    "routes": [],
+    "ceiling": "info",
+    "filter": "",
+    "silences": [],
+    "quiet": [],
+}
 
 
 def one_of(*values):
@@ -30,7 +41,7 @@ def some_of(*values):
     return st.lists(one_of(*values), unique=True)
 
 
-_conditions = one_of([], [], [{"field": "team", "values": ["db"]}])
+_conditions = one_of([], [], ONLY_DB)
 _recipients = st.fixed_dictionaries(
     {"roles": some_of("owner", "member"), "from_event": some_of("driver"), "outsiders": st.booleans()},
 )
