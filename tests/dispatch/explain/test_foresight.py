@@ -19,7 +19,6 @@ from apps.rules.models import Escalation
 from tests.dispatch.explain.worlds import EMPTY, NIGHTS, ONLY_DB, PEOPLE, build, populate, stories, worlds
 from tests.support.rules import catch_up
 
-
 MEMBERS = {"roles": ["owner", "member"]}
 RULE = {"event": "alert.firing", "recipients": MEMBERS, "channels": ["email", "ops"]}
 FIRING = {"name": "alert.firing", "source": "am", "subject": "disk", "data": {"team": "web"}}
