@@ -98,9 +98,19 @@ async def take_body(receive: Receive, body: IO[bytes]) -> None:
     more = True
     while more:
         message = await _next_part(receive)
-        body.write(message.get("body", b""))
+        _keep(message.get("body", b""), body)
         check_size(body.tell())
         more = message.get("more_body", False)
+
+
+def _keep(part: bytes, body: IO[bytes]) -> None:
+    try:
+        body.write(part)
+        body.flush()
+    except OSError as error:
+        raise Unavailable(
+            f"The server cannot store this request ({error.strerror}). Send it again."
+        ) from None
 
 
 async def _next_part(receive: Receive) -> Any:
