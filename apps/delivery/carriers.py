@@ -10,6 +10,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from apps.base import bulk
 from apps.base.wake import Work, wake
+from apps.delivery.courier import counts
 from apps.delivery.courier.work import Claim, Result
 from apps.delivery.models import Line, Outcome
 
@@ -59,6 +60,7 @@ def share_fate(result: Result) -> None:
         settled_at=None if result.due_at else result.at,
     )
     bulk.update(tried, "history")
+    counts.count_riders(result, len(own))
 
 
 def claims_of_riders(carrier: Claim) -> list[Claim]:

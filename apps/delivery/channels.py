@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.base.links import absolute
+from apps.delivery import endings
 from apps.delivery.answers import Answer
 from apps.delivery.channel_fields import check_fit, clean
 from apps.delivery.courier import followers, resolves
@@ -144,7 +145,7 @@ def _suppress_waiting_lines(channel: Channel) -> None:
     """A line that is being tried is left to its worker, so that the ledger says what really happened."""
     lines = Line.objects.filter(workspace=channel.workspace, channel=channel, outcome__in=WAITING, token=None)
     lines = lines.exclude(policy=Policy.PRESET)
-    lines.update(outcome=Outcome.SKIPPED, reason=Reason.SUPPRESSED, due_at=None, settled_at=timezone.now())
+    endings.end(lines, Outcome.SKIPPED, Reason.SUPPRESSED, timezone.now())
     # A resolve that was being written meanwhile waits for one of those.
     resolves.line_up(channel.workspace_id, channel.pk)
     if channel.workspace.is_global:

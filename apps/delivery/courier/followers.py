@@ -14,6 +14,7 @@ from django.utils import timezone
 from apps.base import bulk
 from apps.base.wake import Work, wake
 from apps.delivery import carriers
+from apps.delivery.counting import count_ended
 from apps.delivery.courier.work import Result
 from apps.delivery.models import Line, Outcome, channel_lane
 from apps.events.planning import Policy
@@ -59,6 +60,7 @@ def suppress(bridge_id: int) -> None:
     for line in leaving.values():
         line.settle(Outcome.SKIPPED, now, Reason.SUPPRESSED)
     bulk.update(list(leaving.values()), "outcome", "reason", "due_at", "settled_at")
+    count_ended(leaving.values())
     bulk.update(behind, "params", "due_at")
     if behind:
         wake(Work.DELIVER)

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.delivery.answers import Gone, TryAgain
-from apps.delivery.courier import followers, queue, resolves, results, summaries
+from apps.delivery.courier import counts, followers, queue, resolves, results, summaries
 from apps.delivery.courier.slots import Slots
 from apps.delivery.courier.work import Claim, Destination, FindDestinations, Result, Send, Skip
 from apps.delivery.models import UNDELIVERED
@@ -129,6 +129,7 @@ def _record(finished: Sequence[Finished]) -> bool:
 
 
 def _react(destination: Destination, recorded: Sequence[Result]) -> None:
+    counts.count_recorded(destination.lane, recorded)
     if pauses := [result.paused_until for result in recorded if result.paused_until]:
         queue.pause(destination.lane, max(pauses))
     if undelivered := [result for result in recorded if result.outcome in UNDELIVERED]:

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db import transaction
 from django.utils import timezone
 
-from apps.delivery import carriers
+from apps.delivery import carriers, endings
 from apps.delivery.courier import followers, queue, resolves, results
 from apps.delivery.courier.work import Claim, Destination, Result, Skip
 from apps.delivery.models import UNDELIVERED, Line
@@ -52,7 +52,6 @@ def _end(riders: Sequence[Result], lane: str, now: datetime) -> None:
     for rider in riders:
         by_ending[rider.outcome, rider.reason].append(rider.claim.line_id)
     for (outcome, reason), line_ids in by_ending.items():
-        lines = Line.objects.filter(pk__in=line_ids)
-        lines.update(outcome=outcome, reason=reason, settled_at=now, carrier_id=None, lane=lane)
+        endings.end(Line.objects.filter(pk__in=line_ids), outcome, reason, now, carrier_id=None, lane=lane)
     followers.let_go(riders)
     resolves.let_go(riders)

@@ -12,6 +12,7 @@ from apps.base import bulk
 from apps.base.wake import Work, wake
 from apps.catalog.quiet_hours import held_lines
 from apps.delivery import carriers
+from apps.delivery.counting import count_ended
 from apps.delivery.courier import resolves
 from apps.delivery.models import Line, Outcome
 from apps.dispatch.facts import Setup
@@ -42,6 +43,7 @@ def _sum_up(people: Sequence[int], setup: Setup) -> None:
     resolves.place([line for line in lines if line.after_id], now)
     _board(lines)
     bulk.update(lines, "outcome", "reason", "lane", "due_at", "settled_at", "carrier_id", "after_id")
+    count_ended(lines)
     wake(Work.DELIVER)
 
 

@@ -9,7 +9,7 @@ from django.db.models import F, Min, QuerySet
 from django.utils import timezone
 
 from apps.base.documents import as_bytes
-from apps.delivery import carriers, troubles
+from apps.delivery import carriers, endings, troubles
 from apps.delivery.models import UNDELIVERED, Line, Outcome
 from apps.delivery.models.line import automation_lane, end_of_lane
 from apps.dispatch.facts import Setup, current
@@ -113,7 +113,7 @@ def _trip(automation: Automation, now: datetime) -> None:
 
 def _settle(line_ids: list[int], outcome: Outcome, reason: Reason, now: datetime) -> None:
     lines = carriers.with_riders(line_ids)
-    lines.update(outcome=outcome, reason=reason, due_at=None, settled_at=now)
+    endings.end(lines, outcome, reason, now)
     if outcome in UNDELIVERED:
         troubles.report_routes(line_ids)
     if reason is Reason.AUTHOR_GONE:

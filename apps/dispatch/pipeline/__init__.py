@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from apps.base.errors import Unavailable
 from apps.catalog.policy import audience_of
+from apps.delivery.counting import count_events
 from apps.dispatch.facts import Setup, current
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.pipeline.caps import cap_keys
@@ -55,7 +56,9 @@ def _take(batch: Batch, setup: Setup, now: datetime) -> list[Result]:
     lock_repeated(drafts)
     marks |= release(drafts, setup, lock_marks(cap_keys(drafts, now)), now)
     commit(drafts, marks, now)
-    return [entry.result() if isinstance(entry, Draft) else entry for entry in entries]
+    results = [entry.result() if isinstance(entry, Draft) else entry for entry in entries]
+    count_events(result.status for result in results)
+    return results
 
 
 def _in_turn(batches: Sequence[Batch], setup: Setup, now: datetime | None) -> list[Result]:

@@ -10,6 +10,7 @@ from django.db.models import F
 
 from apps.base import bulk
 from apps.base.wake import Work, wake
+from apps.delivery.counting import count_ended
 from apps.delivery.courier import resolves
 from apps.delivery.models import Outcome
 from apps.dispatch.marks import save_marks
@@ -49,6 +50,7 @@ def commit_consequences(drafts: Sequence[Draft], marks: Mapping[str, Mark]) -> N
     bulk.insert([line for line in lines if line.pk is None])
     arrivals.add([item for draft in drafts for item in draft.items])
     bulk.insert([one for draft in drafts for one in draft.escalations if one.pk is None])
+    count_ended(lines)
     save_marks(marks)
     tell_the_capped([line for draft in drafts for line in draft.capped])
     if any(line.outcome == Outcome.SENDING for line in lines):

@@ -11,6 +11,7 @@ from uuid import UUID
 from apps.base import bulk
 from apps.catalog import merging
 from apps.catalog.policy import Catalog
+from apps.delivery import endings
 from apps.delivery.models import WAITING, Line, Outcome
 from apps.dispatch.facts import Setup
 from apps.dispatch.pipeline.draft import Draft
@@ -130,7 +131,7 @@ def close_resolved(drafts: Sequence[Draft], now: datetime) -> None:
     bulk.update(closed, "open_key", "resolved_at", "resolved_by")
     uids = [first.uid for first in closed]
     held = Line.objects.filter(event__in=uids, outcome=Outcome.HELD)
-    held.update(outcome=Outcome.SKIPPED, reason=Reason.RESOLVED, due_at=None, settled_at=now)
+    endings.end(held, Outcome.SKIPPED, Reason.RESOLVED, now)
     _call_off({first.uid: first for first in closed}, now)
     arrivals.close(uids)
 
