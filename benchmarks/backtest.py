@@ -38,7 +38,7 @@ def _fill(hub: Installation, events: int) -> None:
 
 
 def _timed(hub: Installation, rule: dict[str, Any], events: int) -> str:
-    with PeakMemory(hub.pids()) as peak:
+    with PeakMemory(hub.pids) as peak:
         start, cpu = time.perf_counter(), _cpu_seconds(hub)
         answer = hub.api("POST", "rules/backtest", {"rule": rule, "days": 90}).json()
         seconds, cpu = time.perf_counter() - start, _cpu_seconds(hub) - cpu
@@ -48,4 +48,4 @@ def _timed(hub: Installation, rule: dict[str, Any], events: int) -> str:
 
 
 def _cpu_seconds(hub: Installation) -> float:
-    return float(sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in hub.pids()))
+    return float(sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in hub.pids))

@@ -46,13 +46,21 @@ class Trial:
         self.rule, self.silences = rules.by_id[rule.pk], setup.silences
         # Quiet hours only delay what has passed the cap, and would make a case depend on the hour.
         catalog = replace(setup.catalog, quiet_hours={})
-        self.setup = replace(setup, rules=rules, catalog=catalog, silences=Silences([]))
+        self.setup = replace(
+            _without_routes_and_presets(setup), rules=rules, catalog=catalog, silences=Silences([])
+        )
         ever = Silence(starts_at=datetime.min.replace(tzinfo=UTC), ends_at=datetime.max.replace(tzinfo=UTC))
         ever.author = actor
         self._silenced = replace(self.setup, silences=Silences([SilenceFact.read(ever)]))
 
     def under(self, silenced: bool) -> Setup:
         return self._silenced if silenced else self.setup
+
+
+def _without_routes_and_presets(setup: Setup) -> Setup:
+    """Their lines neither draw on a cap nor stand in for a rule's."""
+    routing = replace(setup.routing, concerned=lambda name, source: ())
+    return replace(setup, routing=routing, presets=replace(setup.presets, by_family={}))
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,8 +20,10 @@ from apps.dispatch.pipeline import caps
 from apps.events.models import Event
 from apps.rules.services import create_rule
 from tests.support.calm import add_silence
+from tests.support.delivery import add_hook
 from tests.support.events import post
 from tests.support.people import add_member
+from tests.support.routes import add_route, to_channel
 
 # A Tuesday, half an hour before the windows open.
 START = datetime(2027, 1, 12, 9, 30, tzinfo=UTC)
@@ -71,11 +73,10 @@ ADMINS = {"audience": "admins", "merge_minutes": 0, "silence": None}
 
 
 @pytest.fixture(autouse=True)
-def small(monkeypatch, settings):
+def small(monkeypatch):
     """So that a few events reach the cap, and fill several pages."""
     monkeypatch.setattr(caps, "CAP", 3)
     monkeypatch.setattr(history, "PAGE_SIZE", 4)
-    settings.EMAIL = {"EMAIL_HOST": "127.0.0.1"}
 
 
 # Shrinking a story takes minutes.
@@ -85,13 +86,13 @@ def small(monkeypatch, settings):
 @example(rule=PLAIN, world=ADMINS, story=STORM[:2] + MENDED + STORM[:4])
 @example(rule={**PLAIN, "cooldown_seconds": 3600}, world=ADMINS, story=STORM[:1] + MENDED + STORM[:4])
 @example(rule={**PLAIN, "window": {"start": "10:00", "end": "18:00"}}, world=ADMINS, story=STORM + MENDED)
-def test_a_backtest_counts_what_a_live_run_did(workspace, admin, member, time_machine, rule, world, story):
+def test_a_backtest_counts_what_a_live_run_did(workspace, admin, member, clock, rule, world, story):
     definition = {"name": "Vans", "event": "van.broke", **rule}
     with transaction.atomic():
-        time_machine.move_to(START, tick=False)
+        clock.move_to(START, tick=False)
         set_up(workspace, admin, **world)
         create_rule(admin, workspace, definition)
-        live_through(story, workspace, time_machine)
+        live_through(story, workspace, clock)
 
         report = Backtest(admin, workspace, definition, 30).report()
 
@@ -105,6 +106,9 @@ def test_a_backtest_counts_what_a_live_run_did(workspace, admin, member, time_ma
 
 def set_up(workspace, admin, audience, merge_minutes, silence):
     add_member(workspace, "noor", email="")
+    add_route(
+        admin, workspace, to_channel(add_hook(workspace, "https://example.com")), name="van.*", level="info"
+    )
     common = {"workspace": workspace, "label": "Van", "type": "fleet"}
     Entry.objects.create(**common, name="van.broke", audience=audience, merge_minutes=merge_minutes)
     Entry.objects.create(**common, name="van.mended", audience="rules", resolves="van.broke")
