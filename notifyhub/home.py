@@ -46,7 +46,11 @@ def make_home() -> Path:
 def note_served_address(url: str) -> None:
     """Tell the workers and commands of this home where it is served."""
     draft = home() / f"address.{os.getpid()}"
-    draft.write_text(url)
+    try:
+        draft.write_text(url)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise Invalid(f"Cannot write to {home()}: {error.strerror}.") from None
     draft.replace(home() / "address")
 
 

@@ -12,7 +12,6 @@ from tests.support.installation import Installation
 from tests.support.programs import lacking
 from tests.support.remote import add_webhook, listed, publish, wait_until_settled
 
-
 pytestmark = pytest.mark.skipif(bool(os.environ.get("DATABASE_URL")), reason="This is about SQLite's disk.")
 
 MEGABYTES = 32
@@ -26,7 +25,7 @@ def hub():
             lacking("Only root on Linux can mount a tmpfs.")
         hub.env["TMPDIR"] = str(hub.home)
         try:
-            yield hub.start()
+            yield hub
         finally:
             hub.kill()
             subprocess.run(["umount", hub.home], check=True)
@@ -50,7 +49,7 @@ def publish_until_refused(hub, first):
 
 
 def test_a_full_disk_gives_503_and_no_damage_and_service_resumes_when_there_is_room(hub, receiver):
-    add_webhook(hub, receiver.url, "other")
+    add_webhook(hub.start(), receiver.url, "other")
     receiver.answer(delay=0.5)
     # Python settles on a folder for temporary files at the first large body, and would pass over a full one.
     publish(hub, [event(0)] * 100)
@@ -72,3 +71,13 @@ def test_a_full_disk_gives_503_and_no_damage_and_service_resumes_when_there_is_r
     )
     with closing(sqlite3.connect(hub.home / "notifyhub.sqlite3")) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_serve_says_plainly_that_the_disk_is_full_and_leaves_nothing_behind(hub):
+    fill(hub.home / "ballast")
+    done = hub.run("serve", "--port", 0, check=False)
+    assert (done.returncode, done.stderr) == (
+        1,
+        f"Error: Cannot write to {hub.home}: No space left on device.\n",
+    )
+    assert [path.name for path in hub.home.iterdir()] == ["ballast"]
