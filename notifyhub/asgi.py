@@ -15,6 +15,7 @@ load_django()
 
 from notifyhub.express import Express  # noqa: E402
 from notifyhub.health import healthz  # noqa: E402
+from notifyhub.lifespan import lifespan  # noqa: E402
 from notifyhub.live import live  # noqa: E402
 from notifyhub.mcp.endpoint import Endpoint  # noqa: E402
 
@@ -40,4 +41,5 @@ calm_the_collector()
 
 
 async def application(scope: Any, receive: Receive, send: Send) -> None:
-    await ROUTES.get(scope["path"], _django)(scope, receive, send)
+    handler = lifespan if scope["type"] == "lifespan" else ROUTES.get(scope["path"], _django)
+    await handler(scope, receive, send)

@@ -11,13 +11,14 @@ from celery.worker import state
 from apps.dispatch.jobs.sweep import sweeping
 from apps.dispatch.jobs.waking import waker
 from apps.dispatch.tasks import app
+from apps.monitoring.heartbeat import beating
 
 
 @contextmanager
 def working(concurrency: int = 4) -> Iterator[None]:
     """Work in the background, and on leaving finish the sends that are under way."""
     worker = _celery_worker(concurrency)
-    with sweeping():
+    with beating(), sweeping():
         threading.Thread(target=worker.start, name="celery", daemon=True).start()
         waker.worker_is_here = True
         try:

@@ -75,7 +75,7 @@ class Gateway:
         body.seek(0)
         if came_by_socket(scope):
             environ.update({"notifyhub.socket": True, "HTTP_HOST": "localhost"})
-        elif scope["path"] == "/readyz":  # A load balancer probes by the machine's own address.
+        elif scope["path"] in ("/readyz", "/metrics"):  # These are asked by the machine's own address.
             environ["HTTP_HOST"] = "localhost"
         return self._application(environ, start_response)
 

@@ -51,7 +51,7 @@ def _web_config(processes: int) -> uvicorn.Config:
         "notifyhub.asgi:application",
         workers=processes,
         interface="asgi3",
-        lifespan="off",
+        lifespan="on",
         ws="none",
         log_config=None,
         # Paths hold the tokens of invitations and unsubscribe links.

@@ -77,6 +77,7 @@ INSTALLED_APPS = [
     "apps.presets",
     "apps.rules",
     "apps.dispatch",
+    "apps.monitoring",
 ]
 
 MIDDLEWARE = [

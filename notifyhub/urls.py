@@ -23,4 +23,5 @@ urlpatterns = [
     path("", include("apps.dispatch.urls")),
     path("", include("apps.dispatch.backtest.urls")),
     path("", include("apps.dispatch.first_steps.urls")),
+    path("", include("apps.monitoring.urls")),
 ]

@@ -1,12 +1,17 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from apps.delivery.counting import counted
+from apps.monitoring.tally import saver
 from tests.support.people import add_member, add_workspace, client_of
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+# Its thread would write to the database in the middle of other tests.
+counted.disconnect(saver.start)
 
 pytest_plugins = [
     "tests.support.receivers",

@@ -23,6 +23,7 @@ _MEANINGS: dict[type[Answer], tuple[str, Outcome]] = {
     Gone: ("gone", Outcome.FAILED),
     Refused: ("refused", Outcome.REFUSED),
 }
+RESULTS = tuple(word for word, _ in _MEANINGS.values())
 
 
 def of_attempt(claim: Claim, answer: Answer, waits: Sequence[float], at: datetime, seconds: float) -> Result:

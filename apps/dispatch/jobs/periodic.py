@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import connection
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from apps.dispatch.jobs.trouble import Trouble
@@ -41,11 +42,13 @@ def lease_due(jobs: Sequence[Periodic], now: datetime) -> list[Periodic]:
 def run_leased(job: Periodic, start: datetime) -> None:
     job.function(start)
     # The lease's end is also its token: a worker that has taken over since has written another.
-    Job.objects.filter(name=job.name, due_at=job.lease_end(start)).update(due_at=start + job.every)
+    leased = Job.objects.filter(name=job.name, due_at=job.lease_end(start))
+    leased.update(due_at=start + job.every, owed_since=None)
 
 
 def _lease(job: Periodic, now: datetime) -> bool:
-    return Job.objects.filter(name=job.name, due_at__lte=now).update(due_at=job.lease_end(now)) == 1
+    due = Job.objects.filter(name=job.name, due_at__lte=now)
+    return due.update(due_at=job.lease_end(now), owed_since=Coalesce("owed_since", "due_at")) == 1
 
 
 def _run_on_own_thread(job: Periodic, start: datetime) -> None:

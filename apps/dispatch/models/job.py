@@ -6,6 +6,8 @@ class Job(models.Model):
 
     name = models.CharField(max_length=100, primary_key=True)
     due_at = models.DateTimeField()
+    # When a run fell due that has begun but not succeeded.
+    owed_since = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.name

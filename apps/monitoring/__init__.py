@@ -1,0 +1,1 @@
+"""How the installation itself is doing: counters, heartbeats, `/metrics` and the status page."""

@@ -1,0 +1,84 @@
+"""A worker's row: written every few seconds while it runs, and deleted when it stops."""
+
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from importlib.metadata import version
+from typing import Any
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import connection
+from django.utils import timezone
+
+from apps.dispatch.jobs.draining import Drain
+from apps.monitoring.models import Worker
+
+BEAT_SECONDS = 5
+# A worker that was killed stays in sight for this long.
+SILENT_WORKERS_KEPT = timedelta(hours=1)
+# Longer than any time-out, so a receiver that hangs counts as failing from one attempt to the next.
+FAILURE_REMEMBERED = timedelta(minutes=5)
+VERSION = version("notifyhub")
+
+
+class FailingLanes:
+    """The lanes whose latest attempt from this process must be made again."""
+
+    def __init__(self) -> None:
+        self._failed_at: dict[str, datetime] = {}
+        self._lock = threading.Lock()
+
+    def note(self, lane: str, failing: bool, **_: Any) -> None:
+        with self._lock:
+            if failing:
+                self._failed_at[lane] = timezone.now()
+            else:
+                self._failed_at.pop(lane, None)
+
+    def at(self, now: datetime) -> list[str]:
+        with self._lock:
+            since = now - FAILURE_REMEMBERED
+            self._failed_at = {lane: at for lane, at in self._failed_at.items() if at > since}
+            return sorted(self._failed_at)
+
+
+failing_lanes = FailingLanes()
+
+
+def this_worker() -> Worker:
+    place = {"host": socket.gethostname(), "pid": os.getpid(), "embedded": not settings.REDIS_URL}
+    return Worker(id=uuid4(), version=VERSION, started_at=timezone.now(), **place)
+
+
+def beat(worker: Worker) -> None:
+    worker.beat_at = now = timezone.now()
+    worker.failing_lanes = failing_lanes.at(now)
+    worker.save()
+    if forgotten := Worker.objects.filter(beat_at__lt=now - SILENT_WORKERS_KEPT):
+        forgotten.delete()
+
+
+@contextmanager
+def beating() -> Iterator[None]:
+    stopping = threading.Event()
+    thread = threading.Thread(target=_beat_until, args=[stopping], name="heartbeat")
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+
+
+def _beat_until(stopping: threading.Event) -> None:
+    worker = this_worker()
+    heartbeat = Drain("heartbeat", lambda: beat(worker))
+    while not stopping.is_set():
+        heartbeat.run()
+        stopping.wait(BEAT_SECONDS)
+    Drain("signing off", Worker.objects.filter(pk=worker.pk).delete).run()
+    connection.close()

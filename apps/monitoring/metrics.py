@@ -1,0 +1,96 @@
+"""The metrics. All come from the database, so every web process on every machine gives the same figures."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
+
+from django.db import connection
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.core import Metric as Family
+from prometheus_client.registry import Collector
+
+from apps.delivery.counting import Metric
+from apps.delivery.courier.results import RESULTS
+from apps.delivery.models import WAITING, Outcome
+from apps.events.incoming import Status
+from apps.monitoring.backlog import Cause
+from apps.monitoring.heartbeat import VERSION
+from apps.monitoring.kinds import KINDS
+from apps.monitoring.models import Total
+from apps.monitoring.state import State, current_state
+
+_FINAL = [outcome for outcome in Outcome.values if outcome not in WAITING]
+
+
+class Metrics(Collector):
+    def collect(self) -> Iterable[Family]:
+        state = current_state()
+        return [*_counters(), *_waiting(state), *_workers(state), *_installation(state)]
+
+
+def _counters() -> Iterator[Family]:
+    """Every series is there from the start, or `increase()` would miss the first failure."""
+    totals = {total.pk: total.value for total in Total.objects.all()}
+    events = CounterMetricFamily("notifyhub_events", "Events that were published.", labels=["status"])
+    for status in Status:
+        events.add_metric([status], totals.get((Metric.EVENTS, "", status), 0))
+    yield events
+    for metric, meaning, label, results in (
+        (Metric.LINES, "Ledger lines that came to a final outcome.", "outcome", _FINAL),
+        (Metric.ATTEMPTS, "Attempts to send, by what the receiver made of them.", "result", RESULTS),
+    ):
+        family = CounterMetricFamily(f"notifyhub_{metric}", meaning, labels=["kind", label])
+        for kind, result in product(KINDS, results):
+            family.add_metric([kind, result], totals.get((metric, kind, result), 0))
+        yield family
+
+
+def _waiting(state: State) -> Iterator[Family]:
+    backlog = state.backlog
+    yield _gauges("waiting_lines", "Ledger lines without a final outcome.", "outcome", backlog.lines)
+    yield _gauges(
+        "oldest_due_line_age_seconds",
+        "How long the oldest line has been due, by what it waits for.",
+        "waits_for",
+        {cause: backlog.delay(cause).total_seconds() for cause in Cause},
+    )
+    yield _gauge(
+        "oldest_due_escalation_age_seconds",
+        "How long the oldest escalation has been due.",
+        state.escalation_delay.total_seconds(),
+    )
+
+
+def _workers(state: State) -> Iterator[Family]:
+    numbers = {"running": len(state.running), "silent": len(state.silent)}
+    yield _gauges("workers", "Workers, by whether their heartbeat goes on.", "state", numbers)
+    yield _gauge(
+        "worker_heartbeat_timestamp_seconds",
+        "The latest heartbeat of any worker, or 0 if there is none.",
+        max((worker.beat_at.timestamp() for worker in state.running + state.silent), default=0),
+    )
+    overdue = {job.name: job.overdue.total_seconds() for job in state.jobs}
+    # Prometheus keeps the label `job` for itself.
+    yield _gauges(
+        "job_overdue_seconds", "How long a periodic job has been due and not done.", "name", overdue
+    )
+
+
+def _installation(state: State) -> Iterator[Family]:
+    if state.redis_answers is not None:
+        yield _gauge("redis_up", "Whether Redis answers this web process.", state.redis_answers)
+    build = GaugeMetricFamily(
+        "notifyhub_build_info", "What this web process runs.", labels=["version", "database"]
+    )
+    build.add_metric([VERSION, connection.vendor], 1)
+    yield build
+
+
+def _gauge(name: str, meaning: str, value: float) -> Family:
+    return GaugeMetricFamily(f"notifyhub_{name}", meaning, value)
+
+
+def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Family:
+    family = GaugeMetricFamily(f"notifyhub_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

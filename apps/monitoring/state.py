@@ -1,0 +1,53 @@
+"""The installation at one moment. `/metrics` and the status page both show this, so they cannot disagree."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import Min
+from django.utils import timezone
+
+from apps.dispatch.jobs.broker import broker_answers
+from apps.dispatch.jobs.table import PERIODIC
+from apps.dispatch.models import Job
+from apps.monitoring.backlog import Backlog, backlog_at, lateness
+from apps.monitoring.models import Worker
+from apps.rules.models import Escalation
+
+
+@dataclass(frozen=True, slots=True)
+class JobState:
+    name: str
+    # None until a worker has come across the job.
+    due_at: datetime | None
+    overdue: timedelta
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    running: list[Worker]
+    silent: list[Worker]
+    backlog: Backlog
+    escalation_delay: timedelta
+    jobs: list[JobState]
+    # None in an installation without Redis.
+    redis_answers: bool | None
+
+
+def current_state() -> State:
+    now = timezone.now()
+    workers = list(Worker.objects.order_by("started_at"))
+    running = [worker for worker in workers if worker.is_running(now)]
+    return State(
+        running=running,
+        silent=[worker for worker in workers if worker not in running],
+        backlog=backlog_at(now, {lane for worker in running for lane in worker.failing_lanes}),
+        escalation_delay=lateness(Escalation.objects.aggregate(first=Min("due_at"))["first"], now),
+        jobs=_jobs(now),
+        redis_answers=broker_answers() if settings.REDIS_URL else None,
+    )
+
+
+def _jobs(now: datetime) -> list[JobState]:
+    due_at = {job.name: job.owed_since or job.due_at for job in Job.objects.all()}
+    return [JobState(job.name, due_at.get(job.name), lateness(due_at.get(job.name), now)) for job in PERIODIC]
