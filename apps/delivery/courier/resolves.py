@@ -6,11 +6,9 @@ So whichever of them ends last sees that the others have.
 """
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
-from django.utils import timezone
 
 from apps.base import bulk, sql
 from apps.base.wake import Work, wake
@@ -28,7 +26,7 @@ _WAITING_FOR = """
 """
 
 
-def place(lines: Sequence[Line], now: datetime) -> None:
+def place(lines: Sequence[Line]) -> None:
     """Put each line behind one that is under way in its own lane, or make it due. It saves nothing."""
     lanes = _lanes_of(_ahead_of(lines)) if lines else {}
     for line in lines:
@@ -36,7 +34,8 @@ def place(lines: Sequence[Line], now: datetime) -> None:
         ahead = (pk for pk in line.behind if pk in lanes and line.lane in ("", lanes[pk]))
         line.after_id = next(ahead, None)
         if line.outcome == Outcome.SENDING and line.carrier_id is None and line.token is None:
-            line.due_at = None if line.after_id else line.due_at or now
+            # It keeps its place in the lane, ahead of the trouble's return.
+            line.due_at = None if line.after_id else line.due_at or line.created_at
 
 
 def let_go(recorded: Sequence[Result]) -> bool:
@@ -67,7 +66,7 @@ def _waiting_for(line_ids: Sequence[int]) -> list[int]:
 
 def _move(resolves: QuerySet[Line]) -> None:
     lines = _lock(resolves)
-    place(lines, timezone.now())
+    place(lines)
     bulk.update(lines, "after_id", "due_at")
     wake(Work.DELIVER)
 

@@ -13,7 +13,7 @@ from apps.base.wake import Work, wake
 from apps.catalog.quiet_hours import held_lines
 from apps.delivery import carriers
 from apps.delivery.counting import count_ended
-from apps.delivery.courier import resolves
+from apps.delivery.courier import resolves, summaries
 from apps.delivery.models import Line, Outcome
 from apps.dispatch.facts import Setup
 from apps.dispatch.later.turns import work_off
@@ -40,7 +40,7 @@ def _sum_up(people: Sequence[int], setup: Setup) -> None:
         twins += _release(line, events[line.event_id], read, setup, now)
     Line.objects.bulk_create(twins)
     lines += twins
-    resolves.place([line for line in lines if line.after_id], now)
+    resolves.place([line for line in lines if line.after_id])
     _board(lines)
     bulk.update(lines, "outcome", "reason", "lane", "due_at", "settled_at", "carrier_id", "after_id")
     count_ended(lines)
@@ -91,4 +91,5 @@ def _board(lines: Iterable[Line]) -> None:
         if line.outcome == Outcome.SENDING and not line.waits_its_turn:
             by_place[line.recipient_id, line.lane].append(line)
     for together in by_place.values():
-        carriers.seat(together)
+        for start in range(0, len(together), summaries.MOST_LINES):
+            carriers.seat(together[start : start + summaries.MOST_LINES])

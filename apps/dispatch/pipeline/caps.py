@@ -16,9 +16,11 @@ _HOUR_IN_SECONDS = HOUR.total_seconds()
 def cap_key(line: Line) -> str | None:
     """The allowance that a line draws on. The catalog, the rules and escalations each have their own."""
     person = line.recipient_id or line.address
-    # Whoever was told hears that it is over, so resolves are bounded by what the cap let through.
-    if not person or line.follows or (line.policy, line.name) == (Policy.CATALOG, CAP_NOTICE.name):
+    if not person or (line.policy, line.name) == (Policy.CATALOG, CAP_NOTICE.name):
         return None
+    if line.params and line.follows:
+        # The cap has bounded what a resolve follows, unless that rode in the summary of quiet hours.
+        return digest("cap", line.workspace_id, person, "resolves") if "uncounted" in line.params else None
     if line.policy == Policy.RULE:
         return digest("cap", line.workspace_id, person, line.escalation)
     # The catalog's items always land.

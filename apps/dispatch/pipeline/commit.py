@@ -37,7 +37,7 @@ def commit(drafts: Sequence[Draft], marks: Mapping[str, Mark], now: datetime) ->
     # In one order, so that two requests with the same ids wait for each other and do not deadlock.
     events = sorted((draft.event for draft in drafts), key=lambda event: event.identity or event.uid)
     bulk.insert(events)
-    resolves.place([line for draft in drafts for line in draft.lines if line.after_id], now)
+    resolves.place([line for draft in drafts for line in draft.lines if line.after_id])
     commit_consequences(drafts, marks)
     for quietly in (False, True):
         _merge_repeats([one for one in events if one.merged_into and one.silenced == quietly], now, quietly)

@@ -111,7 +111,9 @@ class _Gates:
         return Reason.DUPLICATE
 
     def _over_the_cap(self, line: Line) -> Reason | None:
-        if self._is_hushed(line) or self.allowances.admit(line):
+        # What waits for a summary disturbs nobody, and must leave room for what is urgent.
+        waits = line.policy == Policy.CATALOG and self._quiet_until(line)
+        if waits or self._is_hushed(line) or self.allowances.admit(line):
             return None
         self.draft.capped.append(line)
         return Reason.HOURLY_CAP

@@ -84,6 +84,11 @@ def plan_following(event: Event, first: Event, ended: Opened, setup: Setup, fact
 def _following(told: Sequence[Line], facts: Facts, params: dict[str, Any]) -> Intent:
     """One place may have been told several times: on each device, by an escalation, or of several events."""
     last, behind = told[-1], [line.pk for line in told if line.outcome == Outcome.SENDING]
+    params = params | {"follows": str(last.event_id)}
+    if behind:
+        params["behind"] = behind
+    if all(line.carrier_id and line.policy == Policy.CATALOG for line in told):
+        params["uncounted"] = True
     return Intent(
         Policy(last.policy),
         last.name,
@@ -91,7 +96,7 @@ def _following(told: Sequence[Line], facts: Facts, params: dict[str, Any]) -> In
         last.recipient_id,
         last.address,
         last.policy_id,
-        params=params | {"follows": str(last.event_id)} | ({"behind": behind} if behind else {}),
+        params=params,
         after_id=max(behind, default=None),
     )
 

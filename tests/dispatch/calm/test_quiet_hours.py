@@ -13,6 +13,7 @@ from apps.catalog.unsubscribe import unsubscribe_url
 from apps.delivery.models import Line
 from apps.dispatch.later.quiet_hours import end_quiet_hours
 from apps.dispatch.pipeline import ingest
+from apps.dispatch.pipeline.caps import CAP
 from apps.inbox.models import Item
 from apps.inbox.readers import Reader
 from apps.inbox.services import acknowledge
@@ -22,7 +23,7 @@ from apps.workspaces.people import update_account
 from tests.support.calm import add_silence, keep_quiet
 from tests.support.delivery import deliver, lines_on
 from tests.support.events import incoming, post
-from tests.support.people import add_member
+from tests.support.people import API, add_member
 from tests.support.rules import add_rule, catch_up, ledger, people
 
 MORNING = datetime(2027, 1, 13, 7, tzinfo=UTC)
@@ -241,10 +242,50 @@ def test_a_line_that_falls_due_within_the_hours_waits_on(workspace, clock):
     assert [(line.outcome, line.due_at) for line in lines_on("email")] == [("held", MORNING)]
 
 
-def test_a_long_night_costs_few_queries_and_makes_one_short_email(workspace, mailbox, clock, morning):
-    for hour in range(6):
-        fire(workspace, *[f"Disk {hour}.{number}" for number in range(50)])
-        clock.shift(timedelta(minutes=61))
+def test_a_storm_that_is_held_leaves_the_allowance_to_what_is_urgent(workspace, mailbox):
+    fire(workspace, *map(str, range(CAP + 10)))
+    fire(workspace, "Fire", level="urgent")
+
+    assert subjects(mailbox) == ["Fire"]
+    assert fates() == ["quiet_hours"] * (CAP + 10) + ["delivered"]
+
+
+def test_the_ends_of_a_nights_storm_are_capped_and_cost_no_new_alert(workspace, morning):
+    hosts = [str(number) for number in range(CAP + 10)]
+    fire(workspace, *hosts)
+    morning()
+    deliver()
+    ingest(workspace, [incoming("alert.resolved", subject=host) for host in hosts])
+    fire(workspace, "Fire")
+
+    # The first carried the summary, so its end is told as any other's.
+    assert fates()[len(hosts) :] == ["sending"] * (1 + CAP) + ["hourly_cap"] * 9 + ["sending"]
+
+
+@pytest.mark.parametrize(
+    ("evening", "end", "due"),
+    [
+        ("2027-03-27T22:30Z", "07:00", "2027-03-28T05:00:00Z"),
+        ("2027-03-27T22:30Z", "02:30", "2027-03-28T01:00:00Z"),
+        ("2027-10-30T22:30Z", "07:00", "2027-10-31T06:00:00Z"),
+        ("2027-10-30T22:30Z", "02:30", "2027-10-31T00:30:00Z"),
+    ],
+)
+def test_they_end_by_the_persons_own_clock_when_it_changes(
+    workspace, admin, as_admin, clock, evening, end, due
+):
+    clock.move_to(evening, tick=False)
+    update_account(admin, time_zone="Europe/Berlin")
+    as_admin.patch(f"{API}/preferences", {"quiet_hours": {"start": "22:00", "end": end}})
+    fire(workspace, "Disk")
+
+    assert [one["due_at"] for one in as_admin.get(f"{API}/deliveries?outcome=held").json()["results"]] == [
+        due
+    ]
+
+
+def test_a_long_night_costs_few_queries_and_makes_one_short_email(workspace, mailbox, morning):
+    fire(workspace, *[f"Disk {number}" for number in range(300)])
     with CaptureQueriesContext(connection) as queries:
         morning()
         deliver()
@@ -252,6 +293,14 @@ def test_a_long_night_costs_few_queries_and_makes_one_short_email(workspace, mai
     assert subjects(mailbox) == ["300 notifications from your quiet hours"]
     assert "and 250 more" in mailbox.messages[0].get_body(["plain"]).get_content()
     assert len(queries) < 60
+
+
+def test_a_summary_is_bounded_and_the_rest_make_another(workspace, mailbox, morning, monkeypatch):
+    monkeypatch.setattr("apps.delivery.courier.summaries.MOST_LINES", 3)
+    fire(workspace, *"ABCDE")
+    morning()
+
+    assert sorted(subjects(mailbox)) == [f"{count} notifications from your quiet hours" for count in (2, 3)]
 
 
 def test_a_pass_that_dies_midway_leaves_everything_held_for_the_next(workspace, mailbox, morning):

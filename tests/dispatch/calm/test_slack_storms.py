@@ -241,3 +241,10 @@ def test_with_two_workers_each_line_is_in_one_summary(workspace, slack, clock, r
     counts = [request.json["text"].split()[0] for request in receiver.requests]
     assert sum(int(count) if count.isdigit() else 1 for count in counts) == 300
     assert fates(lines_on(slack)) == {("delivered", 1, 1)}
+
+
+def test_an_alert_that_flaps_while_slack_is_behind_keeps_its_order(workspace, slack, send):
+    for name in ("alert.firing", "alert.resolved", "alert.firing"):
+        post(workspace, name, title="Disk", subject="disk")
+
+    assert [send() for _ in range(3)][-1] == ["Disk", "Resolved: Disk", "Disk"]
