@@ -1,0 +1,87 @@
+"""The faults. In a round each track deals all its kinds in a shuffled order, and the tracks overlap."""
+
+import asyncio
+import signal
+from collections.abc import Sequence
+from random import Random
+from time import monotonic
+
+from faults.cluster import Cluster
+from faults.policies import BRIDGES, TEAM_CHANNELS, TIMEOUT_SECONDS
+from faults.process import Process
+from faults.receivers import Webhooks
+from faults.record import Fault, Kind
+from faults.services import FAST, IMMEDIATE
+from tests.support.installation import eventually
+
+TRACKS = (
+    (Kind.KILL_WORKER, Kind.PAUSE_WORKER, Kind.FREEZE_WORKER),
+    (Kind.KILL_WEB, Kind.PAUSE_WEB, Kind.FREEZE_WEB),
+    (Kind.FLUSH_REDIS, Kind.STOP_REDIS),
+    (Kind.RESTART_POSTGRES, Kind.CRASH_POSTGRES),
+    (Kind.HANG, Kind.RESET, Kind.THROTTLE),
+)
+# The most calm that a track has in a round.
+CALM_SECONDS = 15
+# Between rounds, so that there are spans in which no fault can excuse a repeat.
+REST_SECONDS = 10
+# A lease is the time-out and 5 s.
+PAST_A_LEASE_SECONDS = TIMEOUT_SECONDS + 7
+
+
+class Havoc:
+    def __init__(self, cluster: Cluster, hooks: Webhooks, faults: list[Fault]) -> None:
+        self._cluster, self._hooks, self._faults = cluster, hooks, faults
+
+    async def wreak(self, seed: int, rounds: int, load: asyncio.Task[None]) -> None:
+        """A round that has begun is played to its end."""
+        for number in range(rounds):
+            await asyncio.gather(*(self._deal(one, Random(f"{seed} {number} {one[0]}")) for one in TRACKS))
+            done, _ = await asyncio.wait([load], timeout=REST_SECONDS)
+            if done:
+                return
+
+    async def _deal(self, kinds: Sequence[Kind], random: Random) -> None:
+        for kind in random.sample(kinds, len(kinds)):
+            await asyncio.sleep(random.uniform(0.3, 1) * CALM_SECONDS / len(kinds))
+            start = monotonic()
+            await self._inflict(kind, random)
+            self._faults.append(Fault(kind, start, monotonic()))
+
+    async def _inflict(self, kind: Kind, random: Random) -> None:
+        cluster, seconds = self._cluster, random.uniform(0.5, 2.5)
+        process = random.choice(cluster.workers if kind in TRACKS[0] else cluster.webs)
+        match kind:
+            case Kind.KILL_WORKER | Kind.KILL_WEB:
+                process.end()
+            case Kind.PAUSE_WORKER | Kind.PAUSE_WEB:
+                await _pause(process, seconds)
+            case Kind.FREEZE_WORKER | Kind.FREEZE_WEB:
+                await _pause(process, PAST_A_LEASE_SECONDS)
+            case Kind.FLUSH_REDIS:
+                await asyncio.to_thread(cluster.redis.flush)
+            case Kind.STOP_REDIS:
+                await _restart(cluster.redis, signal.SIGKILL, 3 * seconds)
+            case Kind.RESTART_POSTGRES | Kind.CRASH_POSTGRES:
+                await _restart(
+                    cluster.postgres, FAST if kind is Kind.RESTART_POSTGRES else IMMEDIATE, seconds
+                )
+            case _:
+                await self._misbehave(kind, random.sample(TEAM_CHANNELS + BRIDGES, 3), 2 * seconds)
+
+    async def _misbehave(self, mood: Kind, channels: Sequence[str], seconds: float) -> None:
+        self._hooks.moods = dict.fromkeys(channels, mood)
+        await asyncio.sleep(seconds)
+        self._hooks.moods = {}
+
+
+async def _pause(process: Process, seconds: float) -> None:
+    with process.paused():
+        await asyncio.sleep(seconds)
+
+
+async def _restart(service: Process, ending: int, seconds: float) -> None:
+    await asyncio.to_thread(service.end, ending)
+    await asyncio.sleep(seconds)
+    service.start()
+    await asyncio.to_thread(eventually, service.is_up)
