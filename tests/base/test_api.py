@@ -47,6 +47,20 @@ def test_a_body_may_be_nested_32_levels(as_admin, levels, code):
     assert answer.json()["errors"][0]["code"] == code
 
 
+@pytest.mark.parametrize(
+    ("method", "path", "body", "attr"),
+    [
+        ("patch", "matrix", {"cells": [{"type": "sync", "channel": "push"}] * 50}, "cells.0.enabled"),
+        ("patch", "preferences", {"types": [{}] * 50}, "types.0.type"),
+        ("post", "members", {"username": "noor", "role": "member", "teams": [[]] * 50}, "teams.0"),
+        ("post", "channels", {"name": "a", "kind": "slack", "headers": {"A": [], "B": []}}, "headers.A"),
+    ],
+)
+def test_a_list_of_faults_is_read_no_further_than_the_first(as_admin, method, path, body, attr):
+    answer = getattr(as_admin, method)(f"{API}/{path}", body)
+    assert (answer.status_code, [error["attr"] for error in answer.json()["errors"]]) == (400, [attr])
+
+
 def test_a_body_may_start_with_a_byte_order_mark(as_admin):
     answer = as_admin.post(f"{API}/keys", '\ufeff{"name": "ci"}', content_type="application/json")
     assert answer.status_code == 201

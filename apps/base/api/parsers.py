@@ -1,12 +1,17 @@
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import IO, Any
 
 from rest_framework.parsers import BaseParser
 
 from apps.base import documents
-from apps.base.errors import Invalid
+from apps.base.errors import Invalid, TooLarge
 
+# A serializer takes a hundred times as long over a value as the parser does.
+MOST_VALUES = 200_000
 _LARGEST_NUMBER = 2**63 - 1
+
+Path = tuple[object, ...]
 
 
 class JSONParser(BaseParser):
@@ -20,18 +25,26 @@ class JSONParser(BaseParser):
         body = stream.read(documents.REQUEST_BYTES + 1)
         documents.check_size(len(body))
         document = documents.parse(body)
-        _check(document, ())
+        _check(document)
         return document
 
 
-def _check(value: object, path: tuple[object, ...]) -> None:
+def _check(document: object) -> None:
+    values = _values_in(document, ())
+    for path, value in islice(values, MOST_VALUES):
+        if detail := _fault_in(path[-1]) or _fault_in(value):
+            raise Invalid(detail, attr=documents.dotted(path))
+    if next(values, None):
+        raise TooLarge(f"A settings request holds at most {MOST_VALUES:,} values. Send fewer.")
+
+
+def _values_in(value: object, path: Path) -> Iterator[tuple[Path, object]]:
     if isinstance(value, dict | list):
         if len(path) >= documents.NESTING:
             raise documents.too_deep()
         for key, child in value.items() if isinstance(value, dict) else enumerate(value):
-            if detail := _fault_in(key) or _fault_in(child):
-                raise Invalid(detail, attr=documents.dotted((*path, key)))
-            _check(child, (*path, key))
+            yield (*path, key), child
+            yield from _values_in(child, (*path, key))
 
 
 def _fault_in(value: object) -> str | None:

@@ -10,7 +10,7 @@ from apps.base.errors import Invalid
 
 
 class Several(serializers.ListField):
-    """A list whose length is checked before any of its elements is read."""
+    """A list whose length is checked before any element is read, and that is read up to its first fault."""
 
     default_error_messages = {"empty": "Give at least one.", "not_a_list": "Send a list, in [brackets]."}
 
@@ -23,7 +23,23 @@ class Several(serializers.ListField):
         if isinstance(self.child, serializers.Serializer) and None in data:
             fault = {api_settings.NON_FIELD_ERRORS_KEY: ["Send a JSON object here, not null."]}
             raise serializers.ValidationError({data.index(None): fault}, "null")
-        return super().run_child_validation(data)
+        return [_read(self.child, position, element) for position, element in enumerate(data)]
+
+
+class Headers(serializers.DictField):
+    """Text by name, read up to its first fault."""
+
+    child = serializers.CharField()
+
+    def run_child_validation(self, data: Any) -> Any:
+        return {name: _read(self.child, name, value) for name, value in data.items()}
+
+
+def _read(field: Any, place: Any, value: Any) -> Any:
+    try:
+        return field.run_validation(value)
+    except serializers.ValidationError as error:
+        raise serializers.ValidationError({place: error.detail}) from None
 
 
 class Word(serializers.ChoiceField):

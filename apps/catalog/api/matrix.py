@@ -4,8 +4,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.base.api.serializers import IdentityField, SettingsSerializer
+from apps.base.api.shapes import Several
 from apps.catalog.matrix import Switch, matrix, set_cells
 from apps.workspaces.api.base import WorkspaceViewSet
+
+MOST_CELLS = 10_000
 
 
 class CellSerializer(SettingsSerializer):
@@ -16,7 +19,7 @@ class CellSerializer(SettingsSerializer):
 
 
 class MatrixSerializer(SettingsSerializer):
-    cells = CellSerializer(many=True)
+    cells = Several(CellSerializer(), MOST_CELLS)
 
 
 @extend_schema(tags=["matrix"])

@@ -7,10 +7,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.base.api.serializers import SettingsSerializer, WallTime
+from apps.base.api.shapes import Several
 from apps.catalog.preferences import preferences_of, set_preferences
 from apps.catalog.quiet_hours import Hours, quiet_hours_of, set_quiet_hours
 from apps.events.planning import IN_APP
 from apps.workspaces.api.base import WorkspaceViewSet
+
+MOST_TYPES = 1000
 
 
 class TypePreferenceSerializer(SettingsSerializer):
@@ -36,7 +39,7 @@ class QuietHoursSerializer(SettingsSerializer):
 
 
 class PreferencesSerializer(SettingsSerializer):
-    types = TypePreferenceSerializer(many=True, required=False)
+    types = Several(TypePreferenceSerializer(), MOST_TYPES, required=False)
     quiet_hours = QuietHoursSerializer(required=False, allow_null=True)
 
 

@@ -8,6 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.base.api.serializers import SettingsSerializer
+from apps.base.api.shapes import Headers, Several
 from apps.connectors import services
 from apps.connectors.client.listing import MAX_TOOLS
 from apps.connectors.fields import NAME_IN_A_PATH
@@ -15,6 +16,8 @@ from apps.connectors.grants import grants_of, replace_grants
 from apps.connectors.models import Connector
 from apps.connectors.toolbox import tools_of
 from apps.workspaces.api.base import WorkspaceViewSet, refuse_change
+
+MOST_HOLDERS = 10_000
 
 
 class ToolSerializer(serializers.Serializer[Any]):
@@ -37,14 +40,14 @@ class LastPollSerializer(serializers.Serializer[Any]):
 class ConnectorSerializer(SettingsSerializer):
     name = serializers.CharField(help_text="Also the source of its events. It never changes.")
     url = serializers.CharField(write_only=True, help_text="A new one clears the headers and the cursor.")
-    headers = serializers.DictField(child=serializers.CharField(), write_only=True, required=False)
+    headers = Headers(write_only=True, required=False)
     outbox = serializers.CharField(
         required=False, allow_blank=True, allow_null=True, help_text="The URI of the resource to poll."
     )
-    attended_only = serializers.ListField(
-        child=serializers.CharField(allow_blank=True),
+    attended_only = Several(
+        serializers.CharField(allow_blank=True),
+        MAX_TOOLS,
         required=False,
-        max_length=MAX_TOOLS,
         help_text="Tools that no route may call, with or without the connector's name.",
     )
     installer = serializers.CharField(source="installer.username", read_only=True, allow_null=True)
@@ -58,15 +61,15 @@ class ConnectorSerializer(SettingsSerializer):
 
 class GrantSerializer(SettingsSerializer):
     tool = serializers.CharField(help_text="With or without the connector's name.")
-    roles = serializers.ListField(child=serializers.CharField(), required=False)
-    teams = serializers.ListField(child=serializers.CharField(), required=False)
-    people = serializers.ListField(
-        child=serializers.CharField(), required=False, help_text="Usernames or email addresses."
+    roles = Several(serializers.CharField(), MOST_HOLDERS, required=False)
+    teams = Several(serializers.CharField(), MOST_HOLDERS, required=False)
+    people = Several(
+        serializers.CharField(), MOST_HOLDERS, required=False, help_text="Usernames or email addresses."
     )
 
 
 class GrantsSerializer(SettingsSerializer):
-    grants = serializers.ListField(child=GrantSerializer(), max_length=4 * MAX_TOOLS)
+    grants = Several(GrantSerializer(), 4 * MAX_TOOLS)
 
 
 class ConnectorViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSet):

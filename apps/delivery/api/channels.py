@@ -8,8 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.base.api.serializers import IdentityField, MomentField, SettingsSerializer
+from apps.base.api.shapes import Headers, Several
 from apps.delivery import channels
 from apps.delivery.answers import Delivered
+from apps.delivery.channel_fields import MAX_ADDRESSES
 from apps.delivery.models import Channel
 from apps.delivery.replay import replay_channel
 from apps.workspaces.api.base import WorkspaceViewSet
@@ -20,8 +22,8 @@ class ChannelSerializer(SettingsSerializer):
     name = IdentityField()
     kind = serializers.CharField(help_text=f"For a new channel: {', '.join(channels.TEAM_KINDS)}.")
     url = serializers.CharField(write_only=True, required=False, allow_blank=True)
-    headers = serializers.DictField(child=serializers.CharField(), write_only=True, required=False)
-    addresses = serializers.ListField(child=serializers.CharField(allow_blank=True), required=False)
+    headers = Headers(write_only=True, required=False)
+    addresses = Several(serializers.CharField(allow_blank=True), MAX_ADDRESSES, required=False)
     enabled = serializers.BooleanField(required=False)
     off_because = serializers.CharField(read_only=True, help_text="Why nothing goes out; empty while on.")
     timeout_seconds = serializers.FloatField(required=False)
@@ -30,7 +32,7 @@ class ChannelSerializer(SettingsSerializer):
 
 
 class NewChannelSerializer(ChannelSerializer):
-    secret = serializers.CharField(read_only=True, help_text="A webhook's signing secret, shown this once.")
+    secret = serializers.CharField(required=False, help_text="A webhook's signing secret, shown this once.")
 
     def to_representation(self, channel: Channel) -> dict[str, Any]:
         fields = super().to_representation(channel)

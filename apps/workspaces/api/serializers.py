@@ -3,7 +3,10 @@ from typing import Any
 from rest_framework import serializers
 
 from apps.base.api.serializers import IdentityField, MomentField, SettingsSerializer
+from apps.base.api.shapes import Several
 from apps.workspaces.models import Role
+
+MOST_TEAMS = 100
 
 
 class AddressField(serializers.CharField):
@@ -43,7 +46,7 @@ class InvitationSerializer(SettingsSerializer):
     username = serializers.CharField()
     email = AddressField(required=False)
     role = serializers.CharField(help_text="`owner`, `admin` or `member`.")
-    teams = serializers.ListField(child=serializers.CharField(), required=False, max_length=100)
+    teams = Several(serializers.CharField(), MOST_TEAMS, required=False)
     active = serializers.BooleanField(required=False, help_text="False until an existing account joins.")
     time_zone = serializers.CharField(required=False, help_text="An IANA zone, such as `Europe/Berlin`.")
     invitation_url = serializers.URLField(read_only=True, help_text="Works once, within 7 days.")
@@ -53,7 +56,7 @@ class MemberSerializer(SettingsSerializer):
     username = serializers.CharField(source="person.username")
     email = AddressField(source="person.email")
     role = serializers.CharField(help_text="`owner`, `admin` or `member`.")
-    teams = serializers.ListField(child=serializers.CharField(), source="team_names", max_length=100)
+    teams = Several(serializers.CharField(), MOST_TEAMS, source="team_names")
     active = serializers.BooleanField()
     time_zone = serializers.CharField(source="person.time_zone")
 
