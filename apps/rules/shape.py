@@ -86,7 +86,7 @@ class EscalationSerializer(SettingsSerializer):
 
 
 class RuleSerializer(SettingsSerializer):
-    id = serializers.IntegerField(read_only=True)
+    id = serializers.CharField(read_only=True)
     name = serializers.CharField(max_length=200)
     event = serializers.CharField(max_length=200, help_text="The name of a catalog entry.")
     enabled = serializers.BooleanField(default=True)

@@ -191,7 +191,7 @@ def test_turning_off_or_deleting_settles_what_is_held_and_is_audited(workspace, 
 def test_an_event_outside_the_shift_is_no_firing(workspace, save):
     always, _ = save(), save(window=EVENINGS | {"outside": "skip"})
     post(workspace, BREAKDOWN)
-    assert last_fired(workspace) == {always["id"]: timezone.now()}
+    assert last_fired(workspace) == {int(always["id"]): timezone.now()}
 
 
 def test_a_longer_list_takes_no_more_queries(workspace, admin, as_admin):

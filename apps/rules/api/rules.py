@@ -50,7 +50,7 @@ class RuleViewSet(WorkspaceViewSet):
         labels = {name: entry.label for name, entry in reach.catalog.entries.items()}
         return [
             {
-                "id": rule.pk,
+                "id": str(rule.pk),
                 **definition,
                 "sentence": sentence(definition, labels.get(rule.event, "")),
                 "warnings": reach.warnings(rule),
