@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import asdict
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
@@ -16,6 +17,8 @@ THREADS = 8
 QUEUE_LENGTH = 256
 BODY_BYTES_IN_MEMORY = 64 * 1024
 BODY_SILENCE_SECONDS = 60
+LARGE_BODY_BYTES = 2**20
+LARGE_BODIES_AT_ONCE = 2
 
 
 # May answer a request by itself, with a status and JSON. It leaves the body at its end.
@@ -29,6 +32,16 @@ async def _no_shortcut(scope: Any, body: IO[bytes]) -> None:
 class Unfinished(Refusal):
     status = 408
     code = "request_timeout"
+
+
+class Turns:
+    """Parsed, dense JSON takes up to 45 times its size. So large bodies take turns, and small ones pass."""
+
+    def __init__(self) -> None:
+        self._large = asyncio.Semaphore(LARGE_BODIES_AT_ONCE)
+
+    def for_body(self, size: int) -> AbstractAsyncContextManager[None]:
+        return self._large if size > LARGE_BODY_BYTES else nullcontext()
 
 
 class Gateway:
@@ -49,6 +62,7 @@ class Gateway:
         self._application = application
         self._pool = WSGIMiddleware(self._in_thread, workers=threads)
         self._places = asyncio.Semaphore(threads + queue_length)
+        self._turns = Turns()
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
         with SpooledTemporaryFile(BODY_BYTES_IN_MEMORY) as body:
@@ -62,7 +76,7 @@ class Gateway:
     async def _serve(self, scope: Any, receive: Receive, send: Send) -> None:
         if self._places.locked():
             raise Unavailable("notifyhub has too many requests waiting. Send this one again shortly.")
-        async with self._places:
+        async with self._places, self._turns.for_body(scope["body"].tell()):
             if reply := await self._shortcut(scope, scope["body"]):
                 await answer(send, *reply)
             else:

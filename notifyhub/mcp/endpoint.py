@@ -11,13 +11,14 @@ from a2wsgi.asgi_typing import ASGIApp, Receive, Send
 from apps.base.api.errors import body_of
 from apps.base.documents import check_size
 from apps.base.errors import Refusal
-from notifyhub.gateway import answer, take_body
+from notifyhub.gateway import Turns, answer, take_body
 from notifyhub.mcp.api import Api, Call, receiving
 
 
 class Endpoint:
     def __init__(self, django: ASGIApp) -> None:
         self._django = django
+        self._turns = Turns()
         self._server: ModuleType | None = None
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
@@ -34,7 +35,8 @@ class Endpoint:
             return
         if self._server is None:
             self._server = await asyncio.to_thread(lambda: import_module("notifyhub.mcp.server"))
-        await self._server.serve(api, me.json(), scope, receiving(body), send)
+        async with self._turns.for_body(len(body)):
+            await self._server.serve(api, me.json(), scope, receiving(body), send)
 
 
 async def _body(scope: Any, receive: Receive) -> bytes:

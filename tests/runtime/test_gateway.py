@@ -2,6 +2,7 @@ import asyncio
 import threading
 
 from notifyhub.gateway import Gateway
+from tests.support.installation import eventually
 
 
 async def post(gateway, *chunks):
@@ -44,3 +45,24 @@ def test_a_full_queue_answers_503_at_once_and_serves_those_in_it():
     (status, headers, _), served = asyncio.run(overload())
     assert (status, headers[b"retry-after"]) == (503, b"1")
     assert [body for _, _, body in served] == [b"a", b"bc"]
+
+
+def test_large_bodies_are_served_two_at_a_time_and_a_small_one_passes_them():
+    free, begun = threading.Event(), []
+
+    def slow_if_large(environ, start_response):
+        if int(environ["CONTENT_LENGTH"]) > 1:
+            begun.append(environ)
+            free.wait(10)
+        return echo(environ, start_response)
+
+    async def crowd():
+        gateway = Gateway(slow_if_large, threads=3)
+        large = asyncio.gather(*(post(gateway, b"x" * 2**21) for _ in range(3)))
+        await asyncio.create_task(post(gateway, b"a"))
+        await asyncio.to_thread(eventually, lambda: len(begun) >= 2)
+        at_once = len(begun)
+        free.set()
+        return at_once, [status for status, _, _ in await large]
+
+    assert asyncio.run(crowd()) == (2, [200] * 3)
