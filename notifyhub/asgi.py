@@ -9,8 +9,10 @@ from django.core.handlers.wsgi import WSGIHandler
 from servestatic import ServeStatic
 
 from notifyhub.gateway import Gateway
+from notifyhub.logs import take_over_standard_error
 from notifyhub.startup import calm_the_collector, load_django
 
+take_over_standard_error()  # Each of several web processes starts afresh.
 load_django()
 
 from notifyhub.express import Express  # noqa: E402

@@ -92,6 +92,13 @@ def log_level() -> str:
         return level
 
 
+def log_format() -> str:
+    with _expecting("NOTIFYHUB_LOG_FORMAT", "text or json"):
+        name = text("NOTIFYHUB_LOG_FORMAT").lower() or "text"
+        _require(name in ("text", "json"))
+        return name
+
+
 def _public_address() -> SplitResult:
     with _expecting("NOTIFYHUB_URL", "an address with no path, such as https://hub.example.com"):
         address = _address(text("NOTIFYHUB_URL") or served_address(), "http", "https")

@@ -1,7 +1,31 @@
 """Logging to standard error."""
 
+import json
 import logging
+import logging.config
+import os
+import sys
+import threading
+from datetime import UTC, datetime
 from typing import Any
+
+logger = logging.getLogger("notifyhub")
+
+
+class JsonFormatter(logging.Formatter):
+    """It names each field. One that wrote a record's extras too would write the request, and so its path."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "process": record.process,
+            "message": record.getMessage(),
+        }
+        if record.exc_info and record.exc_info[0]:
+            entry["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(entry)
 
 
 def without_path(record: logging.LogRecord) -> bool:
@@ -13,13 +37,16 @@ def without_path(record: logging.LogRecord) -> bool:
     return True
 
 
-def configuration(level: str) -> dict[str, Any]:
+def configuration(level: str, form: str) -> dict[str, Any]:
     return {
         "version": 1,
         "disable_existing_loggers": False,
-        "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+        "formatters": {
+            "text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+            "json": {"()": JsonFormatter},
+        },
         "handlers": {
-            "stderr": {"class": "logging.StreamHandler", "formatter": "line", "filters": [without_path]}
+            "stderr": {"class": "logging.StreamHandler", "formatter": form, "filters": [without_path]}
         },
         # Libraries stay at WARNING whatever the level: below it they write out URLs and headers.
         "root": {"handlers": ["stderr"], "level": "WARNING"},
@@ -30,3 +57,32 @@ def configuration(level: str) -> dict[str, Any]:
             "django.request": {"level": "WARNING" if level == "DEBUG" else "ERROR"},
         },
     }
+
+
+def take_over_standard_error() -> None:
+    """If JSON is asked for, log what Python would print by itself. This works before the settings load."""
+    if os.environ.get("NOTIFYHUB_LOG_FORMAT", "").strip().lower() != "json":
+        return
+    logging.config.dictConfig(configuration("INFO", "json"))
+    logging.captureWarnings(True)
+    sys.excepthook = _log_uncaught
+    threading.excepthook = sys.unraisablehook = _log_stray
+
+
+def say(level: int, message: str) -> None:
+    """Tell whoever started the command."""
+    if sys.excepthook is _log_uncaught:
+        logger.log(level, message)
+    else:
+        print(message, file=sys.stderr)
+
+
+def _log_uncaught(*error: Any) -> None:
+    logger.critical("An error ended the process.", exc_info=error)
+
+
+def _log_stray(stray: Any) -> None:
+    if stray.exc_type is not SystemExit:
+        logger.error(
+            "An error went unhandled.", exc_info=(stray.exc_type, stray.exc_value, stray.exc_traceback)
+        )

@@ -29,7 +29,7 @@ NOTIFYHUB_URL = environment.public_url()
 NOTIFYHUB_ALLOW_NETWORKS = environment.networks("NOTIFYHUB_ALLOW_NETWORKS")
 NOTIFYHUB_RETENTION_DAYS = environment.days("NOTIFYHUB_RETENTION_DAYS", 90)
 REDIS_URL = environment.redis_url()
-LOGGING = logs.configuration(environment.log_level())
+LOGGING = logs.configuration(environment.log_level(), environment.log_format())
 
 ALLOWED_HOSTS = environment.allowed_hosts()
 CSRF_TRUSTED_ORIGINS = [NOTIFYHUB_URL]

@@ -1,6 +1,7 @@
 """The `notifyhub` command. Django is slow to load, so only the commands that need it import it."""
 
 import io
+import logging
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Annotated
 import typer
 
 from apps.base.errors import Refusal
+from notifyhub import logs
 from notifyhub.cli import accounts, bridges, cursors, presets, processes, profiles
 from notifyhub.cli.client import CommandError, Connection
 from notifyhub.cli.demo import demo
@@ -88,5 +90,5 @@ def main() -> None:
     try:
         app(prog_name="notifyhub")
     except (Refusal, CommandError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        logs.say(logging.ERROR, f"Error: {error}")
         sys.exit(1)

@@ -1,5 +1,6 @@
 """The commands that keep running: `serve` and `worker`."""
 
+import logging
 import os
 import socket
 from contextlib import ExitStack
@@ -9,7 +10,7 @@ from typing import Annotated
 import typer
 
 from apps.base.errors import Invalid
-from notifyhub import listeners
+from notifyhub import listeners, logs
 from notifyhub.cli.database import database
 from notifyhub.cli.sockets import announced
 from notifyhub.home import make_home, note_served_address, socket_path
@@ -28,6 +29,7 @@ def serve(
 
     Example: notifyhub serve --host 0.0.0.0 --port 8080
     """
+    logs.take_over_standard_error()
     if workers > 1:
         _require_redis("--workers")
     make_home()
@@ -54,6 +56,7 @@ def worker(
 
     Example: REDIS_URL=redis://localhost:6379/0 notifyhub worker
     """
+    logs.take_over_standard_error()
     _require_redis("A separate worker")
     with database():
         _check_secrets()
@@ -73,7 +76,9 @@ def _require_redis(subject: str) -> None:
 def _socket_paths(chosen: Path | None) -> list[Path]:
     if chosen or listeners.fits_a_socket(socket_path()):
         return [chosen or socket_path()]
-    typer.echo("NOTIFYHUB_HOME is too long a path for a Unix socket. To have one, give --socket.", err=True)
+    logs.say(
+        logging.WARNING, "NOTIFYHUB_HOME is too long a path for a Unix socket. To have one, give --socket."
+    )
     return []
 
 

@@ -11,6 +11,7 @@ READERS = {
     "EMAIL_URL": environment.email,
     "EMAIL_FROM": lambda: environment.sender("hub@example.com"),
     "NOTIFYHUB_LOG_LEVEL": environment.log_level,
+    "NOTIFYHUB_LOG_FORMAT": environment.log_format,
     "NETWORKS": lambda: environment.networks("NETWORKS"),
     "DAYS": lambda: environment.days("DAYS", 90),
 }
@@ -28,6 +29,7 @@ READERS = {
         ("EMAIL_URL", "smtp://ada:hunter2@mail:x"),
         ("EMAIL_FROM", "nobody"),
         ("NOTIFYHUB_LOG_LEVEL", "loud"),
+        ("NOTIFYHUB_LOG_FORMAT", "xml"),
         ("NETWORKS", "10.0.0.0/8,office"),
         ("DAYS", "-1"),
         ("DAYS", "90d"),
