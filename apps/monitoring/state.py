@@ -14,6 +14,9 @@ from apps.monitoring.backlog import Backlog, backlog_at, lateness
 from apps.monitoring.models import Worker
 from apps.rules.models import Escalation
 
+# A job counts as overdue while it runs, and pruning can take a while.
+TIME_FOR_A_JOB = timedelta(hours=1)
+
 
 @dataclass(frozen=True, slots=True)
 class JobState:
@@ -21,6 +24,10 @@ class JobState:
     # None until a worker has come across the job.
     due_at: datetime | None
     overdue: timedelta
+
+    @property
+    def is_late(self) -> bool:
+        return self.overdue > TIME_FOR_A_JOB
 
 
 @dataclass(frozen=True, slots=True)

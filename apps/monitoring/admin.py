@@ -1,0 +1,3 @@
+from apps.monitoring.status import page
+
+__all__ = ["page"]

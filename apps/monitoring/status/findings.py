@@ -1,0 +1,92 @@
+"""A sentence about each part of the installation and, where it is not well, what to do. The worst first."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import connection
+
+from apps.monitoring.backlog import Cause
+from apps.monitoring.state import State
+from apps.monitoring.status.words import counted, span
+
+LATE = timedelta(minutes=1)
+_TONES = ("bad", "warn", "note", "good")
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    tone: str
+    heading: str
+    text: str
+    command: str = ""
+
+
+def findings_of(state: State) -> list[Finding]:
+    findings = [_workers(state), _backlog(state), _database(), _redis(state), _email(), _jobs(state)]
+    return sorted(findings, key=lambda finding: _TONES.index(finding.tone))
+
+
+def _workers(state: State) -> Finding:
+    if not state.running:
+        return _no_worker()
+    heading = f"{counted(len(state.running), 'worker')} running"
+    if state.silent:
+        text = "The others take over. Look in the log for a crash, and check the machine's memory and clock."
+        return Finding("warn", f"{heading}, {len(state.silent)} stopped without a word", text)
+    return Finding("good", heading, "Workers send, retry, release and escalate.")
+
+
+def _no_worker() -> Finding:
+    heading, harm = "No worker is running", "Events are accepted and kept, but nothing is sent or escalated."
+    if settings.REDIS_URL:
+        text = f"{harm} Start one, with the same variables as the server:"
+        return Finding("bad", heading, text, "notifyhub worker")
+    return Finding("bad", heading, f"{harm} It belongs inside the server: read its log, and restart it.")
+
+
+def _backlog(state: State) -> Finding:
+    backlog = state.backlog
+    if (delay := max(backlog.delay(Cause.WORKER), state.escalation_delay)) > LATE:
+        advice = (
+            "Read the workers' logs. If those show no error, add a worker, or give the database more room."
+        )
+        return Finding(
+            "bad", f"Work is {span(delay)} late", advice if state.running else "It needs a worker."
+        )
+    if (delay := max(backlog.delay(cause) for cause in Cause if cause is not Cause.WORKER)) > LATE:
+        text = "The workers keep up, and more would not help. The lanes below say what holds them back."
+        return Finding("warn", f"Some deliveries have waited {span(delay)}", text)
+    return Finding("good", "Deliveries are on time", "Nothing has been due for more than a minute.")
+
+
+def _database() -> Finding:
+    version = ".".join(map(str, connection.get_database_version()))
+    return Finding("good", "The database answers", f"It is {connection.display_name} {version}.")
+
+
+def _redis(state: State) -> Finding:
+    if state.redis_answers is None:
+        return Finding("good", "Redis is not needed", "One process does everything. Several need REDIS_URL.")
+    if state.redis_answers:
+        return Finding("good", "Redis answers", "It wakes the workers and keeps open pages up to date.")
+    text = "Nothing is lost, but sends start up to a second later and open pages lag. Check it and REDIS_URL."
+    return Finding("warn", "Redis does not answer", text)
+
+
+def _email() -> Finding:
+    if not settings.EMAIL:
+        return Finding(
+            "note", "Email is off", "To send it, set EMAIL_URL to an SMTP server for every process."
+        )
+    text = f"It goes through {settings.EMAIL['EMAIL_HOST']}, from {settings.DEFAULT_FROM_EMAIL}."
+    return Finding("good", "Email is set up", text)
+
+
+def _jobs(state: State) -> Finding:
+    if late := [job for job in state.jobs if job.is_late]:
+        advice = (
+            "If one keeps failing, the workers' logs say why." if state.running else "Jobs need a worker."
+        )
+        return Finding("warn", f"{counted(len(late), 'periodic job')} overdue", advice)
+    return Finding("good", "No periodic job is overdue", "They prune what is old, and warn of expiring keys.")

@@ -1,0 +1,69 @@
+"""The lanes that hold the backlog. Being an operator opens no workspace, so only its admins see a name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from apps.connectors.models import Connector
+from apps.delivery.models import Channel
+from apps.delivery.models.line import end_of_lane
+from apps.monitoring.backlog import Cause, Queue
+from apps.monitoring.status.words import span
+from apps.routing.models import Automation
+from apps.workspaces.models import ADMIN_ROLES, Person
+from apps.workspaces.web.settings_page import settings_url
+
+MOST_SHOWN = 10
+
+# By the kind of lane: its model, and its page under Settings.
+_ENDS: dict[str, tuple[Any, str]] = {
+    "channel": (Channel, "channels"),
+    "connector": (Connector, "connectors"),
+    "automation": (Automation, "automations"),
+}
+_WHY = {
+    None: "Its lines are being tried, or wait for a retry.",
+    Cause.WORKER: "It waits for a worker.",
+    Cause.RECEIVER: "Its receiver is failing. An admin should mend it, or turn it off.",
+    Cause.PAUSE: "Its receiver asked for a pause.",
+    Cause.RATE: "It goes as fast as its rate allows.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class LaneRow:
+    queue: Queue
+    name: str
+    workspace: str = ""
+    url: str = ""
+
+    @property
+    def why(self) -> str:
+        return _WHY[self.queue.cause]
+
+    @property
+    def delay(self) -> str:
+        return span(self.queue.delay) if self.queue.delay else ""
+
+
+def longest_lanes(queues: Sequence[Queue], reader: Person) -> list[LaneRow]:
+    """The most delayed, and then the fullest."""
+    own = set(
+        reader.memberships.filter(active=True, role__in=ADMIN_ROLES).values_list("workspace", flat=True)
+    )
+    worst = sorted(queues, key=lambda queue: (queue.delay, queue.lines), reverse=True)
+    return [_row(queue, own) for queue in worst[:MOST_SHOWN]]
+
+
+def _row(queue: Queue, own_workspaces: set[int]) -> LaneRow:
+    kind, pk = end_of_lane(queue.lane)
+    if kind not in _ENDS:
+        return LaneRow(queue, "Someone's device")
+    model, page = _ENDS[kind]
+    end = model.objects.select_related("workspace").filter(pk=pk).first()
+    if end is None:
+        return LaneRow(queue, f"A deleted {kind}")
+    if end.workspace_id in own_workspaces:
+        return LaneRow(queue, end.name, end.workspace.name, settings_url(end.workspace.slug, page, pk))
+    label = f"{end.get_kind_display()} channel" if kind == "channel" else kind.capitalize()
+    return LaneRow(queue, label, end.workspace.name)
