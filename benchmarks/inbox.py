@@ -1,18 +1,19 @@
 """One person with 100,000 items, a tenth of them unread: the time to a whole answer over HTTP."""
 
-import subprocess
-import sys
 from collections.abc import Iterator
 
+from benchmarks.kit.inside import call_inside
+from benchmarks.kit.stored import store_alerts
 from benchmarks.kit.timing import timed
-from tests.support.installation import CHECKOUT, Installation
+from tests.support.installation import Installation
 
 BELL = "/api/notifications/attention"
 
 
 def measure(scale: float) -> Iterator[tuple[str, str]]:
     with Installation() as hub:
-        signed_in = {"Cookie": _fill(hub, round(100_000 * scale))}
+        store_alerts(hub, round(100_000 * scale), unread=round(10_000 * scale))
+        signed_in = {"Cookie": call_inside(hub, "growth.sign_in", hub.email)}
         bell = hub.api("GET", BELL).json()
         yield "unread", f"{bell['total']:,}"
         yield "the bell", timed(lambda: hub.api("GET", BELL))
@@ -21,10 +22,3 @@ def measure(scale: float) -> Iterator[tuple[str, str]]:
         snapshot = {"snapshot": bell["snapshot"]}
         yield "Clear all", timed(lambda: hub.api("POST", f"{BELL}/acknowledge", snapshot), rounds=1)
         yield "unread afterwards", f"{hub.api('GET', BELL).json()['total']:,}"
-
-
-def _fill(hub: Installation, items: int) -> str:
-    call = f"fill({hub.email!r}, {hub.workspace!r}, {items})"
-    script = f"from benchmarks.kit.crowded_inbox import fill; print({call})"
-    command = [sys.executable, "manage.py", "shell", "--no-imports", "--command", script]
-    return subprocess.check_output(command, env=hub.env, cwd=CHECKOUT, text=True).strip()

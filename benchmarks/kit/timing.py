@@ -8,11 +8,11 @@ ROUNDS = 15
 
 
 def timed(ask: Callable[[], Answer], rounds: int = ROUNDS) -> str:
-    seconds = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        status = ask().status_code
-        seconds.append(time.perf_counter() - start)
-        if status >= 300:
-            raise RuntimeError(f"The answer was {status}, so its time says nothing.")
-    return f"{median(seconds) * 1000:,.0f} ms"
+    return f"{median(seconds_of(ask) for _ in range(rounds)) * 1000:,.0f} ms"
+
+
+def seconds_of(ask: Callable[[], Answer]) -> float:
+    start = time.perf_counter()
+    if (status := ask().status_code) >= 300:
+        raise RuntimeError(f"The answer was {status}, so its time says nothing.")
+    return time.perf_counter() - start

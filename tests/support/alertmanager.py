@@ -61,6 +61,7 @@ def running_with(program, folder, yaml):
         f"--storage.path={folder}",
         f"--web.listen-address=127.0.0.1:{alertmanager.port}",
         "--cluster.listen-address=",
+        "--log.level=warn",
     ]
     with subprocess.Popen([program, *options]) as process:
         try:

@@ -1,0 +1,85 @@
+"""Makes an installation large. It runs in a process with that installation's settings."""
+
+from copy import copy
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.test import Client
+from django.utils import timezone
+
+from apps.base import bulk, sql
+from apps.dispatch.models import Job
+from apps.events.models import Event
+from apps.events.uids import uids_from
+from apps.workspaces.audit import settings_changed
+from apps.workspaces.models import Member, Person, Workspace
+
+Row = TypeVar("Row")
+
+BATCH = 5_000
+SPAN = timedelta(days=80)
+
+
+def repeat_latest_event(times: int, unread: int, days_ago: int = 0) -> None:
+    """Store it again with its items and lines, spread over 80 days that end `days_ago`."""
+    event = Event.objects.latest("uid")
+    items, lines = list(event.items.all()), list(event.lines.all())
+    start = timezone.now() - timedelta(days=days_ago) - SPAN
+    for first in range(0, times, BATCH):
+        numbers = range(first, min(times, first + BATCH))
+        events = {one: _again(event, start + SPAN * one / times) for one in numbers}
+        with transaction.atomic():
+            bulk.insert(list(events.values()))
+            bulk.insert([_of(new, line) for new in events.values() for line in lines])
+            bulk.insert(
+                [
+                    _of(new, item, unread=one >= times - unread)
+                    for one, new in events.items()
+                    for item in items
+                ]
+            )
+    tidy_up()
+
+
+def add_members(slug: str, number: int) -> None:
+    workspace = Workspace.objects.get(slug=slug)
+    people = [Person(username=f"member{one}", email=f"member{one}@example.com") for one in range(number)]
+    members = [Member(workspace=workspace, person=one, role="member") for one in people]
+    Person.objects.bulk_create(people)
+    Member.objects.bulk_create(members)
+    settings_changed(workspace)
+
+
+def sign_in(username: str) -> str:
+    """The cookie."""
+    client = Client()
+    client.force_login(Person.objects.get(username=username), settings.AUTHENTICATION_BACKENDS[-1])
+    return f"{settings.SESSION_COOKIE_NAME}={client.session.session_key}"
+
+
+def prune_now() -> None:
+    Job.objects.filter(name="prune").update(due_at=timezone.now())
+
+
+def tidy_up() -> None:
+    """As autovacuum would have, while so many rows came."""
+    if connection.vendor == "postgresql":
+        sql.run("VACUUM ANALYZE")
+
+
+def _again(event: Event, at: datetime) -> Event:
+    keys = {"uid": next(uids_from(at)), "identity": uuid4(), "open_key": event.open_key and uuid4()}
+    return _changed(event, **keys, time=at, created_at=at)
+
+
+def _of(event: Event, row: Row, **values: Any) -> Row:
+    return _changed(row, event_id=event.uid, created_at=event.created_at, **values)
+
+
+def _changed(row: Row, **values: Any) -> Row:
+    twin = copy(row)
+    vars(twin).update(values)
+    return twin
