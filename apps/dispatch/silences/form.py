@@ -7,12 +7,14 @@ from django import forms
 from django.utils import timezone
 
 from apps.base.errors import Invalid, NotFound
+from apps.dispatch.facts import current
 from apps.dispatch.models import Silence
 from apps.dispatch.models.silence import State
 from apps.dispatch.silences import services
-from apps.dispatch.silences.conditions import ConditionRows
-from apps.dispatch.silences.shape import LONGEST_COMMENT, PARTS
+from apps.dispatch.silences.shape import LONGEST_COMMENT, LONGEST_NAME, PARTS
+from apps.events.globs import Glob
 from apps.events.models import Event
+from apps.rules.pages.conditions import ConditionRows
 from apps.rules.pages.suggestions import Suggestion, suggestions_for
 from apps.workspaces.models import Workspace
 from apps.workspaces.web.settings_page import SettingsForm
@@ -46,19 +48,23 @@ class SilenceForm(SettingsForm):
 
     def prepare(self) -> None:
         if self.object is None:
-            self.initial = {"ends_at": timezone.now() + timedelta(hours=1), **self._match_of_event()}
+            self.initial = {"ends_at": timezone.now() + timedelta(hours=1), **self._like_the_event()}
         self.conditions = ConditionRows(self, self.object.conditions if self.object else [])
 
-    def _match_of_event(self) -> dict[str, Any]:
+    def _like_the_event(self) -> dict[str, Any]:
         uid = self.request.GET.get("event")
-        return services.match_of(find_event(self.request.workspace, uid)) if uid else {}
+        return services.definition_like(find_event(self.request.workspace, uid)) if uid else {}
 
     def suggestions(self) -> list[Suggestion]:
-        return suggestions_for(self.request.workspace, self.initial.get("name", ""))
+        return suggestions_under(self.request.workspace, self["name"].value() or "")
 
     @property
     def fields_by_attr(self) -> dict[str, str]:
-        return self.conditions.fields_by_attr()
+        return {
+            f"conditions.{number}.{part}": f"{row}_{part}"
+            for number, row in enumerate(self.conditions.filled())
+            for part in ("field", "values")
+        }
 
     def clean(self) -> None:
         """An input shows neither seconds nor line breaks, so what was not touched stays as it was."""
@@ -68,7 +74,7 @@ class SilenceForm(SettingsForm):
                 self.cleaned_data[name] = given
 
     def save(self) -> Silence:
-        typed = {**self.cleaned_data, "conditions": self.conditions.cleaned()}
+        typed = {**self.cleaned_data, "conditions": self.conditions.definition()}
         definition, user = {part: typed[part] for part in PARTS}, self.request.user
         if self.object is None:
             return self._as_meant(services.create_silence(user, self.request.workspace, definition))
@@ -83,6 +89,13 @@ class SilenceForm(SettingsForm):
         elif silence.matches_everything and not (agreed or self.cleaned_data["everything"]):
             raise Invalid("This would silence every event. Narrow it, or tick the box.", attr="everything")
         return silence
+
+
+def suggestions_under(workspace: Workspace, pattern: str) -> list[Suggestion]:
+    """From the first of the catalog's events that the glob matches, or else from events of that very name."""
+    pattern = pattern.strip()[:LONGEST_NAME]
+    names = filter(Glob(pattern).matches, sorted(current(workspace.pk).catalog.entries))
+    return suggestions_for(workspace, next(names, pattern)) if pattern.isprintable() else []
 
 
 def find_event(workspace: Workspace, uid: str) -> Event:

@@ -13,9 +13,8 @@ from apps.base.templatetags.parts import badge, moment
 from apps.dispatch.models import Silence
 from apps.dispatch.models.silence import State
 from apps.dispatch.silences import services
-from apps.dispatch.silences.form import SilenceForm, find_event
+from apps.dispatch.silences.form import SilenceForm, find_event, suggestions_under
 from apps.events.conditions import Condition
-from apps.rules.pages.suggestions import suggestions_for
 from apps.rules.sentences import listed
 from apps.workspaces.pages.deleting import delete_button
 from apps.workspaces.web.buttons import Button
@@ -49,7 +48,7 @@ class SilencesPage(SettingsPage):
         return {"/suggestions": require_safe(self.suggestions)}
 
     def suggestions(self, request: SettingsRequest) -> HttpResponse:
-        found = suggestions_for(request.workspace, request.GET.get("name", "").strip())
+        found = suggestions_under(request.workspace, request.GET.get("name", ""))
         return self.show(request, "rules/suggestions.html", suggestions=found)
 
     def covers(self, silence: Silence) -> str:

@@ -62,15 +62,15 @@ def delete_silence(actor: Person, silence: Silence) -> None:
 
 
 def can_start_from(event: Event) -> bool:
-    """No silence covers a locked type, and one for a personal event would cover everyone else's too."""
-    return not event.private and event.type not in LOCKED_TYPES
+    """No silence stops a locked type or a resolve, and a personal event's would cover everyone else's too."""
+    return not (event.private or event.is_resolve or event.type in LOCKED_TYPES)
 
 
-def match_of(event: Event) -> dict[str, Any]:
-    """What a silence that is started from this event covers."""
+def definition_like(event: Event) -> dict[str, Any]:
+    """A subject may be a mere fingerprint, so the comment says what the silence is about."""
     if not can_start_from(event):
-        raise Invalid("A silence cannot be started from a personal, security or sync event.")
-    return {"source": event.source, "name": event.name, "subject": event.subject}
+        raise Invalid("A silence cannot be started from a resolve, or a personal, security or sync event.")
+    return {"source": event.source, "name": event.name, "subject": event.subject, "comment": event.title}
 
 
 @transaction.atomic
@@ -78,10 +78,11 @@ def silence_like(author: Person, event: Event, until: datetime) -> Silence:
     """Asked for again, the silence that is running is lengthened if need be."""
     access.require_admin(author, event.workspace)
     access.lock(event.workspace)
-    match = match_of(event)
+    like = definition_like(event)
+    match = {part: like[part] for part in ("source", "name", "subject")}
     running = event.workspace.silences.filter(State.ACTIVE.at(timezone.now()), conditions=[], **match).first()
     if running is None:
-        return create_silence(author, event.workspace, {**match, "ends_at": until})
+        return create_silence(author, event.workspace, {**like, "ends_at": until})
     return update_silence(author, running, {"ends_at": until}) if running.ends_at < until else running
 
 

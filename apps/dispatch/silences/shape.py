@@ -12,7 +12,7 @@ from apps.base.api.shapes import Several
 from apps.rules.shape import MOST_CONDITIONS, ConditionSerializer
 
 PARTS = ("source", "name", "subject", "conditions", "starts_at", "ends_at", "comment")
-LONGEST_COMMENT = 1000
+LONGEST_NAME, LONGEST_COMMENT = 200, 1000
 # Every process keeps every silence in memory.
 LONGEST_CONDITIONS = 20_000
 # A time in these years can be shown in any zone.
@@ -31,7 +31,7 @@ class SilenceSerializer(SettingsSerializer):
     id = serializers.CharField(read_only=True)
     source = IdentityField(allow_blank=True, allow_null=True, default="")  # type: ignore[assignment]
     name = serializers.CharField(
-        max_length=200, allow_blank=True, allow_null=True, default="", help_text="A glob."
+        max_length=LONGEST_NAME, allow_blank=True, allow_null=True, default="", help_text="A glob."
     )
     subject = IdentityField(allow_blank=True, allow_null=True, default="")
     conditions = Several(ConditionSerializer(), MOST_CONDITIONS, default=list)

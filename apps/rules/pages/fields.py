@@ -77,3 +77,13 @@ def switch(label: str, **options: Any) -> forms.BooleanField:
 def clock_time(label: str, **options: Any) -> forms.TimeField:
     widget = forms.TimeInput({"type": "time"}, "%H:%M")
     return forms.TimeField(label=label, required=False, widget=widget, **options)
+
+
+def value_of(bound: forms.BoundField) -> Any:
+    """A field's value, sent or stored. None if it cannot be read."""
+    if isinstance(bound.field, DurationField) and not bound.form.is_bound:
+        return bound.value()
+    try:
+        return bound.field.clean(bound.value())
+    except forms.ValidationError:
+        return None

@@ -1,6 +1,5 @@
 """A rule's form. It turns a definition into fields and back; the services judge what it says."""
 
-import re
 from calendar import day_abbr
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,7 +14,8 @@ from apps.events.windows import DAYS
 from apps.rules import services
 from apps.rules.definitions import definition_of
 from apps.rules.models import Rule
-from apps.rules.pages.fields import DurationField, ListField, chips, clock_time, switch
+from apps.rules.pages.conditions import ConditionRows
+from apps.rules.pages.fields import DurationField, ListField, chips, clock_time, switch, value_of
 from apps.rules.pages.groups import grouped_entries
 from apps.rules.pages.suggestions import Suggestion, suggestions_for
 from apps.rules.pages.week import Stretch, week_of
@@ -28,7 +28,6 @@ _RECIPIENTS = ("teams", "roles", "people", "from_event", "outsiders")
 _WINDOW = ("days", "start", "end", "time_zone", "outside")
 # What the second wave's fields begin with.
 _LATER = "escalation_"
-_CONDITION = re.compile(r"conditions_([0-9]{1,4})_field")
 # Where a refusal about a whole part of the rule is shown.
 _PARTS = {"recipients": "recipients_people", "escalation_recipients": "escalation_recipients_people"}
 
@@ -67,10 +66,7 @@ class RuleForm(SettingsForm):
         zone.choices = [(name, name.replace("_", " ")) for name in time_zones()]
         zone.initial = self.request.user.time_zone
         self._add_waves()
-        sent = (_CONDITION.fullmatch(name) for name in (self.data if self.is_bound else self.initial))
-        self._rows = [f"conditions_{match[1]}" for match in sent if match]
-        for row in (*self._rows, "conditions_new"):
-            self.fields |= _condition_fields(row)
+        self.conditions = ConditionRows(self, self.object.conditions if self.object else [])
 
     def _offer_events(self) -> None:
         groups = grouped_entries(self.request.workspace)
@@ -111,12 +107,6 @@ class RuleForm(SettingsForm):
     def suggestions(self) -> list[Suggestion]:
         return suggestions_for(self.request.workspace, self._value("event") or "")
 
-    def condition_rows(self) -> list[list[forms.BoundField]]:
-        return [self._row(row) for row in self._rows]
-
-    def new_condition_row(self) -> list[forms.BoundField]:
-        return self._row("conditions_new")
-
     def first_wave(self) -> list[forms.BoundField]:
         return self._wave("")
 
@@ -126,9 +116,6 @@ class RuleForm(SettingsForm):
     def week(self) -> list[tuple[str, list[Stretch]]]:
         days, start, end = (self._value(f"window_{name}") for name in _WINDOW[:3])
         return week_of(days if days and start and end else (), start or time(), end or time())
-
-    def _row(self, row: str) -> list[forms.BoundField]:
-        return [self[f"{row}_field"], self[f"{row}_values"]]
 
     def _wave(self, wave: str) -> list[forms.BoundField]:
         return [*(self[f"{wave}recipients_{name}"] for name in _RECIPIENTS), self[f"{wave}channels"]]
@@ -141,7 +128,7 @@ class RuleForm(SettingsForm):
             "name": self._value("name") or "",
             "event": self._value("event") or "",
             "enabled": self._value("enabled"),
-            "conditions": [self._condition(row) for row in self._filled_rows()],
+            "conditions": self.conditions.definition(),
             **self._told(""),
             "cooldown_seconds": self._value("cooldown_seconds") or 0,
             "window": self._window() if self._value("window") else None,
@@ -165,33 +152,12 @@ class RuleForm(SettingsForm):
     def _field_at(self, attr: str) -> str | None:
         steps = attr.split(".")
         if steps[0] == "conditions" and len(steps) > 1 and steps[1].isdecimal():
-            # Blank rows were left out of the definition.
-            steps = [self._filled_rows()[int(steps[1])], *(steps[2:] or ["field"])]
+            steps = [self.conditions.filled()[int(steps[1])], *(steps[2:] or ["field"])]
         names = ("_".join(steps[:end]) for end in range(len(steps), 0, -1))
         return next((_PARTS.get(name, name) for name in names if name in self.fields or name in _PARTS), None)
 
     def _value(self, name: str) -> Any:
-        """A field's value, sent or stored. None if it cannot be read."""
-        field, value = self.fields[name], self[name].value()
-        if isinstance(field, DurationField) and not self.is_bound:
-            return value
-        try:
-            return field.clean(value)
-        except forms.ValidationError:
-            return None
-
-    def _filled_rows(self) -> list[str]:
-        return [row for row in self._rows if self._value(f"{row}_field") or self._value(f"{row}_values")]
-
-    def _condition(self, row: str) -> dict[str, Any]:
-        return {"field": self._value(f"{row}_field") or "", "values": self._values_in(f"{row}_values")}
-
-    def _values_in(self, name: str) -> list[Any]:
-        """Untouched values stay as they are stored, since typing cannot say all that the API can."""
-        stored, field = self.initial.get(name), self.fields[name]
-        if stored and field.prepare_value(stored) == self[name].value():
-            return list(stored)
-        return self._value(name) or []
+        return value_of(self[name])
 
     def _told(self, wave: str) -> dict[str, Any]:
         recipients = {name: self._value(f"{wave}recipients_{name}") or [] for name in _RECIPIENTS}
@@ -212,20 +178,11 @@ class RuleForm(SettingsForm):
 def _flat(part: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """A definition as the fields' values. A part that is there turns its switch on."""
     for key, value in part.items():
-        nested = dict(enumerate(value)) if key == "conditions" else value
-        if isinstance(nested, Mapping):
+        if isinstance(value, Mapping):
             yield f"{prefix}{key}", True
-            yield from _flat(nested, f"{prefix}{key}_")
+            yield from _flat(value, f"{prefix}{key}_")
         else:
             yield f"{prefix}{key}", value
-
-
-def _condition_fields(row: str) -> dict[str, forms.Field]:
-    path = forms.TextInput({"list": "paths", "autocomplete": "off", "autocapitalize": "none"})
-    return {
-        f"{row}_field": forms.CharField(label="Field", required=False, widget=path),
-        f"{row}_values": ListField(label="Is one of", offers="values"),
-    }
 
 
 def _recipient_fields(part: str, teams: list[tuple[str, str]]) -> dict[str, forms.Field]:

@@ -89,6 +89,7 @@ def test_an_item_silences_its_like_and_the_next_says_so(workspace, admin, as_adm
 
     assert "Silenced until" in shown.text
     assert Silence.objects.get().ends_at == timezone.now() + timedelta(days=1)
+    assert Silence.objects.get().comment == "Alert firing"
     post(workspace, "alert.firing", source="am", subject="cpu")
     quiet = post(workspace, "alert.firing", level="urgent", **about)
     items = as_admin.get(f"{API}/inbox").json()["results"]
@@ -116,6 +117,13 @@ def test_only_an_admin_starts_one_and_only_from_an_event_of_theirs(workspace, ad
     assert not Silence.objects.exists()
 
 
+def test_a_resolve_offers_none_since_it_follows_its_firing_through_any(workspace, admin):
+    uid = post(workspace, "alert.resolved", subject="disk").uid
+    shown = visitor(admin).get(f"/inbox/{uid}")
+
+    assert (shown.status_code, f"{PAGE}/like" in shown.text) == (200, False)
+
+
 def test_a_personal_events_subject_never_reaches_the_form(workspace, admin, member):
     uid = post(workspace, "note.left", to="mara", subject="diagnosis").uid
     shown = visitor(admin).get(f"{PAGE}/new?event={uid}")
@@ -127,4 +135,6 @@ def test_a_personal_events_subject_never_reaches_the_form(workspace, admin, memb
 def test_fields_are_suggested_from_events_of_the_typed_name(workspace, admin):
     post(workspace, "alert.firing", data={"labels": {"team": "db"}})
 
-    assert "labels.team" in visitor(admin).get(f"{PAGE}/suggestions", {"name": "alert.firing"}).text
+    client, names = visitor(admin), ("alert.firing", "alert.*", "trip.*")
+    offered = ["labels.team" in client.get(f"{PAGE}/suggestions", {"name": name}).text for name in names]
+    assert offered == [True, True, False]

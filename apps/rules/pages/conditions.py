@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 
-from apps.rules.pages.fields import ListField
+from apps.rules.pages.fields import ListField, value_of
 
 _ROW = re.compile(r"(conditions_[0-9]{1,4})_field")
 # The row that the page copies.
@@ -33,26 +33,20 @@ class ConditionRows:
     def blank(self) -> list[forms.BoundField]:
         return self._pair(_BLANK)
 
-    def cleaned(self) -> list[dict[str, Any]]:
-        typed = self._form.cleaned_data
-        return [{"field": typed[f"{row}_field"], "values": self._values(row)} for row in self._filled()]
+    def filled(self) -> list[str]:
+        """What the names of each row's fields begin with. Blank rows are not saved, so they do not count."""
+        return [row for row in self._rows if any(map(value_of, self._pair(row)))]
 
-    def fields_by_attr(self) -> dict[str, str]:
-        """Where a refusal is shown. Blank rows are not saved, so they do not count."""
-        return {
-            f"conditions.{number}.{part}": f"{row}_{part}"
-            for number, row in enumerate(self._filled())
-            for part in ("field", "values")
-        }
+    def definition(self) -> list[dict[str, Any]]:
+        pairs = map(self._pair, self.filled())
+        return [{"field": value_of(path) or "", "values": _values_in(values)} for path, values in pairs]
 
     def _pair(self, row: str) -> list[forms.BoundField]:
         return [self._form[f"{row}_field"], self._form[f"{row}_values"]]
 
-    def _filled(self) -> list[str]:
-        return [row for row in self._rows if any((one.data or "").strip() for one in self._pair(row))]
 
-    def _values(self, row: str) -> Any:
-        """Typing cannot say all that the API can, so what was not touched stays as it is stored."""
-        _, values = self._pair(row)
-        untouched = values.initial and values.field.prepare_value(values.initial) == values.data
-        return values.initial if untouched else self._form.cleaned_data[values.name]
+def _values_in(values: forms.BoundField) -> list[Any]:
+    """Untouched values stay as they are stored, since typing cannot say all that the API can."""
+    if values.initial and values.field.prepare_value(values.initial) == values.value():
+        return list(values.initial)
+    return value_of(values) or []
