@@ -5,7 +5,7 @@ import gc
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import django
@@ -36,12 +36,11 @@ def _turn_by_file() -> Iterator[None]:
 
 @contextmanager
 def _turn_by_advisory_lock() -> Iterator[None]:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
-    try:
+    """Held by an open transaction. Behind a pooler a session's lock would outlive the process."""
+    with closing(connection.copy()) as holder, holder.cursor() as cursor:
+        cursor.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0")
+        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [MIGRATION_LOCK])
         yield
-    finally:
-        connection.close()  # The lock ends with the session.
 
 
 def calm_the_collector() -> None:
