@@ -2,15 +2,16 @@
 
 Planning and releasing are pure, so events to which every gate gives the same answer fare alike. Such events
 are one case. Its first event goes through `plan` and `release`, and the others share the result.
+Its outsiders stand in for theirs, so that a rule which writes to a new customer each time has few cases too.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from apps.delivery.models import Line, Outcome
-from apps.dispatch.backtest.tally import Counts, Who
+from apps.dispatch.backtest.tally import Cast, Counts, Who
 from apps.dispatch.facts import Setup
 from apps.dispatch.models import Silence
 from apps.dispatch.pipeline import caps
@@ -23,6 +24,7 @@ from apps.events.planning import Mark, Policy
 from apps.events.reasons import Reason
 from apps.rules.models import Rule
 from apps.rules.policy import load_rules
+from apps.rules.waves import Found, Wave
 from apps.workspaces.models import Person
 
 # The keys of the allowances that are used up.
@@ -56,6 +58,9 @@ class Trial:
     def under(self, silenced: bool) -> Setup:
         return self._silenced if silenced else self.setup
 
+    def find(self, wave: Wave, event: Event) -> Found:
+        return wave.find(event.data, self.setup.facts.people, self.setup.rules.inactive_addresses)
+
 
 def _without_routes_and_presets(setup: Setup) -> Setup:
     """Their lines neither draw on a cap nor stand in for a rule's."""
@@ -76,6 +81,7 @@ class Case:
     def __init__(self, trial: Trial, event: Event, cooling_down: bool) -> None:
         self._trial, self._event, self._cooling_down = trial, event, cooling_down
         self._results: dict[object, Result] = {}
+        self._found = trial.find(trial.rule.first_wave, event)
         draft, marks = self._plan()
         self._opens = trial.rule.window.next_open(event.created_at) if trial.rule.window else event.created_at
         self._counted_as = self._read_verdict(draft)
@@ -83,6 +89,10 @@ class Case:
         self.starts_cooldown = trial.rule.cooldown_key(event) in marks
         # The allowances that decide what its releases do.
         self.allowances = tuple(caps.cap_keys([draft], self._opens))
+        self._places = _places_of(self._found.outsiders, draft.lines)
+
+    def cast(self, outsiders: Sequence[str]) -> Cast:
+        return {stand_in: outsiders[place] for stand_in, place in self._places.items()}
 
     def on_arrival(self, spent: Spent) -> Result:
         return self._results.get(spent) or self._keep(spent, self._arrive(spent)[1])
@@ -115,10 +125,7 @@ class Case:
         return _COUNTED_AS[reason] + ("held",) * waits
 
     def _arrive(self, spent: Spent) -> tuple[Draft, Result]:
-        event, setup, counts = self._event, self._trial.setup, Counts()
-        found = self._trial.rule.first_wave.find(
-            event.data, setup.facts.people, setup.rules.inactive_addresses
-        )
+        event, found, counts = self._event, self._found, Counts()
         for name in self._counted_as:
             counts.of_event(name, [*found.people, *found.outsiders])
         draft, _ = self._plan()
@@ -134,6 +141,12 @@ class Case:
         if counts.totals["capped"]:
             counts.totals["capped_later" if self.held else "capped_at_once"] = 1
         return Result(counts, tuple(drawn))
+
+
+def _places_of(outsiders: Sequence[str], lines: Iterable[Line]) -> dict[str, int]:
+    """By each outsider's address, and by their allowance, where they come among the event's outsiders."""
+    places = {address: place for place, address in enumerate(outsiders)}
+    return places | {key: places[one.address] for one in lines if one.address and (key := caps.cap_key(one))}
 
 
 def _people_of(lines: Iterable[Line]) -> set[Who]:

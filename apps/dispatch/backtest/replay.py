@@ -2,19 +2,21 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 
 from apps.dispatch.backtest.cases import Case, Result, Spent, Trial
 from apps.dispatch.backtest.cooldowns import Cooldowns
 from apps.dispatch.backtest.history import History
-from apps.dispatch.backtest.tally import Tally
+from apps.dispatch.backtest.tally import Cast, Tally
 from apps.dispatch.pipeline import caps
-from apps.events.conditions import first_unmet, texts_at
+from apps.events.conditions import first_unmet
 from apps.events.models import Event
+from apps.rules.waves import Found
 
 # Cases are forgotten when they name about so many recipients between them.
 _RECIPIENTS_IN_CASES = 20_000
+_NOBODY = Found()
 
 
 @dataclass(slots=True)
@@ -24,6 +26,7 @@ class _Held:
     opens: datetime
     day: date
     case: Case
+    cast: Cast
     spent_on_arrival: Spent
     silenced: bool
     number: int = field(default=1, compare=False)
@@ -35,6 +38,7 @@ class Replay:
         self._cooldowns = Cooldowns(trial.rule, trial.setup.facts)
         # By allowance, when it was last drawn on.
         self._told_at: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=caps.CAP))
+        self._from_event = replace(trial.rule.first_wave, roles=frozenset(), teams=frozenset(), people=())
         self._cases: dict[object, Case] = {}
         self._most_cases = 16 + _RECIPIENTS_IN_CASES // (
             5 + trial.rule.first_wave.size(trial.setup.facts.people)
@@ -56,26 +60,27 @@ class Replay:
     def _arrive(self, event: Event, now: datetime) -> None:
         mark, cooling_down = self._cooldowns.meet(event)
         opens, day, at = self._opens(now), self._tally.day_of(now), now.timestamp()
-        case = self._case_of(event, cooling_down, closed=opens > now)
-        spent = self._spent(case, at)
-        self._record(case.on_arrival(spent), day, at)
+        case, cast = self._case_of(event, cooling_down, closed=opens > now)
+        spent = self._spent(case, cast, at)
+        self._record(case.on_arrival(spent), cast, day, at)
         if case.starts_cooldown:
             self._cooldowns.start(mark, now)
         # A resolve cancels what is still held.
         if case.held and not (event.resolved_at and event.resolved_at < opens):
             silenced = event.silenced or self._trial.silences.covering(event, opens) is not None
-            self._hold(_Held(opens, day, case, spent, silenced))
+            self._hold(_Held(opens, day, case, cast, spent, silenced))
 
-    def _case_of(self, event: Event, cooling_down: bool, closed: bool) -> Case:
+    def _case_of(self, event: Event, cooling_down: bool, closed: bool) -> tuple[Case, Cast]:
         """The key holds all that planning makes of the event and its time."""
         matches = first_unmet(self._rule.conditions, event.data) is None
-        named = [tuple(texts_at(event.data, path)) for path in self._rule.first_wave.from_event if matches]
-        key = (matches, cooling_down, closed, event.silenced, *named)
+        named = self._trial.find(self._from_event, event) if self._from_event.from_event else _NOBODY
+        unsubscribed = tuple(one in self._trial.setup.rules.unsubscribed for one in named.outsiders)
+        key = (matches, cooling_down, closed, event.silenced, unsubscribed, *named.people)
         if (case := self._cases.get(key)) is None:
             if len(self._cases) >= self._most_cases:
                 self._cases.clear()
             case = self._cases[key] = Case(self._trial, event, cooling_down)
-        return case
+        return case, case.cast(named.outsiders)
 
     def _opens(self, now: datetime) -> datetime:
         """When the window opens or, if it is open, when it did."""
@@ -85,13 +90,13 @@ class Replay:
             self._span = self._rule.window.span_at(now)
         return self._span[0]
 
-    def _spent(self, case: Case, at: float) -> Spent:
-        return tuple([key for key in case.allowances if caps.used_up(self._told_at[key], at)])
+    def _spent(self, case: Case, cast: Cast, at: float) -> Spent:
+        return tuple([key for key in case.allowances if caps.used_up(self._told_at[cast.get(key, key)], at)])
 
-    def _record(self, result: Result, day: date, at: float) -> None:
+    def _record(self, result: Result, cast: Cast, day: date, at: float) -> None:
         for key in result.drawn:
-            self._told_at[key].append(at)
-        self._tally.add(day, result.counts)
+            self._told_at[cast.get(key, key)].append(at)
+        self._tally.add(day, result.counts, cast)
 
     def _hold(self, held: _Held) -> None:
         if self._held and self._held[-1] == held:
@@ -102,10 +107,10 @@ class Replay:
     def _release_held(self, now: datetime) -> None:
         while self._held and self._held[0].opens <= now:
             held = self._held.popleft()
-            case, at = held.case, held.opens.timestamp()
+            case, cast, at = held.case, held.cast, held.opens.timestamp()
             for _ in range(held.number):
-                result = case.on_opening(held.spent_on_arrival, self._spent(case, at), held.silenced)
-                self._record(result, held.day, at)
+                result = case.on_opening(held.spent_on_arrival, self._spent(case, cast, at), held.silenced)
+                self._record(result, cast, held.day, at)
 
     def _forget_expired(self, now: datetime) -> None:
         self._cooldowns.forget_expired(now)

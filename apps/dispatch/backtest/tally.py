@@ -1,7 +1,7 @@
 """Counting what happened, by day and by person."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -10,6 +10,8 @@ from apps.workspaces.directory import Directory
 
 # A member's id, or an outsider's address.
 Who = int | str
+# By an outsider's address or allowance in shared counts, the address that it stands for in one event.
+Cast = Mapping[str, str]
 
 
 @dataclass(slots=True, eq=False)
@@ -17,14 +19,19 @@ class Counts:
     """What one event adds. Events that fare alike share one."""
 
     totals: Counter[str] = field(default_factory=Counter)
-    people: dict[str, Collection[Who]] = field(default_factory=dict)
+    # Each is one more of the named count for that person.
+    members: list[tuple[int, str]] = field(default_factory=list)
+    outsiders: list[tuple[str, str]] = field(default_factory=list)
 
     def of_event(self, name: str, people: Collection[Who]) -> None:
         """It counts once, however many it concerns."""
-        self.totals[name], self.people[name] = 1, people
+        self.of_people(name, people)
+        self.totals[name] = 1
 
     def of_people(self, name: str, people: Collection[Who]) -> None:
-        self.totals[name], self.people[name] = len(people), people
+        self.totals[name] = len(people)
+        self.members += [(who, name) for who in people if isinstance(who, int)]
+        self.outsiders += [(who, name) for who in people if isinstance(who, str)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,15 +64,16 @@ class Tally:
     def day_of(self, moment: datetime) -> date:
         return moment.astimezone(self._zone).date()
 
-    def add(self, day: date, counts: Counts) -> None:
+    def add(self, day: date, counts: Counts, cast: Cast) -> None:
         self._added[day, counts] += 1
+        for stand_in, name in counts.outsiders:
+            self._per_person[cast[stand_in]][name] += 1
 
     def sum_up(self) -> None:
         for (day, counts), times in self._added.items():
             self._per_day[day].update({name: number * times for name, number in counts.totals.items()})
-            for name, people in counts.people.items():
-                for who in people:
-                    self._per_person[who][name] += times
+            for member, name in counts.members:
+                self._per_person[member][name] += times
         self._added.clear()
 
     def report(self) -> Report:

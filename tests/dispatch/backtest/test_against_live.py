@@ -18,6 +18,7 @@ from apps.dispatch.later.held import release_held
 from apps.dispatch.models import Silence
 from apps.dispatch.pipeline import caps
 from apps.events.models import Event
+from apps.rules.models import Unsubscribed
 from apps.rules.services import create_rule
 from tests.support.calm import add_silence
 from tests.support.delivery import add_hook
@@ -28,6 +29,7 @@ from tests.support.routes import add_route, to_channel
 # A Tuesday, half an hour before the windows open.
 START = datetime(2027, 1, 12, 9, 30, tzinfo=UTC)
 COUNTS = ("matched", "fired", "cooled_down", "skipped", "held", "notified", "capped")
+SAM, KIM, UNSUBSCRIBED = (f"{name}@outside.example" for name in ("sam", "kim", "lee"))
 
 windows = st.fixed_dictionaries(
     {
@@ -57,7 +59,7 @@ steps = st.tuples(
     st.sampled_from(["van.broke"] * 4 + ["van.mended"]),
     st.sampled_from(["a", "b", "c", ""]),
     st.sampled_from([1, 2, 3]),
-    st.sampled_from(["mara", "sam@outside.example", "nobody"]),
+    st.lists(st.sampled_from(["mara", "nobody", SAM, KIM, UNSUBSCRIBED]), max_size=2),
 )
 worlds = st.fixed_dictionaries(
     {
@@ -69,6 +71,11 @@ worlds = st.fixed_dictionaries(
 STORM = [(0, "van.broke", subject, 1, "mara") for subject in "abcabcab"]
 MENDED = [(1, "van.mended", "a", 1, "mara")]
 PLAIN = {"recipients": {"roles": ["owner", "member"]}, "channels": ["email"]}
+DRIVERS = {"recipients": {"from_event": ["driver"], "outsiders": True}, "channels": ["email"]}
+DRIVES = [
+    (0, "van.broke", "a", 1, named) for named in (SAM, KIM, UNSUBSCRIBED, [KIM, SAM], [SAM, "mara"]) * 2
+]
+MORNINGS = {"start": "10:00", "end": "12:00"}
 ADMINS = {"audience": "admins", "merge_minutes": 0, "silence": None}
 
 
@@ -85,7 +92,10 @@ def small(monkeypatch):
 @example(rule=PLAIN, world=ADMINS, story=STORM)
 @example(rule=PLAIN, world=ADMINS, story=STORM[:2] + MENDED + STORM[:4])
 @example(rule={**PLAIN, "cooldown_seconds": 3600}, world=ADMINS, story=STORM[:1] + MENDED + STORM[:4])
-@example(rule={**PLAIN, "window": {"start": "10:00", "end": "18:00"}}, world=ADMINS, story=STORM + MENDED)
+@example(rule={**PLAIN, "window": MORNINGS}, world=ADMINS, story=STORM + MENDED)
+@example(rule=PLAIN, world={**ADMINS, "merge_minutes": 3}, story=STORM)
+@example(rule=DRIVERS, world=ADMINS, story=DRIVES)
+@example(rule={**DRIVERS, "window": MORNINGS}, world=ADMINS, story=DRIVES)
 def test_a_backtest_counts_what_a_live_run_did(workspace, admin, member, clock, rule, world, story):
     definition = {"name": "Vans", "event": "van.broke", **rule}
     with transaction.atomic():
@@ -106,6 +116,7 @@ def test_a_backtest_counts_what_a_live_run_did(workspace, admin, member, clock, 
 
 def set_up(workspace, admin, audience, merge_minutes, silence):
     add_member(workspace, "noor", email="")
+    Unsubscribed.objects.create(workspace=workspace, address=UNSUBSCRIBED)
     add_route(
         admin, workspace, to_channel(add_hook(workspace, "https://example.com")), name="van.*", level="info"
     )
