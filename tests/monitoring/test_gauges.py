@@ -1,0 +1,151 @@
+import base64
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+from rest_framework.test import APIClient
+
+from apps.dispatch.jobs.periodic import lease_due, run_leased
+from apps.dispatch.jobs.table import PERIODIC
+from apps.monitoring.heartbeat import beat, this_worker
+from apps.monitoring.models import Worker
+from tests.support.delivery import add_hook, deliver, post_many
+from tests.support.events import post
+from tests.support.pages import queries_for, visitor
+from tests.support.people import API
+from tests.support.receivers import free_port
+from tests.support.rules import BREAKDOWN, add_rule, people
+
+AGE = "oldest_due_line_age_seconds"
+
+
+def test_only_operators_read_the_metrics(operator, admin, as_operator, as_admin):
+    def asked(authorization=None, client=None):
+        headers = {"Accept": "text/plain"} | ({"Authorization": authorization} if authorization else {})
+        answer = (client or APIClient()).get("/metrics", headers=headers)
+        return answer.status_code if answer.status_code == 200 else (answer.status_code, *answer.json())
+
+    key = as_operator.post("/api/workspaces/global/keys", {"name": "Prometheus"}).json()["key"]
+    of_a_source = as_operator.post("/api/workspaces/global/keys", {"name": "a", "source": "a"}).json()["key"]
+    of_an_admin = as_admin.post(f"{API}/keys", {"name": "Mine"}).json()["key"]
+    basic = base64.b64encode(f"prometheus:{key}".encode()).decode()
+
+    assert [asked(f"Bearer {key}"), asked(f"Basic {basic}"), asked(client=visitor(operator))] == [200] * 3
+    assert [asked(), asked("Bearer wrong")] == [(401, "errors")] * 2
+    others = [asked(f"Bearer {of_a_source}"), asked(f"Bearer {of_an_admin}"), asked(client=visitor(admin))]
+    assert others == [(403, "errors")] * 3
+
+
+def test_more_channels_and_lines_add_no_series_and_no_query(workspace, scrape, as_operator, committing):
+    def measure():
+        return [sample[:2] for sample in scrape().samples], queries_for(as_operator, "/metrics")
+
+    add_hook(workspace, "http://127.0.0.1:9/")
+    post(workspace, "van.late")
+    before = measure()
+    for name in "abc":
+        add_hook(workspace, "http://127.0.0.1:9/", name)
+    with committing():
+        post_many(workspace, 5)
+    assert measure() == before
+
+
+def test_a_due_line_waits_for_a_worker_until_one_sends_it(workspace, receiver, scrape, clock):
+    add_hook(workspace, receiver.url)
+    post_many(workspace, 3)
+    clock.shift(90)
+    assert scrape().above_zero(AGE) == {("worker",): 90}
+    assert scrape().above_zero("waiting_lines") == {("sending",): 3}
+    deliver()
+    assert (scrape()(AGE), scrape()("waiting_lines")) == (0, 0)
+
+
+def test_a_line_that_waits_for_its_retry_is_not_due(workspace, receiver, scrape, clock):
+    add_hook(workspace, receiver.url)
+    receiver.answer(500)
+    post(workspace, "van.late")
+    deliver()
+    clock.shift(4)
+    assert (scrape()(AGE), scrape()("waiting_lines")) == (0, 1)
+
+
+def test_workers_are_not_blamed_for_the_time_of_a_pause(workspace, receiver, scrape, clock):
+    add_hook(workspace, receiver.url)
+    receiver.answer(429, headers={"Retry-After": "600"})
+    post(workspace, "van.late")
+    deliver()
+    post(workspace, "van.later")
+    clock.shift(500)
+    assert scrape().above_zero(AGE) == {("pause",): 500}
+    clock.shift(130)
+    assert scrape().above_zero(AGE) == {("worker",): pytest.approx(30, abs=5)}
+
+
+def test_workers_are_blamed_for_a_slow_rate_only_once_they_miss_its_turn(workspace, receiver, scrape, clock):
+    add_hook(workspace, receiver.url, rate_per_second=0.01)
+    post_many(workspace, 3)
+    deliver()
+    clock.shift(90)
+    assert scrape().above_zero(AGE) == {("rate",): 90}
+    clock.shift(40)
+    assert scrape().above_zero(AGE) == {("worker",): 30}
+
+
+def test_a_failing_receiver_is_blamed_while_a_worker_tries_it(workspace, receiver, scrape, clock):
+    add_hook(workspace, receiver.url)
+    receiver.answer(500)
+    post(workspace, "van.late")
+    deliver()
+    post(workspace, "van.later")
+    clock.shift(60)
+    beat(worker := this_worker())
+    assert scrape().above_zero(AGE) == {("receiver",): 60}
+    clock.shift(60)
+    assert scrape().above_zero(AGE) == {("worker",): 120}
+    deliver()
+    beat(worker)
+    assert Worker.objects.get().failing_lanes == []
+
+
+def test_held_lines_and_escalations_are_late_only_past_their_time(workspace, member, scrape, time_machine):
+    time_machine.move_to("2027-01-12T10:00:00Z", tick=False)
+    window = {"days": ["tue"], "start": "11:00", "end": "12:00", "time_zone": "UTC"}
+    escalation = {"timeout_seconds": 600, "recipients": people(member)}
+    add_rule(workspace, "Held", recipients=people(member), window=window)
+    add_rule(workspace, "Escalating", recipients=people(member), escalation=escalation)
+    post(workspace, BREAKDOWN)
+    assert (scrape()(AGE), scrape()("oldest_due_escalation_age_seconds")) == (0, 0)
+    time_machine.shift(3660)
+    assert scrape().above_zero("waiting_lines") == {("held",): 1}
+    assert (scrape()(AGE, waits_for="worker"), scrape()("oldest_due_escalation_age_seconds")) == (60, 3060)
+
+
+def test_a_worker_without_a_heartbeat_falls_silent_and_is_later_forgotten(scrape, clock):
+    assert (scrape()("workers"), scrape()("worker_heartbeat_timestamp_seconds")) == (0, 0)
+    killed, alive = this_worker(), this_worker()
+    beat(killed)
+    clock.shift(31)
+    beat(alive)
+    assert scrape().above_zero("workers") == {("running",): 1, ("silent",): 1}
+    assert scrape()("worker_heartbeat_timestamp_seconds") == pytest.approx(timezone.now().timestamp(), abs=1)
+    clock.shift(3600)
+    beat(alive)
+    assert scrape().above_zero("workers") == {("running",): 1}
+
+
+def test_a_job_that_keeps_failing_stays_overdue_until_it_succeeds(scrape, clock):
+    [prune] = [job for job in PERIODIC if job.name == "prune"]
+    for _ in range(3):
+        assert lease_due([prune], timezone.now())
+        clock.shift(timedelta(minutes=20))
+    assert scrape().above_zero("job_overdue_seconds") == {("prune",): 3600}
+    lease_due([prune], timezone.now())
+    run_leased(prune, timezone.now())
+    assert scrape()("job_overdue_seconds") == 0
+
+
+def test_redis_is_reported_only_where_there_is_one(scrape, settings):
+    settings.REDIS_URL = ""
+    assert "notifyhub_redis_up" not in scrape().text
+    settings.REDIS_URL = f"redis://127.0.0.1:{free_port()}/0"
+    assert scrape()("redis_up") == 0
