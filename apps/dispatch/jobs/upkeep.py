@@ -25,7 +25,7 @@ def announce_degradation(now: datetime) -> None:
             subject="backlog",
             title="Deliveries are late",
             body=f"The oldest has been due for {(now - oldest) // timedelta(minutes=1)} minutes. "
-            "Check that the workers run, or start more of them.",
+            "The status page says whether it waits for a worker or for its receiver.",
         )
 
 
