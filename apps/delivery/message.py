@@ -42,10 +42,7 @@ class Message:
     @property
     def headline(self) -> str:
         """The title for people to read, on one line."""
-        title = " ".join(self.event.title.splitlines())
-        # The end of an alert has the alert's own title.
-        if self.event.is_resolve and not title.casefold().startswith("resolved"):
-            title = f"Resolved: {title}"
+        title = " ".join(self.event.headline.splitlines())
         return f"Escalation: {title}" if self.escalation else title
 
     @property

@@ -85,9 +85,15 @@ class Event(models.Model):
         return self.audience == Audience.PERSON
 
     @property
+    def headline(self) -> str:
+        """The title for people to read. The end of an alert has the alert's own."""
+        unmarked = self.is_resolve and not self.title.casefold().startswith("resolved")
+        return f"Resolved: {self.title}" if unmarked else self.title
+
+    @property
     def public_title(self) -> str:
         """What an admin's page calls the event."""
-        return f"{self.name} (personal)" if self.private else self.title or self.name
+        return f"{self.name} (personal)" if self.private else self.headline or self.name
 
     @property
     def topic(self) -> object:

@@ -18,10 +18,10 @@ SILENCES = (
 # Hours from now, name, subject, team and title.
 ALERTS = (
     (-9.5, "alert.firing", "alert/replica", "db", "Replica db-2 is unreachable"),
-    (-8.8, "alert.resolved", "alert/replica", "db", "Resolved: Replica db-2 is unreachable"),
+    (-8.8, "alert.resolved", "alert/replica", "db", "Replica db-2 is unreachable"),
     (-2.2, "alert.firing", "alert/printer", "depot", "Label printer 3 is offline"),
     (-1.9, "alert.firing", "alert/checkout", "web", "The booking page answers with errors"),
-    (-1.5, "alert.resolved", "alert/checkout", "web", "Resolved: The booking page answers with errors"),
+    (-1.5, "alert.resolved", "alert/checkout", "web", "The booking page answers with errors"),
 )
 
 

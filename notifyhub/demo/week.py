@@ -53,7 +53,7 @@ def _ordinary_day(day: int) -> Iterator[Happening]:
     if day:
         (title, body), subject = ALERTS[day % 3], f"alert/{day}"
         yield _at(hours + 6, "alertmanager", "alert.firing", title, body, subject=subject)
-        yield _at(hours + 5.5, "alertmanager", "alert.resolved", f"Resolved: {title}", "", subject=subject)
+        yield _at(hours + 5.5, "alertmanager", "alert.resolved", title, "", subject=subject)
 
 
 def _incidents() -> Iterator[Happening]:

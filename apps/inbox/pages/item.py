@@ -22,7 +22,7 @@ def item(request: PageRequest, item_id: str) -> HttpResponse:
     opened = selectors.open_item(reader, item_id)
     member = places.enter(request, opened.workspace.slug)
     context = {
-        "title": opened.event.title,
+        "title": opened.event.headline,
         "item": opened,
         "event": opened.event,
         "data": opened.event.data and _shown(opened.event.data),

@@ -34,7 +34,8 @@ def level_tone(item: Item) -> str:
 
 @register.filter
 def level_mark(item: Item) -> SafeString:
-    tone, symbol = _LEVELS[item.level]
+    # The end of an urgent alert is urgent too, but must not look like another alarm.
+    tone, symbol = ("good", "circle-check") if item.event.is_resolve else _LEVELS[item.level]
     markup = '<span class="item-level {0}" role="img" aria-label="{1}" title="{1}">{2}</span>'
     return format_html(markup, tone, item.get_level_display().capitalize(), icon(symbol, 15))
 

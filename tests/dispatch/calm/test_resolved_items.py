@@ -37,6 +37,15 @@ def test_the_row_and_the_page_say_how_long_it_was_open_and_link_both_ways(worksp
         assert f'href="/inbox/{other.pk}"' in page
 
 
+def test_the_end_of_an_urgent_alert_does_not_look_like_another_alarm(workspace, admin):
+    uid = post(workspace, "alert.resolved", title="Disk", subject="disk", level="urgent").uid
+    inbox, item = (visitor(admin).get(path) for path in ("/inbox?workspace=acme", f"/inbox/{uid}"))
+
+    assert "Resolved: Disk" in inbox.text
+    assert 'class="item-level good"' in inbox.text
+    assert item.context["title"] == "Resolved: Disk"
+
+
 def test_someone_who_has_only_one_of_the_two_is_offered_no_dead_link(workspace, firing):
     newcomer, uid = add_member(workspace, "nia", role="admin"), resolve(workspace)
     Item.objects.create(
