@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from apps.base.links import inbox_url
 from apps.delivery import troubles
 from apps.delivery.carriers import riders_of
 from apps.delivery.courier.results import TOOL_WAITS
@@ -14,7 +15,7 @@ from apps.delivery.senders.webhook import payload_of
 from apps.dispatch import facts
 from apps.dispatch.sending.channels import why_closed
 from apps.dispatch.sending.dead_end import DeadEnd
-from apps.dispatch.sending.messages import events_of, inbox_url, message_of, send_on
+from apps.dispatch.sending.messages import events_of, message_of, send_on
 from apps.dispatch.sending.routes import author_of, rendered, stop
 from apps.dispatch.sending.tools import TOOL_TERMS, Caller
 from apps.events.models import Event
@@ -36,7 +37,7 @@ def find(ids: list[int]) -> Iterator[Destination]:
 
 def item_of(event: Event) -> dict[str, Any]:
     """An item of a run looks like a webhook's body."""
-    return payload_of(event, inbox_url(event))
+    return payload_of(event, inbox_url(event.uid))
 
 
 class Runner:

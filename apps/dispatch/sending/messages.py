@@ -6,7 +6,7 @@ from functools import partial
 from uuid import UUID
 
 from apps.base.bulk import load
-from apps.base.links import absolute
+from apps.base.links import inbox_url
 from apps.delivery import senders
 from apps.delivery.answers import Answer, Refused
 from apps.delivery.courier.results import CHANNEL_WAITS
@@ -24,16 +24,12 @@ def events_of(claims: Sequence[Claim]) -> dict[UUID, Event]:
     return load(Event, list({claim.event_id.hex for claim in claims}), without=("decisions",))
 
 
-def inbox_url(event: Event, item_id: int | None = None) -> str:
-    return absolute(f"/inbox/{item_id or event.uid}")
-
-
 def message_of(claim: Claim, event: Event, item_id: int | None = None) -> Message:
     return Message(
         # The event's uid keeps it unique among installations that share a receiver.
         delivery_id=f"msg_{event.uid.hex}_{claim.line_id}",
         event=event,
-        inbox_url=inbox_url(event, item_id),
+        inbox_url=inbox_url(item_id or event.uid),
         escalation=claim.escalation,
         route=claim.address if claim.policy == Policy.PRESET else "",
         reached=claim.reached,

@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from apps.base.links import absolute
+from apps.base.links import inbox_url
 from apps.events.levels import Level
 from apps.events.models import Event
 from apps.routing import placeholders
@@ -92,7 +92,7 @@ def preview_of(target: Stored, sample: Event | None) -> list[tuple[str, str]]:
     """Each part of the input as the tool would get it."""
     if sample is None:
         return []
-    rendered = placeholders.render(target.get("input", {}), sample, absolute(f"/inbox/{sample.uid}"))
+    rendered = placeholders.render(target.get("input", {}), sample, inbox_url(sample.uid))
     return [
         (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
         for name, value in rendered.items()
