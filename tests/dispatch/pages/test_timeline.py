@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from apps.base import bulk
 from apps.catalog.models import Entry
+from apps.delivery.channels import create_channel
 from apps.delivery.models import Line
 from apps.dispatch.pages.decision_links import link_of
 from apps.dispatch.pages.timeline.step import MOST_STEPS
@@ -15,8 +16,8 @@ from apps.inbox.services import acknowledge
 from tests.presets.managing import FAILED
 from tests.presets.sending import bridge, preset
 from tests.support.calm import add_silence
-from tests.support.delivery import add_hook, deliver
-from tests.support.events import post
+from tests.support.delivery import add_hook, deliver, post_many
+from tests.support.events import post, route
 from tests.support.pages import SETTINGS, queries_for, visitor
 from tests.support.routes import add_route, to_channel
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, catch_up, people
@@ -103,6 +104,26 @@ def test_a_firing_and_its_resolve_link_to_each_other(workspace, admin, clock):
     assert steps(admin, firing)[-1].url == page_of(resolve)
     links = [step.url for step in steps(admin, resolve)[1:3]]
     assert links == [page_of(firing), f"{SETTINGS}/catalog/{entry.pk}"]
+
+
+def test_a_resolve_that_waits_for_its_firing_says_so(workspace, admin, receiver):
+    route(workspace, "alerts", add_hook(workspace, receiver.url))
+    post(workspace, "alert.firing", subject="disk")
+    resolve = post(workspace, "alert.resolved", subject="disk")
+
+    assert steps(admin, resolve)[-1].text == "Being sent: ops. It waits for the event that it resolves."
+    line = visitor(admin).get(steps(admin, resolve)[-1].url)
+    assert "After the delivery of the event that it resolves" in line.text
+
+
+def test_the_lines_of_a_summary_say_that_they_did_not_go_alone(workspace, admin, receiver):
+    route(workspace, "other", create_channel(admin, workspace, name="ops", kind="slack", url=receiver.url))
+    carrier, rider, *_ = post_many(workspace, 21)
+    deliver()
+    alone = post(workspace, "note.left")
+
+    said = ["with others" in steps(admin, result)[-1].note for result in (carrier, rider, alone)]
+    assert said == [True, True, False]
 
 
 def test_each_decision_links_to_the_setting_behind_it(workspace, admin, operator, receiver):

@@ -11,6 +11,7 @@ from apps.delivery.visibility import decisions_for
 from apps.dispatch.pages.decision_links import link_of
 from apps.dispatch.pages.timeline.step import MOST_NAMED, MOST_STEPS, Step, chooser, named
 from apps.events.models import Event
+from apps.events.planning import Policy
 from apps.events.reasons import Reason
 from apps.events.uids import first_uid_at
 from apps.inbox.pages.why import with_names
@@ -24,6 +25,7 @@ _SETTINGS: dict[str, str] = {
     Reason.SILENCED: "The silence",
     Reason.CHANNEL_OFF: "The channel",
     Reason.CEILING: "Ceilings",
+    Reason.CELL_OFF: "The matrix",
 }
 
 
@@ -51,7 +53,9 @@ def _decision(event: Event, decision: dict[str, Any]) -> Step:
     if channel.casefold() not in text.casefold():
         text = f"Not by {channel}. {text}"
     setting, who = _SETTINGS.get(decision["reason"]), chooser(decision["policy"], decision["name"])
-    note = " · ".join(filter(None, [setting and who, named(decision["names"], len(decision["people"]))]))
+    # What is no rule's, route's or preset's own is filed under the catalog, which would only confuse here.
+    whose = who if setting and decision["policy"] != Policy.CATALOG else ""
+    note = " · ".join(filter(None, [whose, named(decision["names"], len(decision["people"]))]))
     return Step(at, icon, text, tone, note, setting or who, link_of(decision, event.workspace.slug))
 
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import groupby, islice
 from typing import Any
 
-from django.db.models import Count, F, Min, Window
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, Window
 from django.db.models.functions import RowNumber
 from django.utils.text import Truncator
 from django.utils.timesince import timesince
@@ -38,6 +38,7 @@ class Group:
     # The first few. The first of all speaks for the group.
     lines: list[Line]
     size: int
+    summed_up: bool = False
 
 
 def steps_of(actor: Actor, event: Event) -> Iterator[Step]:
@@ -55,16 +56,18 @@ def steps_of(actor: Actor, event: Event) -> Iterator[Step]:
 
 
 def _groups(actor: Actor, event: Event) -> list[Group]:
-    alike = [F(column) for column in _ALIKE]
-    ranked = lines_for(actor, event.lines.all()).annotate(
+    alike = [F(column) for column in (*_ALIKE, "summed_up")]
+    summed_up = Q(carrier_id__isnull=False) | Exists(Line.objects.filter(carrier_id=OuterRef("pk")))
+    visible = lines_for(actor, event.lines.all()).annotate(summed_up=summed_up)
+    ranked = visible.annotate(
         rank=Window(RowNumber(), alike, "pk"), size=Window(Count("pk"), alike), first=Window(Min("pk"), alike)
     )
-    sample = ranked.filter(rank__lte=MOST_NAMED).order_by("first", "pk").values_list("first", "size", "pk")
-    rows = list(sample[: MOST_STEPS * MOST_NAMED + 1])
+    sample = ranked.filter(rank__lte=MOST_NAMED).order_by("first", "pk")
+    rows = list(sample.values_list("first", "size", "summed_up", "pk")[: MOST_STEPS * MOST_NAMED + 1])
     lines = Line.objects.select_related("recipient").in_bulk([pk for *_, pk in rows])
     return [
-        Group([lines[pk] for *_, pk in members], size)
-        for (_, size), members in groupby(rows, lambda row: row[:2])
+        Group([lines[pk] for *_, pk in members], size, summed_up)
+        for (_, size, summed_up), members in groupby(rows, lambda row: row[:3])
     ]
 
 
@@ -75,16 +78,22 @@ def _outcome(group: Group, event: Event) -> Step:
     if line.escalation and line.outcome != Outcome.DELIVERED:
         what = f"Escalation {verb.lower()}"
     # Its attempts tell the receiver's answers.
-    why = line.why if line.reason else ""
+    why = line.why if line.reason else _turn(line)
     return Step(
         max(map(_last_change, group.lines)),
         icon,
         f"{what}: {_place(group.lines, group.size)}. {why}".strip(),
         line.tone,
-        " · ".join(filter(None, [chooser(line.policy, line.name), _waited(line), _tries(line)])),
+        _note(group),
         until=line.due_at if line.token is None and (line.retrying or line.outcome == Outcome.HELD) else None,
         **_link(group, event),
     )
+
+
+def _note(group: Group) -> str:
+    line = group.lines[0]
+    company = "in one message with others" if group.summed_up else ""
+    return " · ".join(filter(None, [chooser(line.policy, line.name), company, _waited(line), _tries(line)]))
 
 
 def _attempts(group: Group, event: Event) -> Iterator[Step]:
@@ -116,6 +125,12 @@ def _place(lines: list[Line], size: int) -> str:
 def _last_change(line: Line) -> datetime:
     tried = datetime.fromisoformat(line.history[-1]["at"]) if line.history else None
     return line.settled_at or tried or line.created_at
+
+
+def _turn(line: Line) -> str:
+    if line.outcome != Outcome.SENDING or line.due_at or line.carrier_id or not line.waits_its_turn:
+        return ""
+    return f"It waits for {'the event that it resolves' if line.follows else 'the target before it'}."
 
 
 def _waited(line: Line) -> str:
