@@ -9,7 +9,7 @@ import django_stubs_ext
 from django.contrib.messages import constants as messages
 
 from apps.base.documents import REQUEST_BYTES
-from notifyhub import environment, logs
+from notifyhub import environment, logs, plain_routes
 from notifyhub.home import generated_secret, make_home
 
 # Lets Django's generic classes take type arguments at run time.
@@ -199,6 +199,7 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Publish events, read the inbox and the ledger, and manage a workspace's settings.",
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api",
+    "APPEND_PATHS": plain_routes.PATHS,
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_NAME_OVERRIDES": {"LevelEnum": ["info", "attention", "urgent"]},
     "SERVE_AUTHENTICATION": [],

@@ -71,5 +71,10 @@ def test_posting_to_the_readiness_probe_is_a_wrong_method_and_no_forgery():
 
 
 def test_the_schema_is_open_and_has_no_warnings(client, db, tmp_path):
-    call_command("spectacular", "--fail-on-warn", "--file", tmp_path / "schema.yaml")
+    call_command("spectacular", "--fail-on-warn", "--validate", "--file", tmp_path / "schema.yaml")
     assert client.get("/api/docs").status_code == 200
+
+
+def test_the_schema_also_has_the_routes_beside_the_api(client):
+    paths = client.get("/api/schema?format=json").json()["paths"]
+    assert {"/healthz", "/readyz", "/metrics", "/live", "/mcp"} <= paths.keys()
