@@ -10,13 +10,16 @@ COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-ver
 # Without bytecode, every process that the tests start compiles the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint bench screenshot reasons pins
+.PHONY: run test fuzz lint bench screenshot reasons pins
 
 run: $(VENV)/.base
 	@exec $(BIN)/notifyhub serve $(ARGS)
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+fuzz: $(VENV)/.dev
+	$(BIN)/pytest --quiet tests/api_schema/fuzz.py $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -35,7 +35,8 @@ class McpServer:
         self._failures, self._delays, self._pages = {}, {}, []
         self._transport = transport
         self._socket = socket.create_server(("127.0.0.1", 0), backlog=512)
-        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/mcp"
+        self.port = self._socket.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}/mcp"
 
     def fail(self, tool, times=10**9, message="The CRM is down."):
         """The next calls are answered with a tool's error. `times=0` mends it."""

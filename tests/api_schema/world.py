@@ -1,0 +1,188 @@
+"""One of everything, and for each operation a request that succeeds."""
+
+from apps.delivery.models import Line, Outcome
+from apps.dispatch.intake.cloudevents import BATCH, STRUCTURED
+from apps.workspaces.bootstrap import bootstrap
+from apps.workspaces.models import Person, Workspace
+from tests.support.people import API, add_member, client_of
+from tests.support.rules import BREAKDOWN, OFFICE_HOURS
+from tests.support.subscriptions import subscription_to
+
+JSON = "application/json"
+LATER = "2100-01-01T00:00:00Z"
+EARLIER = "2020-01-01T00:00:00Z"
+EVENT = {
+    "name": BREAKDOWN,
+    "title": "Van 7 broke down",
+    "body": "On the ring road.",
+    "subject": "van/7",
+    "link": "fleet://vans/7",
+    "level": "urgent",
+    "data": {"depot": {"region": "north"}, "driver": "mara"},
+    "time": EARLIER,
+    "profile": "default",
+    "source": "api",
+}
+ALERT = {
+    "status": "resolved",
+    "labels": {"alertname": "DiskFull", "severity": "critical"},
+    "annotations": {"summary": "The disk is full", "description": "Of db-1."},
+    "startsAt": EARLIER,
+    "endsAt": LATER,
+    "generatorURL": "graphs://disk",
+    "fingerprint": "c0ffee",
+    "values": {"A": 1},
+}
+CONDITIONS = [{"field": "depot.region", "values": ["north"]}]
+MATCH = {"source": "api", "name": "fleet.**", "level": "info"}
+RULE = {
+    "name": "Breakdowns",
+    "event": BREAKDOWN,
+    "enabled": True,
+    "conditions": CONDITIONS,
+    "recipients": {
+        "roles": ["owner"],
+        "teams": ["on-call"],
+        "people": ["mara"],
+        "from_event": ["driver"],
+        "outsiders": True,
+    },
+    "channels": ["push", "hook"],
+    "cooldown_seconds": 60,
+    "window": {**OFFICE_HOURS, "outside": "hold"},
+    "escalation": {"timeout_seconds": 600, "recipients": {"teams": ["on-call"]}, "channels": ["hook"]},
+}
+TARGETS = [
+    {"kind": "tool", "tool": "crm__create_task", "input": {"title": "{{title}}"}},
+    {"kind": "tool", "tool": "notifyhub__post", "input": {"channel": "hook"}},
+    {"kind": "agent", "automation": "Triage"},
+]
+
+
+def creations(receiver, connector, name=None):
+    """What makes a member of each collection, in an order that works. `name` makes it another one."""
+    hook = {"kind": "webhook", "url": receiver.url, "headers": {"X-Team": "ops"}, "addresses": []}
+    pace = {"enabled": True, "timeout_seconds": 5, "rate_per_second": 9, "notification_suppress": False}
+    server = {"url": connector.url, "headers": {"X-Team": "ops"}, "outbox": connector.outbox}
+    entry = {"type": "vans", "audience": "admins", "level": "info", "label": "Late", "merge_minutes": 5}
+    runs = {"match": MATCH, "runner": {"channel": "hook"}, "batch_seconds": 5, "max_runs_per_hour": 5}
+    span = {"starts_at": EARLIER, "ends_at": LATER, "comment": "Works"}
+    preset = {"events": ["task.run_*"], "filter": "severity >= info"}
+    person = {"role": "member", "teams": ["on-call"], "active": True, "time_zone": "Europe/Berlin"}
+    return {
+        "/api/workspaces": {"slug": name or "spare", "name": "Spare"},
+        "/api/profiles": {"name": name or "marketing"},
+        "/api/notifications/presets": {
+            "name": name or "runs",
+            "targets": [{"bridge_id": "bridge", "canonical_route": "ops"}],
+            **preset,
+        },
+        f"{API}/members": {"username": name or "noor", "email": f"{name or 'noor'}@example.com", **person},
+        f"{API}/keys": {"name": "CI", "source": "ci", "expires_at": LATER},
+        f"{API}/channels": {"name": name or "hook", **hook, **pace},
+        f"{API}/catalog": {"name": name or "van.late", "resolves": "", **entry},
+        f"{API}/push-subscriptions": subscription_to(receiver.url),
+        f"{API}/connectors": {"name": name or "crm", "attended_only": ["close_deal"], **server},
+        f"{API}/automations": {"name": name or "Triage", "schedule": "events", **runs},
+        f"{API}/rules": {**RULE, "name": name or RULE["name"]},
+        f"{API}/silences": {"source": "ci", "name": "*", "subject": "a", "conditions": CONDITIONS, **span},
+    }
+
+
+def variations(receiver, uid):
+    """Further bodies, as (media type, body), for what one body of a path cannot show."""
+    cloud = {"specversion": "1.0", "id": "1", "source": "fleet", "type": BREAKDOWN, "time": EARLIER}
+    encoded = {"datacontenttype": "application/json", "data_base64": "e30="}
+    channels = [
+        {"name": "chat", "kind": "slack", "url": receiver.url},
+        {"name": "list", "kind": "email-list", "addresses": ["ops@example.com"]},
+        {"name": "other", "kind": "apprise", "url": receiver.url.replace("http", "json")},
+    ]
+    by_tool = {"name": "Agent", "runner": {"tool": "crm__start_agent", "input": {"prompt": "Triage"}}}
+    return {
+        f"{API}/events": [(STRUCTURED, {**cloud, "data": {"van": 7}}), (BATCH, [cloud | encoded])],
+        f"{API}/channels": [(JSON, channel) for channel in channels],
+        f"{API}/automations": [(JSON, by_tool)],
+        f"{API}/explain": [(JSON, {"uid": uid, "at": LATER})],
+        f"{API}/keys": [(JSON, {"name": "Laptop"})],
+        f"{API}/members": [(JSON, {"username": "ivo", "role": "admin"})],
+    }
+
+
+class World:
+    """`key` is that of an operator who owns `acme`. Paths are the description's, with `acme` as the slug."""
+
+    def __init__(self, receiver, connector):
+        self.connector_url = connector.url
+        self.key = bootstrap("ada@example.com", "acme").key
+        self._client = client_of(Person.objects.get(email="ada@example.com"))
+        add_member(Workspace.objects.get(slug="acme"), "mara", teams=["on-call"])
+        add_member(Workspace.objects.get(slug="global"), "ivo")
+        bridge = {"name": "bridge", "kind": "webhook", "url": receiver.url}
+        self._ask("post", "/api/workspaces/global/channels", bridge)
+        first = creations(receiver, connector)
+        made = {path: self._ask("post", path, body) for path, body in first.items()}
+        self._ids = {path: _id_of(one) for path, one in made.items()} | self._make_history()
+        self._bodies = creations(receiver, connector, "second") | self._other_bodies()
+        self._bodies |= {f"{path}/{{}}": body for path, body in first.items()}
+        self._variations = variations(receiver, self._ids[f"{API}/events"])
+
+    def path_parameters(self, template):
+        names = [part[1:-1] for part in template.split("/") if part.startswith("{")]
+        collection = _plain(template).partition("/{}")[0]
+        return {name: "acme" if name == "slug" else self._ids[collection] for name in names}
+
+    def bodies(self, template):
+        path = _plain(template)
+        return [(JSON, self._bodies[path]), *self._variations.get(path, ())]
+
+    def _make_history(self):
+        self._ask("put", f"{API}/routes", {"routes": [{"match": MATCH, "deliver": TARGETS}]})
+        self._ask("put", f"{API}/sources/api", {"ceiling": "urgent"})
+        events = [EVENT, {"name": "van.late"}, {"name": "task.run_failed"}, {"name": "a.b", "to": "mara"}]
+        uid = self._ask("post", f"{API}/events", events)["results"][0]["uid"]
+        line = Line.objects.filter(channel_name="hook").earliest("pk")
+        Line.objects.filter(pk=line.pk).update(outcome=Outcome.FAILED, settled_at=LATER, due_at=None)
+        newest = {
+            path: self._ask("get", path)["results"][0]["id"] for path in (f"{API}/audit", f"{API}/inbox")
+        }
+        return {f"{API}/events": uid, f"{API}/deliveries": str(line.pk), f"{API}/sources": "api", **newest}
+
+    def _other_bodies(self):
+        bell = self._ask("get", "/api/notifications/attention")
+        cleared = {"snapshot": bell["snapshot"], "id": bell["items"][0]["id"]}
+        grant = {"tool": "create_task", "roles": ["admin"], "teams": ["on-call"], "people": ["mara"]}
+        choices = [{"type": "sync", "in_app": True, "email": None, "push": False}]
+        return {
+            "/api/me": {"email": "ada@example.com", "time_zone": "Asia/Tokyo"},
+            "/api/notifications/attention/acknowledge": cleared,
+            "/api/notifications/cursors/replay": {"preset": "runs", "subject_id": "a", "advanced": False},
+            "/api/notifications/presets/{}/enablement": {"profile": "marketing", "enabled": False},
+            API: {"slug": "acme", "name": "Acme"},
+            f"{API}/channels/{{}}/replay": {"since": EARLIER},
+            f"{API}/connectors/{{}}/grants": {"grants": [grant]},
+            f"{API}/events": [{**EVENT, "id": "1"}, {"name": "a.b", "to": "mara"}],
+            f"{API}/events/alertmanager": {"version": "4", "alerts": [ALERT]},
+            f"{API}/explain": {"event": EVENT, "at": LATER},
+            f"{API}/inbox/{{}}": {"read": True},
+            f"{API}/matrix": {"cells": [{"type": "sync", "channel": "hook", "enabled": True}]},
+            f"{API}/preferences": {"types": choices, "quiet_hours": {"start": "22:00", "end": "07:00"}},
+            f"{API}/routes": {"routes": [{"id": "a", "match": MATCH, "deliver": TARGETS}]},
+            f"{API}/rules/backtest": {"rule": RULE, "days": 7},
+            f"{API}/sources/{{}}": {"ceiling": "attention"},
+        }
+
+    def _ask(self, method, path, body=None):
+        answer = getattr(self._client, method)(path, body)
+        assert answer.status_code < 300, (path, answer.content)
+        return answer.json()
+
+
+def _id_of(made):
+    made = made.get("preset", made)
+    return str(next(made[key] for key in ("id", "username", "name") if key in made))
+
+
+def _plain(template):
+    parts = template.replace("{slug}", "acme").split("/")
+    return "/".join("{}" if part.startswith("{") else part for part in parts)
