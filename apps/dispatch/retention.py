@@ -8,9 +8,10 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from apps.delivery.models import WAITING, Line
+from apps.dispatch.batching import short_batches
 from apps.dispatch.models import Mark, Silence
 from apps.events.models import Event
 from apps.events.uids import first_uid_at
@@ -29,7 +30,8 @@ def prune(now: datetime) -> None:
     kept_since = now - timedelta(days=settings.NOTIFYHUB_RETENTION_DAYS)
     oldest_kept = first_uid_at(kept_since)
     for uids in _batches(Event.objects.filter(uid__lt=oldest_kept)):
-        _delete_settled(uids, oldest_kept)
+        for some in _by_lines(uids):
+            _delete_settled(some, oldest_kept)
     _delete(Run.objects.filter(started_at__lt=kept_since))
     _delete(Mark.objects.filter(expires_at__lte=now))
     _delete(Silence.objects.filter(ends_at__lt=kept_since))
@@ -55,6 +57,15 @@ def _batches(rows: QuerySet[Any]) -> Iterator[list[Any]]:
         rest = keys.filter(pk__gt=batch[-1])
         if len(batch) == BATCH_SIZE:
             time.sleep(PAUSE_SECONDS)
+
+
+def _by_lines(uids: list[UUID]) -> Iterator[list[UUID]]:
+    lines = Line.objects.filter(event__in=uids).values_list("event").annotate(number=Count("*"))
+    first, *others = short_batches(dict.fromkeys(uids, 0) | dict(lines))
+    yield first
+    for batch in others:
+        time.sleep(PAUSE_SECONDS)
+        yield batch
 
 
 @transaction.atomic

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from apps.delivery.models import WAITING, Line, Outcome
-from apps.dispatch import retention
+from apps.dispatch import batching, retention
 from apps.dispatch.models import Mark
 from apps.events.models import Event
 from apps.inbox.models import Item, Receipt
@@ -45,6 +45,16 @@ def test_waiting_work_is_kept_and_does_not_stop_the_pruning_behind_it(workspace)
     retention.prune(NOW)
     assert set(Event.objects.all()) == waiting
     assert (Item.objects.count(), Line.objects.count()) == (3, 6)
+
+
+def test_events_with_many_lines_go_in_transactions_of_their_own(workspace, monkeypatch):
+    monkeypatch.setattr(batching, "ROWS_AT_ONCE", 3)
+    for _ in range(2):
+        add_event(workspace, timedelta(days=100), *[Outcome.DELIVERED] * 3)
+    left_at_pauses = []
+    monkeypatch.setattr(retention.time, "sleep", lambda _: left_at_pauses.append(Line.objects.count()))
+    retention.prune(NOW)
+    assert left_at_pauses == [3, 0]
 
 
 def test_how_long_events_are_kept_is_a_setting(workspace, settings):

@@ -7,12 +7,10 @@ from typing import TypeVar
 
 from django.db import transaction
 
+from apps.dispatch.batching import short_batches
 from apps.dispatch.facts import Setup, current
 from apps.dispatch.marks import lock_marks
 from apps.events.planning import digest
-
-EVENTS_AT_ONCE = 200
-_ROWS_AT_ONCE = 1000
 
 # An event's uid or, at the end of quiet hours, a person's id.
 Key = TypeVar("Key")
@@ -36,20 +34,8 @@ def _turns(due: Iterable[tuple[int, Key]]) -> Iterator[tuple[int, list[Key]]]:
     rows: dict[int, Counter[Key]] = defaultdict(Counter)
     for workspace_id, key in due:
         rows[workspace_id][key] += 1
-    queues = [[(pk, keys) for keys in _batches(counts)] for pk, counts in rows.items()]
+    queues = [[(pk, keys) for keys in short_batches(counts)] for pk, counts in rows.items()]
     return filter(None, chain.from_iterable(zip_longest(*queues)))
-
-
-def _batches(counts: Counter[Key]) -> Iterator[list[Key]]:
-    batch: list[Key] = []
-    rows = 0
-    for key, count in counts.items():
-        if len(batch) == EVENTS_AT_ONCE or rows >= _ROWS_AT_ONCE:
-            yield batch
-            batch, rows = [], 0
-        batch.append(key)
-        rows += count
-    yield batch
 
 
 @transaction.atomic
