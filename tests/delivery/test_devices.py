@@ -6,6 +6,7 @@ from django.test import Client
 from apps.delivery import devices
 from apps.delivery.device_fields import name_from
 from apps.delivery.models import Device
+from apps.delivery.models.device import digest
 from apps.workspaces import passwords, resets
 
 PATH = "/api/workspaces/acme/push-subscriptions"
@@ -111,7 +112,7 @@ def test_another_persons_sign_in_drops_the_device(admin, maras_browser, expired)
 def test_a_device_follows_its_person_into_their_next_sign_in(member, maras_browser):
     del maras_browser.cookies["sessionid"]
     sign_in(maras_browser, member)
-    assert Device.objects.get().is_from(maras_browser.session.session_key)
+    assert Device.objects.get().sign_in == digest(maras_browser.session.session_key)
 
 
 def test_a_new_password_keeps_only_the_device_that_it_was_typed_on(member, maras_browser, make_device):
@@ -119,7 +120,7 @@ def test_a_new_password_keeps_only_the_device_that_it_was_typed_on(member, maras
     member.must_change_password = True
     member.save()
     maras_browser.post("/account/new-password", {"current": PASSWORD, "password": f"{PASSWORD} 2"})
-    assert Device.objects.get().is_from(maras_browser.session.session_key)
+    assert Device.objects.get().sign_in == digest(maras_browser.session.session_key)
 
 
 def test_a_reset_drops_every_device(member, make_device):

@@ -28,9 +28,6 @@ class Device(models.Model):
     def __str__(self) -> str:
         return self.name
 
-    def is_from(self, session_key: str | None) -> bool:
-        return bool(session_key) and self.sign_in == digest(session_key or "")
-
 
 class PushKey(models.Model):
     """The installation's one VAPID key. Every subscription is bound to it, so it never changes."""
