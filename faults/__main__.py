@@ -29,7 +29,7 @@ def main() -> int:
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m faults", description="Check that faults lose nothing.")
-    parser.add_argument("--events", type=int, default=7_500, help="the default lasts one round of faults")
+    parser.add_argument("--events", type=int, default=3_000, help="the default lasts one round of faults")
     parser.add_argument("--seed", type=int, default=1, help="chooses the traffic and the faults")
     parser.add_argument("--break-lease", choices=LEASE_SECONDS, help="to see the run fail")
     parser.add_argument("--logs", type=Path, metavar="FOLDER", help="keeps each process's log there")

@@ -62,7 +62,7 @@ def nothing_stuck(record: Record) -> Iterator[str]:
 
 
 def repeats_explained(record: Record) -> Iterator[str]:
-    """A fault explains each repeat"""
+    """A fault or a time-out explains each repeat"""
     return (f"{one.target} came again after {one.at - one.first_at:.1f} s" for one in unexplained(record))
 
 

@@ -89,6 +89,7 @@ class Record:
     # What the database said.
     stuck: list[str] = field(default_factory=list)
     retried: set[Target] = field(default_factory=set)
+    timed_out: set[str] = field(default_factory=set)
     hurried: int = 0
     replayed: int = 0
 

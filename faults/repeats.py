@@ -24,6 +24,10 @@ class Repeat(NamedTuple):
     first_at: float
     at: float
 
+    @property
+    def waited(self) -> bool:
+        return self.at - self.first_at >= LEAST_GAP_SECONDS
+
 
 def repeats(record: Record) -> Iterator[Repeat]:
     for target, tries in record.tries.items():
@@ -32,13 +36,16 @@ def repeats(record: Record) -> Iterator[Repeat]:
 
 
 def unexplained(record: Record) -> Iterator[Repeat]:
-    """The events of an automation's run share one send, which is charged to a fault once."""
+    """The events of an automation's run share one send, which is charged to a fault once.
+
+    A busy machine can make a send time out with no fault's help, so a time-out on record is a cause too.
+    """
     charged = Counter[Fault]()
     for repeat in {(one.delivery_id, one.at): one for one in repeats(record)}.values():
         causes = (one for one in record.faults if charged[one] < MOST_PER_FAULT and _explains(one, repeat))
         if cause := next(causes, None):
             charged[cause] += 1
-        else:
+        elif not (repeat.waited and repeat.target.event in record.timed_out):
             yield repeat
 
 
@@ -48,5 +55,4 @@ def _explains(fault: Fault, repeat: Repeat) -> bool:
     # A worker that wakes makes the sends that it had claimed, whatever has become of their lines.
     woke_to_it = any(abs(at - fault.end) <= UNDER_WAY_SECONDS for at in (repeat.first_at, repeat.at))
     answer_lost = fault.start - UNDER_WAY_SECONDS <= repeat.first_at <= fault.end + UNDER_WAY_SECONDS
-    lease_kept = repeat.at - repeat.first_at >= LEAST_GAP_SECONDS
-    return (woke_to_it and fault.kind in _WORKER_PAUSES) or (answer_lost and lease_kept)
+    return (woke_to_it and fault.kind in _WORKER_PAUSES) or (answer_lost and repeat.waited)

@@ -19,13 +19,16 @@ from faults.sender import Sender
 from faults.settling import settle
 from tests.support.installation import Installation, eventually
 
-# Without this bound, a slow machine would get more faults, which would slow it further.
-LEAST_EVENTS_A_ROUND = 7_500
+# Events a second. A long run sends faster, so as to have sent all within `LOAD_SECONDS`.
+LEAST_RATE = 100
+LOAD_SECONDS = 330
+# Rounds are counted beforehand. Otherwise a slow machine would get more faults, which would slow it further.
+ROUND_SECONDS = 30
 PROBE_SECONDS = 30
 
 
 async def run(folder: Path, events: int, seed: int, broken_lease: str | None) -> Record:
-    record = Record()
+    record, rate = Record(), max(LEAST_RATE, events / LOAD_SECONDS)
     with MailServer(record.arrivals) as mail, cluster(folder, mail.url, broken_lease) as running:
         headers = {"Authorization": f"Bearer {running.hub.key}"}
         async with webhooks(record.arrivals) as hooks, aiohttp.ClientSession(headers=headers) as session:
@@ -33,9 +36,9 @@ async def run(folder: Path, events: int, seed: int, broken_lease: str | None) ->
             sender, havoc = Sender(session, running.urls, record), Havoc(running, hooks, record.faults)
             async with asyncio.TaskGroup() as tasks:
                 supervisor = tasks.create_task(running.supervise(record.broken_down))
-                requests = list(traffic.requests(events, Random(seed)))
-                load = tasks.create_task(_send(sender, requests, holding_rule))
-                await havoc.wreak(seed, ceil(events / LEAST_EVENTS_A_ROUND), load)
+                requests = list(traffic.requests(events, rate, Random(seed)))
+                load = tasks.create_task(_send(sender, requests, rate, holding_rule))
+                await havoc.wreak(seed, ceil(events / rate / ROUND_SECONDS), load)
                 await load
                 await asyncio.to_thread(eventually, running.has_come_up)
                 await asyncio.to_thread(settle, running.hub, record)
@@ -47,11 +50,11 @@ async def run(folder: Path, events: int, seed: int, broken_lease: str | None) ->
     return record
 
 
-async def _send(sender: Sender, requests: list[list[traffic.Event]], holding_rule: str) -> None:
+async def _send(sender: Sender, requests: list[list[traffic.Event]], rate: float, holding_rule: str) -> None:
     """The window opens halfway."""
     half = len(requests) // 2
-    await sender.send_steadily(requests[:half])
-    await asyncio.gather(sender.open_window(holding_rule), sender.send_steadily(requests[half:]))
+    await sender.send_steadily(requests[:half], rate)
+    await asyncio.gather(sender.open_window(holding_rule), sender.send_steadily(requests[half:], rate))
 
 
 async def _probe(running: Cluster, sender: Sender, record: Record) -> None:

@@ -11,8 +11,7 @@ import aiohttp
 from faults.record import Record
 from faults.traffic import Event
 
-EVENTS_A_SECOND = 350
-REQUESTS_AT_ONCE = 96
+REQUESTS_AT_ONCE = 64
 TIMEOUT = aiohttp.ClientTimeout(total=3)
 RETRY_SECONDS = 0.25
 GIVE_UP_SECONDS = 90
@@ -25,7 +24,7 @@ class Sender:
         self._session, self._urls, self._record = session, urls, record
         self._places = asyncio.Semaphore(REQUESTS_AT_ONCE)
 
-    async def send_steadily(self, requests: Iterable[list[Event]]) -> None:
+    async def send_steadily(self, requests: Iterable[list[Event]], rate: float) -> None:
         """It falls behind while all its requests wait, and does not catch up in a burst."""
         async with asyncio.TaskGroup() as tasks:
             for request in requests:
@@ -33,7 +32,7 @@ class Sender:
                 if self._record.given_up:
                     return
                 tasks.create_task(self._publish_and_resolve(request))
-                await asyncio.sleep(sum(2 if one.resolve else 1 for one in request) / EVENTS_A_SECOND)
+                await asyncio.sleep(sum(2 if one.resolve else 1 for one in request) / rate)
 
     async def publish(self, events: Sequence[Event], urls: Sequence[str] = ()) -> bool:
         for event in events:

@@ -14,10 +14,11 @@ from faults.ports import lasting_port
 from faults.process import Process
 
 FAST, IMMEDIATE = signal.SIGINT, signal.SIGQUIT
+_LOGGING = ("--log-lock-waits=on", "--log-min-duration-statement=1s")
 
 
 class Postgres(Process):
-    """A new cluster with the default settings, so every commit is flushed."""
+    """A new cluster that flushes every commit, as is the default."""
 
     def __init__(self, folder: Path) -> None:
         port, data, programs = lasting_port(), folder / "postgres", _postgres_programs()
@@ -26,7 +27,7 @@ class Postgres(Process):
         options = {"cwd": data, "env": {"LC_ALL": "C"}, **_unprivileged(data)}
         initdb = [programs / "initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-sync"]
         subprocess.run([*initdb, data], check=True, stdout=subprocess.DEVNULL, **options)
-        command = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", ""]
+        command = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", *_LOGGING]
         super().__init__(command, folder / "postgres.log", "is ready to accept connections", **options)
 
     def __exit__(self, *_: object) -> None:

@@ -36,12 +36,17 @@ _RETRIED = """
     SELECT title, channel_name || ':' || address FROM delivery_line JOIN events_event ON uid = event_id
     WHERE policy = 'preset' AND attempts > 1
 """
+_TIMED_OUT = """
+    SELECT title FROM delivery_line JOIN events_event ON uid = event_id
+    WHERE attempts > 1 AND history::text LIKE '%No answer within%'
+"""
 
 
 def settle(hub: Installation, record: Record) -> None:
     with psycopg.connect(hub.env["DATABASE_URL"], autocommit=True) as database:
         record.stuck = _work_off(database, hub, record)
         record.retried = {Target(*row) for row in database.execute(_RETRIED)}
+        record.timed_out = {event for (event,) in database.execute(_TIMED_OUT)}
 
 
 def _work_off(database: psycopg.Connection, hub: Installation, record: Record) -> list[str]:

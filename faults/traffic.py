@@ -14,7 +14,6 @@ ID_PREFIX = "fault-"
 CAP = 50
 EVENTS_PER_DRIVER = 60
 EVENTS_PER_SUBJECT = 5
-REQUEST_SIZES = (1, 1, 1, 5, 20)
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,14 +110,15 @@ SHARES: dict[Callable[[str, int], Event], int] = {
 }
 
 
-def requests(events: int, random: Random) -> Iterator[list[Event]]:
-    """`events` counts the resolves too, so there may be one more."""
+def requests(events: int, rate: float, random: Random) -> Iterator[list[Event]]:
+    """`events` counts the resolves too, so there may be one more. Any rate makes about 20 requests a second."""
+    sizes = (1, 1, 1, round(rate / 20), round(rate / 5))
     request: list[Event] = []
-    size = random.choice(REQUEST_SIZES)
+    size = random.choice(sizes)
     for event in _events(events, random):
         if len(request) == size:
             yield request
-            request, size = [], random.choice(REQUEST_SIZES)
+            request, size = [], random.choice(sizes)
         request.append(event)
     yield request
 
