@@ -1,5 +1,6 @@
 """`notifyhub explain`: who would get an event and when, and why others would not."""
 
+import re
 from typing import Annotated, Any
 
 import typer
@@ -58,9 +59,11 @@ def _rows(answer: dict[str, Any]) -> list[Row]:
 
 
 def _show_to_people(answer: dict[str, Any], everything: bool) -> None:
-    print(printable(f"If it arrived at {answer['at']} and nobody acknowledged it:"), end="\n\n")
-    if lines := sorted(answer["deliveries"], key=lambda line: line["recipient"] or ""):
-        show(answer, None, lines, _LINE_COLUMNS)
+    print(
+        printable(f"If it arrived at {_to_the_second(answer['at'])} and nobody acknowledged it:"), end="\n\n"
+    )
+    if lines := [line | {"due_at": _to_the_second(line["due_at"])} for line in answer["deliveries"]]:
+        show(answer, None, sorted(lines, key=lambda line: line["recipient"] or ""), _LINE_COLUMNS)
     else:
         print("Nothing would be sent.")
     print()
@@ -68,3 +71,7 @@ def _show_to_people(answer: dict[str, Any], everything: bool) -> None:
     show(answer, None, decisions, _DECISION_COLUMNS)
     if len(decisions) < len(answer["decisions"]):
         print("\nWith --all, the routes, presets and rules for other events are listed too.")
+
+
+def _to_the_second(moment: str | None) -> str:
+    return re.sub(r"\.\d+", "", moment or "")

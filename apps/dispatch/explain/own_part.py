@@ -41,6 +41,12 @@ def named_by_a_rule(person_id: int, event: Event, setup: Setup) -> bool:
     )
 
 
+def kept_by_a_cooldown(person_id: int, event: Event, setup: Setup) -> bool:
+    """Whether a rule would have told the person of the stored event, but for its cooldown."""
+    cooling = {one["policy_id"] for one in event.decisions if one["reason"] == Reason.COOLDOWN}
+    return bool(cooling and cooling & _rules_naming(person_id, event, setup))
+
+
 def own_part(answer: Answer, person_id: int, setup: Setup) -> Answer:
     event = answer.event
     items = [item for item in answer.items if item.recipient_id in (person_id, None)]

@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Self
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from apps.base.errors import Forbidden, NotFound
+from apps.base.errors import Forbidden, Invalid, NotFound
 from apps.dispatch.explain import memory
 from apps.dispatch.explain.answer import MADE_UP, Answer
 from apps.dispatch.explain.bystanders import bystanders
@@ -24,13 +24,8 @@ from apps.events.levels import Level
 from apps.events.models import Audience, Event
 from apps.events.planning import Decision, Policy
 from apps.events.reasons import Reason
-from apps.inbox.models import Item
 from apps.workspaces import access
 from apps.workspaces.models import Member, Person, Workspace
-
-RECENT = 30
-# A member's recent events are looked for among so many of the workspace's.
-_LOOKED_THROUGH = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,23 +75,15 @@ def _is_known_to(asker: Asker, event: Event) -> bool:
     return asker.about_everyone or asker.events.filter(uid=event.uid).exists()
 
 
-def recent(asker: Asker) -> list[Event]:
-    """Each with `in_inbox`, which says whether the asker has an item for it."""
-    theirs = Item.objects.filter(
-        Q(recipient=asker.member.person_id) | Q(recipient=None), event=OuterRef("uid")
-    )
-    latest = Event.objects.filter(workspace=asker.member.workspace_id).order_by("-uid").values("uid")
-    events = asker.events.filter(uid__in=latest[:_LOOKED_THROUGH], merged_into=None)
-    events = events.only("name", "title", "audience", "created_at").annotate(in_inbox=Exists(theirs))
-    return list(events.order_by("-uid")[:RECENT])
-
-
 def _is_to_come(question: Question) -> bool:
     return question.at is None or question.at >= timezone.now()
 
 
 def _of_a_past_event(asker: Asker, past: Event, at: datetime) -> Answer:
-    draft = _classified(_as_it_came(past), asker.setup, at)
+    try:
+        draft = _classified(_as_it_came(past), asker.setup, at)
+    except BadEvent as rejection:
+        raise Invalid(f"Today this event would be rejected. {rejection.problem.detail}", attr="uid") from None
     draft.event.uid = past.uid
     return _rehearsed(draft, asker.setup, memory.as_left_by(asker.events, draft.event, asker.setup))
 
@@ -135,8 +122,8 @@ def _duplicate(event: Event, setup: Setup) -> Answer:
 
 
 def _as_it_came(past: Event) -> Incoming:
-    same = ("name", "source", "title", "body", "subject", "link", "data", "time", "profile", "from_outbox")
-    fields = {name: getattr(past, name) for name in same}
+    same = ("name", "source", "title", "body", "subject", "link", "data", "profile", "from_outbox")
+    fields = {name: getattr(past, name) for name in same} | {"time": past.time if past.dated else None}
     return Incoming(**fields, level=Level(past.level), to=past.to.username if past.to else "")
 
 

@@ -4,7 +4,9 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
+from apps.catalog.models import Entry
 from apps.catalog.preferences import set_preferences
 from apps.presets.models import Preset
 from apps.workspaces.audit import settings_changed
@@ -200,6 +202,37 @@ def test_an_admin_neither_reads_nor_guesses_a_personal_events_text(workspace, me
     assert not any(word in json.dumps(answer) for word in ("Secret", "diagnosis"))
     assert ask(as_admin, event=PERSONAL) == ask(as_admin, event={**PERSONAL, "subject": "other"})
     assert noes(ask(as_member, event=PERSONAL)) == {"merged"}
+
+
+def test_a_personal_event_stays_personal_when_its_name_joins_the_catalog(workspace, admin, member, as_admin):
+    uid = post(workspace, "van.sold", to="mara", data={"buyer": "Secret"}).uid
+    Entry.objects.create(workspace=workspace, name="van.sold", label="Sold", type="fleet", audience="rules")
+    add_rule(workspace, event="van.sold", recipients={"from_event": ["buyer"]})
+    (error,) = ask(as_admin, 400, uid=uid)["errors"]
+
+    assert error["attr"] == "uid"
+    assert error["detail"].startswith("Today this event would be rejected.")
+
+
+def test_no_rule_route_or_silence_tells_what_a_personal_event_holds(workspace, admin, member, as_admin):
+    uid = post(workspace, **PERSONAL, data={"depot": "north"}).uid
+    add_route(admin, workspace, to_channel(add_hook(workspace, "https://example.com")))
+    add_rule(workspace, event=PERSONAL["name"], recipients=people(admin), conditions=NORTH)
+    add_silence(workspace, admin, conditions=NORTH)
+    add_silence(workspace, admin, subject=PERSONAL["subject"])
+    answer = ask(as_admin, uid=uid)
+
+    assert noes(answer, "route") == noes(answer, "rule") == {"private"}
+    assert "silenced" not in noes(answer)
+
+
+def test_a_past_resolve_without_a_time_of_its_own_closes_what_is_open_now(workspace, admin, as_admin, clock):
+    uid = post(workspace, "alert.resolved", subject="disk").uid
+    clock.shift(timedelta(hours=1))
+    post(workspace, "alert.firing", subject="disk", time=timezone.now() - timedelta(minutes=1))
+    clock.shift(timedelta(minutes=1))
+
+    assert "It resolves alert.firing" in ask(as_admin, uid=uid)["decisions"][0]["detail"]
 
 
 def test_a_member_gets_their_own_part_and_no_name_or_setting(workspace, admin, member, as_member):

@@ -23,7 +23,8 @@ def hub():
 
 
 def test_the_command_prints_who_gets_what_and_the_reasons(hub):
-    rows = [line.split() for line in hub.run("explain", "task.run_started", "--at", AT).stdout.splitlines()]
+    printed = hub.run("explain", "task.run_started", "--at", AT.replace("Z", ".25Z")).stdout
+    rows = [line.split() for line in printed.splitlines()]
 
     assert [hub.email, "in-app", "catalog", "task.run_started", "delivered", AT, "no"] in rows
     assert any("not_subscribed" in row for row in rows)

@@ -1,10 +1,13 @@
+import html
+
 import pytest
 
 from apps.catalog.preferences import set_preferences
+from apps.events.reasons import Reason
 from apps.inbox.models import Item
 from tests.support.events import post
 from tests.support.pages import SETTINGS, queries_for, visitor
-from tests.support.people import add_member
+from tests.support.people import add_member, add_workspace
 from tests.support.rules import BREAKDOWN, add_rule, people
 
 EXPLAIN, WHY = f"{SETTINGS}/explain", "/why?workspace=acme"
@@ -75,6 +78,30 @@ def test_a_member_is_offered_only_what_was_meant_for_them(workspace, admin, memb
     assert (shown in page, hidden in page) == (True, False)
     assert "no such event" in visitor(member).get(f"{WHY}&uid={hidden}").text
     assert visitor(stranger).get(WHY).status_code == 404
+
+
+def test_a_member_is_offered_by_its_name_what_only_a_cooldown_kept_from_them(workspace, admin, member):
+    north = [{"field": "depot", "values": ["north"]}]
+    add_rule(workspace, recipients=people(member), conditions=north, cooldown_seconds=600)
+    add_rule(workspace, "Bosses", recipients=people(admin), cooldown_seconds=600)
+    post(workspace, BREAKDOWN, subject="van/7", data={"depot": "north"})
+    cooled, unmet = (
+        post(workspace, BREAKDOWN, subject="van/7", title="Secret", data={"depot": depot}).uid
+        for depot in ("north", "south")
+    )
+    page = visitor(member).get(WHY).text
+
+    assert (cooled in page, unmet in page, "Secret" in page) == (True, False, False)
+    assert Reason.COOLDOWN.label in html.unescape(visitor(member).get(f"{WHY}&uid={cooled}").text)
+
+
+def test_only_an_operators_page_shows_presets(workspace, admin, member):
+    uid = post(workspace, "task.run_failed").uid
+    for person, path in ((admin, f"{EXPLAIN}?"), (member, f"{WHY}&again=1&")):
+        assert "task_terminal" not in visitor(person).get(f"{path}uid={uid}").text
+
+    add_member(add_workspace("global"), "ada", role="owner")
+    assert "task_terminal" in visitor(admin).get(EXPLAIN, {"uid": uid}).text
 
 
 def test_the_inbox_and_an_item_lead_to_it(workspace, member):

@@ -10,8 +10,9 @@ from django.utils.dateformat import format as format_date
 
 from apps.base import documents
 from apps.base.errors import Invalid
+from apps.dispatch.explain.pages.recent import recent
 from apps.dispatch.explain.question import Question, made_up, read_uid
-from apps.dispatch.explain.services import Asker, find, recent
+from apps.dispatch.explain.services import Asker, find
 from apps.events.levels import Level
 from apps.events.models import Event
 
