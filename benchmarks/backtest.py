@@ -18,8 +18,11 @@ GATED = PLAIN | {
     "cooldown_seconds": 600,
     "window": {"start": "07:00", "end": "19:00"},
 }
-NAMING = GATED | {"recipients": {"roles": ["member"], "from_event": ["driver"], "outsiders": True}}
-RULES = {"plain": PLAIN, "all gates": GATED, "500 drivers too": NAMING}
+DRIVERS, CUSTOMERS = (
+    GATED | {"recipients": {"roles": ["member"], "from_event": [path], "outsiders": True}}
+    for path in ("driver", "customer")
+)
+RULES = {"plain": PLAIN, "all gates": GATED, "500 drivers too": DRIVERS, "a new customer each": CUSTOMERS}
 
 
 def measure(scale: float) -> Iterator[tuple[str, str]]:

@@ -45,7 +45,11 @@ def _event(workspace: Workspace, name: str, number: int, at: datetime) -> Event:
         profile=DEFAULT_PROFILE,
         title=f"Van {van} broke down",
         subject=f"van-{van}",
-        data={"depot": {"region": "north"}, "driver": f"driver{van}@example.com", "odometer": number},
+        data={
+            "depot": {"region": "north"},
+            "driver": f"driver{van}@example.com",
+            "customer": f"{number}@example.com",
+        },
         level=Level.ATTENTION,
         routed_level=Level.ATTENTION,
         type="fleet",
