@@ -55,7 +55,7 @@ def _backlog(state: State) -> Finding:
             "bad", f"Work is {span(delay)} late", advice if state.running else "It needs a worker."
         )
     if (delay := max(backlog.delay(cause) for cause in Cause if cause is not Cause.WORKER)) > LATE:
-        text = "The workers keep up, and more would not help. The lanes below say what holds them back."
+        text = "More workers would not help. The lanes below say what holds them back."
         return Finding("warn", f"Some deliveries have waited {span(delay)}", text)
     return Finding("good", "Deliveries are on time", "Nothing has been due for more than a minute.")
 

@@ -13,7 +13,7 @@ from apps.workspaces.web.settings_page import Section, SettingsPage
 
 @admin.register(Worker)
 class StatusPage(SettingsPage):
-    path, title, icon = "status", "Status", "activity"
+    path, title, icon = "status", "Status", "heart-pulse"
     section, position, workspace_field = Section.INSTALLATION, 190, None
     intro = "Whether notifyhub itself is well, over all workspaces."
     object_template = None
