@@ -8,12 +8,14 @@ from django.contrib.staticfiles import finders
 from django.core.handlers.wsgi import WSGIHandler
 from servestatic import ServeStatic
 
+from apps.base.outages import end_abandoned_transactions
 from notifyhub.gateway import Gateway
 from notifyhub.logs import take_over_standard_error
 from notifyhub.startup import calm_the_collector, load_django
 
 take_over_standard_error()  # Each of several web processes starts afresh.
 load_django()
+end_abandoned_transactions()
 
 from notifyhub.express import Express  # noqa: E402
 from notifyhub.health import healthz  # noqa: E402

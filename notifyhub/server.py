@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db import connection
 from uvicorn.supervisors import Multiprocess
 
+from apps.base.outages import end_abandoned_transactions
 from notifyhub import environment
 from notifyhub.celery import working
 from notifyhub.startup import calm_the_collector
@@ -39,6 +40,7 @@ def work(concurrency: int) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     connection.close()
+    end_abandoned_transactions()
     calm_the_collector()
     with working(concurrency):
         while not stopping.wait(0.5):

@@ -6,7 +6,6 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
-from django.db import InterfaceError, OperationalError
 from django.http import Http404, UnreadablePostError
 from drf_standardized_errors.handler import exception_handler
 from rest_framework import exceptions
@@ -16,6 +15,7 @@ from rest_framework.views import set_rollback
 
 from apps.base import documents
 from apps.base.errors import Invalid, NotFound, Refusal, Unavailable
+from apps.base.outages import OUTAGES
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def _as_refusal(error: Exception) -> Refusal | None:
     match error:
         case Refusal():
             return error
-        case OperationalError() | InterfaceError():
+        case _ if isinstance(error, OUTAGES):
             logger.warning("The database did not answer: %s", error)
             return Unavailable("The database is busy or out of reach. Send the request again shortly.")
         case RequestDataTooBig():

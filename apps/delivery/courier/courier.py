@@ -4,8 +4,9 @@ import logging
 import threading
 from collections.abc import Sequence
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 
+from apps.base.outages import OUTAGES
 from apps.delivery.courier.loop import SendingLoop
 from apps.delivery.courier.rounds import Finished, Round, Rounds
 from apps.delivery.courier.work import FindDestinations
@@ -63,7 +64,7 @@ class Courier:
     def _step(self) -> bool:
         try:
             return self._wait_for_work(self._play_round())
-        except (OperationalError, InterfaceError) as error:
+        except OUTAGES as error:
             if connection.in_atomic_block:
                 raise
             logger.warning("Deliveries wait for the database: %s", error)
