@@ -13,6 +13,7 @@ import schemathesis
 from django.core.handlers.wsgi import WSGIHandler
 from django.db import connection, transaction
 from hypothesis import Phase, given, seed, settings
+from hypothesis.strategies import one_of
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
@@ -101,6 +102,14 @@ def _spoilt_requests(operation, right):
         yield from (right | {"body": body} for body in spoilt(right["body"]))
 
 
+def _generated(operation, world):
+    """Valid and invalid cases at a real path. Where the path is all there is, that is generated."""
+    if not (operation.body or operation.query):
+        return operation.as_strategy()
+    path = world.path_parameters(operation.path)
+    return one_of(operation.as_strategy(mode, path_parameters=path) for mode in GenerationMode)
+
+
 def test_the_seal_refuses_a_server_that_is_not_listed(monkeypatch, receiver):
     refused = seal(monkeypatch, [])
     with pytest.raises(PermissionError):
@@ -129,14 +138,11 @@ def test_a_request_with_one_awkward_value_is_answered_as_described(operation, wo
 
 
 @each_of(WITH_INPUT)
-@pytest.mark.parametrize("mode", GenerationMode, ids=lambda mode: mode.value)
-def test_a_generated_request_is_answered_as_described(operation, mode, world, ask):
-    """The path is generated only where there is nothing else to generate."""
-    path = world.path_parameters(operation.path) if operation.body or operation.query else None
+def test_a_generated_request_is_answered_as_described(operation, world, ask):
 
     @seed(SEED)
     @settings(max_examples=EXAMPLES, phases=[Phase.generate])
-    @given(operation.as_strategy(mode, path_parameters=path))
+    @given(_generated(operation, world))
     def check(case):
         ask(case)
 
