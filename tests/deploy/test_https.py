@@ -78,6 +78,7 @@ def test_behind_the_proxy_a_page_is_redirected_to_the_public_address(hub, nginx)
 def test_behind_the_proxy_probes_programs_and_the_socket_are_served(hub):
     for path in ("/healthz", "/readyz"):
         assert hub.request("GET", path, headers={"Host": "pod-7"}).status_code == 200
+    assert hub.api("GET", "/metrics").status_code == 200
     publish(hub, {"name": "came.in", "id": "express"})
     publish(hub, {"name": "came.in", "id": "ordinary", "body": "x" * 200_000})
     hub.run("send", "came.in")

@@ -12,7 +12,9 @@ def test_sigterm_lets_a_send_under_way_finish(installation, receiver):
     receiver.always(delay=1.5)
     publish_to(receiver, installation)
     receiver.wait_for(1, timeout=60)
+    processes = installation.processes
     installation.stop()
+    assert {process.returncode for process in processes} == {0}
 
     installation.workers = 0
     [line] = installation.start().api("GET", "deliveries?channel=hook").json()["results"]

@@ -8,18 +8,14 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from http.client import HTTPConnection
 
-import pytest
-
 from tests.support.installation import CHECKOUT, ask, eventually, free_port
+from tests.support.programs import lacking
 
 
 def find_alertmanager():
     path = os.pathsep.join([*os.get_exec_path(), str(CHECKOUT / ".cache/alertmanager/usr/bin")])
     program = shutil.which("prometheus-alertmanager", path=path) or shutil.which("alertmanager")
-    if program is None:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("Alertmanager is not on PATH. docs/development.md says how to get it.")
-    return program
+    return program or lacking("Alertmanager is not on PATH. docs/development.md says how to get it.")
 
 
 class Alertmanager:

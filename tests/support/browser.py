@@ -1,7 +1,6 @@
 """The system's Chromium, driven against a real installation."""
 
 import copy
-import os
 import shutil
 import uuid
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.installation import Installation
+from tests.support.programs import find_program
 
 WIDE, PHONE = {"width": 1280, "height": 860}, {"width": 390, "height": 844}
 
@@ -65,8 +65,7 @@ def hub(shared_installation):
 
 @pytest.fixture
 def browser():
-    if not shutil.which("chromium"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH.")
+    find_program("chromium")
     with chromium() as running:
         yield running
 
