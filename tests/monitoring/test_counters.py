@@ -70,14 +70,23 @@ def test_lines_that_drop_out_of_a_summary_are_counted(
     add_rule(workspace, recipients=people(member), channels=["email"])
     with committing():
         for van in "abc":
-            post(workspace, BREAKDOWN, subject=van)
+            post(workspace, BREAKDOWN, subject=van, level="info")
         time_machine.shift(timedelta(hours=9))
         end_quiet_hours()
+        assert Line.objects.exclude(carrier_id=None).count() == 2
         update_member(System.COMMAND_LINE, member.memberships.get(), active=False)
         deliver()
     assert (
         scrape()("lines_total", kind="email") == scrape()("lines_total", kind="email", outcome="skipped") == 3
     )
+
+
+def test_waiting_lines_are_counted_when_their_channel_is_suppressed(workspace, receiver, scrape, committing):
+    hook = add_hook(workspace, receiver.url)
+    with committing():
+        post_many(workspace, 3)
+        update_channel(System.COMMAND_LINE, hook, notification_suppress=True)
+    assert scrape()("lines_total", kind="webhook", outcome="skipped") == 3
 
 
 def test_a_preset_s_lines_count_under_their_bridge_s_kind(workspace, scrape, committing):
@@ -91,9 +100,7 @@ def test_a_preset_s_lines_count_under_their_bridge_s_kind(workspace, scrape, com
     assert scrape()("lines_total", kind="slack", outcome="skipped") == 1
 
 
-@pytest.mark.parametrize(
-    "reason", ["resolved", "rule_off", "suppressed", "already_read", "run_ceiling", "channel_gone"]
-)
+@pytest.mark.parametrize("reason", ["resolved", "rule_off", "already_read", "run_ceiling", "channel_gone"])
 def test_however_lines_end_the_counters_agree_with_the_ledger(
     reason, time_machine, mailbox, workspace, admin, member, receiver, make_device, scrape, committing
 ):
