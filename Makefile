@@ -10,7 +10,7 @@ COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-ver
 # Without bytecode, every process that the tests start compiles the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test fuzz lint bench screenshot reasons pins
+.PHONY: run test fuzz lint bench faults screenshot reasons pins
 
 run: $(VENV)/.base
 	@exec $(BIN)/notifyhub serve $(ARGS)
@@ -30,6 +30,9 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+faults: $(VENV)/.dev
+	$(BIN)/python -m faults $(ARGS)
 
 screenshot: $(VENV)/.dev
 	$(BIN)/python -m docs.screenshot

@@ -1,17 +1,34 @@
-"""`python -m faults.broken_lease HOW worker` is `notifyhub worker` with a lease of the wrong length."""
+"""`python -m faults.broken_lease HOW worker` is `notifyhub worker`, but some of its leases are wrong."""
 
+import random
 import sys
+from dataclasses import replace
+from typing import Any
 from unittest.mock import patch
 
-from faults.policies import TIMEOUT_SECONDS
 from notifyhub.cli import main
 from notifyhub.startup import load_django
 
-# A short one ends while its send is under way, and an endless one keeps a dead worker's lines.
-LEASE_SECONDS = {"short": 0.3, "endless": 86_400}
+# With none, a line is claimed again while it is being sent. An endless one keeps a dead worker's lines.
+LEASE_SECONDS = {"none": 0, "endless": 86_400}
+# If every claim had no lease, no answer would be in time for its token, and the run would not end.
+SHARE = {"none": 0.2, "endless": 1}
+
+
+def _work(how: str) -> None:
+    load_django()
+    from apps.delivery.courier import queue
+
+    sound_claim = queue.claim
+
+    def claim(lane: str, terms: Any, *rest: Any) -> Any:
+        if random.random() < SHARE[how]:
+            terms = replace(terms, timeout_seconds=LEASE_SECONDS[how] - queue.LEASE_MARGIN_SECONDS)
+        return sound_claim(lane, terms, *rest)
+
+    with patch.object(queue, "claim", claim):
+        main()
+
 
 if __name__ == "__main__":
-    margin = LEASE_SECONDS[sys.argv.pop(1)] - TIMEOUT_SECONDS
-    load_django()
-    with patch("apps.delivery.courier.queue.LEASE_MARGIN_SECONDS", margin):
-        main()
+    _work(sys.argv.pop(1))

@@ -13,6 +13,9 @@ from faults.process import Process
 from faults.services import Postgres, Redis
 from tests.support.installation import Installation, eventually
 
+# Shorter than a long pause, so that a process may wake to find its transaction ended.
+ABANDONED_AFTER = "7s"
+
 
 @dataclass(frozen=True, slots=True)
 class Cluster:
@@ -47,6 +50,7 @@ def cluster(folder: Path, email_url: str, broken_lease: str | None) -> Iterator[
         env = {"DATABASE_URL": postgres.url, "REDIS_URL": redis.url, "EMAIL_URL": email_url}
         hub = stack.enter_context(closing(Installation(env)))
         hub.bootstrap()
+        hub.env["PGOPTIONS"] = f"-c idle_in_transaction_session_timeout={ABANDONED_AFTER}"
         hub.port, _ = ports = lasting_port(), lasting_port()
         webs = [stack.enter_context(_web(hub, folder / f"web-{n}.log", port)) for n, port in enumerate(ports)]
         workers = [

@@ -111,7 +111,7 @@ SHARES: dict[Callable[[str, int], Event], int] = {
 
 
 def requests(events: int, rate: float, random: Random) -> Iterator[list[Event]]:
-    """`events` counts the resolves too, so there may be one more. Any rate makes about 20 requests a second."""
+    """`events` counts resolves too, so there may be one more. Any rate makes about 20 requests a second."""
     sizes = (1, 1, 1, round(rate / 20), round(rate / 5))
     request: list[Event] = []
     size = random.choice(sizes)

@@ -1,0 +1,129 @@
+from random import Random
+
+import pytest
+
+from faults import checks, traffic
+from faults.record import Arrival, Fault, Kind, Promise, Quota, Record, Target
+from faults.repeats import MOST_PER_FAULT
+from faults.report import report
+
+HOOK, NEXT, END = Target("1", "hook"), Target("1", "next"), Target("1-end", "hook")
+ESCALATION = Target("1", "hook", escalation=True)
+TWO_OF_THREE = {Target(event, "ada"): Promise(Quota("the cap", 2)) for event in "123"}
+
+
+def run_of(promises, *arrivals, **seen):
+    return Record(promises, arrivals=list(arrivals), **{"accepted": {one.event for one in promises}, **seen})
+
+
+def came(target, at=0, delivery_id=None, taken=True):
+    return Arrival(target, delivery_id or str(target), at, taken)
+
+
+def failed(record):
+    return [check.__name__ for check in checks.CHECKS if list(check(record))]
+
+
+def test_a_run_in_which_each_promise_of_the_traffic_is_kept_passes(capsys):
+    events = [event for request in traffic.requests(2000, 100, Random(1)) for event in request]
+    events += [event.resolve for event in events if event.resolve]
+    promises = {target: promise for event in events for target, promise in event.promises.items()}
+    left = {promise.quota: promise.quota.most for promise in promises.values() if promise.quota}
+    arrivals = []
+    for target, promise in promises.items():
+        left[promise.quota] = left.get(promise.quota, 0) - 1
+        if not promise.quota or left[promise.quota] >= 0:
+            arrivals.append(came(target, at=len(arrivals)))
+    assert len(events) in (2000, 2001)
+    assert any(quota and quota.most == traffic.CAP and rest < 0 for quota, rest in left.items())
+    assert report(run_of(promises, *arrivals))
+    assert capsys.readouterr().out.count("  passed  ") == len(checks.CHECKS)
+
+
+def test_the_report_names_what_is_wrong(capsys):
+    assert not report(run_of({HOOK: Promise()}))
+    assert "FAILED  Every event that got a 202 reached every target: 1 wrong" in capsys.readouterr().out
+
+
+def test_a_target_that_only_turned_the_event_down_was_not_reached():
+    assert failed(run_of({HOOK: Promise()}, came(HOOK, taken=False))) == ["all_reached"]
+
+
+def test_an_event_that_got_no_202_is_owed_to_nobody():
+    assert failed(run_of({HOOK: Promise()}, accepted=set())) == []
+
+
+def test_a_resolve_is_owed_to_an_optional_target_once_that_was_told():
+    promises = {ESCALATION: Promise(optional=True), END: Promise(optional=True, resolves=ESCALATION)}
+    assert failed(run_of(promises)) == []
+    assert failed(run_of(promises, came(ESCALATION))) == ["all_reached"]
+
+
+@pytest.mark.parametrize(("reached", "wrong"), [(1, ["all_reached"]), (2, []), (3, ["caps_held"])])
+def test_a_cap_lets_exactly_its_number_through(reached, wrong):
+    assert failed(run_of(TWO_OF_THREE, *map(came, list(TWO_OF_THREE)[:reached]))) == wrong
+
+
+def test_a_send_that_no_setting_asks_for_is_a_stray():
+    assert failed(run_of({HOOK: Promise()}, came(HOOK), came(ESCALATION))) == ["no_strays"]
+
+
+@pytest.mark.parametrize(("target", "wrong"), [(HOOK, "same_ids"), (ESCALATION, "escalated_once")])
+def test_a_second_delivery_id_is_found(target, wrong):
+    arrivals = came(target, 0, "msg_1", taken=False), came(target, 5, "msg_2")
+    assert failed(run_of({target: Promise()}, *arrivals)) == [wrong]
+
+
+def test_nothing_may_come_before_its_window_opens():
+    assert failed(run_of({HOOK: Promise(held=True)}, came(HOOK, 1), window_opened_at=2)) == ["order_kept"]
+
+
+def test_a_resolve_may_not_overtake_a_send_that_is_being_retried():
+    arrivals = came(HOOK, 0, taken=False), came(END, 1), came(HOOK, 5)
+    assert failed(run_of({HOOK: Promise(), END: Promise(resolves=HOOK)}, *arrivals)) == ["order_kept"]
+
+
+def test_a_presets_target_comes_first_only_if_an_attempt_of_the_one_before_was_lost():
+    promises, arrivals = {HOOK: Promise(), NEXT: Promise(after=HOOK)}, (came(NEXT, 0), came(HOOK, 5))
+    assert failed(run_of(promises, *arrivals)) == ["order_kept"]
+    assert failed(run_of(promises, *arrivals, retried={HOOK})) == []
+
+
+@pytest.mark.parametrize(
+    ("seen", "wrong"),
+    [
+        ({"stuck": ["line 1 is sending"]}, "nothing_stuck"),
+        ({"answers": {202: 9, 503: 1, "none": 1, 500: 1}}, "sender_served"),
+        ({"given_up": ["POST events got no 202"]}, "sender_served"),
+        ({"broken_down": ["worker-0 ended by itself"]}, "processes_recovered"),
+    ],
+)
+def test_what_the_sender_the_supervisor_or_the_ledger_complains_of_fails_the_run(seen, wrong):
+    assert failed(run_of({}, **seen)) == [wrong]
+
+
+@pytest.mark.parametrize(
+    ("again_at", "seen", "explained"),
+    [
+        (108, {}, False),
+        (108, {"faults": [Fault(Kind.KILL_WORKER, 101, 101)]}, True),
+        (108, {"faults": [Fault(Kind.CRASH_POSTGRES, 101, 104)]}, True),
+        (108, {"faults": [Fault(Kind.STOP_REDIS, 101, 104)]}, False),
+        (108, {"faults": [Fault(Kind.KILL_WORKER, 90, 90)]}, False),
+        (108, {"faults": [Fault(Kind.KILL_WORKER, 107, 107)]}, False),
+        (101, {"faults": [Fault(Kind.KILL_WORKER, 100, 100)]}, False),
+        (101, {"faults": [Fault(Kind.FREEZE_WORKER, 91, 101)]}, True),
+        (108, {"timed_out": {"1"}}, True),
+        (101, {"timed_out": {"1"}}, False),
+    ],
+)
+def test_a_repeat_needs_a_cause_that_struck_while_it_was_under_way(again_at, seen, explained):
+    record = run_of({HOOK: Promise()}, came(HOOK, 100), came(HOOK, again_at), **seen)
+    assert failed(record) == ([] if explained else ["repeats_explained"])
+
+
+def test_a_fault_explains_no_more_repeats_than_the_workers_had_under_way():
+    promises = {Target(str(number), "hook"): Promise() for number in range(MOST_PER_FAULT + 1)}
+    arrivals = [came(target, at) for at in (0, 8) for target in promises]
+    record = run_of(promises, *arrivals, faults=[Fault(Kind.KILL_WORKER, 1, 1)])
+    assert len(list(checks.repeats_explained(record))) == 1
