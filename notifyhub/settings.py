@@ -193,6 +193,8 @@ REST_FRAMEWORK = {
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
 DATA_UPLOAD_MAX_MEMORY_SIZE = REQUEST_BYTES
+# A team's form has a field for each member, and the matrix one for each cell.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
 SPECTACULAR_SETTINGS = {
     "TITLE": "notifyhub",
