@@ -27,18 +27,13 @@ def rehearse(draft: Draft, setup: Setup, memory: Memory) -> None:
     marks: dict[str, Mark] = {}
     now: datetime | None = at
     while now:
-        _release(draft, setup, marks, now)
-        if settle_escalations(draft, setup, now):
-            _release(draft, setup, marks, now)
+        marks |= allowances(cap_keys([draft], now) - marks.keys(), now)
+        marks |= release([draft], setup, marks, now)
+        settle_escalations(draft, setup, now)
         now = _next_due(draft)
     for line in draft.lines:
         _check_rights(line, draft.event, setup)
         _seen_from(at, line)
-
-
-def _release(draft: Draft, setup: Setup, marks: dict[str, Mark], now: datetime) -> None:
-    marks |= allowances(cap_keys([draft], now) - marks.keys(), now)
-    marks |= release([draft], setup, marks, now)
 
 
 def _next_due(draft: Draft) -> datetime | None:

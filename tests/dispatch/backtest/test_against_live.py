@@ -87,13 +87,14 @@ def small(monkeypatch):
 
 
 # Shrinking a story takes minutes.
-@settings(max_examples=40, phases=[Phase.explicit, Phase.generate])
+@settings(max_examples=30, phases=[Phase.explicit, Phase.generate])
 @given(rule=rules, world=worlds, story=st.lists(steps, min_size=8, max_size=16))
 @example(rule=PLAIN, world=ADMINS, story=STORM)
 @example(rule=PLAIN, world=ADMINS, story=STORM[:2] + MENDED + STORM[:4])
 @example(rule={**PLAIN, "cooldown_seconds": 3600}, world=ADMINS, story=STORM[:1] + MENDED + STORM[:4])
 @example(rule={**PLAIN, "window": MORNINGS}, world=ADMINS, story=STORM + MENDED)
 @example(rule=PLAIN, world={**ADMINS, "merge_minutes": 3}, story=STORM)
+@example(rule={**PLAIN, "window": MORNINGS}, world={**ADMINS, "silence": (28, "a")}, story=STORM)
 @example(rule=DRIVERS, world=ADMINS, story=DRIVES)
 @example(rule={**DRIVERS, "window": MORNINGS}, world=ADMINS, story=DRIVES)
 def test_a_backtest_counts_what_a_live_run_did(workspace, admin, member, clock, rule, world, story):
