@@ -52,4 +52,7 @@ def _run(options: argparse.Namespace) -> Record:
                     copy(log, options.logs)
 
 
-sys.exit(main())
+try:
+    sys.exit(main())
+except KeyboardInterrupt:
+    sys.exit("Interrupted.")

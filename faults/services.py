@@ -14,6 +14,7 @@ from faults.ports import lasting_port
 from faults.process import Process
 
 FAST, IMMEDIATE = signal.SIGINT, signal.SIGQUIT
+_CLUSTER = ("--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-sync")
 _LOGGING = ("--log-lock-waits=on", "--log-min-duration-statement=1s")
 
 
@@ -25,8 +26,9 @@ class Postgres(Process):
         self.url = f"postgres://postgres@127.0.0.1:{port}/postgres"
         data.mkdir()
         options = {"cwd": data, "env": {"LC_ALL": "C"}, **_unprivileged(data)}
-        initdb = [programs / "initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-sync"]
-        subprocess.run([*initdb, data], check=True, stdout=subprocess.DEVNULL, **options)
+        subprocess.run(
+            [programs / "initdb", *_CLUSTER, data], check=True, stdout=subprocess.DEVNULL, **options
+        )
         command = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", *_LOGGING]
         super().__init__(command, folder / "postgres.log", "is ready to accept connections", **options)
 

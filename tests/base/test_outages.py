@@ -1,5 +1,6 @@
 from contextlib import closing
 
+import psycopg
 import pytest
 from django.db import connection, transaction
 from django.db.backends.signals import connection_created
@@ -7,7 +8,8 @@ from django.db.backends.signals import connection_created
 from apps.base import outages, sql
 from apps.dispatch.marks import lock_marks
 from tests.support.accounts import refusal
-from tests.support.installation import eventually
+from tests.support.installation import Installation, eventually
+from tests.support.remote import create, listed, publish
 
 pytestmark = pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has no sessions.")
 
@@ -45,3 +47,18 @@ def test_a_request_whose_transaction_was_ended_gets_a_503(as_admin, impatient):
 
     with closing(connection.copy()) as other, other.cursor() as watcher, connection.execute_wrapper(freeze):
         assert refusal(as_admin.get("/api/me")) == (503, "unavailable")
+
+
+def test_both_the_web_process_and_the_worker_ask_for_the_limit():
+    """The first writes a rule's line and the second its escalation's, and a column notes their setting."""
+    setting = "current_setting('idle_in_transaction_session_timeout')"
+    with Installation() as hub, psycopg.connect(hub.env["DATABASE_URL"], autocommit=True) as database:
+        database.execute(f"ALTER TABLE delivery_line ADD idling text DEFAULT {setting}")
+        owner = {"recipients": {"roles": ["owner"]}}
+        create(
+            hub, "rules", name="r", event="trip.failed", escalation={"timeout_seconds": 1, **owner}, **owner
+        )
+        publish(hub, {"name": "trip.failed"})
+        eventually(lambda: any(line["escalation"] for line in listed(hub, "deliveries")))
+        written = database.execute("SELECT escalation, idling FROM delivery_line WHERE policy = 'rule'")
+        assert set(written) == {(False, "30s"), (True, "30s")}
