@@ -1,8 +1,6 @@
 from datetime import timedelta
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from apps.catalog.models import Entry
 from apps.dispatch.pipeline import ingest
@@ -11,6 +9,7 @@ from apps.workspaces.audit import settings_changed
 from tests.support.delivery import add_hook
 from tests.support.events import incoming, post
 from tests.support.people import API, add_member, add_workspace, client_of
+from tests.support.reading import only_reading
 from tests.support.routes import add_route, to_channel
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, people
 
@@ -128,10 +127,8 @@ def test_no_event_that_was_personal_or_is_another_workspaces_is_counted(workspac
 def test_it_writes_and_locks_nothing(workspace, as_admin):
     post(workspace, BREAKDOWN)
     escalation = {"timeout_seconds": 60, "recipients": {"roles": ["owner"]}}
-    with CaptureQueriesContext(connection) as captured:
+    with only_reading():
         assert backtest(as_admin, cooldown_seconds=600, escalation=escalation)["fired"] == 1
-
-    assert all(one["sql"].startswith("SELECT") and " FOR " not in one["sql"] for one in captured)
 
 
 def test_only_owners_and_admins_may_ask(workspace, as_member, as_stranger):

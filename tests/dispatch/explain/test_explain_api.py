@@ -2,8 +2,6 @@ import json
 from datetime import timedelta
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from apps.catalog.models import Entry
@@ -14,6 +12,7 @@ from tests.support.calm import add_silence, keep_quiet
 from tests.support.delivery import add_hook
 from tests.support.events import post
 from tests.support.people import API, add_member, add_workspace
+from tests.support.reading import only_reading
 from tests.support.routes import add_automation, add_route, list_tools, to_agent, to_channel, to_tool
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, people
 
@@ -65,12 +64,10 @@ def test_it_runs_time_forward_through_a_window_quiet_hours_and_an_escalation(
 def test_it_writes_and_locks_nothing(workspace, admin, as_admin):
     add_rule(workspace, event="alert.firing", recipients=people(admin), cooldown_seconds=60)
     uid = post(workspace, "alert.firing", subject="disk").uid
-    with CaptureQueriesContext(connection) as captured:
+    with only_reading():
         for name in ("alert.firing", "alert.resolved"):
             ask(as_admin, event={"name": name, "subject": "disk"})
         ask(as_admin, uid=uid)
-
-    assert all(one["sql"].startswith("SELECT") and " FOR " not in one["sql"] for one in captured)
 
 
 def test_a_past_event_neither_repeats_nor_cools_down_itself_but_its_successors_do(
