@@ -9,9 +9,10 @@ from typing import IO, Any
 
 from a2wsgi import WSGIMiddleware
 from a2wsgi.asgi_typing import Receive, Send
+from django.utils.http import parse_header_parameters
 
 from apps.base.documents import as_bytes, check_size
-from apps.base.errors import Refusal, Unavailable
+from apps.base.errors import Invalid, Refusal, Unavailable
 
 THREADS = 8
 QUEUE_LENGTH = 256
@@ -80,6 +81,7 @@ class Gateway:
             if reply := await self._shortcut(scope, scope["body"]):
                 await answer(send, *reply)
             else:
+                _check_content_type(scope)
                 await self._pool(scope, receive, send)
 
     def _in_thread(self, environ: Any, start_response: Any) -> Iterable[bytes]:
@@ -92,6 +94,15 @@ class Gateway:
         elif scope["path"] in ("/readyz", "/metrics"):  # These are asked by the machine's own address.
             environ["HTTP_HOST"] = "localhost"
         return self._application(environ, start_response)
+
+
+def _check_content_type(scope: Any) -> None:
+    """Django reads it as it builds the request, before anything could answer for an error."""
+    declared = b",".join(value for name, value in scope["headers"] if name == b"content-type")
+    try:
+        parse_header_parameters(declared.decode("latin-1"))
+    except (ValueError, LookupError):
+        raise Invalid("The Content-Type header is malformed. Send application/json.") from None
 
 
 async def answer(send: Send, status: int, content: object) -> None:

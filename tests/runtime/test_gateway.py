@@ -5,14 +5,14 @@ from notifyhub.gateway import Gateway
 from tests.support.installation import eventually
 
 
-async def post(gateway, *chunks):
+async def post(gateway, *chunks, headers=()):
     """The status, headers and body of the answer to a body that comes in `chunks`."""
     parts = asyncio.Queue()
     for chunk in (*chunks, b""):
         parts.put_nowait({"type": "http.request", "body": chunk, "more_body": bool(chunk)})
     scope = {"type": "http", "method": "POST", "path": "/", "query_string": b"", "http_version": "1.1"}
     sent = asyncio.Queue()
-    await gateway({**scope, "headers": []}, parts.get, sent.put)
+    await gateway({**scope, "headers": headers}, parts.get, sent.put)
     start, body = sent.get_nowait(), sent.get_nowait()
     return start["status"], dict(start["headers"]), body["body"]
 
@@ -26,6 +26,11 @@ def test_a_chunked_body_past_the_limit_is_refused():
     status, _, body = asyncio.run(post(Gateway(echo), *[b"x" * 2**20] * 11))
     assert status == 413
     assert b"10 MB" in body
+
+
+def test_a_content_type_that_django_would_fail_on_is_a_400():
+    headers = [(b"content-type", b"application/json; name*=unknown''%ff")]
+    assert asyncio.run(post(Gateway(echo), b"{}", headers=headers))[0] == 400
 
 
 def test_a_full_queue_answers_503_at_once_and_serves_those_in_it():
