@@ -1,15 +1,12 @@
 """A rule for five people by email and push, tried over the API on 90 days of events that all match."""
 
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from typing import Any
 
-import psutil
-
+from benchmarks.kit.inside import call_inside
 from benchmarks.kit.memory import PeakMemory
-from tests.support.installation import CHECKOUT, Installation
+from tests.support.installation import Installation
 
 EVENT = "fleet.vehicle_breakdown"
 PLAIN = {"name": "Tried", "event": EVENT, "recipients": {"roles": ["member"]}, "channels": ["email", "push"]}
@@ -29,26 +26,17 @@ def measure(scale: float) -> Iterator[tuple[str, str]]:
     for events in (round(10_000 * scale), round(100_000 * scale)):
         # A backtest sends nothing, but the email channel must be on to be planned for.
         with Installation(env={"EMAIL_URL": "smtp://127.0.0.1:1"}) as hub:
-            _fill(hub, events)
+            call_inside(hub, "growth.add_members", hub.workspace, 5)
+            call_inside(hub, "long_history.fill", hub.workspace, EVENT, events)
             for name, rule in RULES.items():
                 yield f"{events:,}, {name}", _timed(hub, rule, events)
 
 
-def _fill(hub: Installation, events: int) -> None:
-    script = f"from benchmarks.kit.long_history import fill; fill({hub.workspace!r}, {EVENT!r}, {events})"
-    command = [sys.executable, "manage.py", "shell", "--no-imports", "--command", script]
-    subprocess.check_call(command, env=hub.env, cwd=CHECKOUT)
-
-
 def _timed(hub: Installation, rule: dict[str, Any], events: int) -> str:
     with PeakMemory(hub.pids) as peak:
-        start, cpu = time.perf_counter(), _cpu_seconds(hub)
+        start = time.perf_counter()
         answer = hub.api("POST", "rules/backtest", {"rule": rule, "days": 90}).json()
-        seconds, cpu = time.perf_counter() - start, _cpu_seconds(hub) - cpu
+        seconds = time.perf_counter() - start
     if answer.get("fired") != events:
         raise RuntimeError(f"Not every event fired, so the time says nothing: {str(answer)[:200]}")
-    return f"{seconds:.2f} s ({cpu:.2f} s of CPU), {peak.megabytes:.0f} MB at most"
-
-
-def _cpu_seconds(hub: Installation) -> float:
-    return float(sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in hub.pids))
+    return f"{seconds:.2f} s, {peak.megabytes:.0f} MB at most"

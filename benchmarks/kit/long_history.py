@@ -2,36 +2,29 @@
 
 from datetime import datetime, timedelta
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from apps.base import bulk
 from apps.events.levels import Level
 from apps.events.models import Audience, Event
 from apps.events.uids import uids_from
-from apps.workspaces.audit import settings_changed
-from apps.workspaces.models import DEFAULT_PROFILE, Member, Person, Workspace
+from apps.workspaces.models import DEFAULT_PROFILE, Workspace
+from benchmarks.kit.growth import tidy_up
 
 BATCH = 10_000
 SUBJECTS = 500
-MEMBERS = 5
 SPAN = timedelta(days=89)
 
 
 def fill(slug: str, name: str, events: int) -> None:
-    """Add a few members, and events that are spread evenly over the last days."""
+    """Add events that are spread evenly over the last days."""
     workspace, start = Workspace.objects.get(slug=slug), timezone.now() - SPAN
-    for number in range(MEMBERS):
-        person = Person.objects.create(username=f"member{number}", email=f"member{number}@example.com")
-        Member.objects.create(workspace=workspace, person=person, role="member")
-    settings_changed(workspace)
     for first in range(0, events, BATCH):
         numbers = range(first, min(events, first + BATCH))
         with transaction.atomic():
             bulk.insert([_event(workspace, name, one, start + SPAN * one / events) for one in numbers])
-    if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute("ANALYZE")  # As autovacuum would have, while so many events came.
+    tidy_up()
 
 
 def _event(workspace: Workspace, name: str, number: int, at: datetime) -> Event:
