@@ -9,10 +9,9 @@ from typing import IO, Any
 
 from a2wsgi import WSGIMiddleware
 from a2wsgi.asgi_typing import Receive, Send
-from django.utils.http import parse_header_parameters
 
 from apps.base.documents import as_bytes, check_size
-from apps.base.errors import Invalid, Refusal, Unavailable
+from apps.base.errors import Refusal, Unavailable
 
 THREADS = 8
 QUEUE_LENGTH = 256
@@ -81,13 +80,13 @@ class Gateway:
             if reply := await self._shortcut(scope, scope["body"]):
                 await answer(send, *reply)
             else:
-                _check_content_type(scope)
                 await self._pool(scope, receive, send)
 
     def _in_thread(self, environ: Any, start_response: Any) -> Iterable[bytes]:
         scope = environ["asgi.scope"]
         environ["wsgi.input"] = body = scope["body"]
         environ["CONTENT_LENGTH"] = str(body.tell())
+        environ["CONTENT_TYPE"] = _without_encodings(environ.get("CONTENT_TYPE", ""))
         body.seek(0)
         if came_by_socket(scope):
             environ.update({"notifyhub.socket": True, "HTTP_HOST": "localhost"})
@@ -96,13 +95,10 @@ class Gateway:
         return self._application(environ, start_response)
 
 
-def _check_content_type(scope: Any) -> None:
-    """Django reads it as it builds the request, before anything could answer for an error."""
-    declared = b",".join(value for name, value in scope["headers"] if name == b"content-type")
-    try:
-        parse_header_parameters(declared.decode("latin-1"))
-    except (ValueError, LookupError):
-        raise Invalid("The Content-Type header is malformed. Send application/json.") from None
+def _without_encodings(content_type: str) -> str:
+    """All is read as UTF-8. Django would try any codec that a parameter names, and fail on many."""
+    media_type, *parameters = content_type.split(";")
+    return ";".join([media_type, *(one for one in parameters if one.strip().lower().startswith("boundary="))])
 
 
 async def answer(send: Send, status: int, content: object) -> None:

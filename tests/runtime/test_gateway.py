@@ -1,6 +1,8 @@
 import asyncio
 import threading
 
+import pytest
+
 from notifyhub.gateway import Gateway
 from tests.support.installation import eventually
 
@@ -28,9 +30,14 @@ def test_a_chunked_body_past_the_limit_is_refused():
     assert b"10 MB" in body
 
 
-def test_a_content_type_that_django_would_fail_on_is_a_400():
-    headers = [(b"content-type", b"application/json; name*=unknown''%ff")]
-    assert asyncio.run(post(Gateway(echo), b"{}", headers=headers))[0] == 400
+@pytest.mark.parametrize("parameter", [b"charset=hex", b"charset=unicode_escape", b"name*=unknown''%ff"])
+def test_no_encoding_that_a_content_type_names_reaches_django(parameter):
+    def show_type(environ, start_response):
+        start_response("200 OK", [])
+        return [environ["CONTENT_TYPE"].encode()]
+
+    headers = [(b"content-type", b"multipart/form-data; " + parameter + b"; boundary=a")]
+    assert asyncio.run(post(Gateway(show_type), headers=headers))[2] == b"multipart/form-data; boundary=a"
 
 
 def test_a_full_queue_answers_503_at_once_and_serves_those_in_it():
