@@ -24,6 +24,7 @@ from apps.events.planning import (
 from apps.events.reasons import Reason
 from apps.events.windows import Window
 from apps.rules.models import Rule, Unsubscribed
+from apps.rules.sentences import listed
 from apps.rules.waves import Found, Wave
 from apps.workspaces.models import Member, Team
 
@@ -144,7 +145,7 @@ def _unmatched(rule: RuleFact, event: Event) -> Decision | None:
     if not rule.enabled:
         return rule.says(Reason.RULE_OFF.label, Reason.RULE_OFF)
     if unmet := first_unmet(rule.conditions, event.data):
-        return rule.says(f"The event's {unmet.field} is not {' or '.join(unmet.values)}.", Reason.CONDITION)
+        return rule.says(f"The event's {unmet.field} is not {listed(unmet.values, 'or')}.", Reason.CONDITION)
     return None
 
 

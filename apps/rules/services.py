@@ -54,7 +54,10 @@ def delete_rule(actor: access.Actor, rule: Rule) -> None:
 
 def last_fired(workspace: Workspace) -> dict[int, datetime]:
     """By rule id, for the rules that have a firing in the ledger."""
-    lines = Line.objects.filter(policy=Policy.RULE, policy_id=OuterRef("pk"), escalation=False)
+    # Of a rule's lines, only those of a resolve have `params`.
+    lines = Line.objects.filter(
+        policy=Policy.RULE, policy_id=OuterRef("pk"), escalation=False, params__isnull=True
+    )
     latest = lines.exclude(reason=Reason.OUTSIDE_WINDOW).order_by("-pk").values("created_at")[:1]
     times = workspace.rules.annotate(fired_at=Subquery(latest)).values_list("pk", "fired_at")
     return {pk: at for pk, at in times if at}

@@ -14,9 +14,13 @@ from apps.events.windows import Window
 from apps.rules.models import Escalation, Rule
 
 
+def held_by_windows() -> QuerySet[Line]:
+    """A held line with a reason has left its rule, and waits for quiet hours to end."""
+    return Line.objects.filter(policy=Policy.RULE, outcome=Outcome.HELD, reason="")
+
+
 def held_lines(rule_id: int) -> QuerySet[Line]:
-    """Those that its window holds. One with a reason has left the rule, and waits for quiet hours to end."""
-    return Line.objects.filter(policy=Policy.RULE, policy_id=rule_id, outcome=Outcome.HELD, reason="")
+    return held_by_windows().filter(policy_id=rule_id)
 
 
 @transaction.atomic

@@ -40,7 +40,7 @@ class Reach:
     def _of_wave(self, recipients: Mapping[str, Any], channel_ids: list[int], type_: str) -> Iterator[str]:
         wave = Wave.read(recipients, channel_ids, self._teams)
         channels = [self._channels[pk] for pk in (self._in_app, *channel_ids) if pk in self._channels]
-        if any(team not in self._teams for team in recipients.get("teams", ())):
+        if wave.lost_a_team:
             yield "One of the teams has been deleted."
         if any(pk not in self._channels for pk in channel_ids):
             yield "One of the channels has been deleted."

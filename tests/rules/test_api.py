@@ -194,6 +194,14 @@ def test_an_event_outside_the_shift_is_no_firing(workspace, save):
     assert last_fired(workspace) == {int(always["id"]): timezone.now()}
 
 
+def test_telling_of_a_resolve_is_no_firing(workspace, member, clock):
+    rule, fired_at = add_rule(workspace, event="alert.firing", recipients=people(member)), timezone.now()
+    post(workspace, "alert.firing", subject="disk")
+    clock.shift(60)
+    assert ledger(post(workspace, "alert.resolved", subject="disk"), policy="rule")
+    assert last_fired(workspace) == {rule.pk: fired_at}
+
+
 def test_a_longer_list_takes_no_more_queries(workspace, admin, as_admin):
     counts = []
     for _ in range(3):

@@ -158,3 +158,11 @@ def test_a_hundred_events_through_a_full_rule_cost_the_queries_of_one(workspace,
 
     queries("warm", 1)
     assert queries("many", 100) == queries("one", 1)
+
+
+def test_a_no_names_a_few_of_a_conditions_many_values(workspace, member):
+    add_rule(workspace, recipients=people(member), conditions=[{"field": "van", "values": [*range(500)]}])
+
+    assert rule_says(post(workspace, BREAKDOWN)) == [
+        ("condition", "The event's van is not 0, 1, 2, 3, 4, 5, 6 or 493 more.")
+    ]

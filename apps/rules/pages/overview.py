@@ -8,13 +8,12 @@ from typing import Any
 
 from django.db.models import Count, Min
 
-from apps.delivery.models import Line, Outcome
-from apps.events.planning import Policy
 from apps.rules.definitions import definitions_of
 from apps.rules.models import Rule
 from apps.rules.pages.groups import grouped_entries
 from apps.rules.sentences import sentence
 from apps.rules.services import last_fired
+from apps.rules.waiting import held_by_windows
 from apps.rules.warnings import Reach
 from apps.workspaces.models import Workspace
 
@@ -44,6 +43,6 @@ def grouped_rules(workspace: Workspace, rules: Sequence[Rule]) -> list[tuple[str
 
 
 def _held(workspace: Workspace) -> dict[int | None, Any]:
-    lines = Line.objects.filter(workspace=workspace, outcome=Outcome.HELD, policy=Policy.RULE)
+    lines = held_by_windows().filter(workspace=workspace)
     sums = lines.values("policy_id").annotate(events=Count("event", distinct=True), until=Min("due_at"))
     return {one["policy_id"]: one for one in sums}

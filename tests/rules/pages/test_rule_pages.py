@@ -10,6 +10,7 @@ from apps.rules.models import Rule
 from apps.rules.pages.suggestions import EVENTS_READ, suggestions_for
 from apps.rules.pages.week import week_of
 from apps.rules.services import create_rule
+from tests.support.calm import keep_quiet
 from tests.support.delivery import add_hook
 from tests.support.events import post
 from tests.support.pages import SETTINGS, queries_for, visitor
@@ -181,6 +182,14 @@ def test_the_list_groups_sentences_and_says_what_is_held(tab, admin, workspace, 
     assert "<b>" not in listed.text
     for words in ("When Vehicle breakdown happens, tell ada", "Last fired", "Holds 1 event until"):
         assert words in text(listed)
+
+
+def test_what_waits_for_quiet_hours_is_not_the_rules_to_hold(tab, admin, workspace, clock, with_email):
+    keep_quiet(workspace, admin, "00:00", "23:59")
+    add_rule(workspace, recipients=people(admin), channels=["email"])
+    post(workspace, BREAKDOWN, level="info")
+    assert Line.objects.filter(policy="rule", outcome="held").exists()
+    assert "Holds" not in text(tab.get(RULES))
 
 
 def test_the_lists_queries_do_not_grow_with_its_rules(tab, admin, workspace):
