@@ -5,8 +5,10 @@ import pytest
 from django.db import connection
 
 from apps.base.errors import Forbidden, Invalid
+from apps.delivery.channels import update_channel
 from apps.routing.routes import Stale, check_routes, routes_of, save_routes, version_of
 from tests.support.delivery import add_hook
+from tests.support.events import post
 from tests.support.people import API, add_member, client_of
 from tests.support.routes import (
     a_route,
@@ -18,6 +20,7 @@ from tests.support.routes import (
     to_channel,
     to_tool,
 )
+from tests.support.rules import ledger
 
 ROUTES = f"{API}/routes"
 NOTE = to_tool("crm__note", text="{{title}}")
@@ -205,3 +208,20 @@ def test_the_ceiling_of_the_one_source_that_an_automation_takes_is_warned_of(as_
     automation = add_automation(admin, workspace, tool="crm__note", match={"source": "crm"})
     (warning,) = put(as_admin, a_route(to_agent(automation), level="urgent")).json()["warnings"]
     assert "the ceiling of crm is info" in warning["detail"]
+
+
+def test_a_post_follows_its_renamed_channel_and_keeps_its_author(workspace, admin):
+    namesake = to_tool("crm__note", channel="ops")
+    before = add_route(admin, workspace, to_channel("ops", title="ops"), namesake)
+    other = add_member(workspace, "bea", role="admin")
+    update_channel(other, workspace.channels.get(name="ops"), name="pager")
+
+    assert routes_of(workspace) == [before | {"deliver": [to_channel("pager", title="ops"), namesake]}]
+    assert ledger(post(workspace, "deal.won"), policy="route")[0] == ("pager", "", "sending")
+    assert workspace.audit.filter(action="route.update").count() == 1
+
+
+def test_a_channels_new_name_never_becomes_a_placeholder(workspace, admin):
+    before = add_route(admin, workspace, to_channel("ops"))
+    update_channel(admin, workspace.channels.get(name="ops"), name="{{title}}")
+    assert routes_of(workspace) == [before]
