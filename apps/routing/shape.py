@@ -13,6 +13,7 @@ from apps.routing.policy import POST
 
 MOST_ROUTES = 50
 MOST_TARGETS = 5
+LONGEST_GLOB = 512
 LONGEST_BATCH_SECONDS = 24 * 3600
 MOST_RUNS_PER_HOUR = 3600
 
@@ -37,7 +38,7 @@ class MatchSerializer(SettingsSerializer):
 
     source = IdentityField(required=False, allow_blank=True, allow_null=True)  # type: ignore[assignment]
     name = serializers.CharField(
-        max_length=512, required=False, allow_blank=True, allow_null=True, help_text="A glob."
+        max_length=LONGEST_GLOB, required=False, allow_blank=True, allow_null=True, help_text="A glob."
     )
     level = LevelWord(required=False, allow_blank=True, allow_null=True, help_text="The lowest level.")
 

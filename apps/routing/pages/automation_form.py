@@ -6,7 +6,7 @@ from apps.connectors.toolbox import load_tools
 from apps.delivery.models import Kind
 from apps.routing import automations
 from apps.routing.models import Automation, Schedule
-from apps.routing.pages.sources import LEVELS
+from apps.routing.pages.sources import LEVELS, source_meant
 from apps.routing.pages.tool_inputs import fields_for, input_from, without
 from apps.workspaces.web.settings_page import SettingsForm
 
@@ -43,7 +43,7 @@ class AutomationForm(SettingsForm):
     max_runs_per_hour = forms.IntegerField(
         label="Most runs an hour", initial=12, help_text="One more turns it off, and you are told."
     )
-    match_source = forms.CharField(label="Source", required=False)
+    match_source = forms.CharField(label="Source", required=False, strip=False)
     match_name = forms.CharField(label="Event name", required=False, help_text="Such as ticket.* or crm.**.")
     match_level = forms.ChoiceField(
         label="Minimum level", required=False, choices=[("", "Any level"), *LEVELS]
@@ -79,6 +79,9 @@ class AutomationForm(SettingsForm):
     @property
     def input_fields(self) -> list[forms.BoundField]:
         return [field for field in self if field.name not in self.base_fields]
+
+    def clean_match_source(self) -> str:
+        return source_meant(self.cleaned_data["match_source"], self.initial.get("match_source") or "")
 
     def save(self) -> Automation:
         values = self.cleaned_data

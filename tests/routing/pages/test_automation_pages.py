@@ -38,6 +38,13 @@ def test_an_automation_is_added_with_a_webhook_and_a_match(admin, hook):
     assert "0 of 12 runs" in page.text
 
 
+@pytest.mark.parametrize(("typed", "saved"), [(" crm ", " crm "), (" erp ", "erp")])
+def test_a_source_loses_its_spaces_only_if_it_is_edited(admin, triage, typed, saved):
+    Automation.objects.update(match={"source": " crm "})
+    visitor(admin).post(f"{AUTOMATIONS}/{triage.pk}", FIELDS | {"match_source": typed})
+    assert Automation.objects.get().match == {"source": saved}
+
+
 def test_a_tool_brings_the_fields_of_its_input(admin, workspace, triage):
     tools = [{"name": "start", "input_schema": {"properties": {"prompt": {"type": "string"}}}}]
     crm = Connector.objects.create(workspace=workspace, name="crm", installer=admin, tools=tools)

@@ -102,6 +102,15 @@ def test_input_that_no_field_describes_survives_a_save(workspace, admin):
     assert Route.objects.get(pk=kept.pk).deliver == [odd]
 
 
+@pytest.mark.parametrize(("typed", "saved"), [(" crm ", " c\nrm "), ("crm", "crm"), (" erp ", "erp")])
+def test_a_match_from_the_api_changes_only_where_it_is_edited(workspace, admin, typed, saved):
+    store(workspace, admin, match={"source": " c\nrm ", "name": "a" * 512})
+    tab = editing(admin)
+    tab.press("close", source=typed)
+    assert tab.press("save").status_code == 302
+    assert Route.objects.get().match == {"source": saved, "name": "a" * 512}
+
+
 def test_looking_at_another_tool_and_removing_things_loses_nothing(workspace, admin):
     store(workspace, admin)
     store(workspace, admin, task(), task(), position=1)

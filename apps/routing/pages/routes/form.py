@@ -12,7 +12,9 @@ from apps.events.models import Event
 from apps.routing import placeholders
 from apps.routing.pages.routes.draft import Stored, choice_of, target_for
 from apps.routing.pages.routes.offers import Offers
+from apps.routing.pages.sources import source_meant
 from apps.routing.pages.tool_inputs import fields_for, input_from
+from apps.routing.shape import LONGEST_GLOB
 
 MATCH = ("source", "name", "level")
 
@@ -20,13 +22,14 @@ MATCH = ("source", "name", "level")
 class RouteForm(forms.Form):
     source = forms.CharField(
         required=False,
+        strip=False,
         max_length=512,
         widget=forms.TextInput({"list": "sources", "placeholder": "Any source", "autocomplete": "off"}),
     )
     name = forms.CharField(
         label="Event name",
         required=False,
-        max_length=200,
+        max_length=LONGEST_GLOB,
         help_text="* stays between two dots, and ** crosses them.",
         widget=forms.TextInput({"list": "names", "placeholder": "Any name", "autocomplete": "off"}),
     )
@@ -54,6 +57,9 @@ class RouteForm(forms.Form):
         )
         if target["kind"] == "tool":
             self.fields |= fields_for(self.offers.schema(target["tool"]), target["input"], f"input{position}")
+
+    def clean_source(self) -> str:
+        return source_meant(self.cleaned_data["source"], self.initial.get("source", ""))
 
     def typed(self) -> Stored:
         """The route as it was typed, less the fields that are at fault."""
