@@ -46,6 +46,11 @@ def test_home_lists_what_needs_the_person_by_workspace_and_source_profile(mara, 
     assert '<span id="bell-count" >3<' in mara.get("/").text
 
 
+def test_home_shows_which_source_profile_is_chosen(mara, marketing):
+    assert '<option value="marketing" selected>' in mara.get("/?profile=marketing").text
+    assert '<option value="marketing" selected>' not in mara.get("/").text
+
+
 def test_a_person_without_a_workspace_is_told_what_to_do(db):
     alone = visitor(Person.objects.create(username="solo"))
     assert "Ask one of its admins to invite you" in alone.get("/inbox", follow=True).text
