@@ -32,8 +32,11 @@ def bootstrap(email: str, slug: str, password: str | None = None) -> Bootstrappe
 
 def _set_password(person: Person, password: str) -> None:
     passwords.check_characters(password)
-    if not person.check_password(password):
+    if person.check_password(password):
+        passwords.lift_lock_out(person)
+    else:
         passwords.store(person, password)
+        passwords.sign_ins_ended.send(Person, person=person)
         audit.record_for_account(System.COMMAND_LINE, person, "account.change_password")
 
 

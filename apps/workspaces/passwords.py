@@ -44,6 +44,10 @@ def store(person: Person, password: str, *, temporary: bool = False) -> None:
     person.save(update_fields=["password", "must_change_password"])
     # Invitations without a role are the links that would set a password.
     person.invitations.filter(role="").delete()
+    lift_lock_out(person)
+
+
+def lift_lock_out(person: Person) -> None:
     forget_failures(username=person.username)
 
 

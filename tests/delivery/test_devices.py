@@ -8,6 +8,7 @@ from apps.delivery.device_fields import name_from
 from apps.delivery.models import Device
 from apps.delivery.models.device import digest
 from apps.workspaces import passwords, resets
+from apps.workspaces.bootstrap import bootstrap
 
 PATH = "/api/workspaces/acme/push-subscriptions"
 PASSWORD = "a long enough phrase"
@@ -132,4 +133,13 @@ def test_a_reset_drops_every_device(member, make_device):
 def test_a_temporary_password_drops_every_device(operator, member, make_device):
     make_device(member)
     passwords.issue_temporary_password(operator, member)
+    assert not Device.objects.exists()
+
+
+def test_bootstrap_drops_every_device_only_when_it_replaces_the_password(admin, make_device):
+    passwords.store(admin, PASSWORD)
+    make_device(admin)
+    bootstrap(admin.email, "acme", PASSWORD)
+    assert Device.objects.exists()
+    bootstrap(admin.email, "acme", "another long phrase")
     assert not Device.objects.exists()

@@ -67,6 +67,17 @@ def test_bootstrap_audits_a_new_password_but_not_the_same_one_again(workspace):
     assert workspace.audit.filter(action="account.change_password").count() == 2
 
 
+@pytest.mark.parametrize("password", ["the first one", "the second one"])
+def test_bootstrap_with_a_password_lets_a_locked_out_operator_in(password, workspace, rf):
+    bootstrap("zoe@example.com", "acme", "the first one")
+    for _ in range(10):
+        authenticate(rf.post("/"), username="zoe@example.com", password="wrong")
+    assert authenticate(rf.post("/"), username="zoe@example.com", password="the first one") is None
+
+    bootstrap("zoe@example.com", "acme", password)
+    assert authenticate(rf.post("/"), username="zoe@example.com", password=password)
+
+
 def test_bootstrap_refuses_a_password_that_is_not_utf_8(workspace):
     with pytest.raises(Invalid, match="broken characters"):
         bootstrap("zoe@example.com", "acme", "caf\udce9 au lait")
