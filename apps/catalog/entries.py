@@ -36,6 +36,7 @@ def audiences_by_type(workspace: Workspace) -> dict[str, set[str]]:
 
 @transaction.atomic
 def create_entry(actor: access.Actor, workspace: Workspace, **fields: Any) -> Entry:
+    access.lock(workspace)
     access.require_admin(actor, workspace)
     entry = Entry(workspace=workspace, **fields)
     _save(entry)
@@ -45,7 +46,7 @@ def create_entry(actor: access.Actor, workspace: Workspace, **fields: Any) -> En
 
 @transaction.atomic
 def update_entry(actor: access.Actor, entry: Entry, **fields: Any) -> Entry:
-    access.require_admin(actor, entry.workspace)
+    entry = _begin(actor, entry)
     for name in ("name", "type", "audience") if entry.built_in else ("name",):
         if fields.get(name, getattr(entry, name)) != getattr(entry, name):
             raise Conflict(f"This entry's {name} cannot be changed. Add an entry of your own.", attr=name)
@@ -53,21 +54,27 @@ def update_entry(actor: access.Actor, entry: Entry, **fields: Any) -> Entry:
     for name, value in fields.items():
         setattr(entry, name, value)
     _save(entry)
-    audit.record(
-        actor, entry.workspace, "catalog.update", entry.name, audit.difference(before, _shown(entry))
-    )
+    if changes := audit.difference(before, _shown(entry)):
+        audit.record(actor, entry.workspace, "catalog.update", entry.name, changes)
     return entry
 
 
 @transaction.atomic
 def delete_entry(actor: access.Actor, entry: Entry) -> None:
-    access.require_admin(actor, entry.workspace)
+    entry = _begin(actor, entry)
     if entry.built_in:
         raise Conflict("A built-in entry cannot be deleted. Turn its type off in the matrix instead.")
     if resolver := entry.workspace.catalog.filter(resolves=entry.name).first():
         raise Conflict(f"{resolver.name} resolves this entry. Change that one first.")
     entry.delete()
     audit.record(actor, entry.workspace, "catalog.delete", entry.name)
+
+
+def _begin(actor: access.Actor, entry: Entry) -> Entry:
+    """The entry as a rival change left it. The lock is the workspace's, since entries name each other."""
+    access.lock(entry.workspace)
+    access.require_admin(actor, entry.workspace)
+    return find_entry(entry.workspace, entry.name)
 
 
 def _save(entry: Entry) -> None:

@@ -2,6 +2,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from apps.base.errors import NotFound
+from apps.catalog import entries
 from apps.catalog.unsubscribe import unsubscribe_url
 from apps.delivery.models import Channel
 from tests.support.events import post
@@ -58,6 +60,28 @@ def test_an_admins_own_entry_is_used_changed_and_deleted(as_admin, workspace, me
     assert as_admin.delete(f"{API}/catalog/{ENTRY['name']}").status_code == 204
     actions = workspace.audit.order_by("pk").values_list("action", flat=True)
     assert list(actions) == ["catalog.create", "catalog.update", "catalog.delete"]
+
+
+def test_two_changes_to_an_entry_do_not_undo_each_other(admin, workspace):
+    one, other = (entries.find_entry(workspace, "alert.firing") for _ in range(2))
+    entries.update_entry(admin, one, merge_minutes=7)
+    entries.update_entry(admin, other, label="Alarm")
+
+    stored = entries.find_entry(workspace, "alert.firing")
+    assert (stored.merge_minutes, stored.label) == (7, "Alarm")
+
+
+def test_a_late_change_does_not_bring_a_deleted_entry_back(admin, workspace):
+    entry = entries.create_entry(admin, workspace, name="a.b", type="work", audience="members")
+    entries.delete_entry(admin, entries.find_entry(workspace, "a.b"))
+
+    with pytest.raises(NotFound):
+        entries.update_entry(admin, entry, label="Late")
+
+
+def test_saving_an_entry_unchanged_leaves_no_audit_entry(as_admin, workspace):
+    assert as_admin.patch(f"{API}/catalog/alert.firing", {"name": "alert.firing"}).status_code == 200
+    assert not workspace.audit.filter(action="catalog.update").exists()
 
 
 @pytest.mark.parametrize("change", [{"type": "work"}, {"audience": "members"}, {"name": "alert.other"}])
