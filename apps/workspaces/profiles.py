@@ -20,7 +20,7 @@ def create_profile(actor: Actor, name: str) -> Profile:
 @transaction.atomic
 def rename_profile(actor: Actor, profile: Profile, name: str) -> Profile:
     home = _begin(actor)
-    if name != profile.name:
+    if names.clean_slug(name, attr="name") != profile.name:
         _refuse_default(profile)
         before, profile.name = profile.name, _free(name)
         profile.save()

@@ -71,6 +71,7 @@ def test_an_operator_owns_a_new_workspace_and_sees_no_others(as_operator, worksp
 def test_an_operator_keeps_profiles_and_default_always_exists(as_operator):
     assert as_operator.post("/api/profiles", {"name": "Sales"}).json() == {"name": "sales"}
     assert as_operator.post("/api/profiles", {"name": "sales"}).status_code == 409
+    assert as_operator.patch("/api/profiles/sales", {"name": "Sales"}).json() == {"name": "sales"}
     assert as_operator.patch("/api/profiles/default", NAME).status_code == 409
     assert as_operator.delete("/api/profiles/default").status_code == 409
     assert as_operator.patch(PROFILE, NAME).json() == NAME
