@@ -3,6 +3,8 @@
 from typing import Any
 
 from django.db import connection
+from django.db.models import QuerySet
+from django.db.models.sql import UpdateQuery
 
 
 def run(statement: str, *parameters: Any) -> list[Any]:
@@ -20,6 +22,14 @@ def run_planned(statement: str, *parameters: Any) -> list[Any]:
             # Django's own cursor binds on the client, and so never prepares.
             cursor.cursor = connection.Database.Cursor(connection.connection)  # type: ignore[attr-defined]
         return _rows(cursor, statement, parameters)
+
+
+def update_returning(rows: QuerySet[Any], values: dict[str, Any], *columns: str) -> list[Any]:
+    """As `rows.update(**values)`, and gives `columns` of each changed row from the same statement."""
+    query: Any = rows.query.chain(UpdateQuery)
+    query.add_update_values(values)
+    statement, parameters = query.get_compiler(connection=connection).as_sql()
+    return run(f"{statement} RETURNING {', '.join(columns)}", *parameters)
 
 
 def marks(count: int) -> str:
