@@ -13,6 +13,11 @@ class Level(models.IntegerChoices):
         """The level's name in formats that say `severity`."""
         return ("info", "warning", "critical")[self]
 
+    @property
+    def tone(self) -> str:
+        """The colour that pages give it."""
+        return ("plain", "warn", "bad")[self]
+
 
 _BY_WORD = {
     **dict.fromkeys(("info", "success", "ok"), Level.INFO),

@@ -15,8 +15,6 @@ from apps.workspaces.pages.deleting import delete_button
 from apps.workspaces.web.listing import choice_filter
 from apps.workspaces.web.settings_page import SettingsForm, SettingsPage, SettingsRequest
 
-_TONES = {Level.INFO: "plain", Level.ATTENTION: "warn", Level.URGENT: "bad"}
-
 
 class EntryForm(SettingsForm):
     name = forms.CharField(max_length=200, help_text="As the sender names it, such as trip.completed.")
@@ -98,7 +96,7 @@ class CatalogPage(SettingsPage):
 
     @admin.display(description="Level")
     def usual_level(self, entry: Entry) -> str:
-        return badge(entry.get_level_display(), _TONES[Level(entry.level)])
+        return badge(entry.get_level_display(), Level(entry.level).tone)
 
     def origin(self, entry: Entry) -> str:
         return "Built in" if entry.built_in else "Your own"

@@ -13,8 +13,6 @@ from apps.events.models import Audience, Event
 from apps.workspaces.web.listing import choice_filter
 from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest, settings_url
 
-_LEVEL_TONES = ("plain", "warn", "bad")
-
 
 @admin.register(Event)
 class EventsPage(SettingsPage):
@@ -66,7 +64,7 @@ class EventsPage(SettingsPage):
 
     @admin.display(description="Level")
     def urgency(self, event: Event) -> str:
-        return badge(event.get_level_display().capitalize(), _LEVEL_TONES[event.level])
+        return badge(event.get_level_display().capitalize(), Level(event.level).tone)
 
     @admin.display(description="Received")
     def received(self, event: Event) -> str:

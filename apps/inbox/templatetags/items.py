@@ -15,11 +15,7 @@ from apps.inbox.models import Item
 
 register = template.Library()
 
-_LEVELS: dict[int, tuple[str, str]] = {
-    Level.INFO: ("plain", "info"),
-    Level.ATTENTION: ("warn", "triangle-alert"),
-    Level.URGENT: ("bad", "siren"),
-}
+_ICONS: dict[int, str] = {Level.INFO: "info", Level.ATTENTION: "triangle-alert", Level.URGENT: "siren"}
 _AUDIENCES: dict[str, str] = {
     Audience.SHARED: "Shared with everyone",
     Audience.ADMINS: "Sent to admins",
@@ -29,13 +25,14 @@ _AUDIENCES: dict[str, str] = {
 
 @register.filter
 def level_tone(item: Item) -> str:
-    return _LEVELS[item.level][0]
+    return Level(item.level).tone
 
 
 @register.filter
 def level_mark(item: Item) -> SafeString:
     # The end of an urgent alert is urgent too, but must not look like another alarm.
-    tone, symbol = ("good", "circle-check") if item.event.is_resolve else _LEVELS[item.level]
+    ended = item.event.is_resolve
+    tone, symbol = ("good", "circle-check") if ended else (level_tone(item), _ICONS[item.level])
     markup = '<span class="item-level {0}" role="img" aria-label="{1}" title="{1}">{2}</span>'
     return format_html(markup, tone, item.get_level_display().capitalize(), icon(symbol, 15))
 
