@@ -8,25 +8,18 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
-from apps.base.links import absolute
 from apps.delivery import endings
 from apps.delivery.answers import Answer
 from apps.delivery.channel_fields import check_fit, clean
 from apps.delivery.courier import followers, resolves
-from apps.delivery.message import Message
-from apps.delivery.models import Channel, Kind, Line, Outcome
-from apps.delivery.models.line import WAITING
+from apps.delivery.models import WAITING, Channel, Kind, Line, Outcome
 from apps.delivery.senders import sender_of
-from apps.delivery.trials import try_out
-from apps.events.levels import Level
-from apps.events.models import Event
+from apps.delivery.trials import dummy_message, try_out
 from apps.events.planning import PERSONAL_CHANNELS, Policy
 from apps.events.reasons import Reason
-from apps.events.uids import uids_from
 from apps.workspaces import audit
 from apps.workspaces.access import Actor, is_operator, require_admin
-from apps.workspaces.directory import Recipient
-from apps.workspaces.models import OWN_SOURCE, Person, Role, Workspace
+from apps.workspaces.models import Workspace
 
 TEAM_KINDS = [kind for kind in Kind.values if kind not in PERSONAL_CHANNELS]
 
@@ -103,7 +96,7 @@ def test_channel(actor: Actor, channel: Channel, title: str = "", body: str = ""
     require_admin(actor, channel.workspace)
     if sender_of(channel.kind) is None:
         raise Conflict(f"The {channel.name} channel has no receiver to test. Publish an event instead.")
-    return try_out(channel, _dummy_message(actor, channel, title, body))
+    return try_out(channel, dummy_message(actor, channel, title, body))
 
 
 def may_set_up(actor: Actor, kind: str) -> bool:
@@ -168,20 +161,3 @@ def _settings(channel: Channel) -> dict[str, Any]:
 
 def _changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
     return audit.difference(before, after, hidden=_WRITE_ONLY)
-
-
-def _dummy_message(actor: Actor, channel: Channel, title: str, body: str) -> Message:
-    now = timezone.now()
-    event = Event(
-        uid=next(uids_from(now)),
-        name="channel.test",
-        source=OWN_SOURCE,
-        title=title or "A test from notifyhub",
-        body=body or f"The channel {channel.name} of {channel.workspace.name} works.",
-        level=Level.INFO,
-        time=now,
-    )
-    recipient = None
-    if channel.personal and isinstance(actor, Person):
-        recipient = Recipient(actor.pk, actor.username, actor.email, actor.time_zone, Role.ADMIN)
-    return Message(f"test_{event.uid.hex}", event, absolute("/inbox"), recipient=recipient)

@@ -4,12 +4,38 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
+from django.utils import timezone
+
+from apps.base.links import absolute
 from apps.delivery import devices, vapid
 from apps.delivery.answers import Answer, Delivered, Gone
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
 from apps.delivery.models import Channel, Device, Kind
 from apps.delivery.senders import send
+from apps.events.levels import Level
+from apps.events.models import Event
+from apps.events.uids import uids_from
+from apps.workspaces.access import Actor
+from apps.workspaces.directory import Recipient
+from apps.workspaces.models import OWN_SOURCE, Person, Role
+
+
+def dummy_message(actor: Actor, channel: Channel, title: str, body: str) -> Message:
+    now = timezone.now()
+    event = Event(
+        uid=next(uids_from(now)),
+        name="channel.test",
+        source=OWN_SOURCE,
+        title=title or "A test from notifyhub",
+        body=body or f"The channel {channel.name} of {channel.workspace.name} works.",
+        level=Level.INFO,
+        time=now,
+    )
+    recipient = None
+    if channel.personal and isinstance(actor, Person):
+        recipient = Recipient(actor.pk, actor.username, actor.email, actor.time_zone, Role.ADMIN)
+    return Message(f"test_{event.uid.hex}", event, absolute("/inbox"), recipient=recipient)
 
 
 def try_out(channel: Channel, message: Message) -> Answer:
