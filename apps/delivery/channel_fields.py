@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from yarl import URL
 
+from apps.base.documents import UNSTORABLE
 from apps.base.errors import Invalid
 from apps.delivery.models import Channel, Kind
 from apps.delivery.senders import sender_of
@@ -56,7 +57,7 @@ def check_one_login(url: str, headers: Mapping[str, str]) -> None:
 
 
 def _name(name: str) -> str:
-    if not name.strip() or len(name) > MAX_NAME_LENGTH or re.search("[\0\ud800-\udfff]", name):
+    if not name.strip() or len(name) > MAX_NAME_LENGTH or UNSTORABLE.search(name):
         raise Invalid(f"Give a name of 1 to {MAX_NAME_LENGTH} characters of UTF-8, without NUL.", attr="name")
     return name
 

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 from django.conf import settings
 from yarl import URL
 
+from apps.base.documents import storable
 from apps.delivery.models import Channel, Device
 
 EXCERPT_LENGTH = 500
@@ -27,7 +28,7 @@ def secrets_of(channel: Channel, device: Device | None = None) -> tuple[str, ...
 
 def excerpt(text: str, secrets: tuple[str, ...]) -> str:
     """The start of `text`, fit to be stored and shown."""
-    text = text.replace("\0", "\ufffd").encode(errors="replace").decode()
+    text = storable(text)
     # Masking keeps the length, so a secret that was only partly read cannot move up into the excerpt.
     for secret in secrets:
         text = text.replace(secret, _MASK * len(secret))
