@@ -66,11 +66,11 @@ class ChannelsPage(RevealingPage):
             ],
         }
 
-    def _buttons(self, request: SettingsRequest, obj: Any, here: Callable[[Button], bool]) -> list[Any]:
+    def buttons_for(self, request: SettingsRequest, obj: Any, here: Callable[[Button], bool]) -> list[Any]:
         """Who may not set a channel up may only test it."""
         if obj is None or channels.may_set_up(request.user, obj.kind):
-            return super()._buttons(request, obj, here)
-        return super()._buttons(request, obj, lambda button: here(button) and button is _TEST)
+            return super().buttons_for(request, obj, here)
+        return super().buttons_for(request, obj, lambda button: here(button) and button is _TEST)
 
     def saved(self, request: SettingsRequest, form: ChannelForm, obj: Channel) -> HttpResponse:
         if form.object is None and obj.secret:

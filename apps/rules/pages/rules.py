@@ -43,7 +43,7 @@ class RulesPage(SettingsPage):
 
     def list_context(self, request: SettingsRequest, rows: list[Rule]) -> dict[str, Any]:
         def with_buttons(one: Any) -> tuple[Any, Any]:
-            return one, self._buttons(request, one.rule, lambda button: button.in_row)
+            return one, self.buttons_for(request, one.rule, lambda button: button.in_row)
 
         groups = grouped_rules(request.workspace, rows)
         return {"groups": [(group, [with_buttons(one) for one in listed]) for group, listed in groups]}

@@ -161,6 +161,15 @@ class SettingsPage(admin.ModelAdmin[Any]):
         """More for `object_template`. While adding, `obj` is None."""
         return {}
 
+    def buttons_for(self, request: SettingsRequest, obj: Any, here: Callable[[Button], bool]) -> list[Any]:
+        """The buttons that belong `here` and apply to `obj`, each with its address."""
+        target = () if obj is None else (obj.pk,)
+        return [
+            (button, self.url(request, *target, name))
+            for name, button in buttons_of(type(self)).items()
+            if here(button) and button.when(obj)
+        ]
+
     def saved(self, request: SettingsRequest, form: Any, obj: Any) -> HttpResponse:
         messages.success(request, f"Saved {obj}.")
         return redirect(self.url(request))
@@ -175,7 +184,7 @@ class SettingsPage(admin.ModelAdmin[Any]):
             list=listing,
             headers=headers,
             rows=[self._row(request, obj, headers) for obj in listing.result_list],
-            buttons=self._buttons(request, None, lambda button: button.for_list),
+            buttons=self.buttons_for(request, None, lambda button: button.for_list),
             add_url=self.add_label and self.url(request, "new"),
             **context,
         )
@@ -190,7 +199,7 @@ class SettingsPage(admin.ModelAdmin[Any]):
             obj = form.object = obj and self.find(request, obj.pk)
         context = {
             "title": self.add_label if obj is None else str(obj),
-            "buttons": obj and self._buttons(request, obj, lambda button: not button.for_list),
+            "buttons": obj and self.buttons_for(request, obj, lambda button: not button.for_list),
             **self.object_context(request, obj),
         }
         return self.show(
@@ -217,16 +226,8 @@ class SettingsPage(admin.ModelAdmin[Any]):
             "object": obj,
             "url": self.object_template and self.url(request, obj.pk),
             "cells": list(zip(headers, values, strict=True)),
-            "buttons": self._buttons(request, obj, lambda button: button.in_row),
+            "buttons": self.buttons_for(request, obj, lambda button: button.in_row),
         }
-
-    def _buttons(self, request: SettingsRequest, obj: Any, here: Callable[[Button], bool]) -> list[Any]:
-        target = () if obj is None else (obj.pk,)
-        return [
-            (button, self.url(request, *target, name))
-            for name, button in buttons_of(type(self)).items()
-            if here(button) and button.when(obj)
-        ]
 
     def _pressing(self, name: str) -> View:
         @require_POST
