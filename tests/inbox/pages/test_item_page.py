@@ -45,6 +45,15 @@ def test_only_admins_see_lines_and_decisions(member, admin, workspace):
         assert (f"/settings/acme/deliveries/{line.pk}" in text, "Turned off." in text) == (sees, sees)
 
 
+def test_lines_that_do_not_fit_lead_to_the_events_own_in_the_log(admin, workspace):
+    item = add_item(workspace)
+    line = {"workspace": workspace, "event": item.event, "outcome": "failed", "created_at": item.created_at}
+    Line.objects.bulk_create(Line(policy="catalog", **line) for _ in range(51))
+
+    link = f'And 1 more in the <a href="/settings/acme/deliveries?event={item.event_id}">'
+    assert link in visitor(admin).get(f"/inbox/{item.pk}").text
+
+
 def test_large_data_is_shown_whole_without_swelling(member, workspace):
     item = add_item(workspace, member, data={"rows": [{"n": n} for n in range(17_000)]})
     text = visitor(member).get(f"/inbox/{item.pk}").text
