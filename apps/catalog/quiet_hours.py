@@ -65,10 +65,8 @@ def _store(member: Member, hours: Hours | None) -> None:
 
 @transaction.atomic
 def _move_held(member: Member) -> None:
-    now, lines = (
-        timezone.now(),
-        held_lines().filter(workspace=member.workspace_id, recipient=member.person_id),
-    )
+    now = timezone.now()
+    lines = held_lines().filter(workspace=member.workspace_id, recipient=member.person_id)
     # In the order in which a worker locks them, so that the two do not deadlock.
     if list(lines.order_by("pk").select_for_update().values_list("pk")):
         lines.update(due_at=load_catalog(member.workspace_id).quiet_until(member.person_id, now) or now)

@@ -97,7 +97,8 @@ def _obstacle(member: Member, channel: Channel) -> str:
 def preferences(request: PageRequest) -> HttpResponse:
     member = places.enter(request, request.GET.get("workspace"))
     address = f"/preferences?workspace={member.workspace.slug}"
-    posted, of_quiet_hours = request.POST if request.method == "POST" else None, "quiet_hours" in request.POST
+    posted = request.POST if request.method == "POST" else None
+    of_quiet_hours = "quiet_hours" in request.POST
     form = PreferencesForm(member, None if of_quiet_hours else posted)
     quiet_form = QuietHoursForm(member, posted if of_quiet_hours else None)
     if (sent := quiet_form if of_quiet_hours else form).is_valid():

@@ -1,1 +1,1 @@
-"""The pages about people: signing in, one's own account, and Settings → People."""
+"""The screens under Settings for people, source keys, workspaces and profiles."""

@@ -70,5 +70,5 @@ class AuditLogPage(SettingsPage):
 
     @admin.display(description="Changes")
     def details(self, entry: AuditEntry) -> str:
-        line = '<div class="small wraps"><span class="muted">{}:</span> {}</div>'
+        line = '<div class="small breaks"><span class="muted">{}:</span> {}</div>'
         return format_html_join("", line, _lines(entry.changes))

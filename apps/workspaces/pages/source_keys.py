@@ -21,10 +21,8 @@ class SourceKeyForm(SettingsForm):
     )
 
     def prepare(self) -> None:
-        zone = self.request.user.time_zone
-        self.fields[
-            "expires_at"
-        ].help_text = f"In your time zone, {zone}. Leave it empty for a key that lasts."
+        advice = f"In your time zone, {self.request.user.time_zone}. Leave it empty for a key that lasts."
+        self.fields["expires_at"].help_text = advice
 
     def save(self) -> tuple[Key, str]:
         return keys.create_source_key(self.request.user, self.request.workspace, **self.cleaned_data)
