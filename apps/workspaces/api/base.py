@@ -11,9 +11,6 @@ from rest_framework.viewsets import GenericViewSet
 from apps.base.errors import Invalid
 from apps.workspaces import access
 from apps.workspaces.models import Member, Person, Workspace
-from apps.workspaces.permissions import IsPerson
-
-__all__ = ["WORKSPACE_PATH", "IsPerson", "PersonViewSet", "WorkspaceViewSet", "refuse_change", "router"]
 
 WORKSPACE_PATH = "api/workspaces/<slug:slug>/"
 
