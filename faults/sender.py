@@ -11,7 +11,7 @@ import aiohttp
 from faults.record import Record
 from faults.traffic import Event
 
-REQUESTS_AT_ONCE = 64
+REQUESTS_AT_ONCE = 32
 TIMEOUT = aiohttp.ClientTimeout(total=3)
 RETRY_SECONDS = 0.25
 GIVE_UP_SECONDS = 90
