@@ -1,21 +1,14 @@
-"""One request's work on the draft: take in what was typed, do what was asked, and say what to draw."""
+"""One request's work on the draft: take in what was typed, and do what was asked."""
 
 import re
 from functools import cached_property
 from typing import Any
 
 from apps.base.errors import Refusal
-from apps.events.models import Event
-from apps.routing import placeholders, routes, shape
-from apps.routing.matching import describe
-from apps.routing.models import Route
-from apps.routing.pages.routes.draft import Draft, Stored
-from apps.routing.pages.routes.form import RouteForm, preview_of
+from apps.routing import routes
+from apps.routing.pages.routes.draft import Draft
+from apps.routing.pages.routes.form import RouteForm
 from apps.routing.pages.routes.offers import Offers
-from apps.routing.pages.routes.recent import catch_of, recent_events
-from apps.routing.sources import sources_of
-from apps.routing.warnings import Obstacles
-from apps.workspaces.models import Person
 from apps.workspaces.web.settings_page import SettingsRequest
 
 
@@ -32,21 +25,8 @@ class Editor:
             self.draft = Draft.of(self.workspace)
 
     @cached_property
-    def events(self) -> list[Event]:
-        return recent_events(self.workspace)
-
-    @cached_property
     def stale(self) -> bool:
         return self.draft.version != routes.version_of(self.workspace)
-
-    @cached_property
-    def stored(self) -> dict[str, Route]:
-        return {str(route.pk): route for route in self.workspace.routes.select_related("author")}
-
-    @cached_property
-    def obstacles(self) -> dict[Person, Obstacles]:
-        authors = {route.author for route in self.stored.values()}
-        return {author: Obstacles(author, self.workspace) for author in authors}
 
     def act(self) -> bool:
         """Do what the pressed button says. True once the list is saved."""
@@ -95,58 +75,3 @@ class Editor:
     def _form(self, data: Any = None) -> RouteForm | None:
         position = self.draft.open
         return None if position is None else RouteForm(self.draft.routes[position], self.offers, data)
-
-    def context(self) -> dict[str, Any]:
-        whole = {
-            "draft": self.draft,
-            "packed": self.draft.pack(self.workspace),
-            "rows": [self._row(route) for route in self.draft.to_save()],
-            "warnings": self.draft.warned,
-            "problem": self.problem,
-            "stale": self.stale,
-            "unsaved": self.request.method == "POST",
-            "looked_at": len(self.events),
-            "most_routes": shape.MOST_ROUTES,
-        }
-        return whole | (self._open_context(self.form) if self.form else {})
-
-    def _row(self, route: Stored) -> dict[str, Any]:
-        return {
-            "route": route,
-            "name": describe(route["match"]),
-            "targets": [self.offers.label(target) for target in route["deliver"]],
-            "catch": catch_of(route["match"], self.events),
-            "warnings": self._in_the_way_of(route),
-        }
-
-    def _in_the_way_of(self, route: Stored) -> list[str]:
-        """As its author stands today. A new or changed route is unchecked, and is judged at the save."""
-        stored = self.stored.get(route.get("id", ""))
-        if stored is None or stored.disabled or self.draft.warned:
-            return []
-        if (stored.match, stored.deliver) != (route["match"], route["deliver"]):
-            return []
-        return list(dict.fromkeys(detail for _, detail in self.obstacles[stored.author].of_route(route)))
-
-    def _open_context(self, form: RouteForm) -> dict[str, Any]:
-        trial = self._trial(form.route)
-        return trial | {
-            "form": form,
-            "targets": form.targets(trial["sample"]),
-            "most_targets": shape.MOST_TARGETS,
-            "placeholders": ["{{" + name + "}}" for name in placeholders.NAMES],
-            "sources": sources_of(self.workspace),
-            "names": sorted({event.name for event in self.events}),
-        }
-
-    def preview_context(self) -> dict[str, Any]:
-        if self.form is None:
-            return {}
-        route = self.form.typed()
-        trial = self._trial(route)
-        return trial | {"previews": [preview_of(target, trial["sample"]) for target in route["deliver"]]}
-
-    def _trial(self, route: Stored) -> dict[str, Any]:
-        catch = catch_of(route["match"], self.events)
-        sample = next(iter(catch.taken or catch.capped or self.events), None)
-        return {"catch": catch, "sample": sample, "looked_at": len(self.events)}

@@ -6,6 +6,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from apps.routing.models import Route
+from apps.routing.pages.routes.drawing import Drawing
 from apps.routing.pages.routes.editor import Editor
 from apps.workspaces.web.guards import View
 from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
@@ -27,7 +28,9 @@ class RoutesPage(SettingsPage):
             messages.success(request, "Saved the routes.")
             return redirect(self.url(request))
         template = "editor" if request.headers.get("HX-Request") else "page"
-        return self.show(request, f"routing/routes/{template}.html", intro=self.intro, **editor.context())
+        drawn = Drawing(editor).context()
+        return self.show(request, f"routing/routes/{template}.html", intro=self.intro, **drawn)
 
     def preview(self, request: SettingsRequest) -> HttpResponse:
-        return self.show(request, "routing/routes/previews.html", **Editor(request).preview_context())
+        previews = Drawing(Editor(request)).preview_context()
+        return self.show(request, "routing/routes/previews.html", **previews)
