@@ -12,8 +12,9 @@ import typer
 from apps.base.errors import Refusal
 from notifyhub import logs
 from notifyhub.cli import accounts, bridges, cursors, presets, processes, profiles
-from notifyhub.cli.client import CommandError, Connection
+from notifyhub.cli.client import Connection
 from notifyhub.cli.demo import demo
+from notifyhub.cli.errors import CommandError
 from notifyhub.cli.explain import explain
 from notifyhub.cli.send import send
 

@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from notifyhub.cli.client import CommandError, Connection
+from notifyhub.cli.client import Connection
 from notifyhub.cli.completion import completing
+from notifyhub.cli.errors import CommandError
 from notifyhub.cli.output import Format, Output, Row, show, show_list, show_record
 
 bridge = typer.Typer(help="Manage the channels that presets send to.", no_args_is_help=True)

@@ -3,37 +3,18 @@
 import http.client
 import json
 import os
-import socket
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
-from notifyhub.cli.sockets import served_socket
-from notifyhub.listeners import MAX_SOCKET_PATH_BYTES
+from notifyhub.cli.errors import CommandError, Refused
+from notifyhub.cli.transport import Transport
 
 PRESETS = "/api/notifications/presets"
 
 _PAGE = 1000
-
-
-class CommandError(Exception):
-    """The command cannot go on. The entry point prints the message and exits with status 1."""
-
-
-class Refused(CommandError):
-    """The server answered with its list of errors."""
-
-    def __init__(self, status: int, answer: dict[str, Any]) -> None:
-        super().__init__(describe(answer["errors"]))
-        self.status, self.answer = status, answer
-
-
-def describe(errors: list[dict[str, Any]]) -> str:
-    return " ".join(f"{one['attr']}: {one['detail']}" if one.get("attr") else one["detail"] for one in errors)
 
 
 def segment(name: str) -> str:
@@ -47,21 +28,6 @@ def segment(name: str) -> str:
 def with_query(path: str, query: Mapping[str, Any]) -> str:
     words = {name: json.dumps(value) if isinstance(value, bool) else value for name, value in query.items()}
     return f"{path}?{urlencode(words, errors='replace')}" if words else path
-
-
-class _OverUnixSocket(http.client.HTTPConnection):
-    def __init__(self, path: str, timeout: float) -> None:
-        super().__init__("localhost", timeout=timeout)
-        self._path = path
-
-    def connect(self) -> None:
-        self.sock = socket.socket(socket.AF_UNIX)
-        self.sock.settimeout(self.timeout)
-        try:
-            self.sock.connect(self._path)
-        except OSError:
-            self.close()
-            raise
 
 
 @dataclass
@@ -80,11 +46,12 @@ class Connection:
         self.server = self.server or (
             os.environ.get("NOTIFYHUB_URL") if self.key and not self.socket else None
         )
+        self._transport = Transport(self.server, self.socket, self.timeout_seconds)
 
     def request(self, method: str, path: str, body: Any = None) -> Any:
         """The API's answer. `body` is a JSON value, or bytes that already hold one."""
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        status, text = self._exchange(method, path, content)
+        status, text = self._transport.exchange(method, path, content, self._headers())
         try:
             answer = None if status == http.client.NO_CONTENT else json.loads(text)
         except ValueError:
@@ -127,7 +94,7 @@ class Connection:
 
     def _only_workspace(self) -> str:
         try:
-            workspaces = self.request("GET", "/api/workspaces?limit=1000")["results"]
+            workspaces = self.every_row("/api/workspaces")
         except Refused as refusal:
             if refusal.status == http.client.FORBIDDEN:
                 raise CommandError("With a source key, name its workspace with --workspace.") from None
@@ -138,53 +105,12 @@ class Connection:
             raise CommandError(f"Choose a workspace with --workspace. Yours: {', '.join(slugs) or 'none'}.")
         return own[0]
 
-    def _exchange(self, method: str, path: str, content: bytes | None) -> tuple[int, bytes]:
-        with closing(self._connect()) as connection:
-            try:
-                prefix = quote(urlsplit(self.server or "").path.rstrip("/"), safe="/%")
-                connection.request(method, prefix + path, content, self._headers())
-                response = connection.getresponse()
-                return response.status, response.read()
-            except (OSError, http.client.HTTPException) as error:
-                raise CommandError(f"The server at {self._place} did not answer ({error}).") from None
-
     def _headers(self) -> dict[str, str]:
         headers = {"Accept": "application/json", "Content-Type": "application/json"}
         if self.key and not (self.key.isascii() and self.key.isprintable()):
             raise CommandError("The key holds characters that no key has. Copy it again.")
         return {**headers, "Authorization": f"Bearer {self.key}"} if self.key else headers
 
-    def _connect(self) -> http.client.HTTPConnection:
-        try:
-            connection = self._transport()
-            connection.connect()
-        except (ValueError, http.client.InvalidURL):
-            raise CommandError("Give --server as an address like https://hub.example.com.") from None
-        except OSError as error:
-            if not self.server and len(os.fsencode(self._place)) > MAX_SOCKET_PATH_BYTES:
-                raise CommandError(
-                    f"{self._place} is too long for a Unix socket, whose path has "
-                    f"{MAX_SOCKET_PATH_BYTES} bytes at most. "
-                    "Start the server with `notifyhub serve --socket SHORT_PATH`, or use --server and --key."
-                ) from None
-            raise CommandError(
-                f"No server answers at {self._place} ({error.strerror or error}). "
-                "Start one with `notifyhub serve`, or name another with --server and --key."
-            ) from None
-        return connection
-
-    def _transport(self) -> http.client.HTTPConnection:
-        if not self.server:
-            return _OverUnixSocket(self._place, self.timeout_seconds)
-        address = urlsplit(self.server)
-        if address.scheme not in ("http", "https") or not address.hostname:
-            raise ValueError(self.server)
-        kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
-        return kind(address.hostname, address.port or kind.default_port, timeout=self.timeout_seconds)
-
-    @cached_property
-    def _place(self) -> str:
-        return self.server or str(self.socket or served_socket())
-
     def _not_notifyhub(self, status: int) -> CommandError:
-        return CommandError(f"{self._place} answered {status}, and not as the API does. Check the address.")
+        place = self._transport.place
+        return CommandError(f"{place} answered {status}, and not as the API does. Check the address.")

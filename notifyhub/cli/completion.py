@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 
 import typer
 
-from notifyhub.cli.client import CommandError, Connection
+from notifyhub.cli.client import Connection
+from notifyhub.cli.errors import CommandError
 from notifyhub.cli.output import Row
 
 _PATIENCE_SECONDS = 2

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from notifyhub.cli.client import CommandError, Connection, segment
+from notifyhub.cli.client import Connection, segment
 from notifyhub.cli.completion import completing
+from notifyhub.cli.errors import CommandError
 from notifyhub.cli.output import Output, confirm, show
 
 profile = typer.Typer(help="Manage the labels in which presets are on or off.", no_args_is_help=True)

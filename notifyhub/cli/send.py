@@ -11,7 +11,8 @@ from typing import Annotated, Any
 import typer
 
 from notifyhub.cli import event_options as event
-from notifyhub.cli.client import CommandError, Connection, Refused, describe
+from notifyhub.cli.client import Connection
+from notifyhub.cli.errors import CommandError, Refused, describe
 from notifyhub.cli.event_file import Entry, read_entries
 from notifyhub.cli.output import Format, Output, printable, show
 
