@@ -1,8 +1,8 @@
-// A rule's form: rows of conditions, and suggestions under the fields that take a list.
+// The form of a rule or a silence: rows of conditions, and suggestions under the fields that take a list.
 
 const MOST_OFFERS = 8;
-const form = document.querySelector("#rule");
-const rows = form.querySelector("#conditions");
+const rows = document.querySelector("#conditions");
+const form = rows.closest("form");
 const addButton = form.querySelector("#add-condition");
 
 const changed = (element) => element.dispatchEvent(new Event("input", { bubbles: true }));

@@ -48,3 +48,14 @@ def test_a_manager_writes_a_rule_and_reads_it_as_it_grows(hub, page):
     expect(page.get_by_text("The team dispatcher has no active members.")).to_be_visible()
     page.get_by_role("link", name="Cancel").click()
     expect(page.get_by_text(words)).to_be_visible()
+
+
+def test_a_silence_takes_its_conditions_as_a_rule_does(hub, page):
+    assert hub.api("POST", "events", {"name": "disk.full", "data": {"host": "db-2"}}).status_code < 300
+    page.goto(f"/settings/{hub.workspace}/silences/new")
+    page.get_by_label("Event name").fill("disk.full")
+    page.get_by_role("button", name="Add a condition").click()
+    page.keyboard.type("host")
+    page.get_by_role("button", name="Add db-2").click()
+    page.get_by_role("button", name="Add a silence").click()
+    expect(page.get_by_text("if host is db-2")).to_be_visible()
