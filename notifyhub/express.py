@@ -1,7 +1,7 @@
 """The short way in for events, past Django's request machinery, which costs more than storing one.
 
-While one group of requests is being committed the next gathers, so nothing waits on a timer. Only a success
-is answered here. Every other request goes on to Django, so each refusal is worded in one place.
+While one group of requests is being committed the next gathers. Only a success is answered here. Every
+other request goes on to Django, so each refusal is worded in one place.
 """
 
 import asyncio
@@ -9,6 +9,7 @@ import logging
 import re
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import IO, Any
 
 from django.conf import settings
@@ -23,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 # Both a request's limit here and a group's, so that a large request holds up no small one.
 MOST_BYTES = 128 * 1024
+# Under load, senders that have just been answered are back within this time, and can share the next commit.
+RETURN_SECONDS = 0.003
 
 _PATH = re.compile(r"/api/workspaces/(?P<slug>[-\w]+)/events(?P<alerts>/alertmanager)?", re.ASCII)
 
@@ -34,6 +37,7 @@ class Express:
         self._waiting: deque[Waiting] = deque()
         self._thread = ThreadPoolExecutor(1, "intake")
         self._serving: asyncio.Task[None] | None = None
+        self._arrival = asyncio.Event()
 
     async def __call__(self, scope: Any, body: IO[bytes]) -> Reply | None:
         post = _as_post(scope, body)
@@ -41,6 +45,7 @@ class Express:
             return None
         reply = asyncio.get_running_loop().create_future()
         self._waiting.append((post, reply))
+        self._arrival.set()
         if self._serving is None or self._serving.done():
             self._serving = asyncio.create_task(self._serve())
         return await asyncio.shield(reply)
@@ -51,6 +56,15 @@ class Express:
             replies = await asyncio.wrap_future(self._thread.submit(_take, posts))
             for future, reply in zip(futures, replies, strict=True):
                 future.set_result(reply)
+            await self._gather(len(self._waiting) + len(posts))
+
+    async def _gather(self, senders: int) -> None:
+        """Otherwise they would settle into two groups that take turns, and pay for two commits."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(RETURN_SECONDS):
+                while len(self._waiting) < senders:
+                    self._arrival.clear()
+                    await self._arrival.wait()
 
     def _next_group(self) -> list[Waiting]:
         group, size = [], 0

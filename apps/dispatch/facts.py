@@ -1,6 +1,7 @@
 """A workspace's settings as the pipeline reads them: loaded once, and kept until one of them changes."""
 
 from dataclasses import dataclass
+from uuid import UUID
 
 from apps.base import sql
 from apps.catalog.policy import Catalog, load_catalog
@@ -18,7 +19,7 @@ from apps.workspaces.models import Profile
 
 @dataclass(frozen=True, slots=True)
 class Setup:
-    version: object
+    version: UUID
     facts: Facts
     catalog: Catalog
     routing: Routing
@@ -43,6 +44,10 @@ def current(workspace_id: int) -> Setup:
     if not rows:
         raise no_such_workspace()
     version, slug = rows[0]
+    return at_version(workspace_id, UUID(str(version)), slug)
+
+
+def at_version(workspace_id: int, version: UUID, slug: str) -> Setup:
     setup = _setups.get(workspace_id)
     if setup is None or setup.version != version:
         setup = _setups[workspace_id] = Setup(

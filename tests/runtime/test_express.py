@@ -3,6 +3,7 @@ import json
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from apps.dispatch.facts import current
 from apps.dispatch.intake.express import Post, take_together
 from apps.events.models import Event
 from apps.workspaces.keys import create_personal_key, create_source_key
@@ -45,6 +46,19 @@ def test_a_refused_request_stores_nothing_and_costs_its_neighbours_nothing(admin
 
     assert [reply and reply.status for reply in replies] == [None, None, None, None, 202]
     assert Event.objects.get().name == "yes"
+
+
+def test_what_needs_several_transactions_is_left_to_the_ordinary_view(admin):
+    flapping = [{"name": name, "subject": "db"} for name in ("alert.firing", "alert.resolved")]
+    assert take_together([post(token_of(admin), flapping)]) == [None]
+    assert not Event.objects.exists()
+
+
+def test_the_short_way_keeps_the_setup_that_the_others_use(workspace, admin):
+    one = post(token_of(admin), {"name": "a"})
+    setup = current(workspace.pk)
+    take_together([one])
+    assert current(workspace.pk) is setup
 
 
 def test_eight_requests_together_cost_the_queries_of_one(admin):

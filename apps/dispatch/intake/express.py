@@ -29,18 +29,22 @@ class Post:
 
 
 def take_together(posts: Sequence[Post]) -> list[Reply | None]:
-    """A reply for each post, or None for one that is refused whole. The API's own view tells it why."""
-    replies: list[Reply | None] = [None] * len(posts)
+    """A reply for each post, or None for one that the API's own view must refuse, or store in parts."""
+    replies: dict[int, Reply] = {}
     by_workspace = _admit(posts)
     # One workspace's events have their own transaction, and another around it would cost two statements.
     with transaction.atomic() if len(by_workspace) > 1 else nullcontext():
         for workspace in sorted(by_workspace, key=lambda one: one.pk):
-            submissions = by_workspace[workspace]
-            events = [event for submission in submissions.values() for event in submission.events]
-            results = iter(pipeline.ingest_whole(workspace, events))
-            for position, submission in submissions.items():
-                replies[position] = submission.reply(list(islice(results, len(submission.events))))
-    return replies
+            replies |= _store(workspace, by_workspace[workspace])
+    return [replies.get(position) for position in range(len(posts))]
+
+
+def _store(workspace: Workspace, submissions: Mapping[int, Submission]) -> dict[int, Reply]:
+    events = [event for submission in submissions.values() for event in submission.events]
+    if (results := pipeline.ingest_whole(workspace, events)) is None:
+        return {}
+    rest = iter(results)
+    return {place: one.reply(list(islice(rest, len(one.events)))) for place, one in submissions.items()}
 
 
 def _admit(posts: Sequence[Post]) -> dict[Workspace, dict[int, Submission]]:

@@ -12,7 +12,7 @@ from django.utils import timezone
 from apps.base.errors import Unavailable
 from apps.catalog.policy import audience_of
 from apps.delivery.counting import count_events
-from apps.dispatch.facts import Setup, current
+from apps.dispatch.facts import Setup, at_version, current
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.pipeline.caps import cap_keys
 from apps.dispatch.pipeline.classify import classify
@@ -36,13 +36,14 @@ _RACES = 10
 def ingest(workspace: Workspace, events: Batch, now: datetime | None = None) -> list[Result]:
     """Take events in, and answer for each in order. Inside a transaction, they become part of it."""
     setup = current(workspace.pk)
-    return [result for batch in _batches(events, setup) for result in _in_turn([batch], setup, now)]
+    return [result for batch in _batches(events, setup) for result in _take_in_turn(batch, setup, now)]
 
 
-def ingest_whole(workspace: Workspace, events: Batch) -> list[Result]:
-    """As `ingest`, but in one transaction however many rows it takes, so that all are stored or none."""
-    setup = current(workspace.pk)
-    return _in_turn(list(_batches(events, setup)), setup, None)
+def ingest_whole(workspace: Workspace, events: Batch) -> list[Result] | None:
+    """As `ingest` for a workspace that was just read, if one transaction will do. If not, it stores none."""
+    setup = at_version(workspace.pk, workspace.settings_version, workspace.slug)
+    fits = len(next(_batches(events, setup), ())) == len(events)
+    return _take_in_turn(events, setup, None) if fits else None
 
 
 def _take(batch: Batch, setup: Setup, now: datetime) -> list[Result]:
@@ -61,12 +62,12 @@ def _take(batch: Batch, setup: Setup, now: datetime) -> list[Result]:
     return results
 
 
-def _in_turn(batches: Sequence[Batch], setup: Setup, now: datetime | None) -> list[Result]:
+def _take_in_turn(batch: Batch, setup: Setup, now: datetime | None) -> list[Result]:
     """Nothing is locked to find duplicates. If another request stores an id first, start over and see it."""
     for _ in range(_RACES):
         try:
             with transaction.atomic():
-                return [result for batch in batches for result in _take(batch, setup, now or timezone.now())]
+                return _take(batch, setup, now or timezone.now())
         except Outdated:
             setup = current(setup.facts.workspace_id)
         except DatabaseError as error:
