@@ -17,10 +17,10 @@ from apps.delivery import channels
 from apps.delivery.answers import Delivered
 from apps.delivery.models import Channel, Kind
 from apps.delivery.senders import sender_of
-from apps.workspaces.pages.deleting import delete_button
-from apps.workspaces.pages.revealing import RevealingPage
 from apps.workspaces.web.buttons import Button
+from apps.workspaces.web.deleting import delete_button
 from apps.workspaces.web.guards import View
+from apps.workspaces.web.revealing import RevealingPage
 from apps.workspaces.web.settings_page import SettingsRequest
 
 _TEST = Button("Test", "send", in_row=True, when=lambda channel: sender_of(channel.kind) is not None)

@@ -11,7 +11,7 @@ from apps.catalog import entries
 from apps.catalog.models import MAX_MERGE_MINUTES, Entry
 from apps.events.levels import Level
 from apps.events.models import Audience
-from apps.workspaces.pages.deleting import delete_button
+from apps.workspaces.web.deleting import delete_button
 from apps.workspaces.web.listing import choice_filter
 from apps.workspaces.web.settings_page import SettingsForm, SettingsPage, SettingsRequest
 

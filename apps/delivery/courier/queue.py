@@ -1,5 +1,6 @@
-"""The ledger as a queue. This is all of the courier's SQL, by hand because compiling it cost more than
-running it. `outcome = 'sending'` is spelt out so that both databases see that the partial index applies.
+"""The ledger as a queue. The SQL is written by hand because compiling it costs more than running it.
+
+`outcome = 'sending'` is spelt out so that both databases see that the partial index applies.
 """
 
 import json

@@ -16,8 +16,8 @@ from apps.dispatch.silences import services
 from apps.dispatch.silences.form import SilenceForm, find_event, suggestions_under
 from apps.events.conditions import Condition
 from apps.rules.sentences import listed
-from apps.workspaces.pages.deleting import delete_button
 from apps.workspaces.web.buttons import Button
+from apps.workspaces.web.deleting import delete_button
 from apps.workspaces.web.guards import View
 from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
 

@@ -6,7 +6,7 @@ from rest_framework.request import Request
 
 from apps.base.api.pagination import Pages
 from apps.base.api.serializers import IdentityField, SettingsSerializer
-from apps.events.levels import Level, read_level
+from apps.events.levels import Level
 from apps.inbox.selectors import Position
 from apps.workspaces.models import DEFAULT_PROFILE
 
@@ -61,19 +61,13 @@ class ReaderQuery(serializers.Serializer[Any]):
 
 class ListQuery(ReaderQuery):
     unread = serializers.BooleanField(required=False, allow_null=True)
-    level = serializers.CharField(required=False, help_text="`info`, `attention` or `urgent`.")
+    level = LevelField(required=False)
     source = IdentityField(required=False)  # type: ignore[assignment]
     q = serializers.CharField(
         required=False, allow_blank=True, max_length=200, help_text="Words in title, body, subject or name."
     )
     limit = serializers.IntegerField(default=Pages.page_size, min_value=1, max_value=Pages.max_page_size)
     cursor = serializers.CharField(required=False, help_text="Comes with `next`.")
-
-    def validate_level(self, word: str) -> Level:
-        level = read_level(word)
-        if level is None:
-            raise serializers.ValidationError("Use info, attention or urgent.")
-        return level
 
     def validate_cursor(self, cursor: str) -> Position:
         if not re.fullmatch(r"\d-\d{1,18}", cursor):

@@ -14,7 +14,7 @@ from apps.presets.models import Preset
 from apps.presets.pages.form import PresetForm, filter_in, patterns_in
 from apps.presets.pages.preview import Preview, preview_of, suggestions
 from apps.workspaces.models import DEFAULT_PROFILE, Profile
-from apps.workspaces.pages.deleting import delete_button
+from apps.workspaces.web.deleting import delete_button
 from apps.workspaces.web.guards import View, lead_back
 from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
 

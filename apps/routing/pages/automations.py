@@ -13,8 +13,8 @@ from apps.routing import automations, runs
 from apps.routing.matching import describe
 from apps.routing.models import Automation, Schedule
 from apps.routing.pages.automation_form import SCHEDULES, AutomationForm
-from apps.workspaces.pages.deleting import delete_button
 from apps.workspaces.web.buttons import Button
+from apps.workspaces.web.deleting import delete_button
 from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
 
 

@@ -13,8 +13,8 @@ from apps.rules.pages.overview import grouped_rules
 from apps.rules.pages.suggestions import suggestions_for
 from apps.rules.trial import try_rule
 from apps.rules.warnings import warnings_for
-from apps.workspaces.pages.deleting import delete_button
 from apps.workspaces.web.buttons import Button
+from apps.workspaces.web.deleting import delete_button
 from apps.workspaces.web.guards import View
 from apps.workspaces.web.settings_page import Section, SettingsPage, SettingsRequest
 

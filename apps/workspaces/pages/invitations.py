@@ -8,8 +8,8 @@ from django.utils import timezone
 from apps.base.templatetags.parts import badge, moment
 from apps.workspaces import invitations
 from apps.workspaces.models import Invitation
-from apps.workspaces.pages.revealing import RevealingPage
 from apps.workspaces.web.buttons import Button
+from apps.workspaces.web.revealing import RevealingPage
 from apps.workspaces.web.settings_page import Section, SettingsRequest
 
 

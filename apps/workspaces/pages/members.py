@@ -11,9 +11,9 @@ from apps.base.templatetags.parts import badge
 from apps.workspaces import access, invitations, members, passwords
 from apps.workspaces.models import Member, Role
 from apps.workspaces.pages.invitations import show_link
-from apps.workspaces.pages.revealing import RevealingPage
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.listing import choice_filter
+from apps.workspaces.web.revealing import RevealingPage
 from apps.workspaces.web.settings_page import Section, SettingsForm, SettingsRequest
 
 

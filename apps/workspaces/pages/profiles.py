@@ -3,7 +3,7 @@ from django.contrib import admin
 
 from apps.workspaces import profiles
 from apps.workspaces.models import DEFAULT_PROFILE, Profile
-from apps.workspaces.pages.deleting import delete_button
+from apps.workspaces.web.deleting import delete_button
 from apps.workspaces.web.settings_page import Section, SettingsForm, SettingsPage
 
 

@@ -6,7 +6,7 @@ from django.db.models import Count, QuerySet
 
 from apps.workspaces import teams
 from apps.workspaces.models import Team
-from apps.workspaces.pages.deleting import delete_button
+from apps.workspaces.web.deleting import delete_button
 from apps.workspaces.web.settings_page import Section, SettingsForm, SettingsPage
 
 SHOWN = 30
