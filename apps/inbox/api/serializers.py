@@ -6,6 +6,7 @@ from rest_framework.request import Request
 
 from apps.base.api.pagination import Pages
 from apps.base.api.serializers import IdentityField, SettingsSerializer
+from apps.events.api import LevelField
 from apps.events.levels import Level
 from apps.inbox.selectors import Position
 from apps.workspaces.models import DEFAULT_PROFILE
