@@ -36,7 +36,9 @@ class DeliveriesPage(SettingsPage):
         return ["-created_at", "-id"] if request.GET.get("outcome") else ["-id"]
 
     def list_context(self, request: SettingsRequest, rows: list[Line]) -> dict[str, Any]:
-        prefetch_related_objects(rows, Prefetch("event", Event.objects.only("name", "title", "audience")))
+        prefetch_related_objects(
+            rows, Prefetch("event", Event.objects.only("name", "title", "audience", "is_resolve"))
+        )
         return {}
 
     def object_context(self, request: SettingsRequest, line: Line) -> dict[str, Any]:
