@@ -22,7 +22,9 @@ def recent(asker: Asker) -> list[Event]:
     if not asker.about_everyone:
         events = events.filter(addressed_to(member) | Q(uid__in=_cooled_down(asker, events)))
     theirs = Item.objects.filter(Q(recipient=member.person_id) | Q(recipient=None), event=OuterRef("uid"))
-    events = events.only("name", "title", "audience", "created_at").annotate(in_inbox=Exists(theirs))
+    events = events.only("name", "title", "audience", "is_resolve", "created_at").annotate(
+        in_inbox=Exists(theirs)
+    )
     return list(events[:_MOST_OFFERED])
 
 
