@@ -60,8 +60,8 @@ class Scene:
         self.work(after=30)
 
     def exhaust(self):
-        self.work(after=66)
-        self.work(after=264)
+        self.work(after=120)
+        self.work(after=360)
 
     def change(self, row, **fields):
         for name, value in fields.items():

@@ -113,7 +113,7 @@ def test_what_changes_before_a_retry_stops_the_line(scene, way, cause, outcome, 
     scene.break_down()
     scene.send(2)
     cause(scene)
-    scene.work(after=66)
+    scene.work(after=120)
     assert scene.states() == [(outcome, reason, 1)] * 2
     assert len(scene.bodies()) == (1 if way in RUNS else 2)
 

@@ -75,7 +75,7 @@ def test_a_worker_that_dies_in_a_retry_loses_neither_the_line_nor_its_count(scen
     scene.route(way)
     scene.break_down(times=1)
     scene.send(lines)
-    scene.clock.shift(timedelta(seconds=66))
+    scene.clock.shift(timedelta(seconds=120))
     with transaction.atomic():
         assert queue.claim(scene.lines()[0].lane, Terms(timeout_seconds=60), 1, timezone.now())
     scene.work(after=64)
