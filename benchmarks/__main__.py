@@ -19,7 +19,7 @@ def main() -> None:
         benchmark = import_module(f"benchmarks.{name}")
         print(f"\n{name}: {benchmark.__doc__}")
         for label, figure in benchmark.measure(options.scale):
-            print(f"  {label:<32}{figure}", flush=True)
+            print(f"  {label:<38}{figure}", flush=True)
 
 
 def _conditions() -> str:

@@ -183,3 +183,13 @@ def test_a_window_widens_with_answers_and_narrows_with_trouble():
 
     assert [room_after_a_full_window(False) for _ in range(5)] == [32, 64, 128, 256, 256]
     assert room_after_a_full_window(True) == 1
+    assert slots.is_failing("lane")
+    assert room_after_a_full_window(False) == 2
+    assert not slots.is_failing("lane")
+
+
+def test_a_lane_that_sends_one_at_a_time_is_not_failing():
+    slots = Slots()
+    slots.take("lane", 1, most=1)
+    slots.give_back("lane", struggling=False)
+    assert not slots.is_failing("lane")

@@ -28,6 +28,7 @@ class Round:
 
     sends: list[tuple[Destination, Send]] = field(default_factory=list)
     # Some lane may have more lines due than it had room for, so an answer is worth recording at once.
+    # A failing lane does not count: its quick refusals would set the pace for all.
     backlog: bool = False
     # Seconds until a lane's rate lets a due line go.
     next_turn_in: float | None = None
@@ -80,7 +81,7 @@ class Rounds:
             elif self._slots.room(lane.key):
                 lanes.append(lane.key)
             else:
-                round_.backlog = True
+                round_.backlog |= not self._slots.is_failing(lane.key)
         return list(self._find_destinations(sorted(lanes)).values()) if lanes else []
 
     def _claim(
@@ -96,7 +97,7 @@ class Rounds:
             if claims := queue.claim(destination.lane, terms, room, now):
                 claimed.append((destination, claims))
                 promised += len(claims)
-            round_.backlog |= len(claims) == room
+            round_.backlog |= len(claims) == room and not self._slots.is_failing(destination.lane)
             if terms.rate_per_second:
                 round_.expect_turn_in(max(len(claims), 1) / terms.rate_per_second)
         return claimed

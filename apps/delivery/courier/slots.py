@@ -31,6 +31,11 @@ class Slots:
         room = min(min(window.size, window.most, most) - window.used, (free - window.used) // 2)
         return max(room, 0 if window.used else 1)
 
+    def is_failing(self, lane: str) -> bool:
+        """Whether trouble has shrunk its window to one line."""
+        window = self._windows.get(lane)
+        return window is not None and window.size == 1 < window.most
+
     def take(self, lane: str, count: int, most: int) -> None:
         window = self._windows.setdefault(lane, _Window())
         window.most = most
