@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from django.db import OperationalError
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
+from apps.base.deadlocks import retry_on_deadlock
 from apps.base.errors import Conflict
 from apps.events.levels import Level
 from apps.events.models import Event
@@ -18,7 +18,6 @@ from apps.workspaces.models import Profile, Workspace
 
 Surface = Literal["bell", "home"]
 VISIBLE = 20
-_DEADLOCK = "40P01"
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,17 +74,8 @@ def acknowledge(view: View, snapshot: str, item_id: str | int | None = None) -> 
         if not items.filter(_listed(view) | cleared_since).exists():
             raise Conflict("This item was not in the list, or has changed. Load the list again.", attr="id")
     if workspaces:
-        _clear(view.reader, items.filter(_listed(view)))
-
-
-def _clear(reader: Reader, items: QuerySet[Item]) -> None:
-    try:
-        services.acknowledge(reader, items)
-    except OperationalError as error:
-        # Repeats lock the same rows in another order. Once we have given way, they finish.
-        if getattr(error.__cause__, "sqlstate", None) != _DEADLOCK:
-            raise
-        services.acknowledge(reader, items)
+        # Repeats lock the same rows in another order.
+        retry_on_deadlock(services.acknowledge)(view.reader, items.filter(_listed(view)))
 
 
 def _workspaces(view: View) -> list[int]:

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
+from apps.base.deadlocks import retry_on_deadlock
 from apps.base.errors import NotFound
 from apps.delivery.models import Line
 from apps.events.planning import Policy
@@ -28,6 +29,7 @@ def create_rule(actor: access.Actor, workspace: Workspace, definition: Mapping[s
     return rule
 
 
+@retry_on_deadlock
 @transaction.atomic
 def update_rule(actor: access.Actor, rule: Rule, changes: Mapping[str, Any]) -> Rule:
     """Each part in `changes`, such as the window, is replaced as a whole."""
@@ -43,13 +45,14 @@ def update_rule(actor: access.Actor, rule: Rule, changes: Mapping[str, Any]) -> 
     return rule
 
 
+@retry_on_deadlock
 @transaction.atomic
 def delete_rule(actor: access.Actor, rule: Rule) -> None:
     access.require_admin(actor, rule.workspace)
     _lock(rule)
     waiting.let_go(rule.pk, Reason.RULE_GONE, timezone.now())
-    rule.delete()
     audit.record(actor, rule.workspace, "rule.delete", rule.name)
+    rule.delete()
 
 
 def last_fired(workspace: Workspace) -> dict[int, datetime]:

@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.db import connection, transaction
@@ -16,8 +17,8 @@ from apps.events.models import Event
 from apps.inbox.models import Item
 from apps.inbox.readers import Reader
 from apps.inbox.services import acknowledge
-from apps.rules.models import Escalation
-from apps.rules.services import update_rule
+from apps.rules.models import Escalation, Rule
+from apps.rules.services import delete_rule, update_rule
 from tests.support.events import incoming, post
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, ledger, people
 
@@ -86,3 +87,28 @@ def test_an_event_that_arrives_while_the_window_is_removed_is_not_left_held(
         wait_until_blocking()
 
     assert ledger(intake.result(10)) == [("in-app", "ada", "delivered")]
+
+
+@pytest.mark.parametrize(
+    "change", [partial(update_rule, changes={"enabled": False}), delete_rule], ids=["off", "deleted"]
+)
+def test_a_change_of_a_rule_outlives_a_deadlock_with_a_resolve(workspace, admin, clock, elsewhere, change):
+    clock.move_to("2027-01-12T23:00:00Z", tick=False)
+    rule = add_rule(workspace, event="alert.firing", recipients=people(admin), window=OFFICE_HOURS)
+    post(workspace, "alert.firing", subject="disk")
+    saves = []
+
+    def close_the_circle(execute, sql, *rest):
+        if "FOR SHARE" in sql and not saves:
+            saves.append(elsewhere(change, admin, rule))
+            wait_until_blocking()
+        return execute(sql, *rest)
+
+    batch = [incoming("alert.resolved", subject="disk"), incoming("alert.firing", subject="cpu")]
+    with connection.execute_wrapper(close_the_circle):
+        ingest(workspace, batch)
+    saves[0].result(10)
+
+    assert not Rule.objects.filter(enabled=True).exists()
+    assert not Line.objects.filter(outcome="held").exists()
+    assert Event.objects.get(name="alert.firing", subject="disk").resolved_at

@@ -9,6 +9,7 @@ from django.db import DatabaseError, IntegrityError
 from django.db.models import F
 
 from apps.base import bulk
+from apps.base.deadlocks import is_deadlock
 from apps.base.wake import Work, wake
 from apps.delivery.counting import count_ended
 from apps.delivery.courier import resolves
@@ -20,8 +21,6 @@ from apps.dispatch.pipeline.resolving import close_resolved
 from apps.events.models import Event
 from apps.events.planning import Mark
 from apps.inbox import arrivals
-
-_DEADLOCK = "40P01"
 
 
 def lock_repeated(drafts: Sequence[Draft]) -> None:
@@ -61,7 +60,7 @@ def lost_a_race(error: DatabaseError) -> bool:
     """Whether the batch failed only because another transaction got there first."""
     if isinstance(error, IntegrityError):
         return "identity" in str(error)
-    return getattr(error.__cause__, "sqlstate", None) == _DEADLOCK
+    return is_deadlock(error)
 
 
 def _merge_repeats(events: Sequence[Event], now: datetime, quietly: bool) -> None:
