@@ -1,4 +1,4 @@
-# notifyhub with PostgreSQL and Redis. docs/deployment.md says what goes in .env.
+# notifyhub with PostgreSQL and Redis. docs/running/deployment.md says what goes in .env.
 name: notifyhub
 
 x-notifyhub: &notifyhub

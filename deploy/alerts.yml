@@ -1,4 +1,4 @@
-# Sample Prometheus rules for notifyhub, scraped as the job "notifyhub". docs/monitoring.md explains the metrics.
+# Sample Prometheus rules for notifyhub, scraped as the job "notifyhub". docs/running/monitoring.md explains the metrics.
 #
 # Do not send these alerts through notifyhub: it cannot tell you that it is down. Each has the label
 # service="notifyhub", by which Alertmanager can route them to another receiver.

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from apps.events.reasons import Reason
 
-PAGE = Path(__file__).with_name("reasons.md")
+PAGE = Path(__file__).parent / "workspace/reasons.md"
 
 # A decision, Explain's answer alone, or a ledger line with that outcome.
 _CODES_BY_PLACE = {

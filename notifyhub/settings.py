@@ -1,4 +1,4 @@
-"""Django's settings, all drawn from the environment. `docs/configuration.md` lists the variables."""
+"""Django's settings, all drawn from the environment. `docs/running/configuration.md` lists the variables."""
 
 from datetime import timedelta
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""docs/alertmanager.md, read from the page itself and followed with a real Alertmanager."""
+"""docs/sending/alertmanager.md, read from the page itself and followed with a real Alertmanager."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from tests.support.installation import CHECKOUT, Installation, eventually
 from tests.support.receivers import Mailbox
 from tests.support.remote import create, listed, wait_until_settled
 
-RECIPE = (CHECKOUT / "docs/alertmanager.md").read_text()
+RECIPE = (CHECKOUT / "docs/sending/alertmanager.md").read_text()
 
 
 def steps(stand_ins):

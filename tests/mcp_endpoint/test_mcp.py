@@ -202,7 +202,7 @@ def test_the_sdk_is_not_loaded_until_it_is_used(hub):
 
 def test_every_tool_and_field_is_described_and_documented(member):
     tools = member.tools()
-    documented = re.findall(r"^\| `(\w+)` \|", (CHECKOUT / "docs/mcp.md").read_text(), re.MULTILINE)
+    documented = re.findall(r"^\| `(\w+)` \|", (CHECKOUT / "docs/sending/mcp.md").read_text(), re.MULTILINE)
 
     assert [tool.name for tool in tools] == documented
     for tool in tools:
