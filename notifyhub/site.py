@@ -14,10 +14,23 @@ from apps.workspaces.web.settings_page import SettingsPage
 
 
 class SettingsSite(admin.AdminSite):
+    def __init__(self, name: str = "admin") -> None:
+        super().__init__(name)
+        self._pages: list[SettingsPage] = []
+
+    def register(self, model_or_iterable: Any, admin_class: Any = None, **options: Any) -> None:
+        """Django allows a model one screen. Here it may have several, as channels have Channels and Bridges.
+
+        Django's own screens, such as its groups, know no workspace and are left out.
+        """
+        if admin_class and issubclass(admin_class, SettingsPage):
+            self._pages += [admin_class(model, self) for model in model_or_iterable]
+
+    def check(self, app_configs: Any) -> list[Any]:
+        return [problem for page in self._pages for problem in page.check()]
+
     def pages(self) -> list[SettingsPage]:
-        """Django's own screens, such as its groups, know no workspace and are left out."""
-        ours = (page for page in self._registry.values() if isinstance(page, SettingsPage))
-        return sorted(ours, key=lambda page: page.position)
+        return sorted(self._pages, key=lambda page: page.position)
 
     def get_urls(self) -> list[Any]:
         return [

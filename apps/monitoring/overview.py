@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.utils import timezone
 
 from apps.delivery import ledger
-from apps.delivery.models import TONES, WAITING, Outcome, Overview
+from apps.delivery.models import TONES, WAITING, Line, Outcome
 from apps.delivery.pages.chart import DayChart, Series
 from apps.delivery.pages.links import log_url
 from apps.monitoring.concerns import concerns_of
@@ -22,7 +22,7 @@ GROUPS = {
 }
 
 
-@admin.register(Overview)
+@admin.register(Line)
 class OverviewPage(SettingsPage):
     path, title, icon = "overview", "Overview", "chart-column"
     position = 10

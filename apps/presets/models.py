@@ -2,7 +2,6 @@ from typing import Any
 
 from django.db import models
 
-from apps.delivery.models import Channel, Line
 from apps.workspaces.models import Profile
 
 
@@ -27,16 +26,3 @@ class Preset(models.Model):
     @property
     def content(self) -> dict[str, Any]:
         return {"events": self.events, "filter": self.filter, "targets": self.targets}
-
-
-# These two exist because a model can have only one settings page.
-
-
-class Bridge(Channel):
-    class Meta:
-        proxy = True
-
-
-class Cursor(Line):
-    class Meta:
-        proxy = True

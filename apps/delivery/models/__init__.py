@@ -1,7 +1,7 @@
 from apps.delivery.models.channel import Channel, Kind
 from apps.delivery.models.device import Device, PushKey
 from apps.delivery.models.lane import ChannelOutage, Lane
-from apps.delivery.models.line import TONES, UNDELIVERED, WAITING, Line, Outcome, Overview, channel_lane
+from apps.delivery.models.line import TONES, UNDELIVERED, WAITING, Line, Outcome, channel_lane
 
 __all__ = [
     "TONES",
@@ -14,7 +14,6 @@ __all__ = [
     "Lane",
     "Line",
     "Outcome",
-    "Overview",
     "PushKey",
     "channel_lane",
 ]

@@ -197,10 +197,3 @@ class Line(models.Model):
         """Give the line its final outcome, without saving it."""
         self.outcome, self.reason = outcome, reason or ""
         self.due_at, self.settled_at = None, now
-
-
-class Overview(Line):
-    """The ledger summed up. It exists because a model can have only one settings page."""
-
-    class Meta:
-        proxy = True

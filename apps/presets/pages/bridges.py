@@ -15,7 +15,7 @@ from apps.catalog.pages.health import Health, health_of
 from apps.delivery import channels
 from apps.delivery.models import Channel
 from apps.presets.bridges import all_bridges
-from apps.presets.models import Bridge, Preset
+from apps.presets.models import Preset
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.settings_page import SettingsRequest, settings_url
 from apps.workspaces.workspaces import global_workspace
@@ -37,9 +37,10 @@ class BridgeForm(ChannelForm):
         return channels.create_channel(actor, global_workspace(), kind=self.kind, **fields)
 
 
-@admin.register(Bridge)
+@admin.register(Channel)
 class BridgesPage(ChannelsPage):
     path, title, icon = "bridges", "Bridges", "cable"
+    noun = "bridge"
     position, workspace_field = 82, None
     intro = "Where presets send. A bridge is a team channel of Global."
     add_label = "Add a bridge"

@@ -9,7 +9,7 @@ from apps.base.errors import Conflict, Invalid
 from apps.delivery.models import Line
 from apps.delivery.pages.offers import offer_of, tell_replayed
 from apps.presets import cursors
-from apps.presets.models import Cursor, Preset
+from apps.presets.models import Preset
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.guards import View, lead_back
 from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
@@ -39,9 +39,10 @@ class ByState(ServiceFilter):
         return [("false", "Not advanced"), ("true", "Advanced")]
 
 
-@admin.register(Cursor)
+@admin.register(Line)
 class CursorsPage(SettingsPage):
     path, title, icon = "cursors", "Cursors", "milestone"
+    noun = "cursor"
     position, workspace_field = 84, None
     intro = (
         "One for each target of each event. It advances once the event is delivered, or skipped by choice."

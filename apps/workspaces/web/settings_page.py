@@ -85,6 +85,8 @@ class SettingsPage(admin.ModelAdmin[Any]):
     # Its place in the navigation, lowest first. Settings opens on the lowest of all.
     position: ClassVar[int]
     intro: ClassVar[str] = ""
+    # What one row is called, where that is not the name of its model.
+    noun: ClassVar[str] = ""
     # What the empty list says to do next.
     empty: ClassVar[str] = ""
     # The words on the button that adds an object. Without them there is none.
@@ -126,7 +128,8 @@ class SettingsPage(admin.ModelAdmin[Any]):
     def find(self, request: SettingsRequest, object_id: str) -> Any:
         found = self.get_object(request, object_id)
         if found is None:
-            raise NotFound(f"This workspace has no such {self.opts.verbose_name}. It may have been deleted.")
+            noun = self.noun or self.opts.verbose_name
+            raise NotFound(f"This workspace has no such {noun}. It may have been deleted.")
         return found
 
     def has_change_permission(self, request: Any, obj: Any = None) -> bool:
