@@ -29,7 +29,7 @@ def publish(workspace: "Workspace | str", name: str, **fields: Any) -> "Result":
     This works only under notifyhub's own settings. Elsewhere it raises Django's `ImproperlyConfigured`.
     """
     _require_own_settings()
-    from apps.dispatch.intake.publishing import publish_in_process
+    from apps.intake.publishing import publish_in_process
 
     result = publish_in_process(workspace, {"name": name, **fields})
     if result.errors:

@@ -17,7 +17,7 @@ take_over_standard_error()  # Each of several web processes starts afresh.
 load_django()
 end_abandoned_transactions()
 
-from notifyhub.express import Express  # noqa: E402
+from notifyhub.fast_intake import Express  # noqa: E402
 from notifyhub.health import healthz  # noqa: E402
 from notifyhub.lifespan import lifespan  # noqa: E402
 from notifyhub.live import live  # noqa: E402

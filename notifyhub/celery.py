@@ -8,10 +8,10 @@ from typing import Any
 
 from celery.worker import state
 
-from apps.dispatch.jobs.sweep import sweeping
-from apps.dispatch.jobs.waking import waker
-from apps.dispatch.tasks import app
 from apps.monitoring.heartbeat import beating
+from apps.worker.sweep import sweeping
+from apps.worker.tasks import app
+from apps.worker.waking import waker
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 
 from apps.base import sql
 from apps.base.errors import Problem
-from apps.dispatch.jobs.broker import broker_answers
+from apps.worker.broker import broker_answers
 from apps.workspaces.models import Workspace
 from notifyhub.gateway import answer
 

@@ -76,7 +76,11 @@ INSTALLED_APPS = [
     "apps.routing",
     "apps.presets",
     "apps.rules",
+    "apps.silences",
     "apps.dispatch",
+    "apps.intake",
+    "apps.worker",
+    "apps.explain",
     "apps.monitoring",
 ]
 

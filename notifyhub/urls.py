@@ -20,8 +20,9 @@ urlpatterns = [
     path("", include("apps.presets.urls")),
     path("", include("apps.rules.urls")),
     path("", include("apps.rules.recipient_pages.urls")),
-    path("", include("apps.dispatch.urls")),
-    path("", include("apps.dispatch.backtest.urls")),
-    path("", include("apps.dispatch.first_steps.urls")),
+    path("", include("apps.silences.urls")),
+    path("", include("apps.intake.urls")),
+    path("", include("apps.explain.urls")),
+    path("", include("apps.monitoring.first_steps.urls")),
     path("", include("apps.monitoring.urls")),
 ]

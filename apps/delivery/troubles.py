@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from apps.base.links import absolute
 from apps.delivery.answers import Answer, Gone
-from apps.delivery.carriers import unfolded, with_riders
+from apps.delivery.bundles import unfolded, with_riders
 from apps.delivery.courier.work import Result
 from apps.delivery.models import Channel
 from apps.events.models import Event

@@ -1,1 +1,1 @@
-"""The pipeline from an incoming event to its items and lines, and the jobs that keep work moving."""
+"""Turns an accepted event into inbox items and ledger lines, at once or when they fall due."""

@@ -2,7 +2,7 @@
 
 from apps.delivery.courier.work import Claim
 from apps.delivery.models import Line
-from apps.dispatch.facts import Setup
+from apps.dispatch.setup import Setup
 from apps.events.models import Audience, Event
 from apps.events.planning import EMAIL, PUSH, ChannelFact, Policy
 from apps.events.reasons import Reason

@@ -13,8 +13,8 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from apps.dispatch.jobs.draining import Drain
 from apps.monitoring.models import Worker
+from apps.worker.draining import Drain
 
 BEAT_SECONDS = 5
 # A worker that was killed stays in sight for this long.

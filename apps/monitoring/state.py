@@ -8,12 +8,12 @@ from django.db.models import Min
 from django.utils import timezone
 
 from apps.delivery import health
-from apps.dispatch.jobs.broker import broker_answers
-from apps.dispatch.jobs.table import PERIODIC
-from apps.dispatch.models import Job
 from apps.monitoring.backlog import Backlog, backlog_at, lateness
 from apps.monitoring.models import Worker
 from apps.rules.models import Escalation
+from apps.worker.broker import broker_answers
+from apps.worker.jobs import PERIODIC
+from apps.worker.models import Job
 
 # A job counts as overdue while it runs, and pruning can take a while.
 TIME_FOR_A_JOB = timedelta(hours=1)

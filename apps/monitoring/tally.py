@@ -14,8 +14,8 @@ from django.db import Error, close_old_connections
 from apps.base import sql
 from apps.delivery.counting import Counted, Metric
 from apps.delivery.models import Channel
-from apps.dispatch.jobs.draining import Drain
 from apps.monitoring.kinds import kind_of
+from apps.worker.draining import Drain
 
 logger = logging.getLogger(__name__)
 

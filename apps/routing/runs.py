@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.models import Count, Q
 
+from apps.base.links import inbox_url
 from apps.delivery.models import TONES, Line, Outcome
+from apps.delivery.senders.webhook import payload_of
+from apps.events.models import Event
 from apps.routing.models import Automation, Run
 
 
@@ -51,3 +55,8 @@ def runs_this_hour(automation: Automation, now: datetime) -> int:
 
 def renew_allowance(automation: Automation) -> None:
     automation.runs.filter(counted=True).update(counted=False)
+
+
+def item_of(event: Event) -> dict[str, Any]:
+    """An item of a run looks like a webhook's body."""
+    return payload_of(event, inbox_url(event.uid))

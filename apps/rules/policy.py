@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Self
 
+from apps.base.words import listed
 from apps.events.conditions import Condition, first_unmet
 from apps.events.models import Audience, Event
 from apps.events.planning import (
@@ -24,7 +25,6 @@ from apps.events.planning import (
 from apps.events.reasons import Reason
 from apps.events.windows import Window
 from apps.rules.models import Rule
-from apps.rules.sentences import listed
 from apps.rules.unsubscribing.policy import Unsubscriptions, load_unsubscriptions
 from apps.rules.waves import MOST_OUTSIDERS, Found, Wave
 from apps.workspaces.models import Member, Team

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from apps.base.words import listed
 from apps.events.conditions import as_text
 from apps.events.planning import IN_APP, PERSONAL_CHANNELS
 from apps.events.windows import DAYS
 
 BLANK = "…"
-_MOST_LISTED = 8
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
@@ -25,14 +25,6 @@ def sentence(definition: Mapping[str, Any], label: str = "") -> str:
     if window := definition.get("window"):
         clauses.append(_window(window))
     return ", ".join(clauses) + _escalation(definition) + "."
-
-
-def listed(words: Iterable[str], joint: str = "and") -> str:
-    """As in "a, b and c". A long list ends in a count."""
-    words = list(words)
-    if len(words) > _MOST_LISTED:
-        words[_MOST_LISTED - 1 :] = [f"{len(words) - _MOST_LISTED + 1} more"]
-    return f" {joint} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def duration(seconds: object) -> str:

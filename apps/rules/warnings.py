@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from apps.base.words import listed
 from apps.catalog.policy import load_catalog
 from apps.delivery.devices import devices_by_person
 from apps.events.models import Audience
 from apps.events.planning import EMAIL, IN_APP, PUSH, ChannelFact
 from apps.rules.models import Rule
-from apps.rules.sentences import listed
 from apps.rules.unsubscribing.policy import load_unsubscriptions
 from apps.rules.waves import Wave
 from apps.workspaces.directory import Recipient, load_directory

@@ -13,9 +13,9 @@ from django.utils import timezone
 from apps.base import bulk, sql
 from apps.catalog.models import Preference
 from apps.delivery.models.device import Device, digest
-from apps.dispatch.models import Job
 from apps.events.models import Event
 from apps.events.uids import uids_from
+from apps.worker.models import Job
 from apps.workspaces.audit import settings_changed
 from apps.workspaces.models import Member, Person, Workspace
 

@@ -3,7 +3,7 @@
 from datetime import time, timedelta
 
 from apps.catalog.quiet_hours import Hours, set_quiet_hours
-from apps.dispatch.silences.services import create_silence
+from apps.silences.services import create_silence
 from notifyhub.demo import past
 from notifyhub.demo.stage import Stage
 

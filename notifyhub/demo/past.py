@@ -18,12 +18,12 @@ from apps.delivery.courier import queue, results
 from apps.delivery.courier.work import Result, Send, Skip, Terms
 from apps.delivery.guard import Outbound
 from apps.delivery.models import UNDELIVERED, Line, Outcome
-from apps.dispatch.facts import current
-from apps.dispatch.intake.fields import read_event
-from apps.dispatch.later.escalations import settle_and_write
+from apps.dispatch.due.escalations import settle_and_write
 from apps.dispatch.pipeline import ingest
-from apps.dispatch.sending import find_destinations
+from apps.dispatch.setup import current_setup
+from apps.intake.fields import read_event
 from apps.rules.models import Escalation
+from apps.worker.destinations import find_destinations
 from apps.workspaces.models import OWN_SOURCE, Notice, Workspace
 
 
@@ -40,7 +40,7 @@ def wait_until(workspace: Workspace, until: datetime) -> None:
     """Release what is held and escalate, each at its own time."""
     while due := _next_due(workspace, until):
         at, uid = due
-        settle_and_write([uid], current(workspace.pk), at)
+        settle_and_write([uid], current_setup(workspace.pk), at)
         send_all(workspace, at)
 
 

@@ -5,8 +5,8 @@ from typing import Any
 from django.utils import timezone
 
 from apps.connectors.services import install, update_connector
-from apps.dispatch.later.runs import start_runs
-from apps.dispatch.polling import poll_now
+from apps.dispatch.due.runs import start_runs
+from apps.intake.polling import poll_now
 from apps.routing.automations import create_automation, update_automation
 from apps.routing.routes import save_routes
 from apps.routing.sources import set_ceiling

@@ -1,7 +1,7 @@
 """One of everything, and for each operation a request that succeeds."""
 
 from apps.delivery.models import Line, Outcome
-from apps.dispatch.intake.cloudevents import BATCH, STRUCTURED
+from apps.intake.formats.cloudevents import BATCH, STRUCTURED
 from apps.workspaces.addresses import change_address
 from apps.workspaces.bootstrap import bootstrap
 from apps.workspaces.models import Person, Workspace

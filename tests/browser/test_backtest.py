@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from apps.dispatch.backtest.history import PAGE_SIZE
+from apps.explain.backtest.history import PAGE_SIZE
 from tests.support.browser import PHONE, serious_faults
 from tests.support.remote import create, publish
 from tests.support.rules import BREAKDOWN

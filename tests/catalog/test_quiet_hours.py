@@ -1,7 +1,7 @@
 import pytest
 
 from apps.catalog.models import Preference, QuietHours
-from apps.dispatch.facts import current
+from apps.dispatch.setup import current_setup
 from apps.workspaces.models import AuditEntry
 from tests.support.people import API
 
@@ -12,7 +12,7 @@ NIGHT = {"start": "22:00", "end": "07:00"}
 def test_they_are_ones_own_are_audited_and_reach_the_pipeline(
     workspace, member, as_member, as_admin, as_stranger
 ):
-    assert not current(workspace.pk).catalog.quiet_hours
+    assert not current_setup(workspace.pk).catalog.quiet_hours
     saved = as_member.patch(PREFERENCES, {"quiet_hours": {"start": "22:00:00", "end": "7:00"}})
     as_member.patch(PREFERENCES, {"quiet_hours": NIGHT})
 
@@ -20,7 +20,7 @@ def test_they_are_ones_own_are_audited_and_reach_the_pipeline(
     assert as_member.patch(PREFERENCES, {"types": []}).json()["quiet_hours"] == NIGHT
     assert as_admin.get(PREFERENCES).json()["quiet_hours"] is None
     assert as_stranger.patch(PREFERENCES, {"quiet_hours": NIGHT}).status_code == 404
-    assert list(current(workspace.pk).catalog.quiet_hours) == [member.pk]
+    assert list(current_setup(workspace.pk).catalog.quiet_hours) == [member.pk]
     assert AuditEntry.objects.get().changes == {"quiet_hours": {"from": None, "to": "22:00 to 07:00"}}
     assert as_member.patch(PREFERENCES, {"quiet_hours": None}).json()["quiet_hours"] is None
 

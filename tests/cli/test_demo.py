@@ -5,10 +5,10 @@ from apps.base.errors import Conflict
 from apps.catalog.models import QuietHours
 from apps.connectors.models import Poll
 from apps.delivery.models import Channel, Line
-from apps.dispatch.models import Silence
 from apps.events.models import Event
 from apps.inbox.models import Item
 from apps.routing.models import Run
+from apps.silences.models import Silence
 from apps.workspaces import access
 from apps.workspaces.models import Notice, Person
 from notifyhub.demo import fill

@@ -7,8 +7,8 @@ from apps.delivery.channels import create_channel, update_channel
 from apps.delivery.courier.courier import Courier
 from apps.delivery.models import Channel, Line
 from apps.delivery.replay import replay_line
-from apps.dispatch.sending import find_destinations
 from apps.inbox.models import Item
+from apps.worker.destinations import find_destinations
 from apps.workspaces.audit import settings_changed
 from apps.workspaces.models import Member, Person
 from tests.support.delivery import add_hook, deliver, lines_on

@@ -16,7 +16,7 @@ from apps.delivery.models import WAITING, Line
 from apps.delivery.replay import replay_channel, replay_line, survey_channel
 from apps.delivery.replay.survey import take_survey
 from apps.delivery.replay.ways import Way
-from apps.dispatch.later.runs import start_runs
+from apps.dispatch.due.runs import start_runs
 from apps.presets.cursors import replay_cursors, survey_cursors
 from apps.routing.automations import update_automation
 from apps.routing.replays import replay_automation, replay_routes, survey_automation, survey_routes

@@ -19,7 +19,9 @@ BELL = "/api/notifications/attention"
 
 def commands(heading):
     """Those that back up, and those that restore."""
-    section = (CHECKOUT / "docs/running/backup.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    section = (
+        (CHECKOUT / "docs/running/backup.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    )
     return re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
 
 

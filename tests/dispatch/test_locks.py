@@ -11,18 +11,18 @@ from django.utils import timezone
 from apps.catalog.quiet_hours import set_quiet_hours
 from apps.delivery.channels import update_channel
 from apps.delivery.models import Line
-from apps.dispatch.later.escalations import escalate_due
-from apps.dispatch.later.held import release_held
+from apps.dispatch.due.escalations import escalate_due
+from apps.dispatch.due.held import release_held
 from apps.dispatch.models import Mark
 from apps.dispatch.pipeline import ingest
 from apps.dispatch.pipeline.caps import cap_key
-from apps.dispatch.retention import prune
 from apps.events.models import Event
 from apps.inbox.models import Item
 from apps.inbox.readers import Reader
 from apps.inbox.services import acknowledge
 from apps.rules.models import Escalation, Rule
 from apps.rules.services import delete_rule, update_rule
+from apps.worker.retention import prune
 from apps.workspaces import access
 from apps.workspaces.people import update_account
 from tests.support.calm import keep_quiet

@@ -6,10 +6,10 @@ from django.test.utils import CaptureQueriesContext
 
 from apps.delivery.models import Line
 from apps.dispatch import pipeline
-from apps.dispatch.notices import publish_notices
 from apps.dispatch.pipeline import ingest
 from apps.events.models import Event
 from apps.inbox.models import Item
+from apps.intake.notices import publish_notices
 from apps.workspaces.models import Notice
 from apps.workspaces.notices import announce
 from tests.support.events import incoming, post

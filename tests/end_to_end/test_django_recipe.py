@@ -1,4 +1,4 @@
-"""Publishing from someone else's Django project: the recipe of docs/sending/events.md, read from the page itself."""
+"""Publishing from another Django project: the recipe of docs/sending/events.md, read from that page."""
 
 import os
 import re

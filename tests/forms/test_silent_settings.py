@@ -5,7 +5,7 @@ import pytest
 from apps.catalog.entries import create_entry
 from apps.catalog.matrix import Switch, matrix, set_cells
 from apps.catalog.preferences import preferences_of, set_preferences
-from apps.dispatch.models import Silence
+from apps.silences.models import Silence
 from tests.support.accounts import refusal
 from tests.support.delivery import add_hook
 from tests.support.forms import form_at, strict_visitor

@@ -40,7 +40,9 @@ def test_every_series_that_the_rules_name_exists(everything):
 
 
 def test_the_manual_lists_every_metric_and_no_other(everything):
-    listed = re.findall(rf"^\| `({NAME})`", (CHECKOUT / "docs/running/monitoring.md").read_text(), re.MULTILINE)
+    listed = re.findall(
+        rf"^\| `({NAME})`", (CHECKOUT / "docs/running/monitoring.md").read_text(), re.MULTILINE
+    )
     assert set(listed) == {sample.name for sample in everything.samples}
 
 

@@ -4,8 +4,8 @@ from apps.connectors.models import Poll
 from apps.delivery.channels import create_channel, update_channel
 from apps.delivery.models import Channel, Line
 from apps.delivery.replay import replay_channel
-from apps.dispatch.later.runs import start_runs
-from apps.dispatch.polling import poll_now
+from apps.dispatch.due.runs import start_runs
+from apps.intake.polling import poll_now
 from apps.monitoring.heartbeat import beat, this_worker
 from apps.routing.automations import update_automation
 from apps.workspaces.access import System

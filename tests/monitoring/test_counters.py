@@ -9,10 +9,10 @@ from django.utils import timezone
 from apps.delivery.channels import create_channel, update_channel
 from apps.delivery.counting import Metric
 from apps.delivery.models import WAITING, Line
-from apps.dispatch.later.summaries import send_summaries
-from apps.dispatch.retention import prune
+from apps.dispatch.due.summaries import send_summaries
 from apps.monitoring.tally import Tally, tally
 from apps.presets.services import create_preset
+from apps.worker.retention import prune
 from apps.workspaces.access import System
 from apps.workspaces.members import update_member
 from apps.workspaces.workspaces import global_workspace

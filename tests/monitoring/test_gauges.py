@@ -5,10 +5,10 @@ import pytest
 from django.utils import timezone
 from rest_framework.test import APIClient
 
-from apps.dispatch.jobs.periodic import lease_due, run_leased
-from apps.dispatch.jobs.table import PERIODIC
 from apps.monitoring.heartbeat import beat, this_worker
 from apps.monitoring.models import Worker
+from apps.worker.jobs import PERIODIC
+from apps.worker.periodic import lease_due, run_leased
 from tests.support.delivery import add_hook, deliver, post_many
 from tests.support.events import post
 from tests.support.pages import queries_for, visitor

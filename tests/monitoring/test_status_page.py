@@ -2,9 +2,9 @@ import pytest
 from django.utils import timezone
 
 from apps.delivery.models import Line
-from apps.dispatch.jobs.periodic import lease_due
-from apps.dispatch.jobs.table import PERIODIC
 from apps.monitoring.heartbeat import beat, this_worker
+from apps.worker.jobs import PERIODIC
+from apps.worker.periodic import lease_due
 from tests.support.delivery import add_hook, post_many
 from tests.support.pages import visitor
 from tests.support.people import add_member

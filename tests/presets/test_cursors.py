@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from apps.dispatch import retention
 from apps.presets.services import update_preset
+from apps.worker import retention
 from apps.workspaces.models import AuditEntry, Notice
 from apps.workspaces.workspaces import delete_workspace, global_workspace
 from tests.presets.managing import FAILED, answer, refusal

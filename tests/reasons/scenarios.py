@@ -11,13 +11,13 @@ from apps.catalog.preferences import set_preferences
 from apps.delivery import devices
 from apps.delivery.channels import delete_channel, update_channel
 from apps.delivery.outages import watch_channels
-from apps.dispatch.later.runs import start_runs
-from apps.dispatch.later.summaries import send_summaries
-from apps.dispatch.notices import publish_notices
+from apps.dispatch.due.runs import start_runs
+from apps.dispatch.due.summaries import send_summaries
 from apps.dispatch.pipeline import ingest
 from apps.inbox.models import Item
 from apps.inbox.readers import Reader
 from apps.inbox.services import acknowledge
+from apps.intake.notices import publish_notices
 from apps.presets.services import create_preset, switch_preset
 from apps.routing.automations import delete_automation
 from apps.rules.services import delete_rule, update_rule

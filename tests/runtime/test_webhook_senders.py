@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from notifyhub.express import MOST_BYTES
+from notifyhub.fast_intake import MOST_BYTES
 from tests.support.installation import Installation, eventually
 from tests.support.remote import create, listed
 

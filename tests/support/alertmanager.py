@@ -15,7 +15,9 @@ from tests.support.programs import lacking
 def find_alertmanager():
     path = os.pathsep.join([*os.get_exec_path(), str(CHECKOUT / ".cache/alertmanager/usr/bin")])
     program = shutil.which("prometheus-alertmanager", path=path) or shutil.which("alertmanager")
-    return program or lacking("Alertmanager is not on PATH. docs/contributing/development.md says how to get it.")
+    return program or lacking(
+        "Alertmanager is not on PATH. docs/contributing/development.md says how to get it."
+    )
 
 
 class Alertmanager:

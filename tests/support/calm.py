@@ -5,7 +5,7 @@ from datetime import time, timedelta
 from django.utils import timezone
 
 from apps.catalog.models import QuietHours
-from apps.dispatch.models import Silence
+from apps.silences.models import Silence
 from apps.workspaces.audit import settings_changed
 
 

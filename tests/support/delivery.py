@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from apps.delivery.courier.courier import Courier
 from apps.delivery.models import Channel, Line
 from apps.dispatch.pipeline import ingest
-from apps.dispatch.sending import find_destinations
+from apps.worker.destinations import find_destinations
 from apps.workspaces.audit import settings_changed
 from tests.support.events import incoming, route
 

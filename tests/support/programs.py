@@ -12,4 +12,6 @@ def lacking(reason):
 
 def find_program(name, *more_folders):
     path = os.pathsep.join([*os.get_exec_path(), *map(str, more_folders)])
-    return shutil.which(name, path=path) or lacking(f"{name} is not on PATH. See docs/contributing/development.md.")
+    return shutil.which(name, path=path) or lacking(
+        f"{name} is not on PATH. See docs/contributing/development.md."
+    )

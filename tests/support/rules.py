@@ -1,9 +1,9 @@
 """Rules put straight into the table, and the jobs that follow them up."""
 
 from apps.delivery.models import Line
-from apps.dispatch.later.escalations import escalate_due
-from apps.dispatch.later.held import release_held
-from apps.dispatch.notices import publish_notices
+from apps.dispatch.due.escalations import escalate_due
+from apps.dispatch.due.held import release_held
+from apps.intake.notices import publish_notices
 from apps.rules.models import Rule
 from apps.workspaces.audit import settings_changed
 

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from apps.base import bulk
 from apps.base.wake import Work, wake
-from apps.delivery import carriers
+from apps.delivery import bundles
 from apps.delivery.counting import count_ended
 from apps.delivery.courier.work import Result
 from apps.delivery.models import Line, Outcome, channel_lane
@@ -26,7 +26,7 @@ Place = tuple[UUID, int | None, int | None]
 
 def let_go(recorded: Sequence[Result]) -> None:
     """A preset's next target waits only for a first result of the one before, whatever that is."""
-    of_presets = carriers.unfolded([result for result in recorded if result.claim.policy == Policy.PRESET])
+    of_presets = bundles.unfolded([result for result in recorded if result.claim.policy == Policy.PRESET])
     leaders = [result.claim for result in of_presets if result.claim.params.get("leads")]
     if not leaders:
         return
@@ -50,7 +50,7 @@ def line_up(lines: Sequence[Line]) -> None:
 def suppress(bridge_id: int) -> None:
     """Skip the presets' lines that wait for this bridge. Those behind them move up, and keep their order."""
     lane, now = channel_lane(bridge_id), timezone.now()
-    carriers.disband(Line.objects.filter(outcome=Outcome.SENDING, lane=lane))
+    bundles.disband(Line.objects.filter(outcome=Outcome.SENDING, lane=lane))
     events = Line.objects.filter(outcome=Outcome.SENDING, lane=lane).values("event")
     lines = _lock(Line.objects.filter(event__in=events, token=None))
     leaving = {_place(line): line for line in lines if line.lane == lane}

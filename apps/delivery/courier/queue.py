@@ -14,7 +14,7 @@ from uuid import UUID
 from django.db import connection
 
 from apps.base import sql
-from apps.delivery import carriers
+from apps.delivery import bundles
 from apps.delivery.courier import results
 from apps.delivery.courier.work import Claim, Result, Terms
 from apps.delivery.models import Line
@@ -176,7 +176,7 @@ def record(finished: Sequence[Result]) -> set[int]:
     recorded = {line_id for (line_id,) in sql.run(statement, json.dumps([_as_row(one) for one in finished]))}
     for result in finished:
         if result.claim.carries and result.claim.line_id in recorded:
-            carriers.share_fate(result)
+            bundles.share_fate(result)
     return recorded
 
 

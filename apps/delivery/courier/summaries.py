@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db import transaction
 from django.utils import timezone
 
-from apps.delivery import carriers, endings
+from apps.delivery import bundles, endings
 from apps.delivery.courier import followers, queue, resolves, results
 from apps.delivery.courier.work import Claim, Destination, Result, Skip
 from apps.delivery.models import UNDELIVERED, Line
@@ -30,7 +30,7 @@ def gather(lane: str, most_singly: int, now: datetime) -> None:
         groups[workspace_id, policy == Policy.PRESET].append(line_id)
     for line_ids in groups.values():
         if len(line_ids) > 1:
-            carriers.board(line_ids, now)
+            bundles.board(line_ids, now)
 
 
 @transaction.atomic
@@ -42,7 +42,7 @@ def put_down(destination: Destination, carrier: Claim, skips: Sequence[Skip]) ->
     ended = [results.of_skip(skip, now) for skip in skips if skip.claim is not carrier]
     _end(ended, destination.lane, now)
     if len(ended) < len(skips):
-        carriers.hand_over(carrier.line_id, destination.lane, now)
+        bundles.hand_over(carrier.line_id, destination.lane, now)
     if refused := [result for result in ended if result.outcome in UNDELIVERED]:
         destination.report(refused)
 

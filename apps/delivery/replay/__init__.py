@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 
 from apps.base.deadlocks import retry_on_deadlock
 from apps.base.errors import Conflict
-from apps.delivery import carriers, ledger
+from apps.delivery import bundles, ledger
 from apps.delivery.mending import lanes_through
 from apps.delivery.models import Channel, Line, Outcome, channel_lane
 from apps.delivery.replay.neighbours import ONCE
@@ -32,7 +32,7 @@ def replay_line(actor: access.Actor, line: Line) -> int:
     access.require_admin(actor, home)
     access.lock(home)
     line = Line.objects.filter(pk=line.pk).first() or line
-    together = carriers.with_riders([line.carrier_id or line.pk])
+    together = bundles.with_riders([line.carrier_id or line.pk])
     _lock_events(together)
     survey = take_survey(together, keeps_runs=True)
     if obstacle := obstacle_of(line, survey):

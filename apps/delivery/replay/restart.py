@@ -11,7 +11,8 @@ from django.utils import timezone
 
 from apps.base import bulk, sql
 from apps.base.wake import Work, wake
-from apps.delivery import carriers, ledger
+from apps.delivery import bundles as carriers
+from apps.delivery import ledger
 from apps.delivery.courier import followers
 from apps.delivery.models import Line, Outcome
 from apps.delivery.replay import pairs

@@ -13,7 +13,6 @@ from django.utils import timezone
 from apps.base.errors import Unavailable
 from apps.catalog.policy import audience_of
 from apps.delivery.counting import count_events
-from apps.dispatch.facts import Setup, at_version, current
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.pipeline.caps import cap_keys
 from apps.dispatch.pipeline.classify import classify
@@ -24,6 +23,7 @@ from apps.dispatch.pipeline.pinning import Outdated, pin_windows
 from apps.dispatch.pipeline.plan import mark_keys, plan
 from apps.dispatch.pipeline.release import release
 from apps.dispatch.pipeline.resolving import find_opened
+from apps.dispatch.setup import Setup, at_version, current_setup
 from apps.events.incoming import Incoming, Rejected, Result
 from apps.events.models import Audience
 from apps.events.planning import Mark
@@ -40,7 +40,7 @@ _RACES = 10
 
 def ingest(workspace: Workspace, events: Batch, now: datetime | None = None) -> list[Result]:
     """Take events in, and answer for each in order. Inside a transaction, they become part of it."""
-    setup = current(workspace.pk)
+    setup = current_setup(workspace.pk)
     return [result for batch in _batches(events, setup) for result in _take_in_turn(batch, setup, now)]
 
 
@@ -95,7 +95,7 @@ def _take_in_turn(batch: Batch, setup: Setup, now: datetime | None) -> list[Resu
         try:
             return take(batch, setup, now)
         except Outdated:
-            setup = current(setup.facts.workspace_id)
+            setup = current_setup(setup.facts.workspace_id)
         except DatabaseError as error:
             if not lost_a_race(error):
                 raise
@@ -115,7 +115,7 @@ def _take_before_the_lock(batch: Batch, setup: Setup, now: datetime | None) -> l
     decided = _decide(batch, setup, now)
     with transaction.atomic():
         marks = without_idle_cooldowns(lock_marks(decided.keys), now)
-        if marks != decided.found_marks or current(setup.facts.workspace_id).version != setup.version:
+        if marks != decided.found_marks or current_setup(setup.facts.workspace_id).version != setup.version:
             raise Outdated
         return _store(decided, setup, now)
 

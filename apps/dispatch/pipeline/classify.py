@@ -7,9 +7,9 @@ from uuid import UUID
 from apps.base import bulk
 from apps.base.errors import Invalid
 from apps.catalog.models import OTHER, Entry
-from apps.dispatch.facts import Setup
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.duplicates import identity_of
+from apps.dispatch.setup import Setup
 from apps.events.incoming import Incoming, Rejected, Result, Status
 from apps.events.models import Audience, Event
 from apps.events.uids import uids_from

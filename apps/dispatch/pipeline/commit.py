@@ -14,11 +14,11 @@ from apps.base.wake import Work, wake
 from apps.delivery.counting import count_ended
 from apps.delivery.courier import resolves
 from apps.delivery.models import Line, Outcome
-from apps.dispatch.facts import Setup
 from apps.dispatch.marks import save_marks
 from apps.dispatch.objections import no_longer_admin
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.resolving import close_resolved
+from apps.dispatch.setup import Setup
 from apps.events.models import Audience, Event
 from apps.events.planning import IN_APP, Mark
 from apps.events.reasons import Reason

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from django.db import connection
 
-from apps.dispatch.facts import Setup, current
 from apps.dispatch.pipeline.draft import Draft
+from apps.dispatch.setup import Setup, current_setup
 from apps.events.planning import Policy
 
 
@@ -24,5 +24,5 @@ def pin_windows(drafts: Sequence[Draft], setup: Setup, now: datetime) -> None:
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SELECT FROM rules_rule WHERE id = ANY(%s) ORDER BY id FOR SHARE", [list(holding)])
-    if current(setup.facts.workspace_id).version != setup.version:
+    if current_setup(setup.facts.workspace_id).version != setup.version:
         raise Outdated

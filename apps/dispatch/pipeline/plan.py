@@ -8,11 +8,11 @@ from uuid import UUID
 
 from apps.catalog import merging
 from apps.delivery.outages import spare_failing_channel
-from apps.dispatch.facts import Setup
 from apps.dispatch.pipeline import resolving
 from apps.dispatch.pipeline.draft import Draft
+from apps.dispatch.pipeline.muting import drop_opt_outs, hush
 from apps.dispatch.pipeline.resolving import Opened
-from apps.dispatch.pipeline.temper import drop_opt_outs, hush
+from apps.dispatch.setup import Setup
 from apps.events.models import Event
 from apps.events.planning import Decision, Facts, Mark, Plan, Policy
 from apps.events.reasons import Reason

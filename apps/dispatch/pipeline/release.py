@@ -7,11 +7,11 @@ from datetime import datetime
 
 from apps.delivery.models import Line, Outcome
 from apps.delivery.models.line import channel_lane, device_lane
-from apps.dispatch.facts import Setup
 from apps.dispatch.objections import objection
 from apps.dispatch.pipeline import items
 from apps.dispatch.pipeline.caps import Allowances
 from apps.dispatch.pipeline.draft import Draft, place_of
+from apps.dispatch.setup import Setup
 from apps.events.levels import Level
 from apps.events.models import Event
 from apps.events.planning import IN_APP, PUSH, ChannelFact, Mark, Policy

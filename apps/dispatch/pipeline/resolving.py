@@ -15,9 +15,9 @@ from apps.catalog import merging
 from apps.catalog.policy import Catalog
 from apps.delivery import endings
 from apps.delivery.models import WAITING, Line, Outcome
-from apps.dispatch.facts import Setup
 from apps.dispatch.objections import no_longer_admin
 from apps.dispatch.pipeline.draft import Draft
+from apps.dispatch.setup import Setup
 from apps.events.models import Event
 from apps.events.planning import Decision, Facts, Intent, Plan, Policy, digest
 from apps.events.reasons import Reason

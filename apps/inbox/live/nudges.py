@@ -9,7 +9,7 @@ from functools import partial
 
 from django.db import transaction
 
-from apps.inbox.live.carriers import TROUBLES, Topics, carrier, topics_of
+from apps.inbox.live.pubsub import TROUBLES, Topics, carrier, topics_of
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from django.db import Error, connection
 
 from apps.base.errors import Unavailable
 from apps.inbox.live import tickets
-from apps.inbox.live.carriers import Topics, carrier
+from apps.inbox.live.pubsub import Topics, carrier
 
 RECHECK_SECONDS = 1
 STOP_CHECK_SECONDS = 0.2

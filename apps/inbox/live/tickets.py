@@ -15,7 +15,7 @@ from rest_framework.exceptions import AuthenticationFailed
 
 from apps.base import documents
 from apps.base.errors import Forbidden, Refusal
-from apps.inbox.live.carriers import EVERYONE, Topics, topics_of
+from apps.inbox.live.pubsub import EVERYONE, Topics, topics_of
 from apps.workspaces.authentication import key_in
 from apps.workspaces.models import Key, Member, Person
 

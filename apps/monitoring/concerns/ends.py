@@ -7,14 +7,14 @@ from datetime import datetime
 from django.db.models import QuerySet
 from django.template.defaultfilters import pluralize
 
+from apps.base.words import counted, span
 from apps.connectors.models import Connector
 from apps.delivery.models import Channel, Kind
 from apps.delivery.models.channel import EMAIL_IS_OFF
 from apps.delivery.models.line import automation_lane, channel_lane, connector_lane
-from apps.dispatch.polling.reading import FAILURE_SERIES
+from apps.intake.polling.reading import FAILURE_SERIES
 from apps.monitoring.concerns.concern import Concern
 from apps.monitoring.concerns.flows import Flow, routes_key
-from apps.monitoring.words import counted, span
 from apps.routing.models import Automation
 from apps.routing.standstills import standstills
 from apps.workspaces.models import Workspace

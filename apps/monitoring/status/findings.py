@@ -8,11 +8,11 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
+from apps.base.words import counted, span
 from apps.delivery.models import Kind
 from apps.monitoring.backlog import Cause
 from apps.monitoring.concerns.concern import TONES, Concern
 from apps.monitoring.state import State
-from apps.monitoring.words import counted, span
 from apps.workspaces.models import AccountMail
 
 LATE = timedelta(minutes=1)

@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from apps.base.words import span
 from apps.connectors.models import Connector
 from apps.delivery.models import Channel
 from apps.delivery.models.line import end_of_lane
 from apps.monitoring.backlog import Cause, Queue
-from apps.monitoring.words import span
 from apps.routing.models import Automation
 from apps.workspaces.web.settings_page import settings_url
 

@@ -10,14 +10,14 @@ from django import forms
 
 from apps.base.errors import Invalid, Refusal
 from apps.delivery.models import Kind
+from apps.events.pages.conditions import ConditionRows
+from apps.events.pages.fields import DurationField, ListField, chips, clock_time, switch, value_of
+from apps.events.pages.suggestions import Suggestion, suggestions_for
 from apps.events.windows import DAYS
 from apps.rules import services
 from apps.rules.definitions import definition_of
 from apps.rules.models import Rule
-from apps.rules.pages.conditions import ConditionRows
-from apps.rules.pages.fields import DurationField, ListField, chips, clock_time, switch, value_of
 from apps.rules.pages.groups import grouped_entries
-from apps.rules.pages.suggestions import Suggestion, suggestions_for
 from apps.rules.pages.week import Stretch, week_of
 from apps.rules.sentences import sentence
 from apps.workspaces.models import Role

@@ -6,11 +6,11 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_POST
 
 from apps.base.errors import Refusal
+from apps.events.pages.suggestions import suggestions_for
 from apps.rules import services
 from apps.rules.models import Rule
 from apps.rules.pages.form import RuleForm
 from apps.rules.pages.overview import grouped_rules
-from apps.rules.pages.suggestions import suggestions_for
 from apps.rules.trial import try_rule
 from apps.rules.warnings import warnings_for
 from apps.workspaces.web.buttons import Button
@@ -65,7 +65,7 @@ class RulesPage(SettingsPage):
 
     def suggestions(self, request: SettingsRequest) -> HttpResponse:
         found = suggestions_for(request.workspace, request.GET.get("event", ""))
-        return render(request, "rules/suggestions.html", {"suggestions": found})
+        return render(request, "events/suggestions.html", {"suggestions": found})
 
     def trial(self, request: SettingsRequest) -> HttpResponse:
         form, results = RuleForm(request), []

@@ -1,6 +1,6 @@
 from apps.base.errors import Invalid
-from apps.dispatch.intake import limits
 from apps.events.levels import Level
+from apps.intake import limits
 from notifyhub.mcp.api import Call
 from notifyhub.mcp.tools.arguments import Arguments
 from notifyhub.mcp.tools.fields import WORKSPACE, several, text

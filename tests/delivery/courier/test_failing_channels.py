@@ -6,10 +6,10 @@ from apps.delivery.health import failing_channels
 from apps.delivery.lanes import revive
 from apps.delivery.models import channel_lane
 from apps.delivery.outages import FAILING, RECOVERED
-from apps.dispatch.jobs.table import PERIODIC
-from apps.dispatch.later.runs import start_runs
-from apps.dispatch.notices import publish_notices
+from apps.dispatch.due.runs import start_runs
 from apps.events.models import Event
+from apps.intake.notices import publish_notices
+from apps.worker.jobs import PERIODIC
 from tests.support.delivery import add_hook, deliver, lines_on
 from tests.support.events import post, route
 from tests.support.pages import SETTINGS, visitor

@@ -8,7 +8,7 @@ from apps.delivery.courier import queue, recording, results
 from apps.delivery.courier.work import Terms
 from apps.delivery.lanes import revive
 from apps.delivery.models import channel_lane
-from apps.dispatch.sending import find_destinations
+from apps.worker.destinations import find_destinations
 from tests.support.delivery import add_hook, deliver, lines_on, post_many
 from tests.support.events import post, route
 

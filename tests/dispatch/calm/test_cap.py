@@ -13,7 +13,7 @@ from django.utils import timezone
 from apps.catalog.models import Entry
 from apps.catalog.preferences import set_preferences
 from apps.delivery.models import Line
-from apps.dispatch.later.summaries import send_summaries
+from apps.dispatch.due.summaries import send_summaries
 from apps.dispatch.pipeline import caps, ingest
 from apps.inbox.models import Item
 from apps.inbox.readers import Reader

@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from apps.catalog.preferences import preferences_of, set_preferences
 from apps.catalog.quiet_hours import Hours, set_quiet_hours
 from apps.delivery.models import Line
-from apps.dispatch.later.summaries import send_summaries
+from apps.dispatch.due.summaries import send_summaries
 from apps.dispatch.pipeline import ingest
 from apps.dispatch.pipeline.caps import CAP
 from apps.inbox.models import Item

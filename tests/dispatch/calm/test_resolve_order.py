@@ -13,8 +13,8 @@ from apps.delivery.courier.work import Skip, Terms
 from apps.delivery.models import Line, channel_lane
 from apps.delivery.replay import replay_channel, replay_line
 from apps.dispatch.pipeline import ingest
-from apps.dispatch.retention import prune
 from apps.events.reasons import Reason
+from apps.worker.retention import prune
 from tests.dispatch.calm.test_resolving import fire, resolve
 from tests.support.delivery import add_hook, deliver, lines_on
 from tests.support.events import incoming, route

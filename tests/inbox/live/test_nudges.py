@@ -7,7 +7,7 @@ from django.db import transaction
 from redis import Redis
 
 from apps.inbox.live import nudges
-from apps.inbox.live.carriers import EVERYONE, OverRedis, topics_of
+from apps.inbox.live.pubsub import EVERYONE, OverRedis, topics_of
 from tests.support.installation import eventually
 from tests.support.receivers import free_port
 

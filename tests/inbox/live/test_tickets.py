@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from apps.base.errors import Forbidden
-from apps.inbox.live.carriers import EVERYONE, topics_of
+from apps.inbox.live.pubsub import EVERYONE, topics_of
 from apps.inbox.live.tickets import NotSignedIn, admit, still_valid
 from apps.workspaces import keys, passwords
 from apps.workspaces.access import System

@@ -9,11 +9,11 @@ from apps.delivery.channels import update_channel
 from apps.delivery.courier import queue
 from apps.delivery.courier.work import Terms
 from apps.delivery.replay import replay_line
-from apps.dispatch.later import runs as later
-from apps.dispatch.retention import prune
+from apps.dispatch.due import runs as later
 from apps.routing.automations import update_automation
 from apps.routing.replays import replay_automation
 from apps.routing.runs import recent_runs, runs_this_hour
+from apps.worker.retention import prune
 from tests.support.events import post
 from tests.support.routes import add_automation, add_route, to_agent, to_channel
 

@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from apps.connectors.models import Connector, Grant
 from apps.delivery.models import Line, Outcome
-from apps.dispatch.later.runs import start_runs
+from apps.dispatch.due.runs import start_runs
 from apps.routing.models import Automation, Route, Run
 from apps.workspaces.audit import settings_changed
 from tests.support.delivery import add_hook, post_many

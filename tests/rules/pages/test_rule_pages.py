@@ -5,9 +5,9 @@ import pytest
 
 from apps.delivery.models import Line
 from apps.events.models import Event
+from apps.events.pages.suggestions import EVENTS_READ, suggestions_for
 from apps.rules.definitions import definition_of
 from apps.rules.models import Rule
-from apps.rules.pages.suggestions import EVENTS_READ, suggestions_for
 from apps.rules.pages.week import week_of
 from apps.rules.services import create_rule
 from tests.support.calm import keep_quiet

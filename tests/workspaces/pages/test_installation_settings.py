@@ -2,9 +2,9 @@ import pytest
 from django.utils import timezone
 
 from apps.delivery.models import Channel, Line
-from apps.dispatch import retention
 from apps.events.models import Event
 from apps.inbox.models import Item
+from apps.worker import retention
 from apps.workspaces import keys, workspaces
 from apps.workspaces.models import Key, Profile, Workspace
 from tests.support.items import add_item

@@ -1,0 +1,126 @@
+"""The Connectors page. `apps.intake.polling.pages` adds its button "Poll now" and registers it."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
+
+from apps.base.forms import showing_refusals
+from apps.base.templatetags.parts import badge, moment
+from apps.connectors import grants, services
+from apps.connectors.models import Connector, Poll
+from apps.connectors.pages.forms import ConnectorForm, GrantForm
+from apps.connectors.toolbox import load_tools
+from apps.delivery.ledger import RETRYING
+from apps.delivery.models import Line
+from apps.delivery.models.line import connector_lane
+from apps.workspaces import access
+from apps.workspaces.web.buttons import Button
+from apps.workspaces.web.guards import View
+from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
+
+READS_ON = "Its outbox is read on from where it was. If this is another server, start the outbox over."
+
+
+class ConnectorsPage(SettingsPage):
+    path, title, icon, position = "connectors", "Connectors", "plug", 44
+    intro = "MCP servers. Routes can call their tools, and their outboxes bring events to the inbox."
+    add_label, empty = "Install a connector", "Give an MCP server's address, and its tools are listed here."
+    form_class, object_template = ConnectorForm, "connectors/connector.html"
+    list_display = ("name", "tool_count", "state", "last_poll")
+    ordering = ("name",)
+
+    def get_queryset(self, request: Any) -> QuerySet[Connector]:
+        return super().get_queryset(request).select_related("poll", "installer")
+
+    @admin.display(description="Tools")
+    def tool_count(self, connector: Connector) -> int:
+        return len(connector.tools)
+
+    @admin.display(description="Outbox")
+    def state(self, connector: Connector) -> str:
+        poll = poll_of(connector)
+        if poll is None or poll.polled_at is None:
+            return badge("Not polled yet" if poll else "None")
+        return badge("Failing", "bad") if poll.failures_in_a_row else badge("Working", "good")
+
+    def last_poll(self, connector: Connector) -> str:
+        poll = poll_of(connector)
+        return moment(poll.polled_at) if poll else ""
+
+    def object_context(self, request: SettingsRequest, obj: Connector | None) -> dict[str, Any]:
+        if obj is None:
+            return {}
+        granted = {grant["tool"]: grant for grant in grants.grants_of(obj)}
+        tools = [tool for tool in load_tools(obj.workspace_id).values() if tool.connector_id == obj.pk]
+        return {
+            "state": self.state(obj),
+            "poll": poll_of(obj),
+            "failing_call": _failing_call(obj),
+            "tools": [(tool, granted.get(tool.name)) for tool in tools],
+            "may_grant": grants.may_grant(request.user, obj),
+        }
+
+    def saved(self, request: SettingsRequest, form: ConnectorForm, obj: Connector) -> HttpResponse:
+        messages.success(request, f"Saved {obj}." if form.object else f"Installed {obj}. {_tools_of(obj)}")
+        if form.kept_the_cursor_for_a_new_url:
+            messages.info(request, READS_ON)
+        return redirect(self.url(request, obj.pk))
+
+    def more_views(self) -> dict[str, View]:
+        return {"/<object_id>/grant": self.grant}
+
+    def grant(self, request: SettingsRequest, object_id: str) -> HttpResponse:
+        connector = self.find(request, object_id)
+        if request.method != "POST":
+            return self._grant(request, connector)
+        # The save writes every tool's grants, so none may change once the form has read them.
+        with transaction.atomic():
+            access.lock(request.workspace)
+            grants.lock(connector)
+            return self._grant(request, connector)
+
+    def _grant(self, request: SettingsRequest, connector: Connector) -> HttpResponse:
+        grants.require_granter(request.user, connector, "grant its tools")
+        form, back = GrantForm(request, connector), self.url(request, connector.pk)
+        if form.is_valid():
+            with showing_refusals(form):
+                form.save()
+                messages.success(request, f"Saved who may use {form.tool}.")
+                return redirect(back)
+        title = f"Who may use {form.tool}"
+        return self.show(
+            request, "connectors/grant.html", title=title, object=connector, form=form, back=back
+        )
+
+    @Button("Refresh tools", "refresh-cw")
+    def refresh(self, request: SettingsRequest, connector: Connector) -> None:
+        messages.success(request, _tools_of(services.refresh_tools(request.user, connector)))
+
+    @Button(
+        "Uninstall",
+        "trash-2",
+        danger=True,
+        confirm="Uninstall this connector? Routes will skip its tools. Its events and its ceiling stay.",
+    )
+    def uninstall(self, request: SettingsRequest, connector: Connector) -> HttpResponse:
+        services.uninstall(request.user, connector)
+        messages.success(request, f"Uninstalled {connector}.")
+        return redirect(self.url(request))
+
+
+def poll_of(connector: Connector) -> Poll | None:
+    return getattr(connector, "poll", None) if connector.outbox else None
+
+
+def _failing_call(connector: Connector) -> Line | None:
+    """The newest call of one of its tools that waits for a retry."""
+    return Line.objects.filter(RETRYING, lane=connector_lane(connector.pk)).order_by("pk").last()
+
+
+def _tools_of(connector: Connector) -> str:
+    return f"It has {len(connector.tools):,} tool{pluralize(connector.tools)}."

@@ -1,0 +1,62 @@
+"""Working off what is due. Workspaces take turns, and an event that cannot be handled holds up no other."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, zip_longest
+from typing import TypeVar
+
+from django.db import transaction
+
+from apps.base.deadlocks import retry_on_deadlock
+from apps.dispatch.batching import short_batches
+from apps.dispatch.marks import lock_marks
+from apps.dispatch.setup import Setup, current_setup
+from apps.events.planning import digest
+
+# An event's uid or, for a summary, a person's id.
+Key = TypeVar("Key")
+# Does what is still due of these, which another worker may have got to first.
+Step = Callable[[Sequence[Key], Setup], None]
+
+
+def work_off(due: Iterable[tuple[int, Key]], step: Step[Key], noun: str = "event") -> None:
+    """`due` has a workspace and a key for each row, in order. What fails stays due for the next sweep."""
+    errors: list[Exception] = []
+    for workspace_id, keys in _turns(due):
+        try:
+            _take_turn(workspace_id, keys, step, noun, errors)
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
+def _turns(due: Iterable[tuple[int, Key]]) -> Iterator[tuple[int, list[Key]]]:
+    rows: dict[int, Counter[Key]] = defaultdict(Counter)
+    for workspace_id, key in due:
+        rows[workspace_id][key] += 1
+    queues = [[(pk, keys) for keys in short_batches(counts)] for pk, counts in rows.items()]
+    return filter(None, chain.from_iterable(zip_longest(*queues)))
+
+
+@transaction.atomic
+def _take_turn(
+    workspace_id: int, keys: list[Key], step: Step[Key], noun: str, errors: list[Exception]
+) -> None:
+    """No other worker takes up this workspace's events meanwhile: so once, and in order."""
+    lock_marks([digest("turn", workspace_id)])
+    errors += _attempt(keys, current_setup(workspace_id), step, noun)
+
+
+def _attempt(keys: list[Key], setup: Setup, step: Step[Key], noun: str) -> list[Exception]:
+    """A batch that fails is halved until the event at fault stands alone."""
+    try:
+        retry_on_deadlock(transaction.atomic(step))(keys, setup)
+    except Exception as error:
+        if len(keys) == 1:
+            error.add_note(f"The {noun} is {keys[0]}.")
+            return [error]
+    else:
+        return []
+    half = len(keys) // 2
+    return _attempt(keys[:half], setup, step, noun) + _attempt(keys[half:], setup, step, noun)

@@ -1,0 +1,95 @@
+"""Escalating. The row's deletion and the second wave are one transaction, so it happens exactly once."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import Q
+from django.utils import timezone
+
+from apps.base import bulk
+from apps.dispatch.due.batches import work_off
+from apps.dispatch.due.stored import release_and_write, take_up
+from apps.dispatch.pipeline.draft import Draft
+from apps.dispatch.pipeline.items import show_pending
+from apps.dispatch.pipeline.muting import drop_opt_outs, silenced
+from apps.dispatch.setup import Setup
+from apps.events.planning import Decision, Plan, Policy
+from apps.events.reasons import Reason
+from apps.inbox.models import Item
+from apps.rules.models import Escalation
+
+
+def escalate_due() -> None:
+    work_off(sorted(set(_to_look_at(timezone.now()))), settle_and_write)
+
+
+def settle_escalations(draft: Draft, setup: Setup, now: datetime) -> list[Escalation]:
+    """Plan the end of each escalation that is due or acknowledged, and return those. It writes nothing."""
+    ended = []
+    for escalation in draft.escalations:
+        if plan := _ending(escalation, draft, setup, now):
+            draft.adopt(plan, now)
+            ended.append(escalation)
+    draft.escalations = [one for one in draft.escalations if all(one is not other for other in ended)]
+    show_pending(draft)
+    return ended
+
+
+def _to_look_at(now: datetime) -> Iterator[tuple[int, UUID]]:
+    """Events with an escalation that is due, or acknowledged: then the others' items stop announcing it."""
+    ending = Q(due_at__lte=now) | Q(acknowledged_by_id__isnull=False)
+    yield from Escalation.objects.filter(ending, running=True).values_list("workspace", "event")
+    answered = Item.objects.filter(escalates_at__isnull=False, acknowledged_at__isnull=False)
+    yield from answered.filter(recipient__isnull=False).values_list("workspace", "event")
+    # Anyone may clear a shared item, and only the first wave counts.
+    shared = answered.filter(recipient=None, event__escalations__running=True)
+    columns = ("workspace", "event", "event__escalations__first_wave", "acknowledged_by", "read_by")
+    for workspace_id, uid, first_wave, *readers in shared.values_list(*columns):
+        if not set(first_wave).isdisjoint(readers):
+            yield workspace_id, uid
+
+
+def settle_and_write(uids: Sequence[UUID], setup: Setup, now: datetime | None = None) -> None:
+    now, drafts = now or timezone.now(), take_up(uids)
+    ended = [one.pk for draft in drafts for one in settle_escalations(draft, setup, now)]
+    Escalation.objects.filter(pk__in=ended).delete()
+    bulk.update([draft.event for draft in drafts], "decisions")
+    release_and_write(drafts, setup, now)
+
+
+def _ending(escalation: Escalation, draft: Draft, setup: Setup, now: datetime) -> Plan | None:
+    if not escalation.running:
+        return None
+    if (person_id := _acknowledger(escalation, draft)) is not None:
+        person = setup.facts.people.get(person_id)
+        who = person.username if person else "A recipient"
+        return _no(escalation, Reason.ACKNOWLEDGED, f"{who} acknowledged in time, so it did not escalate.")
+    if escalation.due_at > now:
+        return None
+    rule = setup.rules.by_id.get(escalation.rule_id)
+    if rule is None:
+        return _no(escalation, Reason.RULE_GONE, "The rule was deleted, so it did not escalate.")
+    if escalation.called_off or not (rule.enabled and rule.second_wave):
+        return _no(
+            escalation, Reason.RULE_OFF, "The rule or its escalation was turned off, so it did not escalate."
+        )
+    if silence := setup.silences.covering(draft.event, now):
+        return Plan(decisions=[silenced(Policy.RULE, rule.name, silence)])
+    return drop_opt_outs(
+        setup.rules.plan_escalation(rule, draft.event, setup.facts), draft.event, setup.catalog
+    )
+
+
+def _acknowledger(escalation: Escalation, draft: Draft) -> int | None:
+    """Someone of the first wave who has acknowledged, under any profile."""
+    readers = [one for item in draft.item_of.values() for one in (item.acknowledged_by_id, item.read_by_id)]
+    first_wave = set(escalation.first_wave)
+    return escalation.acknowledged_by_id or next((one for one in readers if one in first_wave), None)
+
+
+def _no(escalation: Escalation, reason: Reason, detail: str) -> Plan:
+    people, rule_id = tuple(escalation.first_wave), escalation.rule_id
+    return Plan(
+        decisions=[Decision(Policy.RULE, escalation.rule_name, detail, reason, None, people, rule_id)]
+    )

@@ -1,0 +1,126 @@
+"""Turning each automation's batch into a run, once its first line is due."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import F, Min, QuerySet
+from django.utils import timezone
+
+from apps.base.documents import as_bytes
+from apps.delivery import bundles, endings, troubles
+from apps.delivery.models import UNDELIVERED, Line, Outcome
+from apps.delivery.models.line import automation_lane, end_of_lane
+from apps.dispatch.marks import lock_marks
+from apps.dispatch.setup import Setup, current_setup
+from apps.events.planning import digest
+from apps.events.reasons import Reason
+from apps.routing import rights, stops
+from apps.routing.models import Automation, Run
+from apps.routing.runs import item_of, runs_this_hour
+
+# MCP servers commonly refuse a request of over 4 MiB. What does not fit goes in the next run.
+MOST_RUN_BYTES = 3 * 2**20
+# More than fit into a run, so this bounds only how many barred lines one transaction settles.
+_LINES_AT_ONCE = 15_000
+
+
+@dataclass(slots=True)
+class _Batch:
+    line_ids: list[int] = field(default_factory=list)
+    due: bool = False
+    size: int = 0
+    barred: dict[tuple[Outcome, Reason], list[int]] = field(default_factory=lambda: defaultdict(list))
+
+
+def start_runs() -> None:
+    """Automations take turns, and one that cannot be handled holds up no other."""
+    errors: dict[str, Exception] = {}
+    while lanes := [lane for lane in _due_lanes(timezone.now()) if lane not in errors]:
+        for lane in lanes:
+            try:
+                _take_turn(lane)
+            except Exception as error:
+                errors[lane] = error
+    if errors:
+        raise next(iter(errors.values()))
+
+
+def _due_lanes(now: datetime) -> list[str]:
+    lanes = Line.objects.filter(outcome=Outcome.BATCHING).values("lane").annotate(first=Min("due_at"))
+    return list(lanes.filter(first__lte=now).values_list("lane", flat=True))
+
+
+def _batching(lane: str) -> QuerySet[Line]:
+    return Line.objects.filter(outcome=Outcome.BATCHING, lane=lane)
+
+
+@transaction.atomic
+def _take_turn(lane: str) -> None:
+    lock_marks([digest("runs", lane)])
+    workspace_id = _batching(lane).values_list("workspace", flat=True).order_by("due_at").first()
+    if workspace_id is None:
+        return
+    setup, now = current_setup(workspace_id), timezone.now()
+    automation = setup.routing.automations.get(str(end_of_lane(lane)[1]))
+    batch = _gather(lane, automation, setup, now)
+    for (outcome, reason), line_ids in batch.barred.items():
+        _settle(line_ids, outcome, reason, now)
+    if not (automation and batch.due):
+        return
+    if closed := rights.runner_closed(automation, setup.facts.channels):
+        # No run is made, so an outage of the runner uses none of the allowance.
+        _settle(batch.line_ids, Outcome.SKIPPED, closed, now)
+        stops.announce_missing_runner(automation, closed)
+    else:
+        _start(automation, sorted(batch.line_ids), now)
+
+
+def _gather(lane: str, automation: Automation | None, setup: Setup, now: datetime) -> _Batch:
+    """A barred line is due at once, which must not cut short the wait of the others."""
+    batch = _Batch()
+    lines = _batching(lane).select_related("event").order_by("due_at", "pk")[:_LINES_AT_ONCE]
+    for line in lines.iterator(chunk_size=200):
+        params = line.params or {}
+        author = setup.facts.people.get(params["author"])
+        if reason := rights.automation_barred(author, automation, line.event):
+            batch.barred[rights.outcome_of(reason), reason].append(line.pk)
+            continue
+        batch.due = batch.due or (line.due_at or now) <= now
+        batch.size += len(as_bytes(item_of(line.event)))
+        if not batch.due or (batch.line_ids and batch.size > MOST_RUN_BYTES):
+            break
+        batch.line_ids.append(line.pk)
+    return batch
+
+
+def _start(automation: Automation, line_ids: list[int], now: datetime) -> None:
+    if runs_this_hour(automation, now) >= automation.max_runs_per_hour:
+        _trip(automation, now)
+        return
+    size = Line.objects.filter(pk__in=line_ids).values("event").distinct().count()
+    run = Run.objects.create(automation_id=automation.pk, started_at=now, size=size, carrier_id=line_ids[0])
+    params = {"author": automation.owner_id, "automation": automation.pk, "run": run.pk}
+    bundles.board(line_ids, now, params=params)
+
+
+def _trip(automation: Automation, now: datetime) -> None:
+    """What waits for a run or a retry fails. A run on its way to a first answer is left to get it."""
+    stops.trip(automation, now)
+    lane = automation_lane(automation.pk)
+    idle = Line.objects.filter(outcome=Outcome.SENDING, lane=lane, token=None)
+    retrying = idle.filter(attempts__gt=F("attempts_before_replay")).select_for_update(skip_locked=True)
+    for waiting in (retrying, _batching(lane).filter(params__author=automation.owner_id)):
+        while line_ids := list(waiting.values_list("pk", flat=True)[:_LINES_AT_ONCE]):
+            _settle(line_ids, Outcome.FAILED, Reason.RUN_CEILING, now)
+
+
+def _settle(line_ids: list[int], outcome: Outcome, reason: Reason, now: datetime) -> None:
+    lines = bundles.with_riders(line_ids)
+    endings.end(lines, outcome, reason, now)
+    if outcome in UNDELIVERED:
+        troubles.report_routes(line_ids)
+    if reason is Reason.AUTHOR_GONE:
+        for route_id, author_id in set(lines.values_list("policy_id", "params__author")):
+            stops.disable_routes([route_id], author_id)

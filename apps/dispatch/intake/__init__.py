@@ -1,1 +1,0 @@
-"""Turns what senders post into `Incoming` or `Rejected` events. Each format has one file."""

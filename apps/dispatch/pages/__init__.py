@@ -1,1 +1,0 @@
-"""The screens that show what came in."""

@@ -1,0 +1,74 @@
+"""A workspace's settings as the pipeline reads them: loaded once, and kept until one of them changes."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from apps.base import sql
+from apps.catalog.policy import Catalog, load_catalog
+from apps.delivery.devices import devices_by_person
+from apps.delivery.models import Channel
+from apps.events.planning import Facts, Planner
+from apps.presets.policy import Presets, load_presets
+from apps.routing.policy import Routing, load_routing
+from apps.rules.policy import Rules, load_rules
+from apps.silences.policy import Silences, load_silences
+from apps.workspaces.access import no_such_workspace
+from apps.workspaces.directory import load_directory
+from apps.workspaces.models import Profile
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    version: UUID
+    facts: Facts
+    catalog: Catalog
+    routing: Routing
+    presets: Presets
+    rules: Rules
+    silences: Silences
+
+    @property
+    def policies(self) -> tuple[Planner, ...]:
+        """Those that are asked after the catalog."""
+        return self.routing, self.presets, self.rules
+
+
+_VERSION = "SELECT settings_version, slug FROM workspaces_workspace WHERE id = %s"
+
+_setups: dict[int, Setup] = {}
+
+
+def current_setup(workspace_id: int) -> Setup:
+    """The workspace's setup, for one cheap query while nothing has changed."""
+    rows = sql.run_planned(_VERSION, workspace_id)
+    if not rows:
+        raise no_such_workspace()
+    version, slug = rows[0]
+    return at_version(workspace_id, UUID(str(version)), slug)
+
+
+def at_version(workspace_id: int, version: UUID, slug: str) -> Setup:
+    setup = _setups.get(workspace_id)
+    if setup is None or setup.version != version:
+        setup = _setups[workspace_id] = Setup(
+            version,
+            _load_facts(workspace_id, slug),
+            load_catalog(workspace_id),
+            load_routing(workspace_id),
+            load_presets(),
+            load_rules(workspace_id),
+            load_silences(workspace_id),
+        )
+    return setup
+
+
+def _load_facts(workspace_id: int, slug: str) -> Facts:
+    channels = Channel.objects.filter(workspace_id=workspace_id).order_by("pk")
+    return Facts(
+        workspace_id=workspace_id,
+        slug=slug,
+        people=load_directory(workspace_id),
+        channels={channel.pk: channel.as_fact() for channel in channels},
+        profiles=frozenset(Profile.objects.values_list("name", flat=True)),
+        devices=devices_by_person(workspace_id),
+    )

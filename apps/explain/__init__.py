@@ -1,0 +1,1 @@
+"""Says why: what became of an event, or what would become of one."""

@@ -1,0 +1,1 @@
+from apps.explain.pages import events, views  # noqa: F401

@@ -1,0 +1,96 @@
+"""The backtest in a rule's form. It answers in JSON Lines: progress while it runs, and then the HTML."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from django import forms
+from django.http import StreamingHttpResponse
+from django.template.loader import render_to_string
+from django.views.decorators.http import require_POST
+
+from apps.base.errors import Invalid
+from apps.delivery.pages.chart import DayChart, Series
+from apps.explain.backtest.services import MOST_DAYS, Backtest
+from apps.explain.backtest.tally import Report
+from apps.rules.pages.form import RuleForm
+from apps.workspaces.access import require_admin
+from apps.workspaces.web import places
+from apps.workspaces.web.guards import signed_in
+from apps.workspaces.web.settings_page import SettingsRequest
+
+_MOST_PEOPLE_SHOWN = 50
+_SERIES = (
+    Series("Fired at once", "good"),
+    Series("Held", "note"),
+    Series("Capped for someone", "bad"),
+    Series("Cooled down", "plain"),
+    Series("Skipped", "warn"),
+)
+
+
+class BacktestForm(RuleForm):
+    backtest_days = forms.IntegerField(label="Period", min_value=1, max_value=MOST_DAYS)
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.fields["name"].required = False
+
+    def start(self) -> Backtest | None:
+        """Or else leave what is missing in `errors`. The name changes no count, so it can wait."""
+        if self.is_valid():
+            definition, days = {**self.definition(), "name": "Backtest"}, self.cleaned_data["backtest_days"]
+            try:
+                with self.naming_fields():
+                    return Backtest(self.request.user, self.request.workspace, definition, days)
+            except Invalid as refusal:
+                self.add_error(refusal.problem.attr, refusal.problem.detail)
+        return None
+
+
+@signed_in
+@require_POST
+def backtest(request: SettingsRequest, slug: str) -> StreamingHttpResponse:
+    request.workspace = places.find(request, slug).workspace
+    require_admin(request.user, request.workspace)
+    form = BacktestForm(request)
+    started = form.start()
+    parts = _run(started) if started else [_html("explain/backtest_unfinished.html", form=form)]
+    lines = (json.dumps(part) + "\n" for part in parts)
+    # The header keeps nginx from saving the progress up until the end.
+    return StreamingHttpResponse(lines, content_type="application/jsonl", headers={"X-Accel-Buffering": "no"})
+
+
+def _run(started: Backtest) -> Iterator[dict[str, Any]]:
+    total = started.history.count()
+    for done in started.progress():
+        yield {"done": done, "total": total}
+    report = started.report()
+    yield _html(
+        "explain/backtest_report.html",
+        events=total,
+        totals=report.totals,
+        chart=_chart(report),
+        people=report.per_person[:_MOST_PEOPLE_SHOWN],
+        more_people=len(report.per_person[_MOST_PEOPLE_SHOWN:]),
+    )
+
+
+def _html(template: str, **context: Any) -> dict[str, Any]:
+    return {"html": render_to_string(template, context)}
+
+
+def _chart(report: Report) -> DayChart:
+    return DayChart("Events by day", _SERIES, {day: _bars(counts) for day, counts in report.per_day.items()})
+
+
+def _bars(counts: Counter[str]) -> list[int]:
+    """Each matching event is in one bar."""
+    return [
+        counts["fired"] - counts["held"] - counts["capped_at_once"],
+        counts["held"] - counts["capped_later"],
+        counts["capped_at_once"] + counts["capped_later"],
+        counts["cooled_down"],
+        counts["skipped"],
+    ]

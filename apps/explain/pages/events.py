@@ -1,0 +1,71 @@
+import json
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Q, QuerySet
+from django.utils.html import format_html
+
+from apps.base.templatetags.parts import badge, moment
+from apps.delivery.pages.links import log_url
+from apps.events.levels import Level
+from apps.events.models import Audience, Event
+from apps.explain.timeline import timeline_of
+from apps.workspaces.web.listing import choice_filter
+from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest, settings_url
+
+
+@admin.register(Event)
+class EventsPage(SettingsPage):
+    path, title, icon = "events", "Events", "activity"
+    position = 60
+    intro = "What came in, newest first. Open an event to see who was told, and why."
+    empty = "Send a test event from Home, or post one with a source key."
+    object_template = "explain/event.html"
+    list_display = ("about", "called", "sender", "urgency", "received")
+    list_filter = (
+        choice_filter("level", lambda _: [(level.value, level.label.capitalize()) for level in Level]),
+        choice_filter("audience", lambda _: Audience.choices),
+    )
+    search_fields = ("name",)
+    ordering = ("-uid",)
+
+    def get_search_results(self, request: Any, queryset: QuerySet[Event], search_term: str) -> Any:
+        """A match on a personal event's text would give that text away."""
+        if not (words := search_term.strip()):
+            return queryset, False
+        in_text = (Q(title__icontains=words) | Q(subject__icontains=words)) & ~Q(audience=Audience.PERSON)
+        in_labels = Q(name__icontains=words) | Q(source__icontains=words) | Q(sender_id=words)
+        return queryset.filter(in_labels | in_text), False
+
+    def object_context(self, request: SettingsRequest, event: Event) -> dict[str, Any]:
+        return {
+            "title": event.public_title,
+            "event": event,
+            "timeline": timeline_of(request.user, event),
+            "level": self.urgency(event),
+            "data": event.data and json.dumps(event.data, indent=2, ensure_ascii=False),
+            "explain_url": f"{settings_url(request.workspace.slug, 'explain')}?uid={event.uid}",
+            "log_url": log_url(request.workspace, event=event.uid),
+        }
+
+    @admin.display(description="Event")
+    def about(self, event: Event) -> str:
+        if event.merged_into:
+            return format_html("{} {}", event.public_title, badge("Repeat"))
+        return event.public_title
+
+    @admin.display(description="Name")
+    def called(self, event: Event) -> str:
+        return format_html('<code class="breaks">{}</code>', event.name)
+
+    @admin.display(description="Source")
+    def sender(self, event: Event) -> str:
+        return format_html('<span class="breaks">{}</span>', event.source)
+
+    @admin.display(description="Level")
+    def urgency(self, event: Event) -> str:
+        return badge(event.get_level_display().capitalize(), Level(event.level).tone)
+
+    @admin.display(description="Received")
+    def received(self, event: Event) -> str:
+        return moment(event.created_at)

@@ -1,0 +1,117 @@
+"""An answer laid out for reading: people who fare alike share a block."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from apps.delivery.models import Line, Outcome
+from apps.events.planning import IN_APP, Policy
+from apps.events.reasons import Reason
+from apps.explain.answer import Answer, Stored
+
+Linker = Callable[[Stored], str | None]
+
+_NAMES = 8
+_UNREACHED = (Reason.OTHER_EVENT, Reason.OTHER_SOURCE, Reason.PRIVATE)
+_WOULD: dict[str, tuple[str, str]] = {
+    Outcome.DELIVERED: ("At once", "good"),
+    Outcome.SENDING: ("At once", "good"),
+    Outcome.BATCHING: ("In a batch", "note"),
+    Outcome.HELD: ("Later", "note"),
+    Outcome.SKIPPED: ("Not sent", "plain"),
+    Outcome.REFUSED: ("Refused", "warn"),
+}
+
+
+class Row(NamedTuple):
+    channel: str
+    chosen_by: str
+    escalation: bool
+    verdict: str
+    tone: str
+    why: str
+    when: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    names: list[str]
+    rows: tuple[Row, ...]
+
+    @property
+    def first_names(self) -> list[str]:
+        return self.names[:_NAMES]
+
+    @property
+    def more_names(self) -> list[str]:
+        return self.names[_NAMES:]
+
+
+@dataclass(frozen=True, slots=True)
+class Sheet:
+    blocks: list[Block]
+    decisions: list[dict[str, Any]]
+    # Of the routes, presets and rules that the event does not reach.
+    unreached: list[dict[str, Any]]
+
+
+def foreseen(answer: Answer, link: Linker | None = None) -> Sheet:
+    return _sheet(answer, lambda line: _row(line, *_WOULD[line.outcome], line.due_at), link)
+
+
+def recorded(answer: Answer) -> Sheet:
+    return _sheet(
+        answer, lambda line: _row(line, line.outcome_label, line.tone, line.settled_at or line.due_at), None
+    )
+
+
+def _sheet(answer: Answer, row_of: Callable[[Line], Row], link: Linker | None) -> Sheet:
+    decisions = [_shown(one, answer, link) for one in answer.decisions]
+    unreached = [one for one in decisions if _is_unreached(one)]
+    return Sheet(_blocks(answer, row_of), [one for one in decisions if not _is_unreached(one)], unreached)
+
+
+def _blocks(answer: Answer, row_of: Callable[[Line], Row]) -> list[Block]:
+    rows, alike = defaultdict(list), defaultdict(list)
+    for line in answer.lines:
+        rows[_whom(line, answer)].append(row_of(line))
+    for whom, theirs in rows.items():
+        alike[tuple(sorted(theirs, key=lambda row: (row.escalation, row.channel != IN_APP)))].append(whom)
+    return [Block(names, shared) for shared, names in alike.items()]
+
+
+def _whom(line: Line, answer: Answer) -> str:
+    if line.policy == Policy.PRESET:
+        return "The installation's bridges"
+    if name := answer.username(line.recipient_id) or line.address:
+        return name
+    return "Every member" if line.channel_name == IN_APP else "Team channels, tools and automations"
+
+
+def _row(line: Line, verdict: str, tone: str, when: datetime | None) -> Row:
+    to_bridge = f": {line.address}" if line.policy == Policy.PRESET else ""
+    # A receiver's answer is for admins, so only a reason is shown.
+    why = line.why if line.reason else ""
+    chosen_by = _policy(line.policy, line.name)
+    return Row(line.channel_name + to_bridge, chosen_by, line.escalation, verdict, tone, why, when)
+
+
+def _policy(policy: str, name: str) -> str:
+    return "Catalog" if policy == Policy.CATALOG else f"{Policy(policy).label}: {name}"
+
+
+def _is_unreached(decision: Stored) -> bool:
+    return decision["policy"] != Policy.CATALOG and decision["reason"] in _UNREACHED
+
+
+def _shown(decision: Stored, answer: Answer, link: Linker | None) -> dict[str, Any]:
+    linked = link and (decision["policy"] == Policy.CATALOG or decision["policy_id"])
+    return {
+        **decision,
+        "by": _policy(decision["policy"], decision["name"]),
+        "url": link(decision) if link and linked else None,
+        "whom": Block(answer.usernames(decision), ()),
+        "at": datetime.fromisoformat(decision["at"]) if "at" in decision else None,
+    }

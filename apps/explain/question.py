@@ -1,0 +1,82 @@
+"""What Explain is asked: a made-up event or a past one, and a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, Self
+from uuid import UUID
+
+from apps.base.documents import storable
+from apps.base.errors import Invalid, Problem
+from apps.events.incoming import Incoming, Rejected
+from apps.intake.fields import read_event
+from apps.intake.times import read_time
+
+_FIELDS = ("event", "uid", "at")
+# Well inside what a uid can hold, with room for any window or cooldown on either side.
+_YEARS = range(2000, 3000)
+
+
+class BadEvent(Invalid):
+    """Intake would reject the event, for all of these `problems`."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__(problems[0].detail, attr=problems[0].attr, code=problems[0].code)
+        self.problems = problems
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    about: Incoming | UUID
+    # Without a time, it is about now.
+    at: datetime | None = None
+
+    def __post_init__(self) -> None:
+        if self.at and self.at.year not in _YEARS:
+            raise _out_of_range()
+
+    @classmethod
+    def read(cls, document: Any) -> Self:
+        given = _known_fields(document)
+        if ("event" in given) == ("uid" in given):
+            raise Invalid("Give either `event`, to try a made-up one, or the `uid` of a past one.")
+        about = made_up(given["event"]) if "event" in given else read_uid(given["uid"])
+        return cls(about, _read_at(given["at"]) if "at" in given else None)
+
+
+def made_up(raw: object) -> Incoming:
+    event = read_event(raw)
+    if isinstance(event, Rejected):
+        raise BadEvent([replace(one, attr=one.attr or "event") for one in event.errors])
+    return event
+
+
+def read_uid(value: object) -> UUID:
+    try:
+        return UUID(value.strip() if isinstance(value, str) else "")
+    except ValueError:
+        raise Invalid("This is no uid. Copy it from the event's page or its answer.", attr="uid") from None
+
+
+def _known_fields(document: Any) -> dict[str, Any]:
+    if not isinstance(document, dict):
+        raise Invalid('Send a JSON object, like {"event": {"name": "trip.delayed"}}.')
+    for key in document:
+        if key not in _FIELDS:
+            detail = "There is no such field. Use uid and at, and put an event's own fields in event."
+            raise Invalid(detail, attr=storable(key[:200]), code="unknown_field")
+    return {key: value for key, value in document.items() if value is not None}
+
+
+def _read_at(value: object) -> datetime:
+    try:
+        at = read_time(value)
+    except Invalid as error:
+        raise Invalid(error.problem.detail, attr="at") from None
+    if at is None:
+        raise _out_of_range()
+    return at
+
+
+def _out_of_range() -> Invalid:
+    return Invalid(f"Give a time in the years {_YEARS[0]} to {_YEARS[-1]}.", attr="at")

@@ -1,0 +1,153 @@
+"""Explain for one asker. A member, or an admin who asks about themselves, gets only their own part."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from apps.base.errors import Forbidden, Invalid, NotFound
+from apps.dispatch.pipeline.classify import classify
+from apps.dispatch.pipeline.draft import Draft
+from apps.dispatch.pipeline.duplicates import identity_of, known_identities
+from apps.dispatch.setup import Setup, current_setup
+from apps.events.incoming import Incoming
+from apps.events.levels import Level
+from apps.events.models import Audience, Event
+from apps.events.planning import Decision, Policy
+from apps.events.reasons import Reason
+from apps.explain import memory
+from apps.explain.answer import MADE_UP, Answer
+from apps.explain.bystanders import bystanders
+from apps.explain.own_part import addressed_to, named_by_a_rule, own_part
+from apps.explain.question import BadEvent, Question
+from apps.explain.rehearsal import rehearse
+from apps.workspaces import access
+from apps.workspaces.models import Member, Person, Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Asker:
+    member: Member
+    setup: Setup
+    about_everyone: bool
+
+    @classmethod
+    def enter(cls, person: Person, workspace: Workspace, *, only_themselves: bool = False) -> Self:
+        member = access.membership(person, workspace.slug)
+        return cls(member, current_setup(workspace.pk), member.is_admin and not only_themselves)
+
+    @property
+    def events(self) -> QuerySet[Event]:
+        """Those that the asker may know of."""
+        events = Event.objects.filter(workspace=self.member.workspace_id)
+        return events if self.about_everyone else events.filter(addressed_to(self.member))
+
+
+def explain(asker: Asker, question: Question) -> Answer:
+    """What would happen to the event if it arrived at the question's time, under today's settings."""
+    at = question.at or timezone.now()
+    if isinstance(question.about, UUID):
+        return _cut_for(asker, _of_a_past_event(asker, find(asker, question.about), at))
+    return _cut_for(asker, _of_a_made_up_event(asker, question.about, at, to_come=_is_to_come(question)))
+
+
+def what_happened(asker: Asker, event: Event) -> Answer:
+    """What was really decided and sent, as far as it concerns the asker."""
+    theirs = Q(recipient=asker.member.person_id) | Q(recipient=None)
+    lines, items = list(event.lines.filter(theirs).order_by("pk")), list(event.items.filter(theirs))
+    answer = Answer(event, asker.setup.facts.people, lines, items, event.decisions)
+    return own_part(answer, asker.member.person_id, asker.setup)
+
+
+def find(asker: Asker, uid: UUID) -> Event:
+    """A member who has an event's uid may also ask why a rule that names them kept quiet."""
+    event = Event.objects.filter(workspace=asker.member.workspace_id, uid=uid).first()
+    if event and (_is_known_to(asker, event) or named_by_a_rule(asker.member.person_id, event, asker.setup)):
+        return event
+    whose = "" if asker.about_everyone else ", or not have been meant for you"
+    raise NotFound(f"This workspace has no such event. It may have been pruned{whose}.", attr="uid")
+
+
+def _is_known_to(asker: Asker, event: Event) -> bool:
+    return asker.about_everyone or asker.events.filter(uid=event.uid).exists()
+
+
+def _is_to_come(question: Question) -> bool:
+    return question.at is None or question.at >= timezone.now()
+
+
+def _of_a_past_event(asker: Asker, past: Event, at: datetime) -> Answer:
+    try:
+        draft = _classified(_as_it_came(past), asker.setup, at)
+    except BadEvent as rejection:
+        raise Invalid(f"Today this event would be rejected. {rejection.problem.detail}", attr="uid") from None
+    draft.event.uid = past.uid
+    return _rehearsed(draft, asker.setup, memory.as_left_by(asker.events, draft.event, asker.setup))
+
+
+def _of_a_made_up_event(asker: Asker, incoming: Incoming, at: datetime, *, to_come: bool) -> Answer:
+    _check_addressee(asker, incoming)
+    setup, draft = asker.setup, _classified(incoming, asker.setup, at)
+    # It comes after every stored event, also after those of the very same moment.
+    draft.event.uid = MADE_UP
+    if asker.about_everyone and _has_come_before(incoming, setup):
+        return _duplicate(draft.event, setup)
+    if asker.about_everyone and to_come and not draft.event.private:
+        return _rehearsed(draft, setup, memory.as_it_stands(draft, setup))
+    # Whether a guess merges would tell what another's personal event is about.
+    readable = asker.events.filter(~Q(audience=Audience.PERSON) | Q(to=asker.member.person_id))
+    return _rehearsed(draft, setup, memory.as_left_by(readable, draft.event, setup))
+
+
+def _check_addressee(asker: Asker, incoming: Incoming) -> None:
+    """Intake's own answer would tell a member who else is one."""
+    if incoming.to and not asker.about_everyone:
+        person = asker.setup.facts.people.find(incoming.to)
+        if person is None or person.id != asker.member.person_id:
+            raise Forbidden("You can ask only about yourself. Give your own username.", attr="to")
+
+
+def _has_come_before(incoming: Incoming, setup: Setup) -> bool:
+    workspace_id = setup.facts.workspace_id
+    return identity_of(incoming, workspace_id) in known_identities([incoming], workspace_id)
+
+
+def _duplicate(event: Event, setup: Setup) -> Answer:
+    detail = "An event with this source and id has arrived before, so this one would change nothing."
+    decision = Decision(Policy.CATALOG, event.name, detail, Reason.DUPLICATE)
+    return Answer(event, setup.facts.people, decisions=[decision.stored()])
+
+
+def _as_it_came(past: Event) -> Incoming:
+    same = ("name", "source", "title", "body", "subject", "link", "data", "profile", "from_outbox")
+    fields = {name: getattr(past, name) for name in same} | {"time": past.time if past.dated else None}
+    return Incoming(**fields, level=Level(past.level), to=past.to.username if past.to else "")
+
+
+def _classified(incoming: Incoming, setup: Setup, at: datetime) -> Draft:
+    (entry,) = classify([incoming], {}, setup, at)
+    if not isinstance(entry, Draft):
+        raise BadEvent(entry.errors)
+    return entry
+
+
+def _rehearsed(draft: Draft, setup: Setup, remembered: memory.Memory) -> Answer:
+    rehearse(draft, setup, remembered)
+    event = draft.event
+    event.decisions += [one.stored() for one in bystanders(event, setup)]
+    return Answer(event, setup.facts.people, draft.lines, draft.items, event.decisions)
+
+
+def _cut_for(asker: Asker, answer: Answer) -> Answer:
+    person = asker.member.person
+    if not asker.about_everyone:
+        return own_part(answer, person.pk, asker.setup)
+    if access.is_operator(person):
+        return answer
+    lines = [line for line in answer.lines if line.policy != Policy.PRESET]
+    return replace(
+        answer, lines=lines, decisions=[one for one in answer.decisions if one["policy"] != Policy.PRESET]
+    )

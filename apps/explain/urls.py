@@ -1,0 +1,17 @@
+from django.urls import include, path
+
+from apps.explain.api import ExplainViewSet
+from apps.explain.backtest.api import BacktestViewSet
+from apps.explain.backtest.views import backtest
+from apps.explain.pages.views import why
+from apps.workspaces.api.base import WORKSPACE_PATH, router
+
+api = router()
+api.register("explain", ExplainViewSet, basename="explain")
+api.register("rules", BacktestViewSet, basename="backtest")
+
+urlpatterns = [
+    path(WORKSPACE_PATH, include(api.urls)),
+    path("why", why, name="why"),
+    path("backtest/<slug>", backtest, name="backtest"),
+]

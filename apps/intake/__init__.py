@@ -1,0 +1,1 @@
+"""Takes events in from senders, in whatever format they come."""

@@ -1,0 +1,1 @@
+from apps.intake.polling import pages  # noqa: F401

@@ -1,0 +1,1 @@
+"""The formats in which senders post events."""

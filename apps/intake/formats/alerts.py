@@ -1,0 +1,95 @@
+"""The webhooks of Alertmanager (version 4) and Grafana (version 1), which extends it."""
+
+import hashlib
+import json
+from typing import Any
+
+from apps.base.errors import Invalid
+from apps.events.incoming import Incoming, Rejected
+from apps.events.levels import Level, read_level
+from apps.intake import limits, values
+from apps.intake.fields import read_translated, rejected
+from apps.intake.times import read_time
+
+_SOURCE_BY_VERSION = {"4": "alertmanager", "1": "grafana"}
+_GRAFANA_DETAILS = ("values", "dashboardURL", "panelURL", "silenceURL")
+_ORIGINS = {
+    "id": "fingerprint",
+    "subject": "fingerprint",
+    "time": "startsAt",
+    "title": "annotations.summary",
+    "body": "annotations.description",
+}
+
+
+def read(document: object, source: str | None) -> list[Incoming | Rejected]:
+    if not isinstance(document, dict) or not isinstance(document.get("alerts"), list):
+        raise Invalid("Post an Alertmanager or Grafana webhook, which has an array of alerts.", attr="alerts")
+    sender = _sender(document)
+    events, faults = [], 0
+    for alert in document["alerts"]:
+        events.append(_read_alert(alert, source or sender))
+        faults += isinstance(events[-1], Rejected)
+        # Alerts have no limit, and an error is far longer than the `0,` that can cause it.
+        if faults > limits.REQUEST_EVENTS:
+            raise Invalid("Over 1,000 alerts are malformed. Send fewer to see why.", attr="alerts")
+    return events
+
+
+def _sender(document: dict[str, Any]) -> str:
+    version = str(document.get("version") or "4")
+    if version not in _SOURCE_BY_VERSION:
+        raise Invalid("Send version 4 of Alertmanager's webhook, or version 1 of Grafana's.", attr="version")
+    return "grafana" if "orgId" in document else _SOURCE_BY_VERSION[version]
+
+
+def _read_alert(alert: object, source: str) -> Incoming | Rejected:
+    if not isinstance(alert, dict):
+        return rejected("An alert is a JSON object with a status and labels.")
+    if alert.get("status") not in ("firing", "resolved"):
+        return rejected("Give the alert the status firing or resolved.", "status")
+    data = {part: alert.get(part) or {} for part in ("labels", "annotations")}
+    for part, value in data.items():
+        if not isinstance(value, dict):
+            return rejected("This must be a JSON object of names and values.", part)
+    data |= {detail: alert[detail] for detail in _GRAFANA_DETAILS if alert.get(detail)}
+    return read_translated(_as_event(alert, data), source, _ORIGINS)
+
+
+def _as_event(alert: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
+    labels, annotations = data["labels"], data["annotations"]
+    status, start, description = alert["status"], alert.get("startsAt"), annotations.get("description")
+    fingerprint = alert.get("fingerprint") or _fingerprint(labels)
+    level = read_level(labels.get("severity"))
+    return {
+        "name": f"alert.{status}",
+        # Without a start, this firing could not be told from the next one.
+        "id": f"{fingerprint}/{start}/{status}" if start else None,
+        "subject": fingerprint,
+        "title": annotations.get("summary") or labels.get("alertname"),
+        "body": description[: limits.BODY_LENGTH] if isinstance(description, str) else description,
+        "link": _usable_link(alert.get("generatorURL")),
+        "level": (Level.ATTENTION if level is None else level).label,
+        "time": _end(alert) or start,
+        "data": data,
+    }
+
+
+def _fingerprint(labels: dict[str, Any]) -> str:
+    """For senders that imitate the format and leave it out. As in Alertmanager, the labels decide it."""
+    return hashlib.sha256(json.dumps(labels, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _usable_link(url: object) -> str | None:
+    try:
+        return values.link(url)
+    except Invalid:
+        return None
+
+
+def _end(alert: dict[str, Any]) -> object:
+    """When a resolved alert ended, if it says. A firing alert's `endsAt` is only a forecast."""
+    try:
+        return alert["endsAt"] if alert["status"] == "resolved" and read_time(alert.get("endsAt")) else None
+    except Invalid:
+        return None

@@ -1,0 +1,1 @@
+from apps.silences import pages  # noqa: F401

@@ -1,0 +1,64 @@
+from datetime import datetime
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from apps.events.exact_text import doubt_about
+from apps.workspaces.models import Person, Workspace
+
+
+class State(models.TextChoices):
+    UPCOMING = "upcoming"
+    ACTIVE = "active"
+    ENDED = "ended"
+
+    def at(self, now: datetime) -> Q:
+        """Finds the silences that are in this state."""
+        if self is State.ACTIVE:
+            return Q(starts_at__lte=now, ends_at__gt=now)
+        return Q(starts_at__gt=now) if self is State.UPCOMING else Q(ends_at__lte=now)
+
+
+class Silence(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="silences")
+    # Each of these three that is empty matches every event.
+    source = models.CharField(max_length=512, blank=True)
+    name = models.CharField(max_length=200, blank=True)
+    conditions = models.JSONField(default=list)
+    # So that one started from an item covers that item's subject and no other.
+    subject = models.CharField(max_length=512, blank=True)
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField()
+    author = models.ForeignKey(Person, models.PROTECT, related_name="+")
+    comment = models.TextField(blank=True)
+
+    class Meta:
+        db_table = "dispatch_silence"
+
+    def __str__(self) -> str:
+        source = f" from {self.source}" if self.source else ""
+        subject = f" about {self.subject}" if self.subject else ""
+        return f"{self.name or ('Events' if self.conditions else 'Every event')}{source}{subject}"
+
+    @property
+    def state(self) -> State:
+        now = timezone.now()
+        return (
+            State.ENDED if self.ends_at <= now else State.ACTIVE if self.starts_at <= now else State.UPCOMING
+        )
+
+    @property
+    def matches_everything(self) -> bool:
+        """Nearly every name has a dot, so `*.**` is as wide as `**`."""
+        any_name = not self.name or ("**" in self.name and not self.name.strip("*."))
+        return any_name and not (self.source or self.subject or self.conditions)
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.state == State.ENDED:
+            return ["It has ended, so it covers nothing that arrives now."]
+        if self.matches_everything:
+            return ["It matches every event."]
+        doubts = doubt_about("source", self.source), doubt_about("subject", self.subject)
+        return [doubt for doubt in doubts if doubt]

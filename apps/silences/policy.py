@@ -1,0 +1,51 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import takewhile
+from typing import Self
+
+from apps.catalog.matrix import LOCKED_TYPES
+from apps.events.conditions import Condition, first_unmet
+from apps.events.globs import Glob
+from apps.events.models import Event
+from apps.silences.models import Silence, State
+
+
+@dataclass(frozen=True, slots=True)
+class SilenceFact:
+    row: Silence
+    name: Glob
+    conditions: tuple[Condition, ...]
+
+    @classmethod
+    def read(cls, row: Silence) -> Self:
+        return cls(row, Glob(row.name or "**"), tuple(map(Condition.read, row.conditions)))
+
+    def matches(self, event: Event) -> bool:
+        # Whether it took effect would tell an admin what a personal event holds.
+        if event.type in LOCKED_TYPES or (event.private and (self.conditions or self.row.subject)):
+            return False
+        if self.row.source not in ("", event.source) or self.row.subject not in ("", event.subject):
+            return False
+        return self.name.matches(event.name) and not first_unmet(self.conditions, event.data)
+
+
+@dataclass(frozen=True, slots=True)
+class Silences:
+    # Those that end last come first, so that the past ones cost nothing.
+    by_end: Sequence[SilenceFact]
+
+    def covering(self, event: Event, now: datetime) -> Silence | None:
+        lasting = takewhile(lambda one: one.row.ends_at > now, self.by_end)
+        return next((one.row for one in lasting if one.row.starts_at <= now and one.matches(event)), None)
+
+
+def load_silences(workspace_id: int) -> Silences:
+    rows = Silence.objects.filter(workspace=workspace_id).select_related("author").order_by("-ends_at")
+    return Silences([SilenceFact.read(row) for row in rows])
+
+
+def running_silence(event: Event, now: datetime) -> Silence | None:
+    """The silence that would cover this event if it came again now."""
+    rows = Silence.objects.filter(State.ACTIVE.at(now), workspace=event.workspace_id).order_by("-ends_at")
+    return Silences([SilenceFact.read(row) for row in rows.select_related("author")]).covering(event, now)

@@ -1,0 +1,59 @@
+"""The shape of a silence: its parts, their bounds and their defaults."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+from rest_framework import serializers
+
+from apps.base.api.serializers import IdentityField, MomentField, SettingsSerializer
+from apps.base.api.shapes import Several
+from apps.events.shape import MOST_CONDITIONS, ConditionSerializer
+
+PARTS = ("source", "name", "subject", "conditions", "starts_at", "ends_at", "comment")
+LONGEST_NAME, LONGEST_COMMENT = 200, 1000
+# Every process keeps every silence in memory.
+LONGEST_CONDITIONS = 20_000
+# A time in these years can be shown in any zone.
+_YEARS = range(1970, 9999)
+
+
+class Bound(MomentField):
+    def to_internal_value(self, value: Any) -> datetime:
+        moment = super().to_internal_value(value)
+        if moment.year not in _YEARS:
+            raise serializers.ValidationError(f"Give a time in the years {_YEARS[0]} to {_YEARS[-1]}.")
+        return moment
+
+
+class SilenceSerializer(SettingsSerializer):
+    id = serializers.CharField(read_only=True)
+    source = IdentityField(allow_blank=True, allow_null=True, default="")  # type: ignore[assignment]
+    name = serializers.CharField(
+        max_length=LONGEST_NAME, allow_blank=True, allow_null=True, default="", help_text="A glob."
+    )
+    subject = IdentityField(allow_blank=True, allow_null=True, default="")
+    conditions = Several(ConditionSerializer(), MOST_CONDITIONS, default=list)
+    starts_at = Bound(allow_null=True, default=None, help_text="Left out, it is now.")
+    ends_at = Bound()
+    comment = serializers.CharField(max_length=LONGEST_COMMENT, allow_blank=True, allow_null=True, default="")
+    author = serializers.CharField(source="author.username", read_only=True)
+    state = serializers.CharField(read_only=True, help_text="`upcoming`, `active` or `ended`.")
+    warnings = serializers.ListField(child=serializers.CharField(), read_only=True)
+
+    def validate_name(self, name: str | None) -> str | None:
+        if name and len(name.split()) > 1:
+            raise serializers.ValidationError("An event's name has no spaces. Give one glob, like alert.*.")
+        return name
+
+    def validate_conditions(self, conditions: list[Any]) -> list[Any]:
+        if len(json.dumps(conditions, ensure_ascii=False)) > LONGEST_CONDITIONS:
+            raise serializers.ValidationError(f"Keep the conditions to {LONGEST_CONDITIONS:,} characters.")
+        return conditions
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        attrs["starts_at"] = attrs["starts_at"] or timezone.now()
+        if attrs["ends_at"] <= attrs["starts_at"]:
+            raise serializers.ValidationError({"ends_at": "Choose an end that is after the start."})
+        return {part: "" if value is None else value for part, value in attrs.items()}

@@ -1,0 +1,27 @@
+"""Lets an item offer a silence, though the inbox may not import this app."""
+
+from typing import Any
+
+from django import template
+from django.utils import timezone
+
+from apps.inbox.models import Item
+from apps.silences.pages import SPANS
+from apps.silences.policy import running_silence
+from apps.silences.services import can_start_from
+from apps.workspaces.web.settings_page import settings_url
+
+register = template.Library()
+
+
+@register.inclusion_tag("silences/silence_menu.html")
+def silence_menu(item: Item) -> dict[str, Any]:
+    """For admins."""
+    if not can_start_from(item.event):
+        return {}
+    return {
+        "item": item,
+        "url": settings_url(item.workspace.slug, "silences"),
+        "spans": SPANS,
+        "running": running_silence(item.event, timezone.now()),
+    }

@@ -1,0 +1,15 @@
+from django.apps import AppConfig
+
+from apps.base.wake import woken
+from apps.worker.waking import waker
+
+
+class WorkerConfig(AppConfig):
+    name = "apps.worker"
+
+    def ready(self) -> None:
+        from apps.delivery.replay.survey import check_with
+        from apps.worker.destinations.replays import ReplayCheck
+
+        woken.connect(waker.wake)
+        check_with(ReplayCheck)

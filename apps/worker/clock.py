@@ -1,0 +1,128 @@
+"""Bringing back what was put off while the clock was ahead, so that setting it right stalls nothing.
+
+Each kind of waiting row shows by itself that this happened: it was written in the future, or is due later
+than its longest wait allows. So it does not matter whose clock was wrong, for how long, or what restarted.
+Periodic jobs and marks do the same when they are read. While the clock is right, all of this only reads.
+"""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+from axes.models import AccessAttempt
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from apps.base.clock import ahead_of
+from apps.connectors.models import Poll
+from apps.delivery import account_mail, lanes
+from apps.delivery.courier import queue
+from apps.delivery.courier.results import CHANNEL_WAITS, JITTER
+from apps.delivery.courier.work import Terms
+from apps.delivery.models import Lane, Line, Outcome
+from apps.delivery.models.line import automation_lane, end_of_lane
+from apps.events.planning import Policy
+from apps.intake.polling.report import LONGEST_WAIT
+from apps.routing.models import Automation, Run
+from apps.rules import waiting
+from apps.rules.models import Escalation, Rule
+from apps.workspaces.models import AccountMail
+
+_AT_ONCE = 500
+
+
+def follow_clock() -> None:
+    for mend in _MENDS:
+        mend(timezone.now())
+
+
+def _lanes(now: datetime) -> None:
+    """A failure writes its lane's row, so that also tells which retries were planned by the wrong clock."""
+    ahead = Lane.objects.filter(written_at__gt=ahead_of(now)).values_list("key", flat=True)
+    while keys := list(ahead[:_AT_ONCE]):
+        with lanes.changing(keys, now) as rows:
+            for lane in rows:
+                lane.paused_until = lane.next_turn_at = None
+                lane.written_at = now
+                for name in ("failing_since", "failing_until", "recovered_at", "hastened_to", "revived_at"):
+                    setattr(lane, name, (time := getattr(lane, name)) and min(time, now))
+            lanes.hasten_retries(keys, now)
+
+
+def _lines_in_lanes(now: datetime) -> None:
+    """An untried line is always due at once. A lease starts anew, in case its worker is alive."""
+    later = Line.objects.filter(outcome=Outcome.SENDING, due_at__gt=ahead_of(now))
+    _set(later.filter(token=None, attempts=F("attempts_before_replay")), due_at=now)
+    _set(later.filter(claimed_at__gt=ahead_of(now)), claimed_at=now, due_at=now + queue.lease_of(Terms()))
+
+
+def _held_lines(now: datetime) -> None:
+    """A rule works out its window again. Quiet hours are checked again when their lines fall due."""
+    held = Line.objects.filter(outcome=Outcome.HELD, due_at__gt=ahead_of(now), created_at__gt=ahead_of(now))
+    by_window = Q(policy=Policy.RULE, reason="")
+    if held.exists():
+        with transaction.atomic():
+            for rule in Rule.objects.filter(pk__in=held.filter(by_window).values("policy_id")).order_by("pk"):
+                waiting.follow_change(rule, now)
+            held.filter(by_window).update(created_at=now)
+            held.update(created_at=now, due_at=now)
+
+
+def _automations(now: datetime) -> None:
+    later = Line.objects.filter(outcome=Outcome.BATCHING, due_at__gt=ahead_of(now))
+    ids = [end_of_lane(lane)[1] for lane in later.values_list("lane", flat=True).distinct()]
+    for pk, seconds in Automation.objects.filter(pk__in=ids).values_list("pk", "batch_seconds"):
+        _wait_at_most(later.filter(lane=automation_lane(pk)), timedelta(seconds=seconds), now)
+    # Naming the automations lets the database read the end of each one's index, and not all its runs.
+    runs = Run.objects.filter(automation__in=Automation.objects.all())
+    _set(runs.filter(started_at__gt=ahead_of(now)), started_at=now)
+
+
+def _escalations(now: datetime) -> None:
+    """The first wave must lie in the future too, since the rule's time-out may simply have been shortened."""
+    released_ahead = Exists(Line.objects.filter(event=OuterRef("event"), settled_at__gt=ahead_of(now)))
+    later = Escalation.objects.filter(
+        Q(event__created_at__gt=ahead_of(now)) | released_ahead, running=True, due_at__gt=ahead_of(now)
+    )
+    for pk, escalation in Rule.objects.filter(pk__in=later.values("rule")).values_list("pk", "escalation"):
+        timeout = timedelta(seconds=(escalation or {}).get("timeout_seconds", 0))
+        _wait_at_most(later.filter(rule=pk), timeout, now)
+
+
+def _polls(now: datetime) -> None:
+    _set(Poll.objects.filter(due_at__gt=ahead_of(now) + timedelta(seconds=LONGEST_WAIT)), due_at=now)
+
+
+def _account_mail(now: datetime) -> None:
+    later = AccountMail.objects.filter(due_at__gt=ahead_of(now) + account_mail.LEASE)
+    for attempts in set(later.values_list("attempts", flat=True)):
+        wait = timedelta(seconds=max(CHANNEL_WAITS[:attempts], default=0) * (1 + JITTER))
+        _set(later.filter(attempts=attempts, due_at__gt=ahead_of(now) + wait), due_at=now)
+
+
+def _sign_ins(now: datetime) -> None:
+    """A lock-out lasts from the latest failed attempt."""
+    _set(AccessAttempt.objects.filter(attempt_time__gt=ahead_of(now)), attempt_time=now)
+
+
+def _wait_at_most(rows: QuerySet[Any], wait: timedelta, now: datetime) -> None:
+    _set(rows.filter(due_at__gt=ahead_of(now) + wait), due_at=now + wait)
+
+
+def _set(rows: QuerySet[Any], **values: datetime) -> None:
+    # Looking first keeps an idle sweep from taking SQLite's write lock.
+    if rows.exists():
+        rows.update(**values)
+
+
+_MENDS: tuple[Callable[[datetime], None], ...] = (
+    _lanes,
+    _lines_in_lanes,
+    _held_lines,
+    _automations,
+    _escalations,
+    _polls,
+    _account_mail,
+    _sign_ins,
+)

@@ -1,0 +1,34 @@
+"""What the courier is handed: the destination behind each lane. Each kind of destination has a file."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+
+from apps.delivery.courier.courier import Courier
+from apps.delivery.courier.work import Destination
+from apps.delivery.models.line import end_of_lane
+from apps.worker.destinations import automations, channels, devices, tools
+
+# By the kind of lane: given ids, the destination of each.
+_FINDERS: dict[str, Callable[[list[int]], Iterable[Destination]]] = {
+    "channel": channels.find,
+    "device": devices.find,
+    "connector": tools.find,
+    "automation": automations.find,
+}
+
+
+def courier() -> Courier:
+    """The process's one courier."""
+    return _courier
+
+
+def find_destinations(lanes: Collection[str]) -> dict[str, Destination]:
+    """They are read afresh for every round, so a change of settings holds for lines that wait."""
+    ids = defaultdict(list)
+    for kind, number in map(end_of_lane, lanes):
+        ids[kind].append(number)
+    found = {one.lane: one for kind in ids for one in _FINDERS[kind](ids[kind])}
+    return {lane: found[lane] for lane in lanes}
+
+
+_courier = Courier(find_destinations)

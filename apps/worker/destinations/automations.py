@@ -1,0 +1,85 @@
+"""An automation's lane. Each line in it carries one run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from apps.delivery import troubles
+from apps.delivery.bundles import riders_of
+from apps.delivery.courier.results import TOOL_WAITS
+from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip
+from apps.delivery.models import Channel, Line
+from apps.delivery.models.line import automation_lane, channel_lane
+from apps.dispatch.setup import Setup, current_setup
+from apps.events.models import Event
+from apps.events.reasons import Reason
+from apps.routing import rights, stops
+from apps.routing.models import Automation
+from apps.routing.runs import item_of
+from apps.worker.destinations.channels import why_closed
+from apps.worker.destinations.dead_end import DeadEnd
+from apps.worker.destinations.messages import events_of, message_of, send_on
+from apps.worker.destinations.routes import author_of, rendered, stop
+from apps.worker.destinations.tools import TOOL_TERMS, Caller
+
+# A run can be megabytes, and each starts an agent.
+MOST_RUNS_AT_ONCE = 4
+
+
+def find(ids: list[int]) -> Iterator[Destination]:
+    automations = Automation.objects.select_related("channel").in_bulk(ids)
+    for pk in ids:
+        automation = automations.get(pk)
+        yield Runner(automation) if automation else DeadEnd(automation_lane(pk), Reason.AUTOMATION_GONE)
+
+
+class Runner:
+    def __init__(self, automation: Automation) -> None:
+        self._automation = automation
+        self._channel: Channel | None = None if automation.tool else automation.channel
+        self.lane = automation_lane(automation.pk)
+        self.terms = replace(TOOL_TERMS, most_at_once=MOST_RUNS_AT_ONCE)
+        if channel := self._channel:
+            self.terms = replace(
+                self.terms,
+                timeout_seconds=channel.timeout_seconds,
+                rate_per_second=channel.rate_per_second,
+                runner_lane=channel_lane(channel.pk),
+            )
+
+    def prepare(self, claims: Sequence[Claim]) -> list[Send | Skip]:
+        setup = current_setup(self._automation.workspace_id)
+        events, riders = events_of(claims), riders_of(claims)
+        steps = [self._run(claim, events[claim.event_id], riders[claim.line_id], setup) for claim in claims]
+        for step in steps:
+            if isinstance(step, Skip):
+                stops.announce_missing_runner(self._automation, step.reason)
+        return steps
+
+    def report(self, undelivered: Sequence[Result]) -> None:
+        if self._channel:
+            troubles.turn_off_if_gone(self._channel, undelivered)
+        troubles.report_routes([result.claim.line_id for result in undelivered])
+        for result in undelivered:
+            stops.announce_failed_run(self._automation, result.claim.params["run"], result.outcome)
+
+    def _run(self, claim: Claim, first: Event, riders: Sequence[Line], setup: Setup) -> Send | Skip:
+        if reason := self._barred(claim, setup):
+            return stop(claim, reason, riders)
+        automation, run_id = self._automation, claim.params["run"]
+        # Two routes may have sent the same event.
+        events = {event.uid: event for event in (first, *(rider.event for rider in riders))}
+        items = [item_of(event) for event in events.values()]
+        run = {"automation": str(automation.pk), "run": str(run_id), "items": items}
+        # Not the line's own id: in a later run the same line may carry other items.
+        message = replace(message_of(claim, first), delivery_id=f"run_{first.uid.hex}_{run_id}", payload=run)
+        if self._channel:
+            return send_on(self._channel, claim, message, TOOL_WAITS)
+        arguments = rendered(automation.input, message) | run
+        return Caller(setup).call(claim, automation.tool, arguments, message.delivery_id)
+
+    def _barred(self, claim: Claim, setup: Setup) -> Reason | None:
+        automation = self._automation
+        reason = rights.automation_barred(author_of(claim, setup), automation)
+        if reason is Reason.AUTOMATION_OFF and automation.tripped_at:
+            reason = None  # This run was within the allowance that a later one passed.
+        return reason or (None if automation.tool else why_closed(self._channel))

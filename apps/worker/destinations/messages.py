@@ -1,0 +1,51 @@
+"""A claimed line as a message, and a message as a send."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from uuid import UUID
+
+from apps.base.bulk import load
+from apps.base.links import inbox_url
+from apps.delivery import senders
+from apps.delivery.answers import Answer, Refused
+from apps.delivery.courier.results import CHANNEL_WAITS
+from apps.delivery.courier.work import Claim, Send
+from apps.delivery.guard import Outbound
+from apps.delivery.message import Message
+from apps.delivery.models import Channel, Kind
+from apps.events.models import Event
+from apps.events.planning import Policy
+from apps.worker.destinations.alert_keys import with_alert_key
+
+WITHHELD = "The event is personal, so the answer is not kept."
+
+
+def events_of(claims: Sequence[Claim]) -> dict[UUID, Event]:
+    return load(Event, list({claim.event_id.hex for claim in claims}), without=("decisions",))
+
+
+def message_of(claim: Claim, event: Event, item_id: int | None = None) -> Message:
+    return Message(
+        # The event's uid keeps it unique among installations that share a receiver.
+        delivery_id=f"msg_{event.uid.hex}_{claim.line_id}",
+        event=event,
+        inbox_url=inbox_url(item_id or event.uid),
+        escalation=claim.escalation,
+        route=claim.address if claim.policy == Policy.PRESET else "",
+        reached=claim.reached,
+        follows=claim.params.get("follows", ""),
+    )
+
+
+def send_on(channel: Channel, claim: Claim, message: Message, waits: Sequence[float] = CHANNEL_WAITS) -> Send:
+    if channel.kind == Kind.APPRISE:
+        message = with_alert_key(message)
+    send = _send_privately if message.event.private else senders.send
+    return Send([claim], partial(send, channel, message), waits)
+
+
+async def _send_privately(channel: Channel, message: Message, outbound: Outbound) -> Answer:
+    """A receiver may quote the message in its answer, and admins read the ledger. A refusal is our own."""
+    answer = await senders.send(channel, message, outbound)
+    return answer if isinstance(answer, Refused) else replace(answer, detail=WITHHELD)

@@ -1,0 +1,67 @@
+"""Whom a personal line is for: the check that it may still go, and the links that are theirs alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from uuid import UUID
+
+from apps.base.links import absolute
+from apps.delivery.courier.work import Claim, Skip
+from apps.delivery.message import Message
+from apps.delivery.models import Channel, Kind
+from apps.dispatch.objections import objection
+from apps.dispatch.setup import current_setup
+from apps.events.models import Event
+from apps.events.planning import Policy
+from apps.events.reasons import Reason
+from apps.rules.acknowledging import acknowledge_url
+from apps.rules.unsubscribing.links import WaysOut
+from apps.worker.destinations.items import TheirItem, items_of
+from apps.worker.destinations.messages import message_of
+from apps.workspaces.directory import Recipient
+
+
+def check_readers(
+    channel: Channel, claims: Sequence[Claim], events: Mapping[UUID, Event]
+) -> list[Message | Skip]:
+    messages = map(Readers(channel, claims, events).message, claims)
+    return [
+        Skip(claim, one) if isinstance(one, Reason) else one
+        for claim, one in zip(claims, messages, strict=True)
+    ]
+
+
+class Readers:
+    """The readers of some lines of one personal channel."""
+
+    def __init__(self, channel: Channel, claims: Sequence[Claim], events: Mapping[UUID, Event]) -> None:
+        self._channel = channel.as_fact()
+        self._setup = current_setup(channel.workspace_id)
+        self._events = events
+        self._items = items_of(claims)
+        self._ways_out = WaysOut(claims, events, self._setup.rules) if channel.kind == Kind.EMAIL else None
+
+    def message(self, claim: Claim) -> Message | Reason:
+        """The line's message, or why it may no longer go."""
+        event = self._events[claim.event_id]
+        if reason := objection(claim, event, self._channel, self._setup):
+            return reason
+        person = self._setup.facts.people.get(claim.recipient_id)
+        message = self._to_member(claim, event, person) if person else self._to_outsider(claim, event)
+        return self._ways_out.add_to(message, claim, self._setup.facts.slug) if self._ways_out else message
+
+    def _to_member(self, claim: Claim, event: Event, person: Recipient) -> Message:
+        item = self._items.get((event.uid, person.id)) or self._items.get((event.uid, None), TheirItem())
+        by_email = self._channel.kind == Kind.EMAIL
+        asks = "follows" not in claim.params and (not by_email or claim.policy == Policy.RULE or item.by_rule)
+        message = message_of(claim, event, item.id)
+        # With in-app off there is no item to open, and the page that explains the event stands in for it.
+        why = absolute(f"/why?workspace={self._setup.facts.slug}&uid={event.uid}")
+        return replace(
+            message,
+            inbox_url=message.inbox_url if item.id else why,
+            recipient=person,
+            acknowledge_url=acknowledge_url(event.uid, person.id) if asks else "",
+        )
+
+    def _to_outsider(self, claim: Claim, event: Event) -> Message:
+        return replace(message_of(claim, event), inbox_url="", outsider=claim.address)

@@ -1,0 +1,85 @@
+"""Forgets what is past keeping, in transactions short enough that intake does not notice."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Count, Exists, OuterRef, QuerySet
+
+from apps.base.deadlocks import retry_on_deadlock
+from apps.delivery.models import WAITING, Line
+from apps.dispatch.batching import short_batches
+from apps.dispatch.models import Mark
+from apps.events.models import Event
+from apps.events.uids import first_uid_at
+from apps.inbox.models import Item
+from apps.routing.models import Run
+from apps.rules.models import Escalation
+from apps.silences.models import Silence
+from apps.workspaces import workspaces
+
+BATCH_SIZE = 200
+# SQLite's writers poll for the lock, so they get it only if it is left free for a while.
+PAUSE_SECONDS = 0.1
+
+
+def prune(now: datetime) -> None:
+    """Delete expired marks, old silences, and old events with their items and lines, unless work waits."""
+    kept_since = now - timedelta(days=settings.NOTIFYHUB_RETENTION_DAYS)
+    oldest_kept = first_uid_at(kept_since)
+    for uids in _batches(Event.objects.filter(uid__lt=oldest_kept)):
+        for some in _by_lines(uids):
+            _delete_settled(some, oldest_kept)
+    _delete(Run.objects.filter(started_at__lt=kept_since))
+    _delete(Mark.objects.filter(expires_at__lte=now))
+    _delete(Silence.objects.filter(ends_at__lt=kept_since))
+
+
+def erase_deleted_workspaces(now: datetime) -> None:
+    for workspace in workspaces.deleted():
+        # Events last, since each would take along an item and a line for every member.
+        for model in (Line, Item, Event):
+            _delete(model.objects.filter(workspace=workspace))
+        workspace.delete()
+
+
+def _delete(rows: QuerySet[Any]) -> None:
+    for keys in _batches(rows):
+        rows.filter(pk__in=keys).only("pk").delete()
+
+
+def _batches(rows: QuerySet[Any]) -> Iterator[list[Any]]:
+    keys = rest = rows.order_by("pk").values_list("pk", flat=True)
+    while batch := list(rest[:BATCH_SIZE]):
+        yield batch
+        rest = keys.filter(pk__gt=batch[-1])
+        if len(batch) == BATCH_SIZE:
+            time.sleep(PAUSE_SECONDS)
+
+
+def _by_lines(uids: list[UUID]) -> Iterator[list[UUID]]:
+    lines = Line.objects.filter(event__in=uids).values_list("event").annotate(number=Count("*"))
+    first, *others = short_batches(dict.fromkeys(uids, 0) | dict(lines))
+    yield first
+    for batch in others:
+        time.sleep(PAUSE_SECONDS)
+        yield batch
+
+
+@retry_on_deadlock
+@transaction.atomic
+def _delete_settled(uids: list[UUID], oldest_kept: UUID) -> None:
+    # Events come before their lines, as they do for a resolve.
+    list(Event.objects.filter(uid__in=uids).order_by("uid").select_for_update().values("uid"))
+    # Locked, so that a replay cannot set a line waiting between this look and the deletion.
+    lines = Line.objects.filter(event__in=uids).order_by("pk").select_for_update()
+    waiting = {uid for uid, outcome in lines.values_list("event", "outcome") if outcome in WAITING}
+    waiting |= set(Escalation.objects.filter(event__in=uids).values_list("event", flat=True))
+    # A rider can be replayed only with its carrier.
+    kept_riders = Line.objects.filter(carrier_id=OuterRef("pk"), event__gte=oldest_kept)
+    waiting |= set(Line.objects.filter(Exists(kept_riders), event__in=uids).values_list("event", flat=True))
+    Event.objects.filter(uid__in=set(uids) - waiting).only("uid").delete()

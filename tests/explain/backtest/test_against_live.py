@@ -1,0 +1,216 @@
+"""A backtest's counts are those of a live run, read here from its decisions and its ledger."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from django.db import transaction
+from django.db.models import Min
+from django.utils import timezone
+from hypothesis import Phase, example, given, settings
+from hypothesis import strategies as st
+
+from apps.catalog.models import Entry
+from apps.delivery.models import Line
+from apps.dispatch.due.held import release_held
+from apps.dispatch.pipeline import caps
+from apps.events.models import Event
+from apps.explain.backtest import history
+from apps.explain.backtest.services import Backtest
+from apps.rules.models import Unsubscribed
+from apps.rules.services import create_rule
+from apps.silences.models import Silence
+from tests.support.calm import add_silence, keep_quiet
+from tests.support.delivery import add_hook
+from tests.support.events import post
+from tests.support.people import add_member
+from tests.support.routes import add_route, to_channel
+
+# A Tuesday, half an hour before the windows open.
+START = datetime(2027, 1, 12, 9, 30, tzinfo=UTC)
+COUNTS = ("matched", "fired", "cooled_down", "skipped", "held", "notified", "capped")
+SAM, KIM, UNSUBSCRIBED = (f"{name}@outside.example" for name in ("sam", "kim", "lee"))
+
+windows = st.fixed_dictionaries(
+    {
+        "start": st.just("10:00"),
+        "end": st.sampled_from(["10:20", "18:00"]),
+        "outside": st.sampled_from(["hold", "hold", "skip"]),
+    }
+)
+recipients = st.fixed_dictionaries(
+    {
+        "roles": st.sampled_from([["owner"], ["member"], ["owner", "member"]]),
+        "from_event": st.sampled_from([[], ["driver"]]),
+        "outsiders": st.booleans(),
+    }
+)
+rules = st.fixed_dictionaries(
+    {
+        "conditions": st.sampled_from([[], [{"field": "depot", "values": [1, "2"]}]]),
+        "recipients": recipients,
+        "channels": st.sampled_from([["email"], [], ["email", "push"]]),
+        "cooldown_seconds": st.sampled_from([0, 300, 3600]),
+        "window": st.none() | windows,
+    }
+)
+steps = st.tuples(
+    st.sampled_from([0, 0, 1, 5, 12, 30, 1440]),
+    st.sampled_from(["van.broke"] * 4 + ["van.mended"]),
+    st.sampled_from(["a", "b", "c", ""]),
+    # The third depot's events are urgent.
+    st.sampled_from([1, 2, 3]),
+    st.lists(st.sampled_from(["mara", "nobody", SAM, KIM, UNSUBSCRIBED]), max_size=2),
+)
+worlds = st.fixed_dictionaries(
+    {
+        "audience": st.sampled_from(["rules", "admins", "shared", "members"]),
+        "merge_minutes": st.sampled_from([0, 3]),
+        "quiet": st.booleans(),
+        "silence": st.none() | st.tuples(st.sampled_from([0, 10, 28]), st.sampled_from(["", "a"])),
+    }
+)
+STORM = [(0, "van.broke", subject, 1, "mara") for subject in "abcabcab"]
+MENDED = [(1, "van.mended", "a", 1, "mara")]
+PLAIN = {"recipients": {"roles": ["owner", "member"]}, "channels": ["email"]}
+DRIVERS = {"recipients": {"from_event": ["driver"], "outsiders": True}, "channels": ["email"]}
+DRIVES = [
+    (0, "van.broke", "a", 1, named) for named in (SAM, KIM, UNSUBSCRIBED, [KIM, SAM], [SAM, "mara"]) * 2
+]
+MORNINGS = {"start": "10:00", "end": "12:00"}
+ADMINS = {"audience": "admins", "merge_minutes": 0, "silence": None, "quiet": False}
+
+
+@pytest.fixture(autouse=True)
+def small(monkeypatch):
+    """So that a few events reach the cap, and fill several pages."""
+    monkeypatch.setattr(caps, "CAP", 3)
+    monkeypatch.setattr(history, "PAGE_SIZE", 4)
+
+
+# Shrinking a story takes minutes.
+@settings(max_examples=30, phases=[Phase.explicit, Phase.generate])
+@given(rule=rules, world=worlds, story=st.lists(steps, min_size=8, max_size=16))
+@example(rule=PLAIN, world=ADMINS, story=STORM)
+@example(rule=PLAIN, world=ADMINS, story=STORM[:2] + MENDED + STORM[:4])
+@example(rule={**PLAIN, "cooldown_seconds": 3600}, world=ADMINS, story=STORM[:1] + MENDED + STORM[:4])
+@example(rule={**PLAIN, "window": MORNINGS}, world=ADMINS, story=STORM + MENDED)
+@example(rule=PLAIN, world={**ADMINS, "merge_minutes": 3}, story=STORM)
+@example(rule={**PLAIN, "window": MORNINGS}, world={**ADMINS, "silence": (28, "a")}, story=STORM)
+@example(rule=DRIVERS, world=ADMINS, story=DRIVES)
+@example(rule={**DRIVERS, "cooldown_seconds": 300}, world=ADMINS, story=DRIVES[2:])
+@example(
+    rule={**PLAIN, "window": MORNINGS, "cooldown_seconds": 3600},
+    world={**ADMINS, "audience": "rules", "silence": (28, "a")},
+    story=[STORM[0], (40, *STORM[0][1:])],
+)
+@example(rule=DRIVERS, world=ADMINS, story=DRIVES + [(0, "van.broke", "a", 3, SAM)] * 5)
+@example(rule=PLAIN, world={**ADMINS, "audience": "rules", "quiet": True}, story=[(6, *STORM[0][1:])] * 10)
+@example(rule={**DRIVERS, "window": MORNINGS}, world=ADMINS, story=DRIVES)
+def test_a_backtest_counts_what_a_live_run_did(workspace, admin, member, clock, rule, world, story):
+    definition = {"name": "Vans", "event": "van.broke", **rule}
+    with transaction.atomic():
+        clock.move_to(START, tick=False)
+        set_up(workspace, admin, **world)
+        create_rule(admin, workspace, definition)
+        live_through(story, workspace, clock)
+
+        report = Backtest(admin, workspace, definition, 30).report()
+
+        per_day, notified, capped = what_happened()
+        assert {day: only(counts) for day, counts in report.per_day.items() if only(counts)} == per_day
+        assert only(report.totals) == sum(per_day.values(), Counter())
+        assert of_each(report, "notified") == notified
+        assert of_each(report, "capped") == capped
+        transaction.set_rollback(True)
+
+
+def set_up(workspace, admin, audience, merge_minutes, silence, quiet):
+    if quiet:
+        keep_quiet(workspace, admin, start="09:35", end="10:05")
+    add_member(workspace, "noor", email="")
+    Unsubscribed.objects.create(workspace=workspace, address=UNSUBSCRIBED)
+    add_route(
+        admin, workspace, to_channel(add_hook(workspace, "https://example.com")), name="van.*", level="info"
+    )
+    common = {"workspace": workspace, "label": "Van", "type": "fleet"}
+    Entry.objects.create(**common, name="van.broke", audience=audience, merge_minutes=merge_minutes)
+    Entry.objects.create(**common, name="van.mended", audience="rules", resolves="van.broke")
+    if silence:
+        starts = START + timedelta(minutes=silence[0])
+        add_silence(
+            workspace, admin, starts_at=starts, ends_at=starts + timedelta(minutes=8), subject=silence[1]
+        )
+
+
+def live_through(story, workspace, clock):
+    for minutes, name, subject, depot, driver in story:
+        wait(timedelta(minutes=minutes, seconds=1), clock)
+        post(
+            workspace,
+            name,
+            subject=subject,
+            level="urgent" if depot == 3 else None,
+            data={"depot": depot, "driver": driver},
+        )
+    wait(timedelta(hours=1), clock)
+
+
+def wait(span, clock):
+    """Release what is held at the moment it falls due, as a worker would."""
+    until = timezone.now() + span
+    while due := Line.objects.filter(outcome="held", reason="", due_at__lte=until).aggregate(
+        at=Min("due_at")
+    )["at"]:
+        clock.move_to(due, tick=False)
+        release_held()
+    clock.move_to(until, tick=False)
+
+
+def what_happened():
+    per_day, notified, capped = defaultdict(Counter), Counter(), Counter()
+    for event in Event.objects.filter(name="van.broke", merged_into=None):
+        lines = list(event.lines.filter(policy="rule").select_related("recipient"))
+        stopped = people_of(one for one in lines if "hourly_cap" in (one.reason, waited_for(one)))
+        going = [one for one in lines if one.outcome in ("delivered", "sending") and loud(one, event)]
+        told = people_of(going + [one for one in lines if waited_for(one)]) - stopped
+        per_day[event.created_at.date()] += Counter(
+            verdict_on(event), notified=len(told), capped=len(stopped)
+        )
+        notified.update(told)
+        capped.update(stopped)
+    return {day: counts for day, counts in per_day.items() if counts}, notified, capped
+
+
+def verdict_on(event):
+    said = next(one for one in event.decisions if one["policy"] == "rule")
+    if said["reason"] is None:
+        return ["matched", "fired", *["held"] * ("waits" in said["detail"])]
+    stopped = {
+        "cooldown": ["matched", "cooled_down"],
+        "outside_window": ["matched", "skipped"],
+        "condition": [],
+    }
+    return stopped[said["reason"]]
+
+
+def waited_for(line):
+    return (line.params or {}).get("summary")
+
+
+def loud(line, event):
+    at = line.settled_at or line.due_at
+    silences = Silence.objects.filter(starts_at__lte=at, ends_at__gt=at, subject__in=["", event.subject])
+    return not (event.silenced or silences.exists())
+
+
+def people_of(lines):
+    return {line.recipient.username if line.recipient else line.address for line in lines}
+
+
+def only(counts):
+    return +Counter({name: counts[name] for name in COUNTS})
+
+
+def of_each(report, name):
+    return +Counter({share.person: share.counts[name] for share in report.per_person})

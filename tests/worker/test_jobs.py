@@ -1,0 +1,95 @@
+import queue
+import threading
+from datetime import timedelta
+
+import pytest
+from django.contrib.sessions.models import Session
+from django.utils import timezone
+
+from apps.base.installation import name_on_redis
+from apps.base.trouble import Trouble
+from apps.base.wake import Work
+from apps.worker import upkeep
+from apps.worker.jobs import DRAINS, PERIODIC
+from apps.worker.periodic import LONGEST_LEASE, Periodic, lease_due, run_leased
+from apps.worker.waking import Waker
+from apps.workspaces.models import Notice
+from tests.support.receivers import free_port
+
+NOW = timezone.now()
+DAILY = Periodic("daily", lambda now: None, every=timedelta(days=1))
+
+
+def test_every_kind_of_work_has_a_drain():
+    assert set(DRAINS) == set(Work)
+
+
+def test_a_job_is_leased_once_and_comes_round_after_its_period(db):
+    assert [lease_due([DAILY], NOW), lease_due([DAILY], NOW)] == [[DAILY], []]
+    run_leased(DAILY, NOW)
+    assert lease_due([DAILY], NOW + timedelta(hours=23)) == []
+    assert lease_due([DAILY], NOW + DAILY.every) == [DAILY]
+
+
+def test_a_job_whose_worker_stalls_is_taken_over_and_the_late_finish_is_ignored(db):
+    lease_due([DAILY], NOW)
+    assert lease_due([DAILY], NOW + LONGEST_LEASE) == [DAILY]
+    run_leased(DAILY, NOW)
+    assert lease_due([DAILY], NOW + 2 * LONGEST_LEASE) == [DAILY]
+
+
+def test_a_healthy_installation_s_jobs_announce_nothing(db):
+    for job in PERIODIC:
+        job.function(NOW)
+    assert not Notice.objects.exists()
+
+
+def test_a_broker_that_is_down_is_announced_and_leaves_the_server_ready(db, settings, client):
+    settings.REDIS_URL = f"redis://127.0.0.1:{free_port()}/0"
+    upkeep.announce_degradation(NOW)
+    notice = Notice.objects.get()
+    assert (notice.workspace.slug, notice.name) == ("global", "system.service_degraded")
+    ready = client.get("/readyz")
+    assert (ready.status_code, ready.json()["broker"]) == (200, "down")
+
+
+@pytest.mark.parametrize(("minutes", "notices"), [(5, 0), (6, 1)])
+def test_work_more_than_five_minutes_late_is_announced(db, monkeypatch, minutes, notices):
+    monkeypatch.setattr(upkeep, "oldest_due_at", lambda now: now - timedelta(minutes=minutes))
+    upkeep.announce_degradation(NOW)
+    assert Notice.objects.filter(fields__subject="backlog").count() == notices
+
+
+def test_only_expired_sign_ins_are_pruned(db):
+    for name, days in (("expired", -1), ("current", 1)):
+        Session.objects.create(session_key=name, expire_date=NOW + timedelta(days=days))
+    upkeep.prune_sessions(NOW)
+    assert Session.objects.get().session_key == "current"
+
+
+def test_wake_ups_do_not_wait_for_a_slow_broker_and_go_as_one():
+    sent, answers = queue.Queue(), threading.Event()
+    waker = Waker(lambda work: (sent.put(work), answers.wait(10)))
+    waker.worker_is_here = True
+    waker.wake(Work.NOTICES)
+    assert sent.get(timeout=10) == Work.NOTICES
+    for _ in range(100):
+        waker.wake(Work.DELIVER)
+    answers.set()
+    assert sent.get(timeout=10) == Work.DELIVER
+    with pytest.raises(queue.Empty):
+        sent.get(timeout=0.1)
+
+
+def test_each_database_has_its_own_queue(settings, monkeypatch):
+    ours = name_on_redis()
+    monkeypatch.setitem(settings.DATABASES["default"], "NAME", "another")
+    assert name_on_redis() != ours
+
+
+def test_a_failure_that_repeats_is_logged_once(caplog):
+    trouble = Trouble("Sweeping")
+    for _ in range(3):
+        with trouble:
+            raise ConnectionError
+    assert caplog.messages == ["Sweeping failed, and will be tried again."]
