@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -11,8 +10,8 @@ from yarl import URL
 
 from apps.base.documents import UNSTORABLE
 from apps.base.errors import Invalid
-from apps.delivery.models import Channel, Kind
-from apps.delivery.senders import sender_of
+from apps.delivery.kinds import Setting, kind_named
+from apps.delivery.models import Channel
 from apps.delivery.senders.letter import in_ascii
 
 MAX_NAME_LENGTH = 512
@@ -33,21 +32,25 @@ def clean(fields: Mapping[str, Any], kind: str = "") -> dict[str, Any]:
     """Each field as it is stored."""
     if unknown := sorted(fields.keys() - _CLEANERS.keys()):
         raise Invalid(f"There is no such field. Use {', '.join(_CLEANERS)}.", attr=unknown[0])
-    sender = sender_of(kind) if kind in Kind.values else None
-    cleaners = _CLEANERS
-    if sender and sender.check_url:
-        cleaners = cleaners | {"url": partial(_url, check=sender.check_url)}
-    return {name: cleaners[name](value) for name, value in fields.items()}
+    return {name: _clean(name, value, kind_named(kind).settings.get(name)) for name, value in fields.items()}
+
+
+def _clean(name: str, value: Any, setting: Setting | None) -> Any:
+    value = _CLEANERS[name](value)
+    if value and name == "url" and (setting is None or setting.web_address):
+        _check_web_address(value)
+    if value and setting and setting.check:
+        setting.check(value)
+    return value
 
 
 def check_fit(channel: Channel) -> None:
     """Refuse a channel that lacks what its kind needs, or has what its kind would ignore."""
-    sender = sender_of(channel.kind)
-    required, optional = (sender.required, sender.optional) if sender else ((), ())
+    settings = channel.traits.settings
     for name in ("url", "headers", "addresses"):
-        if name in required and not getattr(channel, name):
+        if name in settings and settings[name].required and not getattr(channel, name):
             raise Invalid(f"A channel of the kind {channel.kind} needs {name}.", attr=name, code="required")
-        if name not in required + optional and getattr(channel, name):
+        if name not in settings and getattr(channel, name):
             raise Invalid(f"A channel of the kind {channel.kind} has no {name}. Leave it out.", attr=name)
     check_one_login(channel.url, channel.headers)
 
@@ -68,12 +71,10 @@ def _check_web_address(url: str) -> None:
         raise Invalid("Give a whole URL that starts with https:// or http://, without spaces.", attr="url")
 
 
-def _url(url: str, check: Callable[[str], object] = _check_web_address) -> str:
+def _url(url: str) -> str:
     url = url.strip()
     if len(url) > MAX_SECRET_LENGTH:
         raise Invalid(f"A URL has at most {MAX_SECRET_LENGTH} characters.", attr="url")
-    if url:
-        check(url)
     return url
 
 

@@ -1,6 +1,6 @@
 """Making, changing, deleting and testing channels."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -15,18 +15,16 @@ from apps.delivery import endings, ledger
 from apps.delivery.answers import Answer, Delivered
 from apps.delivery.channel_fields import check_fit, clean
 from apps.delivery.courier import followers, resolves
+from apps.delivery.kinds import kind_named, team_kinds
 from apps.delivery.mending import mended
-from apps.delivery.models import WAITING, Channel, Device, Kind, Line, Outcome, channel_lane
+from apps.delivery.models import WAITING, Channel, Device, Line, Outcome, channel_lane
 from apps.delivery.models.line import device_lane
-from apps.delivery.senders import sender_of
 from apps.delivery.trials import dummy_message, try_out
-from apps.events.planning import PERSONAL_CHANNELS, Policy
+from apps.events.planning import IN_APP, PUSH, Policy
 from apps.events.reasons import Reason
 from apps.workspaces import audit
 from apps.workspaces.access import Actor, is_operator, lock, require_admin
 from apps.workspaces.models import Person, Workspace
-
-TEAM_KINDS = [kind for kind in Kind.values if kind not in PERSONAL_CHANNELS]
 
 # A replaced secret goes on signing for this long, so that the receiver can switch without losing a request.
 SECRET_OVERLAP = timedelta(days=1)
@@ -57,13 +55,14 @@ def create_channel(actor: Actor, workspace: Workspace, **fields: Any) -> Channel
     kind = fields.get("kind", "").lower()
     require_may_set_up(actor, kind)
     fields = clean({"name": "", "kind": "", **fields}, kind)
-    sender = sender_of(fields["kind"]) if fields["kind"] in TEAM_KINDS else None
-    if sender is None:
-        raise Invalid(f"Choose one of {', '.join(TEAM_KINDS)}. The others are built in.", attr="kind")
-    secret = sender.new_secret() if sender.new_secret else ""
-    channel = Channel(
-        workspace=workspace, secret=secret, **{"rate_per_second": sender.default_rate, **fields}
-    )
+    if (traits := team_kinds().get(kind)) is None:
+        raise Invalid(f"Choose one of {', '.join(team_kinds())}. The others are built in.", attr="kind")
+    defaults = {
+        "timeout_seconds": traits.default_timeout_seconds,
+        "rate_per_second": traits.default_rate_per_second,
+    }
+    secret = traits.new_secret() if traits.new_secret else ""
+    channel = Channel(workspace=workspace, secret=secret, **defaults | fields)
     _save(channel)
     audit.record(actor, workspace, "channel.create", channel.name, _changes({}, _settings(channel)))
     return channel
@@ -105,7 +104,7 @@ def renew_secret(actor: Actor, channel: Channel) -> Channel:
     must not cut off the receiver, which still has the first.
     """
     require_admin(actor, channel.workspace)
-    if (new_secret := secret_maker(channel)) is None:
+    if (new_secret := channel.traits.new_secret) is None:
         raise Conflict(f"The channel {channel.name} signs nothing. Only webhooks have a secret.")
     _lock(channel)
     now = timezone.now()
@@ -119,12 +118,6 @@ def renew_secret(actor: Actor, channel: Channel) -> Channel:
     channel.save(update_fields=["secret", "former_secrets"])
     audit.record(actor, channel.workspace, "channel.renew_secret", channel.name)
     return channel
-
-
-def secret_maker(channel: Channel) -> Callable[[], str] | None:
-    """None if the channel's kind signs nothing."""
-    sender = sender_of(channel.kind)
-    return sender.new_secret if sender else None
 
 
 @transaction.atomic
@@ -142,7 +135,7 @@ def delete_channel(actor: Actor, channel: Channel) -> None:
 def test_channel(actor: Actor, channel: Channel, title: str = "", body: str = "") -> Answer:  # noqa: PT028
     """Send a dummy event like any other, even if the channel is off. A personal one goes to the actor."""
     require_admin(actor, channel.workspace)
-    if sender_of(channel.kind) is None:
+    if channel.traits.send is None:
         raise Conflict(f"The {channel.name} channel has no receiver to test. Publish an event instead.")
     answer = try_out(channel, dummy_message(actor, channel, title, body))
     if isinstance(answer, Delivered):
@@ -152,15 +145,14 @@ def test_channel(actor: Actor, channel: Channel, title: str = "", body: str = ""
 
 
 def may_set_up(actor: Actor, kind: str) -> bool:
-    sender = sender_of(kind) if kind in TEAM_KINDS else None
-    return sender is None or sender.guarded or is_operator(actor)
+    return kind_named(kind).guarded or is_operator(actor)
 
 
 def require_may_set_up(actor: Actor, kind: str) -> None:
     if not may_set_up(actor, kind):
         raise Forbidden(
-            f"Only operators may add, change or delete {Kind(kind).label} channels, which can reach any "
-            "address. Ask an owner or admin of Global."
+            f"Only operators may add, change or delete {kind_named(kind).label} channels, which can reach "
+            "any address. Ask an owner or admin of Global."
         )
 
 
@@ -183,12 +175,12 @@ def _check_change(channel: Channel, fields: Mapping[str, Any]) -> None:
     if channel.personal and fields.get("name", channel.name) != channel.name:
         raise Conflict(f"The {channel.name} channel is built in and keeps its name.", attr="name")
     for name, silent in (("enabled", False), ("notification_suppress", True)):
-        if channel.kind == Kind.IN_APP and fields.get(name) is silent:
+        if channel.kind == IN_APP and fields.get(name) is silent:
             raise Conflict("In-app cannot be turned off. Turn off single types in the matrix.", attr=name)
 
 
 def _tested_lanes(actor: Actor, channel: Channel) -> list[str]:
-    if channel.kind != Kind.PUSH:
+    if channel.kind != PUSH:
         return [channel_lane(channel.pk)]
     devices = Device.objects.filter(person=actor) if isinstance(actor, Person) else ()
     return [device_lane(device.pk) for device in devices]

@@ -8,11 +8,11 @@ from django.db.models import Count, Min
 
 from apps.delivery import health, lanes
 from apps.delivery.ledger import RETRYING
-from apps.delivery.models import Channel, ChannelOutage, Kind, Lane, Line, Outcome, channel_lane
+from apps.delivery.models import Channel, ChannelOutage, Lane, Line, Outcome, channel_lane
 from apps.delivery.models.line import end_of_lane
 from apps.delivery.troubles import page_of
 from apps.events.models import Event
-from apps.events.planning import Intent, Plan, Target
+from apps.events.planning import PUSH, Intent, Plan, Target
 from apps.events.reasons import Reason
 from apps.workspaces.notices import announce
 
@@ -63,7 +63,7 @@ def _judge_push(now: datetime) -> None:
     if not any(key.startswith("device:") for key in health.failing_lanes(now)):
         return
     retrying = Line.objects.filter(RETRYING, lane__startswith="device:")
-    for channel in Channel.objects.filter(kind=Kind.PUSH, pk__in=retrying.values("channel")):
+    for channel in Channel.objects.filter(kind=PUSH, pk__in=retrying.values("channel")):
         if health.is_in_use(channel) and (since := _no_push_since(channel)):
             with lanes.changing([channel_lane(channel.pk)], now) as [lane]:
                 if not health.has_lasted(lane):

@@ -11,10 +11,11 @@ from apps.delivery import devices, vapid
 from apps.delivery.answers import Answer, Delivered, Gone, TryAgain
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
-from apps.delivery.models import Channel, Device, Kind
+from apps.delivery.models import Channel, Device
 from apps.delivery.senders import send
 from apps.events.levels import Level
 from apps.events.models import Event
+from apps.events.planning import PUSH
 from apps.events.uids import uids_from
 from apps.workspaces.access import Actor
 from apps.workspaces.directory import Recipient
@@ -43,7 +44,7 @@ def dummy_message(actor: Actor, channel: Channel, title: str, body: str) -> Mess
 
 def try_out(channel: Channel, message: Message) -> Answer:
     """A push goes to each of the recipient's devices."""
-    pushed = channel.kind == Kind.PUSH and message.recipient
+    pushed = channel.kind == PUSH and message.recipient
     if pushed and (theirs := list(Device.objects.filter(person=pushed.id).order_by("pk"))):
         return _try_devices(channel, message, theirs)
     return asyncio.run(_send_all(channel, [message]))[0]

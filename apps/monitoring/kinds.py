@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from apps.delivery.models import Kind
+from apps.delivery.kinds import all_kinds
 from apps.events.planning import Policy
 
 # A route's line to a tool or an automation.
 ROUTE = "route"
 # The channel or bridge was deleted.
 GONE = "gone"
-KINDS = (*Kind.values, ROUTE, GONE)
+KINDS = (*all_kinds(), ROUTE, GONE)
 
 
 def kind_of(channel_id: int | None, policy: str, kinds: Mapping[int, str]) -> str:

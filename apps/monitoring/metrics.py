@@ -11,7 +11,8 @@ from prometheus_client.registry import Collector
 
 from apps.delivery.counting import Metric
 from apps.delivery.courier.results import RESULTS
-from apps.delivery.models import WAITING, Kind, Outcome
+from apps.delivery.kinds import all_kinds
+from apps.delivery.models import WAITING, Outcome
 from apps.events.incoming import Status
 from apps.monitoring.backlog import Cause
 from apps.monitoring.heartbeat import VERSION
@@ -59,7 +60,7 @@ def _waiting(state: State) -> Iterator[Family]:
         "failing_channels",
         "Channels that are on, and have failed for five minutes with no delivery.",
         "kind",
-        {kind: failing[kind] for kind in Kind.values if kind != Kind.IN_APP},
+        {name: failing[name] for name, kind in all_kinds().items() if kind.send},
     )
     yield _gauge(
         "oldest_due_escalation_age_seconds",

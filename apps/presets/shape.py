@@ -7,11 +7,10 @@ from typing import Any
 
 from apps.base.documents import UNSTORABLE
 from apps.base.errors import Invalid
-from apps.delivery.models import Kind
+from apps.delivery.kinds import kind_named
 from apps.presets import filters
 from apps.presets.bridges import all_bridges
 from apps.presets.models import Preset
-from apps.workspaces.names import clean_address
 
 MOST_PATTERNS = 50
 MOST_TARGETS = 20
@@ -91,13 +90,6 @@ def _target(target: object, number: int, kinds: Mapping[str, str]) -> dict[str, 
         raise refusal(problem, "unknown_bridge")
     if not isinstance(route, str) or not 0 < len(route) <= LONGEST_ROUTE or UNSTORABLE.search(route):
         raise refusal(f"needs a route of 1 to {LONGEST_ROUTE} characters without NUL, such as channel:ops.")
-    if kinds[bridge] == Kind.EMAIL_LIST and not _is_address(route):
-        raise refusal("goes by email, so its route is an address, such as ops@example.com.")
+    if problem := kind_named(kinds[bridge]).route_problem(route):
+        raise refusal(problem)
     return {"bridge_id": bridge, "canonical_route": route}
-
-
-def _is_address(route: str) -> bool:
-    try:
-        return clean_address(route) == route
-    except Invalid:
-        return False

@@ -10,8 +10,9 @@ from apps.base.api.shapes import checked
 from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.connectors.toolbox import load_tools
 from apps.delivery.mending import mended
-from apps.delivery.models import Channel, Kind
+from apps.delivery.models import Channel
 from apps.delivery.models.line import automation_lane
+from apps.delivery.senders.webhook import WEBHOOK
 from apps.routing.models import Automation
 from apps.routing.needed_input import FILLED_BY_RUN, lack_in
 from apps.routing.routes import unknown_tool
@@ -127,7 +128,7 @@ def _runner_columns(workspace: Workspace, runner: Mapping[str, Any]) -> dict[str
 
 
 def _webhook(workspace: Workspace, name: str | None) -> Channel:
-    channel = workspace.channels.filter(name=name, kind=Kind.WEBHOOK).first()
+    channel = workspace.channels.filter(name=name, kind=WEBHOOK).first()
     if channel is None:
         raise Invalid("Name one of this workspace's webhook channels.", attr="runner.channel")
     return channel

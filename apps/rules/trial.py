@@ -7,7 +7,8 @@ from typing import Any
 from apps.base.errors import Refusal
 from apps.delivery.answers import Delivered
 from apps.delivery.channels import test_channel
-from apps.delivery.models import Channel, Kind
+from apps.delivery.models import Channel
+from apps.events.planning import IN_APP
 from apps.rules.definitions import draft_rule
 from apps.rules.sentences import sentence
 from apps.workspaces.access import require_admin
@@ -28,7 +29,7 @@ def try_rule(actor: Person, workspace: Workspace, definition: Mapping[str, Any])
     label = workspace.catalog.get(name=rule.event).label
     body = f"This is only a test by {actor.username}. The rule says: {sentence(definition, label)}"
     chosen = [*rule.channels, *(rule.escalation or {}).get("channels", ())]
-    channels = workspace.channels.filter(pk__in=chosen).exclude(kind=Kind.IN_APP).order_by("pk")
+    channels = workspace.channels.filter(pk__in=chosen).exclude(kind=IN_APP).order_by("pk")
     return [_try_channel(actor, channel, f"Test: {rule.name}"[:200], body) for channel in channels]
 
 

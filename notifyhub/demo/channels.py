@@ -2,16 +2,15 @@
 
 from apps.catalog.matrix import Switch, set_cells
 from apps.delivery.channels import create_channel, update_channel
-from apps.delivery.models import Kind
 from apps.workspaces.access import System
 from notifyhub.demo.stage import Stage
 
 # The path chooses how the receiver behaves.
 CHANNELS = (
-    ("#dispatch", Kind.SLACK, "steady", ("dispatch", "reports")),
-    ("#on-call", Kind.SLACK, "steady", ("alerts", "system", "security")),
-    ("Pager", Kind.WEBHOOK, "flaky", ("alerts",)),
-    ("Customer portal", Kind.WEBHOOK, "picky", ("dispatch",)),
+    ("#dispatch", "slack", "steady", ("dispatch", "reports")),
+    ("#on-call", "slack", "steady", ("alerts", "system", "security")),
+    ("Pager", "webhook", "flaky", ("alerts",)),
+    ("Customer portal", "webhook", "picky", ("dispatch",)),
 )
 
 

@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 from apps.delivery.channels import create_channel, update_channel
-from apps.delivery.models import Kind
 from apps.presets.services import create_preset
 from apps.workspaces.access import is_operator
 from apps.workspaces.workspaces import global_workspace
@@ -12,8 +11,8 @@ from notifyhub.demo.stage import Stage
 
 # The receiver's path, and the route.
 BRIDGES = (
-    ("demo-chat", Kind.SLACK, "steady", "channel:planning"),
-    ("demo-tickets", Kind.WEBHOOK, "tickets", "queue:planning"),
+    ("demo-chat", "slack", "steady", "channel:planning"),
+    ("demo-tickets", "webhook", "tickets", "queue:planning"),
 )
 RUNS = (
     ("task.run_completed", "planner", "Tomorrow's rounds are planned"),

@@ -7,11 +7,13 @@ from uuid import UUID
 
 from apps.delivery import vapid
 from apps.delivery.guard import Outbound
+from apps.delivery.kinds import kind_named
 from apps.delivery.message import Message
-from apps.delivery.models import Channel, Device, Kind
-from apps.delivery.senders import send, sender_of
+from apps.delivery.models import Channel, Device
+from apps.delivery.senders import send
 from apps.events.levels import Level
 from apps.events.models import Event
+from apps.events.planning import PUSH
 from apps.workspaces.directory import Recipient
 from tests.support.push import Reader
 
@@ -21,7 +23,7 @@ READER = Reader()
 
 
 def unsaved_channel(kind, **fields):
-    new_secret = sender_of(kind).new_secret or str
+    new_secret = kind_named(kind).new_secret or str
     return Channel(name="ops", kind=kind, secret=new_secret(), **fields)
 
 
@@ -40,10 +42,10 @@ def message_of(**event_fields):
 def attempt(channel, message=None, resolver=None):
     """For push, the channel's `url` stands for the endpoint of a device that `READER` can read."""
     message = message or message_of()
-    if channel.kind == Kind.PUSH:
+    if channel.kind == PUSH:
         device = Device(endpoint=channel.url, keys=READER.keys)
         message = replace(message, device=device, vapid_key=vapid.new_key())
-        channel = Channel(kind=Kind.PUSH, timeout_seconds=channel.timeout_seconds)
+        channel = Channel(kind=PUSH, timeout_seconds=channel.timeout_seconds)
 
     async def once():
         async with Outbound(resolver) as outbound:

@@ -12,23 +12,14 @@ from apps.catalog.entries import audiences_by_type
 from apps.catalog.matrix import Switch, has_cell, set_cells
 from apps.delivery import channels
 from apps.delivery.channel_fields import MAX_NAME_LENGTH, RATES, TIMEOUTS
-from apps.delivery.models import Channel, Kind
-from apps.delivery.pages.endpoint_form import EndpointForm, without_bom
+from apps.delivery.kinds import Kind, kind_named, team_kinds
+from apps.delivery.models import Channel
+from apps.delivery.pages.endpoint_form import WRITE_ONLY, EndpointForm, without_bom
 from apps.delivery.replay import replay_channel
-from apps.delivery.senders import sender_of
 from apps.workspaces.web.settings_page import SettingsForm
 
-_URL_HELP: dict[str, str] = {
-    Kind.SLACK: (
-        "At api.slack.com/apps, create or open an app, turn on Incoming Webhooks, and add one for your "
-        "Slack channel. Its URL starts with https://hooks.slack.com/."
-    ),
-    Kind.WEBHOOK: "Each event is posted here as signed JSON.",
-    Kind.APPRISE: (
-        "Such as tgram://BOT_TOKEN/CHAT_ID, discord://WEBHOOK_ID/TOKEN or ntfys://ntfy.example.com/TOPIC. "
-        "Apprise's documentation gives the URL of each service. It may reach any address, private ones too."
-    ),
-}
+# The tab that is open at first on the page that adds a channel.
+FIRST_KIND = "slack"
 
 
 class ChannelForm(EndpointForm):
@@ -41,7 +32,7 @@ class ChannelForm(EndpointForm):
         help_text="You can change these later, in the matrix.",
     )
     timeout_seconds = forms.FloatField(
-        label="Time-out in seconds", initial=10, min_value=TIMEOUTS[0], max_value=TIMEOUTS[1]
+        label="Time-out in seconds", min_value=TIMEOUTS[0], max_value=TIMEOUTS[1]
     )
     rate_per_second = forms.FloatField(
         label="Most sends a second",
@@ -60,12 +51,18 @@ class ChannelForm(EndpointForm):
         return super().values_of(obj) | {"addresses": "\n".join(obj.addresses)}
 
     def prepare(self) -> None:
-        self.kind = self.object.kind if self.object else self._chosen_kind()
-        self.fields["url"].help_text = _URL_HELP.get(self.kind, "")
-        if self.kind == Kind.APPRISE:
-            # A browser would take the colon in a Telegram token for the start of a port, and refuse it.
-            self.fields["url"].widget.input_type = "text"
+        self.kind = self.object.traits if self.object else self._chosen_kind()
+        for name, setting in self.kind.settings.items():
+            field = self.fields[name]
+            field.label, field.help_text = setting.label or field.label, setting.help or field.help_text
+            if not setting.web_address:
+                # A browser would take the colon in a Telegram token for the start of a port, and refuse it.
+                field.widget.input_type = "text"
         super().prepare()
+        for name, setting in self.kind.settings.items():
+            # A stored URL or header is never shown, so leaving it empty keeps it.
+            kept_if_empty = self.object is not None and name in WRITE_ONLY
+            self.fields[name].required = setting.required and not kept_if_empty
         if self.object is None:
             self._prepare_new()
         wanted = self._field_names()
@@ -85,29 +82,29 @@ class ChannelForm(EndpointForm):
         if self.object:
             return channels.update_channel(actor, self.object, **fields)
         types = fields.pop("types")
-        channel = channels.create_channel(actor, workspace, kind=self.kind, **fields)
+        channel = channels.create_channel(actor, workspace, kind=self.kind.name, **fields)
         set_cells(actor, workspace, [Switch(type_, channel.name, True) for type_ in types])
         return channel
 
-    def _chosen_kind(self) -> str:
-        kind = self.request.GET.get("kind", Kind.SLACK).lower()
-        if kind not in channels.TEAM_KINDS:
-            raise NotFound(f"There is no such kind of channel. Use {', '.join(channels.TEAM_KINDS)}.")
+    def _chosen_kind(self) -> Kind:
+        kind = self.request.GET.get("kind", FIRST_KIND).lower()
+        if kind not in team_kinds():
+            raise NotFound(f"There is no such kind of channel. Use {', '.join(team_kinds())}.")
         channels.require_may_set_up(self.request.user, kind)
-        return kind
+        return kind_named(kind)
 
     def _prepare_new(self) -> None:
         types = audiences_by_type(self.request.workspace)
         offered = [(type_, type_) for type_ in types if has_cell(types[type_], personal=False)]
         self.fields["types"].choices = offered  # type: ignore[attr-defined]
-        if sender := sender_of(self.kind):
-            self.initial["rate_per_second"] = sender.default_rate
+        self.initial["timeout_seconds"] = self.kind.default_timeout_seconds
+        self.initial["rate_per_second"] = self.kind.default_rate_per_second
 
     def _field_names(self) -> set[str]:
         names = {"remove_headers", "notification_suppress" if self.object else "types"}
-        if sender := sender_of(self.kind):
-            names |= {*sender.required, *sender.optional, "timeout_seconds", "rate_per_second"}
-        if self.kind in channels.TEAM_KINDS:
+        if self.kind.send:
+            names |= {*self.kind.settings, "timeout_seconds", "rate_per_second"}
+        if not self.kind.personal:
             names.add("name")
         return names
 

@@ -14,17 +14,17 @@ from apps.catalog.pages.channel_forms import ChannelForm, ReplayForm
 from apps.catalog.pages.health import Health, health_of
 from apps.delivery import channels
 from apps.delivery.answers import Delivered
-from apps.delivery.models import Channel, Kind
+from apps.delivery.kinds import team_kinds
+from apps.delivery.models import Channel
 from apps.delivery.pages.offers import offer_of, tell_replayed
 from apps.delivery.replay import replay_channel, survey_channel
-from apps.delivery.senders import sender_of
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.deleting import delete_button
 from apps.workspaces.web.guards import View
 from apps.workspaces.web.revealing import RevealingPage
 from apps.workspaces.web.settings_page import SettingsRequest
 
-_TEST = Button("Test", "send", in_row=True, when=lambda channel: sender_of(channel.kind) is not None)
+_TEST = Button("Test", "send", in_row=True, when=lambda channel: channel.traits.send is not None)
 
 
 @admin.register(Channel)
@@ -41,7 +41,7 @@ class ChannelsPage(RevealingPage):
 
     @admin.display(description="Kind")
     def kind_label(self, channel: Channel) -> str:
-        return channel.get_kind_display()
+        return channel.traits.label
 
     def state(self, channel: Any) -> str:
         return badge(*channel.health.state)
@@ -57,7 +57,7 @@ class ChannelsPage(RevealingPage):
 
     def object_context(self, request: SettingsRequest, obj: Channel | None) -> dict[str, Any]:
         if obj is None:
-            kinds = [Kind(kind) for kind in channels.TEAM_KINDS if channels.may_set_up(request.user, kind)]
+            kinds = [kind for kind in team_kinds().values() if channels.may_set_up(request.user, kind.name)]
             return {"kinds": kinds}
         locked = not channels.may_set_up(request.user, obj.kind)
         turns_on = not (obj.enabled or locked)
@@ -129,7 +129,7 @@ class ChannelsPage(RevealingPage):
         "New secret",
         "key-round",
         confirm="Make a new signing secret? Your receiver has a day to switch to it.",
-        when=lambda channel: channels.secret_maker(channel) is not None,
+        when=lambda channel: channel.traits.new_secret is not None,
     )
     def renew_secret(self, request: SettingsRequest, channel: Channel) -> HttpResponse:
         channel = channels.renew_secret(request.user, channel)
@@ -139,7 +139,7 @@ class ChannelsPage(RevealingPage):
         "Turn off",
         "power-off",
         confirm="Turn this channel off? What the matrix and rules would send it meanwhile is not kept.",
-        when=lambda channel: channel.enabled and channel.kind != Kind.IN_APP,
+        when=lambda channel: channel.enabled and channel.traits.send is not None,
     )
     def disable(self, request: SettingsRequest, channel: Channel) -> None:
         channels.update_channel(request.user, channel, enabled=False)

@@ -16,7 +16,8 @@ from apps.catalog.pages.matrix import contents_by_type
 from apps.catalog.pages.quiet_hours import QuietHoursForm
 from apps.catalog.policy import on_by_default
 from apps.catalog.preferences import preferences_of, set_preferences
-from apps.delivery.models import Channel, Kind
+from apps.delivery.kinds import kind_named
+from apps.delivery.models import Channel
 from apps.events.models import Audience
 from apps.events.planning import EMAIL, IN_APP, PERSONAL_CHANNELS
 from apps.workspaces.models import Member
@@ -57,7 +58,11 @@ class PreferencesForm(forms.Form):
                 "holds": holds[type_],
                 "for_admins": audiences == {Audience.ADMINS} and not self.member.is_admin,
                 "cells": [
-                    (Kind(kind).label, self[f"{type_}:{kind}"], _note(kind, audiences, (type_, kind) in off))
+                    (
+                        kind_named(kind).label,
+                        self[f"{type_}:{kind}"],
+                        _note(kind, audiences, (type_, kind) in off),
+                    )
                     for kind in PERSONAL_CHANNELS
                 ],
             }
@@ -113,7 +118,7 @@ def preferences(request: PageRequest) -> HttpResponse:
         "address": address,
         "form": form,
         "quiet_form": quiet_form,
-        "headers": [Kind(kind).label for kind in PERSONAL_CHANNELS],
+        "headers": [kind_named(kind).label for kind in PERSONAL_CHANNELS],
         "obstacles": [obstacle for channel in personal if (obstacle := _obstacle(member, channel))],
     }
     return render(request, "catalog/preferences.html", context | devices.card(request.user))

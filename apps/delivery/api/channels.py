@@ -13,6 +13,7 @@ from apps.delivery import channels
 from apps.delivery.answers import Delivered
 from apps.delivery.api import replays
 from apps.delivery.channel_fields import MAX_ADDRESSES
+from apps.delivery.kinds import team_kinds
 from apps.delivery.models import Channel
 from apps.delivery.replay import replay_channel, survey_channel
 from apps.workspaces.api.base import WorkspaceViewSet
@@ -21,7 +22,7 @@ from apps.workspaces.api.base import WorkspaceViewSet
 class ChannelSerializer(SettingsSerializer):
     id = serializers.CharField(read_only=True)
     name = IdentityField()
-    kind = serializers.CharField(help_text=f"For a new channel: {', '.join(channels.TEAM_KINDS)}.")
+    kind = serializers.CharField(help_text=f"For a new channel: {', '.join(team_kinds())}.")
     url = serializers.CharField(write_only=True, required=False, allow_blank=True)
     headers = Headers(write_only=True, required=False)
     addresses = Several(serializers.CharField(allow_blank=True), MAX_ADDRESSES, required=False)

@@ -1,4 +1,4 @@
-from apps.delivery.models.channel import Channel, Kind
+from apps.delivery.models.channel import Channel
 from apps.delivery.models.device import Device, PushKey
 from apps.delivery.models.lane import ChannelOutage, Lane
 from apps.delivery.models.line import TONES, UNDELIVERED, WAITING, Line, Outcome, channel_lane
@@ -10,7 +10,6 @@ __all__ = [
     "Channel",
     "ChannelOutage",
     "Device",
-    "Kind",
     "Lane",
     "Line",
     "Outcome",

@@ -4,20 +4,11 @@ from django.conf import settings
 from django.db import models
 
 from apps.base.encryption import EncryptedField
+from apps.delivery.kinds import Kind, kind_named
 from apps.events.planning import PERSONAL_CHANNELS, ChannelFact
 from apps.workspaces.models import Workspace
 
 EMAIL_IS_OFF = "Email is off until the installation has an SMTP server. Set EMAIL_URL."
-
-
-class Kind(models.TextChoices):
-    IN_APP = "in-app", "In-app"
-    EMAIL = "email", "Email"
-    PUSH = "push", "Push"
-    WEBHOOK = "webhook", "Webhook"
-    SLACK = "slack", "Slack"
-    EMAIL_LIST = "email-list", "Email list"
-    APPRISE = "apprise", "Apprise"
 
 
 class Channel(models.Model):
@@ -25,7 +16,8 @@ class Channel(models.Model):
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="channels")
     name = models.CharField(max_length=512)
-    kind = models.CharField(max_length=16, choices=Kind)
+    # The name of one of the kinds in `senders/`.
+    kind = models.CharField(max_length=16)
     enabled = models.BooleanField(default=True)
     # Set while it is off because its receiver said that it is gone. New events still get their lines then.
     tripped_at = models.DateTimeField(null=True, editable=False)
@@ -48,13 +40,18 @@ class Channel(models.Model):
         return self.name
 
     @property
+    def traits(self) -> Kind:
+        """What its kind declares, such as a label, limits and how to send."""
+        return kind_named(self.kind)
+
+    @property
     def personal(self) -> bool:
         return self.kind in PERSONAL_CHANNELS
 
     @property
     def off_because(self) -> str:
         """Why nothing can go out on this channel; empty while it is on."""
-        if self.kind in (Kind.EMAIL, Kind.EMAIL_LIST) and not settings.EMAIL:
+        if self.traits.by_mail and not settings.EMAIL:
             return EMAIL_IS_OFF
         return "" if self.enabled else f"The channel {self.name} is turned off."
 

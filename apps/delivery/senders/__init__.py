@@ -1,12 +1,9 @@
-"""One attempt on one channel. The module named after a kind holds all that is special to it, as `SENDER`."""
+"""One attempt on one channel. The module named after a kind holds all that is special to it, as `KIND`."""
 
 import asyncio
 import logging
 import traceback
 from dataclasses import replace
-from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
 
 from apps.base.encryption import why_unreadable
 from apps.delivery.answers import Answer, Failed, Refused, TryAgain
@@ -14,16 +11,8 @@ from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
 from apps.delivery.senders.redaction import excerpt, secrets_of
-from apps.delivery.senders.sender import Sender
 
 logger = logging.getLogger(__name__)
-
-
-@cache
-def sender_of(kind: str) -> Sender | None:
-    """None for a kind that sends nothing out, such as in-app."""
-    module = f"{__name__}.{kind.replace('-', '_')}"
-    return import_module(module).SENDER if find_spec(module) else None
 
 
 async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
@@ -37,12 +26,13 @@ async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer
 
 async def _attempt(channel: Channel, message: Message, outbound: Outbound) -> Answer:
     try:
-        if (sender := sender_of(channel.kind)) is None:
+        kind = channel.traits
+        if kind.send is None:
             return Failed(f"Nothing can be sent on a channel of the kind {channel.kind}.")
         if problem := why_unreadable(channel, message.device):
             return TryAgain(problem)
-        async with asyncio.timeout(None if sender.keeps_time else channel.timeout_seconds):
-            return await sender.send(channel, message, outbound)
+        async with asyncio.timeout(None if kind.applies_timeout else channel.timeout_seconds):
+            return await kind.send(channel, message, outbound)
     except TimeoutError:
         return TryAgain(f"No answer within {channel.timeout_seconds:g} s.")
     except Exception as error:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from apps.base.errors import Invalid
 from apps.delivery.answers import Answer, Delivered, Failed, Gone, TryAgain
 from apps.delivery.guard import Outbound
+from apps.delivery.kinds import Kind, Setting
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
 from apps.delivery.senders.apprise_logins import logs_in, send_logged_in
 from apps.delivery.senders.apprise_services import complaints, service_at
 from apps.delivery.senders.apprise_text import title_and_body
-from apps.delivery.senders.blocking import in_thread
-from apps.delivery.senders.sender import Sender
+from apps.delivery.senders.blocking import MOST_AT_ONCE, in_thread
 from apps.events.levels import Level
 
 if TYPE_CHECKING:
@@ -80,4 +80,21 @@ def _verdict(service: "NotifyBase", said: str) -> Answer:
     return Gone(said, 410) if statuses == [410] and len(service) == 1 else Failed(said, statuses[0])
 
 
-SENDER = Sender(send, required=("url",), check_url=service_at, guarded=False)
+KIND = Kind(
+    name="apprise",
+    label="Apprise",
+    position=40,
+    send=send,
+    settings={
+        "url": Setting(
+            help="Such as tgram://BOT_TOKEN/CHAT_ID, discord://WEBHOOK_ID/TOKEN or "
+            "ntfys://ntfy.example.com/TOPIC. Apprise's documentation gives the URL of each service. "
+            "It may reach any address, private ones too.",
+            check=service_at,
+            web_address=False,
+        )
+    },
+    most_at_once=lambda: MOST_AT_ONCE,
+    guarded=False,
+    needs_alert_key=True,
+)

@@ -2,10 +2,12 @@
 
 from apps.delivery.answers import Answer, Failed
 from apps.delivery.guard import Outbound
+from apps.delivery.kinds import Kind
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
 from apps.delivery.senders.over_smtp import mail
-from apps.delivery.senders.sender import Sender
+from apps.delivery.senders.smtp_connections import most_per_channel
+from apps.events.planning import EMAIL
 from apps.events.reasons import Reason
 
 
@@ -14,4 +16,12 @@ async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer
     return await mail(channel, message, [address]) if address else Failed(Reason.NO_ADDRESS.label)
 
 
-SENDER = Sender(send, keeps_time=True)
+KIND = Kind(
+    name=EMAIL,
+    label="Email",
+    position=2,
+    send=send,
+    by_mail=True,
+    most_at_once=most_per_channel,
+    applies_timeout=True,
+)

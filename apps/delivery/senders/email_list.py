@@ -1,12 +1,15 @@
 """One email to a channel's fixed addresses, or to the one that a preset's target names."""
 
+from contextlib import suppress
+
 from apps.base.errors import Invalid
 from apps.delivery.answers import Answer, Failed
 from apps.delivery.guard import Outbound
+from apps.delivery.kinds import Kind, Setting
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
 from apps.delivery.senders.over_smtp import mail
-from apps.delivery.senders.sender import Sender
+from apps.delivery.senders.smtp_connections import most_per_channel
 from apps.workspaces.names import clean_address
 
 
@@ -21,4 +24,21 @@ async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer
     return await mail(channel, message, [address])
 
 
-SENDER = Sender(send, required=("addresses",), keeps_time=True)
+def _route_problem(route: str) -> str:
+    with suppress(Invalid):
+        if clean_address(route) == route:
+            return ""
+    return "goes by email, so its route is an address, such as ops@example.com."
+
+
+KIND = Kind(
+    name="email-list",
+    label="Email list",
+    position=30,
+    send=send,
+    settings={"addresses": Setting()},
+    route_problem=_route_problem,
+    by_mail=True,
+    most_at_once=most_per_channel,
+    applies_timeout=True,
+)

@@ -11,12 +11,13 @@ from apps.base.documents import as_bytes
 from apps.delivery import vapid
 from apps.delivery.answers import Answer, Failed
 from apps.delivery.guard import Outbound
+from apps.delivery.kinds import Kind
 from apps.delivery.message import Message
 from apps.delivery.models import Channel, Device
 from apps.delivery.senders.over_http import post
 from apps.delivery.senders.push_answers import judge
-from apps.delivery.senders.sender import Sender
 from apps.events.levels import Level
+from apps.events.planning import PUSH
 from apps.events.reasons import Reason
 
 # The standard promises 4,096 bytes once encrypted, but a service that relays to a phone takes fewer.
@@ -69,4 +70,4 @@ def _encrypt(plain: bytes, device: Device) -> bytes:
     return bytes(http_ece.encrypt(plain, private_key=one_time_key, dh=point, auth_secret=auth))
 
 
-SENDER = Sender(send)
+KIND = Kind(name=PUSH, label="Push", position=3, send=send)

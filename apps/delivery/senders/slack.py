@@ -8,11 +8,11 @@ from urllib.parse import quote
 from apps.base.documents import as_bytes
 from apps.delivery.answers import Answer, Failed, Gone
 from apps.delivery.guard import Outbound
+from apps.delivery.kinds import Kind, Setting
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
 from apps.delivery.senders.mentions import WORD_JOINER, link_without_mentions, without_mentions
 from apps.delivery.senders.over_http import post_json
-from apps.delivery.senders.sender import Sender
 
 HEADER_LIMIT = 150
 TEXT_LIMIT = 3000
@@ -104,4 +104,18 @@ def _fit(text: str, limit: int) -> str:
     return re.sub(r"&[a-z]*\Z", "", start) + "…"
 
 
-SENDER = Sender(send, required=("url",), default_rate=1)
+KIND = Kind(
+    name="slack",
+    label="Slack",
+    position=20,
+    send=send,
+    settings={
+        "url": Setting(
+            help="At api.slack.com/apps, create or open an app, turn on Incoming Webhooks, and add one for "
+            "your Slack channel. Its URL starts with https://hooks.slack.com/."
+        )
+    },
+    # Slack takes one message a second, so a long queue would keep new events waiting behind it.
+    default_rate_per_second=1,
+    most_singly=20,
+)

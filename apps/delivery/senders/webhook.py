@@ -11,11 +11,13 @@ from standardwebhooks import Webhook
 from apps.base.documents import as_bytes
 from apps.delivery.answers import Answer
 from apps.delivery.guard import Outbound
+from apps.delivery.kinds import Kind, Setting
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
 from apps.delivery.senders.over_http import post_json
-from apps.delivery.senders.sender import Sender
 from apps.events.models import Event
+
+WEBHOOK = "webhook"
 
 
 async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
@@ -64,4 +66,14 @@ def _new_secret() -> str:
     return f"whsec_{b64encode(token_bytes(32)).decode()}"
 
 
-SENDER = Sender(send, required=("url",), optional=("headers",), new_secret=_new_secret)
+KIND = Kind(
+    name=WEBHOOK,
+    label="Webhook",
+    position=10,
+    send=send,
+    settings={
+        "url": Setting(help="Each event is posted here as signed JSON."),
+        "headers": Setting(required=False),
+    },
+    new_secret=_new_secret,
+)

@@ -9,9 +9,10 @@ from django.template.defaultfilters import pluralize
 
 from apps.base.words import counted, span
 from apps.connectors.models import Connector
-from apps.delivery.models import Channel, Kind
+from apps.delivery.models import Channel
 from apps.delivery.models.channel import EMAIL_IS_OFF
 from apps.delivery.models.line import automation_lane, channel_lane, connector_lane
+from apps.events.planning import IN_APP
 from apps.intake.polling.reading import FAILURE_SERIES
 from apps.monitoring.concerns.concern import Concern
 from apps.monitoring.concerns.flows import Flow, routes_key
@@ -40,7 +41,7 @@ class _End:
 
 
 def of_channels(workspaces: QuerySet[Workspace], flows: Flows, now: datetime) -> Iterator[Concern]:
-    channels = Channel.objects.filter(workspace__in=workspaces).exclude(kind=Kind.IN_APP)
+    channels = Channel.objects.filter(workspace__in=workspaces).exclude(kind=IN_APP)
     for channel in channels.select_related("workspace").defer("url", "secret", "headers").order_by("name"):
         end, flow = _channel_end(channel), flows[channel_lane(channel.pk)]
         if concern := _of_switches(channel, end, flow) or _of_flow(end, flow, now, _advice_for(channel)):
@@ -98,14 +99,14 @@ def _routing_ends(workspaces: QuerySet[Workspace]) -> Iterator[tuple[_End, str]]
 
 
 def _channel_end(channel: Channel) -> _End:
-    workspace, kind = channel.workspace, channel.get_kind_display()
+    workspace, kind = channel.workspace, channel.traits.label
     noun = "bridge" if workspace.is_global and not channel.personal else "channel"
     names = (kind, kind) if channel.personal else (f"The {noun} {channel}", f"A {noun} ({kind})")
     return _End(workspace, *names, settings_url(workspace.slug, "channels", channel.pk), f"Open {noun}")
 
 
 def _advice_for(channel: Channel) -> str:
-    if channel.kind in (Kind.EMAIL, Kind.EMAIL_LIST):
+    if channel.traits.by_mail:
         return "Its page shows what the mail server answers."
     return (
         "Its page shows what the push services answer."

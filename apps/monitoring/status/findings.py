@@ -9,14 +9,12 @@ from django.db import connection
 from django.utils import timezone
 
 from apps.base.words import counted, span
-from apps.delivery.models import Kind
 from apps.monitoring.backlog import Cause
 from apps.monitoring.concerns.concern import TONES, Concern
 from apps.monitoring.state import State
 from apps.workspaces.models import AccountMail
 
 LATE = timedelta(minutes=1)
-_BY_MAIL = (Kind.EMAIL, Kind.EMAIL_LIST)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +93,7 @@ def _email(state: State) -> Finding:
         )
     text = f"It goes through {settings.EMAIL['EMAIL_HOST']}, from {settings.DEFAULT_FROM_EMAIL}."
     advice = "Check the mail server and EMAIL_URL."
-    if since := [one.since for one in state.failing_channels if one.channel.kind in _BY_MAIL]:
+    if since := [one.since for one in state.failing_channels if one.channel.traits.by_mail]:
         return Finding("bad", f"Email has failed for {span(timezone.now() - min(since))}", f"{text} {advice}")
     # These belong to no workspace, so no overview lists them.
     if waiting := AccountMail.objects.filter(due_at__isnull=False).exclude(error="").count():

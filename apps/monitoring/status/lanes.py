@@ -72,5 +72,5 @@ def _row(queue: Queue, ends: Mapping[str, Mapping[int, Any]], own_workspaces: Co
         return LaneRow(queue, f"A deleted {kind}")
     if end.workspace_id in own_workspaces:
         return LaneRow(queue, end.name, end.workspace.name, settings_url(end.workspace.slug, page, pk))
-    label = f"{end.get_kind_display()} channel" if kind == "channel" else kind.capitalize()
+    label = f"{end.traits.label} channel" if kind == "channel" else kind.capitalize()
     return LaneRow(queue, label, end.workspace.name)

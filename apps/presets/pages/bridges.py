@@ -34,7 +34,7 @@ class BridgeForm(ChannelForm):
         if self.object:
             return super().save()
         actor, fields = self.request.user, self.to_save()
-        return channels.create_channel(actor, global_workspace(), kind=self.kind, **fields)
+        return channels.create_channel(actor, global_workspace(), kind=self.kind.name, **fields)
 
 
 @admin.register(Channel)

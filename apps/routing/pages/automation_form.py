@@ -4,7 +4,7 @@ from django import forms
 
 from apps.base.forms import source_meant
 from apps.connectors.toolbox import load_tools
-from apps.delivery.models import Kind
+from apps.delivery.senders.webhook import WEBHOOK
 from apps.routing import automations
 from apps.routing.models import Automation, Schedule
 from apps.routing.needed_input import FILLED_BY_RUN
@@ -60,7 +60,7 @@ class AutomationForm(SettingsForm):
 
     def prepare(self) -> None:
         tools = {f"tool:{name}": tool for name, tool in load_tools(self.request.workspace.pk).items()}
-        hooks = self.request.workspace.channels.filter(kind=Kind.WEBHOOK).order_by("name")
+        hooks = self.request.workspace.channels.filter(kind=WEBHOOK).order_by("name")
         groups = {
             "Webhook channels": [(f"channel:{hook.name}", hook.name) for hook in hooks],
             "Tools": [(value, tool.name) for value, tool in tools.items()],

@@ -9,10 +9,10 @@ from typing import Any
 from django import forms
 
 from apps.base.errors import Invalid, Refusal
-from apps.delivery.models import Kind
 from apps.events.pages.conditions import ConditionRows
 from apps.events.pages.fields import DurationField, ListField, chips, clock_time, switch, value_of
 from apps.events.pages.suggestions import Suggestion, suggestions_for
+from apps.events.planning import IN_APP
 from apps.events.windows import DAYS
 from apps.rules import services
 from apps.rules.definitions import definition_of
@@ -89,9 +89,9 @@ class RuleForm(SettingsForm):
         for wave in ("", _LATER):
             self.fields |= _recipient_fields(f"{wave}recipients", teams)
         # In-app is a choice only for an escalation, where it means the inbox alone.
-        outward = [choice for choice in channels if choice[0] != Kind.IN_APP]
+        outward = [choice for choice in channels if choice[0] != IN_APP]
         self.fields["channels"] = chips("By", outward, help_text="Everyone also finds it in their inbox.")
-        self.initial["channels"] = [name for name in self.initial.get("channels", ()) if name != Kind.IN_APP]
+        self.initial["channels"] = [name for name in self.initial.get("channels", ()) if name != IN_APP]
         self.fields[f"{_LATER}channels"] = chips("By", channels, help_text="Tick none to use the same again.")
 
     def clean(self) -> None:

@@ -9,8 +9,7 @@ from apps.delivery import troubles
 from apps.delivery.courier.results import CHANNEL_WAITS, TOOL_WAITS
 from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
 from apps.delivery.message import Message
-from apps.delivery.models import Channel, Kind, channel_lane
-from apps.delivery.senders import blocking, smtp_connections
+from apps.delivery.models import Channel, channel_lane
 from apps.dispatch.setup import Setup, current_setup
 from apps.events.models import Event
 from apps.events.planning import Policy
@@ -21,9 +20,6 @@ from apps.worker.destinations.messages import message_of, send_on
 from apps.worker.destinations.readers import check_readers
 from apps.worker.destinations.summaries import messages_for
 from apps.workspaces import workspaces
-
-# Slack takes one message a second, so a longer queue would keep news waiting behind it.
-MOST_SLACK_LINES_SINGLY = 20
 
 
 def find(ids: list[int]) -> Iterator[Destination]:
@@ -57,13 +53,10 @@ class OpenChannel:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
         self.lane = channel_lane(channel.pk)
-        self.terms = Terms(channel.timeout_seconds, channel.rate_per_second)
-        if channel.kind in (Kind.EMAIL, Kind.EMAIL_LIST):
-            self.terms = replace(self.terms, most_at_once=smtp_connections.most_per_channel())
-        elif channel.kind == Kind.APPRISE:
-            self.terms = replace(self.terms, most_at_once=blocking.MOST_AT_ONCE)
-        elif channel.kind == Kind.SLACK:
-            self.terms = replace(self.terms, most_singly=MOST_SLACK_LINES_SINGLY)
+        kind = channel.traits
+        self.terms = Terms(channel.timeout_seconds, channel.rate_per_second, most_singly=kind.most_singly)
+        if kind.most_at_once:
+            self.terms = replace(self.terms, most_at_once=kind.most_at_once())
 
     def prepare(self, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
         return [self._step(claim, message) for claim, message in messages_for(claims, self, self._check)]

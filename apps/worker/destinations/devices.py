@@ -14,9 +14,10 @@ from apps.delivery.answers import Gone
 from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
 from apps.delivery.devices import drop
 from apps.delivery.message import Message
-from apps.delivery.models import Channel, Device, Kind
+from apps.delivery.models import Channel, Device
 from apps.delivery.models.line import device_lane
 from apps.events.models import Event
+from apps.events.planning import PUSH
 from apps.events.reasons import Reason
 from apps.worker.destinations.channels import why_closed
 from apps.worker.destinations.dead_end import DeadEnd
@@ -38,7 +39,7 @@ def find(ids: list[int]) -> Iterator[Destination]:
 def _push_channels(person_ids: set[int]) -> dict[int, list[Channel]]:
     """For each person, the push channel of each of their workspaces."""
     found: dict[int, list[Channel]] = defaultdict(list)
-    channels = Channel.objects.filter(kind=Kind.PUSH, workspace__members__person__in=person_ids)
+    channels = Channel.objects.filter(kind=PUSH, workspace__members__person__in=person_ids)
     for channel in channels.annotate(person_id=F("workspace__members__person")):
         found[channel.person_id].append(channel)
     return found

@@ -13,7 +13,7 @@ from apps.delivery.courier.results import CHANNEL_WAITS
 from apps.delivery.courier.work import Claim, Send
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
-from apps.delivery.models import Channel, Kind
+from apps.delivery.models import Channel
 from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.worker.destinations.alert_keys import with_alert_key
@@ -39,7 +39,7 @@ def message_of(claim: Claim, event: Event, item_id: int | None = None) -> Messag
 
 
 def send_on(channel: Channel, claim: Claim, message: Message, waits: Sequence[float] = CHANNEL_WAITS) -> Send:
-    if channel.kind == Kind.APPRISE:
+    if channel.traits.needs_alert_key:
         message = with_alert_key(message)
     send = _send_privately if message.event.private else senders.send
     return Send([claim], partial(send, channel, message), waits)

@@ -7,11 +7,11 @@ from uuid import UUID
 from apps.base.links import absolute
 from apps.delivery.courier.work import Claim, Skip
 from apps.delivery.message import Message
-from apps.delivery.models import Channel, Kind
+from apps.delivery.models import Channel
 from apps.dispatch.objections import objection
 from apps.dispatch.setup import current_setup
 from apps.events.models import Event
-from apps.events.planning import Policy
+from apps.events.planning import EMAIL, Policy
 from apps.events.reasons import Reason
 from apps.rules.acknowledging import acknowledge_url
 from apps.rules.unsubscribing.links import WaysOut
@@ -38,7 +38,7 @@ class Readers:
         self._setup = current_setup(channel.workspace_id)
         self._events = events
         self._items = items_of(claims)
-        self._ways_out = WaysOut(claims, events, self._setup.rules) if channel.kind == Kind.EMAIL else None
+        self._ways_out = WaysOut(claims, events, self._setup.rules) if channel.kind == EMAIL else None
 
     def message(self, claim: Claim) -> Message | Reason:
         """The line's message, or why it may no longer go."""
@@ -51,7 +51,7 @@ class Readers:
 
     def _to_member(self, claim: Claim, event: Event, person: Recipient) -> Message:
         item = self._items.get((event.uid, person.id)) or self._items.get((event.uid, None), TheirItem())
-        by_email = self._channel.kind == Kind.EMAIL
+        by_email = self._channel.kind == EMAIL
         asks = "follows" not in claim.params and (not by_email or claim.policy == Policy.RULE or item.by_rule)
         message = message_of(claim, event, item.id)
         # With in-app off there is no item to open, and the page that explains the event stands in for it.

@@ -2,12 +2,12 @@
 
 from functools import cache
 
-from apps.delivery.models import Kind, channel_lane
+from apps.delivery.models import channel_lane
 from apps.delivery.models.line import device_lane
 from apps.delivery.replay.ways import Case, Obstacle, Switches, Way
 from apps.dispatch.objections import objection
 from apps.dispatch.setup import current_setup
-from apps.events.planning import Policy
+from apps.events.planning import PUSH, Policy
 from apps.events.reasons import Reason
 from apps.routing.replay_rights import RouteCheck
 
@@ -31,12 +31,12 @@ class ReplayCheck:
             return Way((channel_lane(channel.pk),))
         setup = self._setup(line.workspace_id)
         devices = tuple(map(device_lane, setup.facts.devices.get(line.recipient_id or 0, ())))
-        if channel.kind == Kind.PUSH and case.lane and case.lane not in devices:
+        if channel.kind == PUSH and case.lane and case.lane not in devices:
             detail = "The device was removed, so there is nowhere to send to."
             return Obstacle(Reason.DEVICE_GONE.value, detail, lasting=True)
         if reason := objection(line, line.event, channel.as_fact(), setup):
             return Obstacle.for_good(reason)
-        if channel.kind == Kind.PUSH:
+        if channel.kind == PUSH:
             return Way((case.lane,) if case.lane else devices)
         return Way((channel_lane(channel.pk),))
 

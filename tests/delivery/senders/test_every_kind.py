@@ -11,19 +11,19 @@ import time_machine
 
 from apps.delivery.answers import Delivered, Failed, Gone, Refused, TryAgain
 from apps.delivery.guard import Outbound
-from apps.delivery.models import Kind
-from apps.delivery.senders import sender_of
+from apps.delivery.kinds import all_kinds, kind_named
+from apps.events.planning import EMAIL, PUSH
 from tests.support.receivers import free_port
 from tests.support.sending import READER, attempt, message_of, unsaved_channel
 
-SENDING = [kind for kind in Kind.values if sender_of(kind)]
+SENDING = [kind for kind in all_kinds() if kind_named(kind).send]
 TOKEN = "Zq81xT0kenV4lue"
-WITH_URL = [kind for kind in SENDING if "url" in sender_of(kind).required] + [Kind.PUSH]
+WITH_URL = [kind for kind in SENDING if "url" in kind_named(kind).settings] + [PUSH]
 
 
 def url_of(kind, port):
-    scheme = "json" if kind == Kind.APPRISE else "http"
-    login = "" if kind == Kind.PUSH else "robot:pa55phrase@"
+    scheme = "json" if kind == "apprise" else "http"
+    login = "" if kind == PUSH else "robot:pa55phrase@"
     return f"{scheme}://{login}127.0.0.1:{port}/services/{TOKEN}?key=k3y-9"
 
 
@@ -32,12 +32,12 @@ def with_url(request, receiver):
     return unsaved_channel(request.param, url=url_of(request.param, receiver.port))
 
 
-@pytest.fixture(params=[kind for kind in WITH_URL if sender_of(kind).guarded])
+@pytest.fixture(params=[kind for kind in WITH_URL if kind_named(kind).guarded])
 def over_http(request, receiver):
     return unsaved_channel(request.param, url=url_of(request.param, receiver.port))
 
 
-@pytest.fixture(params=[Kind.EMAIL, Kind.EMAIL_LIST])
+@pytest.fixture(params=[EMAIL, "email-list"])
 def over_smtp(request, mailbox):
     return unsaved_channel(request.param, addresses=["ops@example.com"])
 
@@ -46,7 +46,7 @@ def over_smtp(request, mailbox):
 def test_an_emoji_title_arrives_intact(kind, receiver, mailbox):
     channel = unsaved_channel(kind, url=url_of(kind, receiver.port), addresses=["ops@example.com"])
     assert isinstance(attempt(channel, message_of(title="🚚 Zoë arrived")), Delivered)
-    read = READER.decrypt if kind == Kind.PUSH else lambda body: str(json.loads(body))
+    read = READER.decrypt if kind == PUSH else lambda body: str(json.loads(body))
     [arrived] = [read(one.body) for one in receiver.requests] + [one["Subject"] for one in mailbox.messages]
     assert "🚚 Zoë arrived" in arrived
 
@@ -65,7 +65,7 @@ def test_the_http_status_decides_whether_to_try_again(with_url, receiver, verdic
         receiver.answer(status)
         answer = attempt(with_url)
         # Apprise tells the status only of a failure.
-        untold = with_url.kind == Kind.APPRISE and verdict is Delivered
+        untold = with_url.kind == "apprise" and verdict is Delivered
         assert (type(answer), answer.status) == (verdict, None if untold else status)
 
 
@@ -92,7 +92,7 @@ def test_retry_after_asks_for_a_pause_of_at_most_an_hour(over_http, receiver, re
 
 def test_a_404_means_gone_only_for_push(with_url, receiver):
     receiver.answer(404)
-    assert type(attempt(with_url)) is (Gone if with_url.kind == Kind.PUSH else Failed)
+    assert type(attempt(with_url)) is (Gone if with_url.kind == PUSH else Failed)
 
 
 @pytest.mark.parametrize(
