@@ -12,7 +12,7 @@ from apps.explain.answer import MADE_UP, Answer, Stored
 from apps.explain.question import BadEvent, Question
 from apps.explain.services import Asker, explain
 from apps.inbox.models import Item
-from apps.intake.api.bodies import LeaveUnread, read_body
+from apps.intake.api import LeaveUnread, read_body
 from apps.intake.formats.native import ignored_fields
 from apps.workspaces.api.base import WorkspaceViewSet
 

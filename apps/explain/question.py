@@ -10,7 +10,7 @@ from apps.base.documents import storable
 from apps.base.errors import Invalid, Problem
 from apps.events.incoming import Incoming, Rejected
 from apps.intake.fields import read_event
-from apps.intake.times import read_time
+from apps.intake.values import read_time
 
 _FIELDS = ("event", "uid", "at")
 # Well inside what a uid can hold, with room for any window or cooldown on either side.

@@ -6,8 +6,8 @@ from drf_spectacular.utils import OpenApiExample, extend_schema
 from rest_framework import serializers
 
 from apps.delivery.api.deliveries import LineSerializer
-from apps.intake.api.schema import NewEventSerializer
-from apps.intake.api.serializers import DecisionSerializer
+from apps.intake.api import DecisionSerializer
+from apps.intake.schema import NewEventSerializer
 
 
 class QuestionSerializer(serializers.Serializer[Any]):

@@ -1,1 +1,1 @@
-from apps.intake.polling import pages  # noqa: F401
+from apps.intake import pages  # noqa: F401

@@ -8,8 +8,7 @@ from typing import Any
 from apps.base import documents
 from apps.base.errors import Invalid, Problem
 from apps.events.incoming import Incoming, Rejected
-from apps.intake import limits, values
-from apps.intake.times import read_time
+from apps.intake import values
 
 DEFAULT_SOURCE = "api"
 
@@ -22,7 +21,7 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "level": values.level,
     "data": values.data,
     "id": values.identity,
-    "time": read_time,
+    "time": values.read_time,
     "profile": values.identity,
     "to": values.identity,
     "source": values.source,
@@ -73,7 +72,7 @@ def _past_limits(raw: dict[str, Any]) -> Problem | None:
         size = len(_compact(raw).encode(errors="surrogatepass"))
     except RecursionError:
         return documents.too_deep().problem
-    if size > limits.EVENT_BYTES:
+    if size > values.EVENT_BYTES:
         return Problem("too_large", f"An event holds at most 256 KiB, not {size:,} bytes. Link to the rest.")
     return None
 

@@ -1,7 +1,9 @@
-"""Who may publish where, and publishing from Python."""
+"""Publishes events from inside the process: for `notifyhub.publish()`, and the notices that apps write."""
 
 import json
-from dataclasses import dataclass
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
@@ -9,11 +11,16 @@ from django.core.serializers.json import DjangoJSONEncoder
 from apps.base.documents import storable
 from apps.base.errors import Problem
 from apps.dispatch import pipeline
+from apps.dispatch.due.batches import work_off
+from apps.dispatch.pipeline import ingest
+from apps.dispatch.setup import Setup
 from apps.events.incoming import Incoming, Rejected, Result, Status
 from apps.events.levels import Level
 from apps.intake.fields import field_named, read_event, rejected
 from apps.workspaces import access
-from apps.workspaces.models import Key, Person, Workspace
+from apps.workspaces.models import OWN_SOURCE, Key, Notice, Person, Workspace
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,3 +65,21 @@ def _read_keywords(fields: dict[str, Any]) -> Incoming | Rejected:
         except (TypeError, ValueError, RecursionError) as error:
             return rejected(f"This cannot be written as JSON ({error}). Convert it first.", key)
     return read_event(raw)
+
+
+def publish_notices() -> None:
+    """A notice that raises stays for the next sweep, and holds up no other."""
+    work_off(Notice.objects.order_by("pk").values_list("workspace", "pk"), _publish, "notice")
+
+
+def _publish(ids: Sequence[int], setup: Setup) -> None:
+    if notices := list(Notice.objects.filter(pk__in=ids).order_by("pk")):
+        for result in ingest(notices[0].workspace, [_read(notice) for notice in notices]):
+            for problem in result.errors:
+                logger.info("A notice for %s was dropped. %s", setup.facts.slug, problem.detail)
+        Notice.objects.filter(pk__in=[notice.pk for notice in notices]).delete()
+
+
+def _read(notice: Notice) -> Incoming | Rejected:
+    event = read_event({**notice.fields, "name": notice.name}, OWN_SOURCE)
+    return replace(event, count=notice.fields.get("count", 1)) if isinstance(event, Incoming) else event

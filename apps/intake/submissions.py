@@ -12,7 +12,7 @@ from apps.dispatch.setup import at_version
 from apps.events.incoming import Incoming, Rejected, Result, Status
 from apps.intake.formats import cloudevents, native
 from apps.intake.formats.alerts import read as read_alerts
-from apps.intake.formats.extensions import ADVICE, Extensions
+from apps.intake.formats.cloudevents import ADVICE, Extensions
 from apps.intake.publishing import Publisher
 
 

@@ -1,7 +1,6 @@
 from django.urls import include, path
 
-from apps.intake.api.events import EventViewSet
-from apps.intake.polling.api import PollViewSet
+from apps.intake.api import EventViewSet, PollViewSet
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 api = router()

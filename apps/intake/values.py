@@ -2,18 +2,42 @@
 
 import math
 import re
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
 from apps.base.documents import NESTING, UNSTORABLE, dotted, storable, too_deep
-from apps.base.errors import Invalid
+from apps.base.errors import Invalid, TooLarge
 from apps.events.levels import Level, read_level
-from apps.intake import limits
 from apps.workspaces.models import OWN_SOURCE
+
+REQUEST_EVENTS = 1000
+EVENT_BYTES = 256 * 1024
+
+NAME_LENGTH = 200
+TITLE_LENGTH = 200
+BODY_LENGTH = 10_000
+IDENTITY_LENGTH = 512
 
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
 _SPACE = re.compile(r"\s")
 _UNSAFE_SCHEMES = frozenset({"javascript", "data", "vbscript", "file", "blob"})
+
+_RFC_3339 = re.compile(
+    r"(?P<minute>\d{4}-\d\d-\d\d[T ]\d\d:\d\d):(?P<second>\d\d)(?P<fraction>\.\d+)?"
+    r"(?P<offset>Z|[+-]\d\d:?\d\d)?",
+    re.ASCII,
+)
+# Fewer digits, as in 2026 or 20260504, are more likely a date than Unix seconds in 1970.
+_SECONDS_AS_TEXT = re.compile(r"\d{9,13}(\.\d+)?", re.ASCII)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# These years are well inside what `datetime` holds, so that a stored time can be shown in any zone.
+_YEARS = range(1900, 9999)
+
+
+def check_request_events(count: int) -> None:
+    if count > REQUEST_EVENTS:
+        raise TooLarge(f"A request holds at most 1,000 events, and this one has {count:,}. Split it.")
 
 
 def _string(value: object) -> str:
@@ -24,8 +48,8 @@ def _string(value: object) -> str:
 
 def name(value: object) -> str:
     text = _string(value)
-    if len(text) > limits.NAME_LENGTH:
-        raise Invalid(f"A name has at most {limits.NAME_LENGTH} characters. Shorten it.", code="max_length")
+    if len(text) > NAME_LENGTH:
+        raise Invalid(f"A name has at most {NAME_LENGTH} characters. Shorten it.", code="max_length")
     if _SPACE.search(text) or _CONTROL.search(text) or UNSTORABLE.search(text):
         raise Invalid("A name has no white space or control characters. Write it like trip.delayed.")
     return text
@@ -33,18 +57,18 @@ def name(value: object) -> str:
 
 def title(value: object) -> str:
     lines = (line.strip() for line in _string(value).splitlines())
-    return storable(" ".join(filter(None, lines))[: limits.TITLE_LENGTH])
+    return storable(" ".join(filter(None, lines))[:TITLE_LENGTH])
 
 
 def body(value: object) -> str:
-    return storable(_string(value)[: limits.BODY_LENGTH])
+    return storable(_string(value)[:BODY_LENGTH])
 
 
 def identity(value: object) -> str:
     """Opaque text, kept byte for byte. A whole number stands for its digits."""
     text = str(value) if type(value) is int else _string(value)
-    if len(text) > limits.IDENTITY_LENGTH:
-        raise Invalid(f"This has at most {limits.IDENTITY_LENGTH} characters. Shorten it.", code="max_length")
+    if len(text) > IDENTITY_LENGTH:
+        raise Invalid(f"This has at most {IDENTITY_LENGTH} characters. Shorten it.", code="max_length")
     if UNSTORABLE.search(text):
         raise Invalid("This is kept byte for byte, so it cannot hold NUL or a lone surrogate. Remove it.")
     return text
@@ -105,3 +129,46 @@ def _storable_json(value: Any, path: tuple[object, ...]) -> Any:
     if isinstance(value, dict):
         return _storable_object(value, path)
     return [_storable_json(item, (*path, index)) for index, item in enumerate(value)]
+
+
+def read_time(value: object) -> datetime | None:
+    """RFC 3339 or Unix seconds, as UTC. The year 1 gives None: it is how Go programs write "no time"."""
+    if isinstance(value, str):
+        value = value.strip().upper()
+        value = float(value) if _SECONDS_AS_TEXT.fullmatch(value) else value
+    try:
+        moment = _from_text(value) if isinstance(value, str) else _from_seconds(value)
+    except ValueError:
+        raise _unreadable() from None
+    except OverflowError:
+        raise _out_of_range() from None
+    if moment.year == 1:
+        return None
+    if moment.year not in _YEARS:
+        raise _out_of_range()
+    return moment.astimezone(UTC)
+
+
+def _from_text(text: str) -> datetime:
+    parts = _RFC_3339.fullmatch(text)
+    if not parts:
+        raise _unreadable()
+    if not parts["offset"]:
+        raise Invalid("A time without an offset is ambiguous. End it with Z, or an offset like +02:00.")
+    # `datetime` has no leap second, so one is read as the second before it.
+    second = "59" if parts["second"] == "60" else parts["second"]
+    return datetime.fromisoformat(f"{parts['minute']}:{second}{parts['fraction'] or ''}{parts['offset']}")
+
+
+def _from_seconds(value: object) -> datetime:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise _unreadable()
+    return _EPOCH + timedelta(seconds=value)
+
+
+def _unreadable() -> Invalid:
+    return Invalid("This is not a time. Write it like 2026-05-04T10:00:00Z, or as Unix seconds.")
+
+
+def _out_of_range() -> Invalid:
+    return Invalid("Give a time in the years 1900 to 9998. A number counts seconds, not milliseconds.")

@@ -23,7 +23,7 @@ from apps.delivery.courier.work import Terms
 from apps.delivery.models import Lane, Line, Outcome
 from apps.delivery.models.line import automation_lane, end_of_lane
 from apps.events.planning import Policy
-from apps.intake.polling.report import LONGEST_WAIT
+from apps.intake.polling import LONGEST_WAIT
 from apps.routing.models import Automation, Run
 from apps.rules import waiting
 from apps.rules.models import Escalation, Rule

@@ -11,8 +11,8 @@ from apps.dispatch.due.escalations import escalate_due
 from apps.dispatch.due.held import release_held
 from apps.dispatch.due.runs import start_runs
 from apps.dispatch.due.summaries import send_summaries
-from apps.intake.notices import publish_notices
 from apps.intake.polling import start_due_polls
+from apps.intake.publishing import publish_notices
 from apps.worker.destinations import courier
 from apps.worker.periodic import Periodic
 from apps.worker.retention import erase_deleted_workspaces, prune

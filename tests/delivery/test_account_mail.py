@@ -10,7 +10,7 @@ from apps.delivery import account_mail
 from apps.delivery.account_mail import send_account_mail
 from apps.delivery.courier.results import CHANNEL_WAITS
 from apps.inbox.models import Item
-from apps.intake.notices import publish_notices
+from apps.intake.publishing import publish_notices
 from apps.workspaces import addresses, passwords, resets
 from apps.workspaces.models import AccountMail
 from tests.support.account_mail import mailed_link

@@ -9,7 +9,7 @@ from apps.dispatch import pipeline
 from apps.dispatch.pipeline import ingest
 from apps.events.models import Event
 from apps.inbox.models import Item
-from apps.intake.notices import publish_notices
+from apps.intake.publishing import publish_notices
 from apps.workspaces.models import Notice
 from apps.workspaces.notices import announce
 from tests.support.events import incoming, post

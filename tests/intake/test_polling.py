@@ -11,7 +11,8 @@ from apps.connectors import services
 from apps.connectors.models import Poll
 from apps.events.levels import Level
 from apps.events.models import Event
-from apps.intake.polling import leases, poll_now, reading, start_due_polls
+from apps.intake import polling
+from apps.intake.polling import poll_now, start_due_polls
 from apps.workspaces.models import Notice
 from tests.support.installation import eventually
 from tests.support.mcp_servers import McpServer, add_connector
@@ -92,11 +93,11 @@ def test_after_the_example_restarts_its_new_events_arrive_and_the_gap_is_reporte
 
 def test_unread_events_arrive_after_the_url_gets_a_new_token(poll, admin, crm, mcp_server):
     mcp_server.emit("deal.won")
-    under_way = leases.lease(crm.pk)
+    under_way = polling.lease(crm.pk)
     services.update_connector(admin, crm, url=f"{mcp_server.url}?token=new")
-    reading.run(under_way)
+    polling.run(under_way)
     assert Poll.objects.get().polled_at is None, "A poll of the old URL says nothing about the new one."
-    reading.run(leases.lease(crm.pk))
+    polling.run(polling.lease(crm.pk))
     assert Poll.objects.values_list("taken", "error").get() == (1, "")
 
 
@@ -171,7 +172,7 @@ def test_an_outage_is_announced_as_it_begins_and_at_the_third_poll(poll, mcp_ser
 
 def test_the_cursor_stays_when_the_events_cannot_be_stored(poll, mcp_server, monkeypatch):
     mcp_server.emit("deal.won")
-    monkeypatch.setattr(reading, "ingest", lambda *_: 1 / 0)
+    monkeypatch.setattr(polling, "ingest", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         poll()
     assert Poll.objects.get().cursor == mcp_server.box.cursor_at(0)
@@ -179,13 +180,13 @@ def test_the_cursor_stays_when_the_events_cannot_be_stored(poll, mcp_server, mon
 
 def test_a_worker_whose_lease_was_taken_over_stores_nothing(crm, mcp_server):
     mcp_server.emit("deal.won")
-    late = leases.lease(crm.pk)
-    assert leases.lease(crm.pk, early=True) is None
+    late = polling.lease(crm.pk)
+    assert polling.lease(crm.pk, early=True) is None
     Poll.objects.update(due_at=timezone.now())
-    successor = leases.lease(crm.pk)
-    reading.run(late)
+    successor = polling.lease(crm.pk)
+    polling.run(late)
     assert not Event.objects.exists()
-    reading.run(successor)
+    polling.run(successor)
     assert Poll.objects.get().taken == 1
 
 

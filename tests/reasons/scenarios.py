@@ -17,7 +17,7 @@ from apps.dispatch.pipeline import ingest
 from apps.inbox.models import Item
 from apps.inbox.readers import Reader
 from apps.inbox.services import acknowledge
-from apps.intake.notices import publish_notices
+from apps.intake.publishing import publish_notices
 from apps.presets.services import create_preset, switch_preset
 from apps.routing.automations import delete_automation
 from apps.rules.services import delete_rule, update_rule

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from apps.inbox.models import Item
-from apps.intake.notices import publish_notices
+from apps.intake.publishing import publish_notices
 from apps.routing.runs import runs_this_hour
 from tests.support.delivery import add_hook
 from tests.support.people import API, add_member, client_of

@@ -3,7 +3,7 @@
 from apps.delivery.models import Line
 from apps.dispatch.due.escalations import escalate_due
 from apps.dispatch.due.held import release_held
-from apps.intake.notices import publish_notices
+from apps.intake.publishing import publish_notices
 from apps.rules.models import Rule
 from apps.workspaces.audit import settings_changed
 

@@ -15,7 +15,7 @@ from apps.delivery.courier import queue
 from apps.delivery.courier.work import Terms
 from apps.delivery.models import Line, channel_lane
 from apps.dispatch.due.runs import start_runs
-from apps.intake.polling.leases import lease
+from apps.intake.polling import lease
 from apps.routing.runs import runs_this_hour
 from apps.rules.models import Escalation
 from apps.rules.services import update_rule

@@ -1,4 +1,4 @@
-"""The Connectors page. `apps.intake.polling.pages` adds its button "Poll now" and registers it."""
+"""The Connectors page. `apps.intake.pages` adds its button "Poll now" and registers it."""
 
 from typing import Any
 

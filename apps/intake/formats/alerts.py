@@ -7,9 +7,8 @@ from typing import Any
 from apps.base.errors import Invalid
 from apps.events.incoming import Incoming, Rejected
 from apps.events.levels import Level, read_level
-from apps.intake import limits, values
+from apps.intake import values
 from apps.intake.fields import read_translated, rejected
-from apps.intake.times import read_time
 
 _SOURCE_BY_VERSION = {"4": "alertmanager", "1": "grafana"}
 _GRAFANA_DETAILS = ("values", "dashboardURL", "panelURL", "silenceURL")
@@ -31,7 +30,7 @@ def read(document: object, source: str | None) -> list[Incoming | Rejected]:
         events.append(_read_alert(alert, source or sender))
         faults += isinstance(events[-1], Rejected)
         # Alerts have no limit, and an error is far longer than the `0,` that can cause it.
-        if faults > limits.REQUEST_EVENTS:
+        if faults > values.REQUEST_EVENTS:
             raise Invalid("Over 1,000 alerts are malformed. Send fewer to see why.", attr="alerts")
     return events
 
@@ -67,7 +66,7 @@ def _as_event(alert: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
         "id": f"{fingerprint}/{start}/{status}" if start else None,
         "subject": fingerprint,
         "title": annotations.get("summary") or labels.get("alertname"),
-        "body": description[: limits.BODY_LENGTH] if isinstance(description, str) else description,
+        "body": description[: values.BODY_LENGTH] if isinstance(description, str) else description,
         "link": _usable_link(alert.get("generatorURL")),
         "level": (Level.ATTENTION if level is None else level).label,
         "time": _end(alert) or start,
@@ -90,6 +89,10 @@ def _usable_link(url: object) -> str | None:
 def _end(alert: dict[str, Any]) -> object:
     """When a resolved alert ended, if it says. A firing alert's `endsAt` is only a forecast."""
     try:
-        return alert["endsAt"] if alert["status"] == "resolved" and read_time(alert.get("endsAt")) else None
+        return (
+            alert["endsAt"]
+            if alert["status"] == "resolved" and values.read_time(alert.get("endsAt"))
+            else None
+        )
     except Invalid:
         return None

@@ -2,7 +2,7 @@
 
 from apps.base.documents import storable
 from apps.events.incoming import Incoming, Rejected
-from apps.intake import limits
+from apps.intake import values
 from apps.intake.fields import field_named, read_event
 
 _MOST_IGNORED = 20
@@ -10,7 +10,7 @@ _MOST_IGNORED = 20
 
 def read(document: object, source: str | None) -> list[Incoming | Rejected]:
     events = _listed(document)
-    limits.check_request_events(len(events))
+    values.check_request_events(len(events))
     return [read_event(event, source) for event in events]
 
 
@@ -18,7 +18,7 @@ def ignored_fields(document: object) -> list[str]:
     """The keys that are no field of an event, so that the sender can be told of a misspelling."""
     keys = {key for event in _listed(document) if isinstance(event, dict) for key in event}
     unknown = sorted(key for key in keys if not field_named(key))
-    return [storable(key[: limits.NAME_LENGTH]) for key in unknown[:_MOST_IGNORED]]
+    return [storable(key[: values.NAME_LENGTH]) for key in unknown[:_MOST_IGNORED]]
 
 
 def _listed(document: object) -> list[object]:

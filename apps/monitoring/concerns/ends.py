@@ -13,7 +13,7 @@ from apps.delivery.models import Channel
 from apps.delivery.models.channel import EMAIL_IS_OFF
 from apps.delivery.models.line import automation_lane, channel_lane, connector_lane
 from apps.events.planning import IN_APP
-from apps.intake.polling.reading import FAILURE_SERIES
+from apps.intake.polling import FAILURE_SERIES
 from apps.monitoring.concerns.concern import Concern
 from apps.monitoring.concerns.flows import Flow, routes_key
 from apps.routing.models import Automation

@@ -1,6 +1,6 @@
 from apps.base.errors import Invalid
 from apps.events.levels import Level
-from apps.intake import limits
+from apps.intake import values
 from notifyhub.mcp.api import Call
 from notifyhub.mcp.tools.arguments import Arguments
 from notifyhub.mcp.tools.fields import WORKSPACE, several, text
@@ -9,17 +9,17 @@ from notifyhub.mcp.tools.tool import Effect, tool
 _FIELDS = {
     "name": text(
         "What happened, such as `trip.delayed`: usually dotted, without white space. Every event needs one.",
-        maxLength=limits.NAME_LENGTH,
+        maxLength=values.NAME_LENGTH,
     ),
     "title": text("One line. The default is the catalog's label, else the name."),
-    "body": text(f"Plain text, cut at {limits.BODY_LENGTH:,} characters."),
-    "subject": text("What it is about, such as `trip/42`.", maxLength=limits.IDENTITY_LENGTH),
+    "body": text(f"Plain text, cut at {values.BODY_LENGTH:,} characters."),
+    "subject": text("What it is about, such as `trip/42`.", maxLength=values.IDENTITY_LENGTH),
     "link": text("An address with a scheme, where the reader finds more."),
     "level": text("The default is the catalog's, else `info`.", enum=Level.labels),
     "data": {"type": "object", "description": "Any further facts. Rules and filters read them."},
     "id": text(
         "Your own id. The same again is a duplicate that tells nobody, so it makes a retry safe.",
-        maxLength=limits.IDENTITY_LENGTH,
+        maxLength=values.IDENTITY_LENGTH,
     ),
     "time": text("When it happened, in RFC 3339 with an offset. The default is now."),
     "profile": text("The profile that it comes from. The default is `default`."),
@@ -27,7 +27,7 @@ _FIELDS = {
     "source": text("The application that it comes from. The default is `api`."),
 }
 _EVENT = {"type": "object", "properties": _FIELDS, "required": ["name"]}
-_BATCH = several("Several events at once, in place of the fields of one.", _EVENT, limits.REQUEST_EVENTS)
+_BATCH = several("Several events at once, in place of the fields of one.", _EVENT, values.REQUEST_EVENTS)
 
 
 @tool("Publish an event", Effect.SENDS, workspace=WORKSPACE, **_FIELDS, events=_BATCH)

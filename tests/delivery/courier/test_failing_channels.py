@@ -8,7 +8,7 @@ from apps.delivery.models import channel_lane
 from apps.delivery.outages import FAILING, RECOVERED
 from apps.dispatch.due.runs import start_runs
 from apps.events.models import Event
-from apps.intake.notices import publish_notices
+from apps.intake.publishing import publish_notices
 from apps.worker.jobs import PERIODIC
 from tests.support.delivery import add_hook, deliver, lines_on
 from tests.support.events import post, route

@@ -10,7 +10,7 @@ from apps.delivery.channels import update_channel
 from apps.delivery.courier import followers
 from apps.delivery.models import Channel, Lane, Line, channel_lane
 from apps.events.models import Event
-from apps.intake.notices import publish_notices
+from apps.intake.publishing import publish_notices
 from apps.workspaces.audit import settings_changed
 from apps.workspaces.models import Notice
 from apps.workspaces.notices import announce

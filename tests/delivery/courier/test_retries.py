@@ -5,7 +5,7 @@ from django.utils import timezone
 from apps.delivery.ledger import oldest_due_at
 from apps.delivery.models import Lane
 from apps.events.models import Event
-from apps.intake.notices import publish_notices
+from apps.intake.publishing import publish_notices
 from apps.workspaces.models import AuditEntry, Notice
 from tests.support.delivery import add_hook, deliver, lines_on, post_many, seconds_until
 from tests.support.events import post, route

@@ -6,7 +6,7 @@ from django.utils import timezone
 from apps.delivery.models import Channel, Line
 from apps.dispatch.due.runs import start_runs
 from apps.events.models import Event
-from apps.intake.notices import publish_notices
+from apps.intake.publishing import publish_notices
 from apps.workspaces.audit import settings_changed
 from apps.workspaces.models import OWN_SOURCE
 from tests.support.delivery import deliver

@@ -7,7 +7,7 @@ from drf_spectacular.utils import OpenApiExample, PolymorphicProxySerializer, ex
 from rest_framework import serializers
 
 from apps.events.incoming import Status
-from apps.intake import limits
+from apps.intake import values
 from apps.intake.formats import cloudevents
 
 
@@ -16,14 +16,14 @@ def _optional(help_text: str, **options: Any) -> serializers.CharField:
 
 
 class NewEventSerializer(serializers.Serializer[Any]):
-    name = serializers.CharField(max_length=limits.NAME_LENGTH, help_text="Usually dotted; no white space.")
+    name = serializers.CharField(max_length=values.NAME_LENGTH, help_text="Usually dotted; no white space.")
     title = _optional("One line, cut at 200 characters. The default is the catalog's label, else the name.")
     body = _optional("Cut at 10,000 characters.")
-    subject = _optional("What it is about. Also read as `source_ref`.", max_length=limits.IDENTITY_LENGTH)
+    subject = _optional("What it is about. Also read as `source_ref`.", max_length=values.IDENTITY_LENGTH)
     link = _optional("An address with a scheme.")
     level = _optional("`info`, `attention` or `urgent`. Also read as `severity`.")
     data = serializers.DictField(required=False, allow_null=True)  # type: ignore[assignment]
-    id = _optional("Your own id. The same again is a duplicate.", max_length=limits.IDENTITY_LENGTH)
+    id = _optional("Your own id. The same again is a duplicate.", max_length=values.IDENTITY_LENGTH)
     time = _optional("RFC 3339 with an offset, or Unix seconds.")
     profile = _optional("The profile that it comes from.")
     to = _optional("A username or email address, for a personal event.")

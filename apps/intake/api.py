@@ -1,21 +1,95 @@
+"""The API through which events come in and are read back, and through which a connector is polled."""
+
 from typing import Any
 
 from django.db.models import QuerySet
 from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
+from rest_framework.parsers import BaseParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.base import documents
+from apps.connectors.fields import NAME_IN_A_PATH
+from apps.connectors.models import Connector, Poll
+from apps.delivery.visibility import decisions_for
 from apps.dispatch import pipeline
 from apps.events.models import Audience, Event
-from apps.intake.api import schema
-from apps.intake.api.bodies import LeaveUnread, read_body
-from apps.intake.api.serializers import EventDetailSerializer, EventSerializer
+from apps.intake import schema
+from apps.intake.polling import poll_now
 from apps.intake.publishing import Publisher, publisher
 from apps.intake.submissions import Post, authorization_of, read_submission
 from apps.workspaces.api.base import WorkspaceViewSet
-from apps.workspaces.models import Key
+from apps.workspaces.models import Key, Person
+
+
+class EventSerializer(serializers.ModelSerializer[Event]):
+    id = serializers.CharField(source="public_id")
+    level = serializers.CharField(source="get_level_display")
+    routed_level = serializers.CharField(source="get_routed_level_display")
+    to = serializers.CharField(source="to.username", allow_null=True)
+    private = serializers.BooleanField(help_text="If so, title, body, subject, link and data are empty.")
+
+    class Meta:
+        model = Event
+        fields = [
+            *("uid", "id", "name", "title", "body", "subject", "link", "level", "routed_level", "data"),
+            *("time", "profile", "to", "source", "type", "private", "count", "merged_into", "created_at"),
+            *("silenced", "resolved_at", "resolved_by"),
+        ]
+
+    def to_representation(self, event: Event) -> dict[str, Any]:
+        shown = super().to_representation(event)
+        if event.private:
+            shown.update(title="", body="", subject="", link="", data={})
+        return shown
+
+
+class DecisionSerializer(serializers.Serializer[Any]):
+    policy = serializers.CharField()
+    name = serializers.CharField()
+    result = serializers.CharField(help_text="`yes` or `no`.")
+    reason = serializers.CharField(allow_null=True)
+    detail = serializers.CharField()
+    channel = serializers.CharField(allow_null=True)
+    people = serializers.ListField(child=serializers.CharField(), help_text="Empty if it concerns everyone.")
+
+
+class EventDetailSerializer(EventSerializer):
+    decisions = serializers.SerializerMethodField()
+
+    class Meta(EventSerializer.Meta):
+        fields = [*EventSerializer.Meta.fields, "decisions"]
+
+    @extend_schema_field(DecisionSerializer(many=True))
+    def get_decisions(self, event: Event) -> list[dict[str, Any]]:
+        decisions = decisions_for(self.context["request"].user, event)
+        concerned = {person_id for decision in decisions for person_id in decision["people"]}
+        people = Person.objects.only("username").in_bulk(concerned)
+        return [
+            {**decision, "people": [people[one].username for one in decision["people"] if one in people]}
+            for decision in decisions
+        ]
+
+
+class LeaveUnread(BaseParser):
+    """The CSRF check asks for a parsed body. This answers it and keeps the bytes for `read_body`."""
+
+    media_type = "*/*"
+
+    def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> dict[str, Any]:
+        return {}
+
+
+def read_body(request: Request) -> bytes:
+    if request.stream is None:
+        return b""
+    # The server gives a chunked body its length too.
+    documents.check_size(int(request.META["CONTENT_LENGTH"]))
+    return request.stream.read()
 
 
 class EventFilter(filters.FilterSet):
@@ -93,3 +167,25 @@ class EventViewSet(ListModelMixin, RetrieveModelMixin, WorkspaceViewSet):
         reply = submission.reply(pipeline.ingest(self.publisher.workspace, submission.events))
         # The URL may hold a key.
         return Response(reply.body, reply.status, headers={"Cache-Control": "private"})
+
+
+class PolledSerializer(serializers.ModelSerializer[Poll]):
+    class Meta:
+        model = Poll
+        fields = ["polled_at", "due_at", "error", "failures_in_a_row", "taken", "dropped"]
+
+
+class PollViewSet(WorkspaceViewSet):
+    queryset = Connector.objects.all()
+    lookup_field = "name"
+    lookup_value_regex = NAME_IN_A_PATH
+    serializer_class = PolledSerializer
+
+    def get_queryset(self) -> QuerySet[Connector]:
+        return super().get_queryset().filter(workspace=self.workspace)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def poll(self, request: Request, slug: str, name: str) -> Response:
+        """Read the outbox now. `error` says what went wrong; `taken` and `dropped` count all polls."""
+        return self.show(poll_now(self.person, self.get_object()))
