@@ -7,7 +7,7 @@ from typing import Any
 from apps.base.errors import Invalid
 from apps.connectors.models import Connector
 from apps.connectors.toolbox import SEPARATOR
-from apps.delivery import channel_fields
+from apps.delivery import channel_validation
 from apps.workspaces.models import OWN_SOURCE
 
 MAX_NAME_LENGTH = 64
@@ -36,7 +36,7 @@ def clean_name(text: str) -> str:
 
 def clean_address(url: str, headers: Mapping[str, str]) -> dict[str, Any]:
     """The `url` and the `headers`, which follow a webhook's rules."""
-    address = channel_fields.clean({"url": url, "headers": headers})
+    address = channel_validation.clean({"url": url, "headers": headers})
     if not address["url"]:
         raise Invalid(
             "Give the server's URL, such as https://crm.example.com/mcp.", attr="url", code="required"
@@ -44,7 +44,7 @@ def clean_address(url: str, headers: Mapping[str, str]) -> dict[str, Any]:
     for name in address["headers"]:
         if name.lower().startswith("mcp-") or name.lower() in ("accept", "accept-encoding", "last-event-id"):
             raise Invalid(f"notifyhub sets {name} itself. Leave it out.", attr="headers")
-    channel_fields.check_one_login(**address)
+    channel_validation.check_one_login(**address)
     return address
 
 

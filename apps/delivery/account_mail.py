@@ -15,8 +15,8 @@ from django.utils import timezone
 from apps.base.documents import storable
 from apps.delivery.answers import Answer, Delivered, TryAgain
 from apps.delivery.courier.results import CHANNEL_WAITS, JITTER
-from apps.delivery.senders.letter import compose_text
-from apps.delivery.senders.over_smtp import hand_over
+from apps.delivery.transport.mime import compose_text
+from apps.delivery.transport.smtp import hand_over
 from apps.workspaces import notices, people
 from apps.workspaces.account_mail import Wording, word
 from apps.workspaces.models import AccountMail

@@ -13,13 +13,13 @@ from apps.base.deadlocks import retry_on_deadlock
 from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.delivery import endings, ledger
 from apps.delivery.answers import Answer, Delivered
-from apps.delivery.channel_fields import check_fit, clean
+from apps.delivery.channel_testing import dummy_message, try_out
+from apps.delivery.channel_validation import check_fit, clean
 from apps.delivery.courier import followers, resolves
 from apps.delivery.kinds import kind_named, team_kinds
 from apps.delivery.mending import mended
 from apps.delivery.models import WAITING, Channel, Device, Line, Outcome, channel_lane
 from apps.delivery.models.line import device_lane
-from apps.delivery.trials import dummy_message, try_out
 from apps.events.planning import IN_APP, PUSH, Policy
 from apps.events.reasons import Reason
 from apps.workspaces import audit

@@ -1,19 +1,20 @@
 """The one way out to an address that a user gave."""
 
 import errno
+import re
 import socket
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import Any, Self
+from urllib.parse import quote, urlsplit
 
 import aiohttp
 from aiohttp.abc import AbstractResolver
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-
-from apps.delivery.written_urls import as_written
+from yarl import URL
 
 MAX_BYTES_READ = 16 * 1024
 # Many servers hang up after 5 idle seconds, and a request that races with that is lost.
@@ -27,6 +28,7 @@ _NAT64 = ip_network("64:ff9b::/96")
 _SPECIAL = [
     ip_network(block) for block in ("192.0.0.0/24", "192.88.99.0/24", "2001::/23", "2002::/16", "3fff::/20")
 ]
+_LONE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 
 class AddressRefused(OSError):
@@ -146,6 +148,17 @@ class Outbound:
             trust_env=False,
             timeout=aiohttp.ClientTimeout(),
         )
+
+
+def as_written(url: str) -> URL:
+    """Keep the path and query byte for byte, and encode only what a URL may not hold.
+
+    yarl would turn %2f into a slash, which breaks a URL that carries a signature of itself.
+    """
+    parsed, parts = URL(url), urlsplit(url)
+    target = f"{parts.path}?{parts.query}" if parts.query else parts.path
+    target = quote(_LONE_PERCENT.sub("%25", target), safe="%/?:@!$&'()*+,;=")
+    return URL(f"{parsed.scheme}://{parsed.raw_authority}{target}", encoded=True)
 
 
 async def _start_of(stream: aiohttp.StreamReader) -> str:

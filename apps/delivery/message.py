@@ -1,3 +1,6 @@
+"""What a sender is given to send, and how its text is kept from pinging anyone in a chat."""
+
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,6 +9,13 @@ from apps.delivery.models import Device
 from apps.events.levels import Level
 from apps.events.models import Event
 from apps.workspaces.directory import Recipient
+
+WORD_JOINER = "\u2060"
+
+# An email address is left alone, but Discord finds @everyone and @here inside a word too.
+_AT = re.compile(r"(?<![^\W_])@(?=\S)|@(?=everyone|here)")
+# Slack's <!channel>, and the entities that Mattermost turns into an at sign.
+_OTHER_SPELLINGS = re.compile(r"<(?=!)|&(?=#|commat;)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,3 +71,15 @@ class Message:
     def alarm(self) -> Level:
         """The level that people are shown. The end of an urgent alert is no cause for any."""
         return Level.INFO if self.ends_alert else self.level
+
+
+def without_mentions(text: str) -> str:
+    """It looks the same, with an invisible character inside each mention."""
+    for pattern in (_AT, _OTHER_SPELLINGS):
+        text = pattern.sub(rf"\g<0>{WORD_JOINER}", text)
+    return text
+
+
+def link_without_mentions(url: str) -> str:
+    """An invisible character would break a link, so it is percent-encoded instead."""
+    return _AT.sub("%40", url).replace("<", "%3C").replace("&#", "&%23").replace("&commat;", "&commat%3B")

@@ -4,7 +4,7 @@ from django.db import connection
 from django.test import Client
 
 from apps.delivery import devices
-from apps.delivery.device_fields import name_from
+from apps.delivery.devices import name_from
 from apps.delivery.models import Device
 from apps.delivery.models.device import digest
 from apps.workspaces import passwords, resets

@@ -11,7 +11,7 @@ from apps.base.errors import NotFound
 from apps.catalog.entries import audiences_by_type
 from apps.catalog.matrix import Switch, has_cell, set_cells
 from apps.delivery import channels
-from apps.delivery.channel_fields import MAX_NAME_LENGTH, RATES, TIMEOUTS
+from apps.delivery.channel_validation import MAX_NAME_LENGTH, RATES, TIMEOUTS
 from apps.delivery.kinds import Kind, kind_named, team_kinds
 from apps.delivery.models import Channel
 from apps.delivery.pages.endpoint_form import WRITE_ONLY, EndpointForm, without_bom

@@ -1,5 +1,5 @@
 from apps.connectors.models import Connector
-from apps.delivery.senders.redaction import excerpt, spellings
+from apps.delivery.transport.redaction import excerpt, spellings
 
 
 def redacted(text: str, connector: Connector) -> str:

@@ -12,7 +12,7 @@ from apps.base.encryption import why_unreadable
 from apps.connectors.client.errors import ConnectorError, ConnectorRefused
 from apps.connectors.models import Connector
 from apps.delivery.guard import AddressRefused, Outbound
-from apps.delivery.senders.over_http import pause_asked, trouble_with
+from apps.delivery.transport.http import pause_asked, trouble_with
 
 # The SDK is given this in place of the URL, and never sees the headers, so it cannot quote either.
 STAND_IN_URL = "http://connector.invalid/"

@@ -12,7 +12,7 @@ from apps.base.api.shapes import Headers, Several
 from apps.delivery import channels
 from apps.delivery.answers import Delivered
 from apps.delivery.api import replays
-from apps.delivery.channel_fields import MAX_ADDRESSES
+from apps.delivery.channel_validation import MAX_ADDRESSES
 from apps.delivery.kinds import team_kinds
 from apps.delivery.models import Channel
 from apps.delivery.replay import replay_channel, survey_channel

@@ -10,7 +10,7 @@ from apps.delivery.answers import Answer, Failed, Refused, TryAgain
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
-from apps.delivery.senders.redaction import excerpt, secrets_of
+from apps.delivery.transport.redaction import excerpt, secrets_of
 
 logger = logging.getLogger(__name__)
 

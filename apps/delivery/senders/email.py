@@ -5,8 +5,7 @@ from apps.delivery.guard import Outbound
 from apps.delivery.kinds import Kind
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
-from apps.delivery.senders.over_smtp import mail
-from apps.delivery.senders.smtp_connections import most_per_channel
+from apps.delivery.transport.smtp import mail, most_per_channel
 from apps.events.planning import EMAIL
 from apps.events.reasons import Reason
 

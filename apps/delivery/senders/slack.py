@@ -9,10 +9,9 @@ from apps.base.documents import as_bytes
 from apps.delivery.answers import Answer, Failed, Gone
 from apps.delivery.guard import Outbound
 from apps.delivery.kinds import Kind, Setting
-from apps.delivery.message import Message
+from apps.delivery.message import WORD_JOINER, Message, link_without_mentions, without_mentions
 from apps.delivery.models import Channel
-from apps.delivery.senders.mentions import WORD_JOINER, link_without_mentions, without_mentions
-from apps.delivery.senders.over_http import post_json
+from apps.delivery.transport.http import post_json
 
 HEADER_LIMIT = 150
 TEXT_LIMIT = 3000

@@ -14,7 +14,7 @@ from apps.delivery.guard import Outbound
 from apps.delivery.kinds import Kind, Setting
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
-from apps.delivery.senders.over_http import post_json
+from apps.delivery.transport.http import post_json
 from apps.events.models import Event
 
 WEBHOOK = "webhook"

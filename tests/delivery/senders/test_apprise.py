@@ -7,9 +7,9 @@ import pytest
 
 from apps.base.errors import Invalid
 from apps.delivery.answers import Delivered, Failed, TryAgain
-from apps.delivery.senders.apprise_services import service_at
-from apps.delivery.senders.apprise_text import NTFY_BYTES, title_and_body
-from apps.delivery.senders.blocking import MOST_THREADS, in_thread
+from apps.delivery.senders.apprise import NTFY_BYTES, title_and_body
+from apps.delivery.senders.apprise.services import service_at
+from apps.delivery.transport.threads import MOST_THREADS, in_thread
 from tests.support.receivers import free_port
 from tests.support.sending import attempt, message_of, unsaved_channel
 

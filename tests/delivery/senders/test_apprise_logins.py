@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from apps.delivery.answers import Delivered
-from apps.delivery.senders import apprise_logins, send
+from apps.delivery.senders import send
+from apps.delivery.senders.apprise import logins
 from tests.support.sending import attempt, message_of, unsaved_channel
 
 SESSION = {"access_token": "t0ken", "user_id": "@hub:chat", "device_id": "D1", "room_id": "!ops:chat"}
@@ -16,7 +17,7 @@ def matrix(receiver):
     receiver.always(200, json.dumps(SESSION))
     yield unsaved_channel("apprise", url=f"matrix://hub:pa55phrase@127.0.0.1:{receiver.port}/!ops:chat")
     # The library logs out when it is let go, so that happens while the server is there.
-    apprise_logins._logins.clear()
+    logins._logins.clear()
 
 
 def paths(receiver, part):

@@ -14,10 +14,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from apps.delivery import trials
+from apps.delivery import channel_testing
 from apps.delivery.answers import Delivered, Failed, TryAgain
-from apps.delivery.senders import over_smtp, send, smtp_connections
-from apps.delivery.senders.letter import compose_text
+from apps.delivery.senders import send
+from apps.delivery.transport import smtp
+from apps.delivery.transport.mime import compose_text
 from apps.events.levels import Level
 from notifyhub import environment
 from tests.support.receivers import Mailbox
@@ -53,15 +54,15 @@ def tls(certificate):
 @pytest.fixture
 def trusted(certificate, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-    smtp_connections._tls_context.cache_clear()
+    smtp._tls_context.cache_clear()
     yield
-    smtp_connections._tls_context.cache_clear()
+    smtp._tls_context.cache_clear()
 
 
 @pytest.fixture
 def elsewhere(monkeypatch):
     """Tests stay on loopback, so the sender is told that the server is on another machine."""
-    monkeypatch.setattr(smtp_connections, "_on_this_machine", lambda client: False)
+    monkeypatch.setattr(smtp, "_on_this_machine", lambda client: False)
 
 
 @pytest.fixture
@@ -174,15 +175,15 @@ def test_a_confirmation_is_awaited_past_the_channels_time_out(mailbox):
 
 
 def test_a_confirmation_is_not_awaited_for_ever(mailbox, monkeypatch):
-    monkeypatch.setattr(over_smtp, "CONFIRMATION_SECONDS", 0.1)
+    monkeypatch.setattr(smtp, "CONFIRMATION_SECONDS", 0.1)
     mailbox.delay = 30
     assert attempt(EMAIL) == TryAgain("The SMTP server did not confirm the email within 0.1 s.")
 
 
 def test_the_test_button_does_not_wait_out_a_slow_confirmation(mailbox, monkeypatch, db):
-    monkeypatch.setattr(trials, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(channel_testing, "PATIENCE_SECONDS", 0.1)
     mailbox.delay = 30
-    answer = trials.try_out(unsaved_channel("email", timeout_seconds=0.5), message_of())
+    answer = channel_testing.try_out(unsaved_channel("email", timeout_seconds=0.5), message_of())
     assert "may still arrive" in answer.detail
 
 
@@ -230,7 +231,7 @@ def test_no_more_connections_are_opened_than_allowed(serve):
     box = serve("smtp://{}?connections=3")
     box.delay = 0.05
     assert on_the_couriers_loop(EMAIL, *[message_of()] * 12) == [Delivered("OK", 250)] * 12
-    assert box.most_at_once <= smtp_connections.most_per_channel() == 3
+    assert box.most_at_once <= smtp.most_per_channel() == 3
 
 
 def test_an_urgent_email_gets_the_next_free_connection(serve):
@@ -258,6 +259,6 @@ def test_a_finished_email_goes_the_same_way_and_its_answer_hides_the_password(se
     box = serve(f"smtp://{LOGIN}{{}}")
     letter = compose_text("reset_1", "ada@example.com", "Reset your password", "Hello Zoë")
     box.refuse("554 p@ssword is weak")
-    assert asyncio.run(over_smtp.hand_over(letter, ["ada@example.com"])) == Failed("[hidden] is weak", 554)
-    assert asyncio.run(over_smtp.hand_over(letter, ["ada@example.com"])) == Delivered("OK", 250)
+    assert asyncio.run(smtp.hand_over(letter, ["ada@example.com"])) == Failed("[hidden] is weak", 554)
+    assert asyncio.run(smtp.hand_over(letter, ["ada@example.com"])) == Delivered("OK", 250)
     assert box.messages[0].get_content().strip() == "Hello Zoë"

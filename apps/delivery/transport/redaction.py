@@ -10,8 +10,8 @@ from django.conf import settings
 from yarl import URL
 
 from apps.base.documents import storable
+from apps.delivery.guard import as_written
 from apps.delivery.models import Channel, Device
-from apps.delivery.written_urls import as_written
 
 EXCERPT_LENGTH = 500
 # Shorter text is taken for a plain word: "1" as a header's value, "hook" in a path.

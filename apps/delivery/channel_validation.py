@@ -12,7 +12,7 @@ from apps.base.documents import UNSTORABLE
 from apps.base.errors import Invalid
 from apps.delivery.kinds import Setting, kind_named
 from apps.delivery.models import Channel
-from apps.delivery.senders.letter import in_ascii
+from apps.delivery.transport.mime import in_ascii
 
 MAX_NAME_LENGTH = 512
 MAX_SECRET_LENGTH = 4096

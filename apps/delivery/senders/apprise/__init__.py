@@ -1,6 +1,9 @@
 """Telegram, Teams, Discord, ntfy, SMS and the rest, through the Apprise library."""
 
+import json
 import re
+from bisect import bisect_right
+from collections.abc import Callable
 from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -9,12 +12,11 @@ from apps.base.errors import Invalid
 from apps.delivery.answers import Answer, Delivered, Failed, Gone, TryAgain
 from apps.delivery.guard import Outbound
 from apps.delivery.kinds import Kind, Setting
-from apps.delivery.message import Message
+from apps.delivery.message import Message, link_without_mentions, without_mentions
 from apps.delivery.models import Channel
-from apps.delivery.senders.apprise_logins import logs_in, send_logged_in
-from apps.delivery.senders.apprise_services import complaints, service_at
-from apps.delivery.senders.apprise_text import title_and_body
-from apps.delivery.senders.blocking import MOST_AT_ONCE, in_thread
+from apps.delivery.senders.apprise.logins import logs_in, send_logged_in
+from apps.delivery.senders.apprise.services import complaints, service_at
+from apps.delivery.transport.threads import MOST_AT_ONCE, in_thread
 from apps.events.levels import Level
 
 if TYPE_CHECKING:
@@ -25,6 +27,11 @@ _TYPES = {Level.INFO: "info", Level.ATTENTION: "warning", Level.URGENT: "failure
 _STATUS = re.compile(r"\berror=([1-5]\d\d)\b")
 _NO_CONNECTION = re.compile(r"connection error", re.IGNORECASE)
 _NOBODY = re.compile(r"There (were|are) no [\w ]+ to notify")
+
+# ntfy counts bytes, of the message and of the JSON around it, where the library counts characters.
+NTFY_BYTES = 4096
+# These find mentions even in plain text.
+_CHATS = {"discord", "fluxer", "guilded", "mmost", "mmosts", "rocket", "rockets", "slack", "zulip"}
 
 
 async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
@@ -78,6 +85,44 @@ def _verdict(service: "NotifyBase", said: str) -> Answer:
         return TryAgain(said, passing[0])
     # One target that is gone is no reason to turn off the others.
     return Gone(said, 410) if statuses == [410] and len(service) == 1 else Failed(said, statuses[0])
+
+
+def title_and_body(service: "NotifyBase", message: Message) -> tuple[str, str]:
+    """Plain text, cut here to fit the service, because the library would cut inside an escape."""
+    event = message.event
+    title, body, link = message.headline.strip() or event.name, event.body.strip(), event.link
+    if service.schemas() & _CHATS:
+        title, body, link = without_mentions(title), without_mentions(body), link_without_mentions(link)
+    body = "\n".join(filter(None, (body, link)))
+    if service.title_maxlen <= 0:
+        return "", _fit_body(service, f"{title}\n{body}".strip(), service.body_maxlen)
+    heading, room = _fit(title, service.title_maxlen, _units), service.body_maxlen
+    if service.overflow_amalgamate_title:
+        room -= _units(heading) + service.overflow_max_display_count_width + service.overflow_buffer
+    # The library sends nothing without a body.
+    return heading, _fit_body(service, body or title, room)
+
+
+def _fit_body(service: "NotifyBase", text: str, room: int) -> str:
+    from apprise.conversion import convert_between
+
+    if "ntfy" in service.schemas():
+        return _fit(text, min(room, NTFY_BYTES), lambda part: len(json.dumps(part)))
+    markup = service.resolve_format("text")
+    return _fit(text, room, lambda part: _units(convert_between("text", markup, part)))
+
+
+def _fit(text: str, limit: int, size: Callable[[str], int]) -> str:
+    if len(text) <= limit and size(text) <= limit:
+        return text
+    # An ellipsis character would put a whole SMS into the encoding that holds less than half as much.
+    lengths = range(1, min(len(text), limit))
+    return text[: bisect_right(lengths, limit, key=lambda length: size(text[:length] + "..."))] + "..."
+
+
+def _units(text: str) -> int:
+    """UTF-16 units, which is safe whether a service counts those or characters."""
+    return len(text.encode("utf-16-le")) // 2
 
 
 KIND = Kind(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from apps.base.errors import Invalid
 from apps.delivery.message import Message
-from apps.delivery.senders.apprise_incidents import fitted
+from apps.delivery.senders.apprise.incidents import fitted
 
 if TYPE_CHECKING:
     from apprise import NotifyBase

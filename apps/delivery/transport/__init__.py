@@ -1,0 +1,1 @@
+"""What the senders share to reach a receiver: HTTP, SMTP, threads, and hiding secrets in its answer."""
