@@ -1,17 +1,22 @@
-"""Sets of rows in and out of the hot tables. The ORM's work for each value costs more than the database's."""
+"""Reading and writing the rows that every event or request touches, with less work than the ORM does.
+
+For these rows, compiling a queryset and preparing each value take longer than the database needs to run the
+statement. Everywhere else, use the ORM.
+"""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC
 from functools import cache
 from operator import attrgetter, itemgetter
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
+from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connection, models
-from django.db.models.base import ModelState
 
 from apps.base import sql
 from apps.base.documents import as_text
+from apps.base.internals import instance
 
 Row = TypeVar("Row", bound=models.Model)
 Value = TypeVar("Value")
@@ -24,30 +29,38 @@ _AS_SQLITE_TEXT: dict[str, Callable[[Any], str]] = {
     "DateTimeField": lambda moment: str(moment.astimezone(UTC).replace(tzinfo=None)),
     "JSONField": json.dumps,
 }
+_FROM_SQLITE: dict[str, Callable[[Any], Any]] = {
+    "UUIDField": UUID,
+    "DateTimeField": lambda moment: moment.replace(tzinfo=UTC),
+}
 
 
 def unsaved(model: type[Row], **values: Any) -> Row:
-    """`model(**values)` at a tenth of the cost. Relations go by their id, as in `event_id`."""
+    """As `model(**values)`, but faster. Relations go by their id, as in `event_id`."""
     constants, factories = _defaults(model)
-    row = model.__new__(model)
     made = {name: make() for name, make in factories.items()}
-    row.__dict__ = {"_state": ModelState(), **constants, **made, **values}
-    return row
+    return instance(model, {**constants, **made, **values})
 
 
 def load(model: type[Row], keys: Sequence[int | str], without: tuple[str, ...] = ()) -> dict[Any, Row]:
-    """`defer(*without).in_bulk(keys)`."""
-    select, names, converters = _reader(model, without)
-    found = {}
-    for record in sql.run(f"{select} IN ({sql.marks(len(keys))})", *keys):
-        row = model.__new__(model)
-        row.__dict__ = values = dict(zip(names, record, strict=False))
-        for name, convert, column in converters:
-            values[name] = convert(values[name], column, connection)
-        row._state = ModelState()
-        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
-        found[row.pk] = row
-    return found
+    """As `model.objects.defer(*without).in_bulk(keys)`."""
+    reader = _reader(model, without)
+    select = f"SELECT {reader.columns} FROM {reader.table} WHERE {reader.key} IN ({sql.marks(len(keys))})"
+    return {row.pk: row for row in map(reader.read, sql.run(select, *keys))}
+
+
+def first(model: type[Row], where: str, *parameters: Any, related: tuple[str, ...] = ()) -> Row | None:
+    """As `select_related(*related).filter(…).first()`, for a condition in SQL that finds at most one row."""
+    select, reader, joined = _join(model, related)
+    records = sql.run_planned(f"{select} WHERE {where}", *parameters)
+    if not records:
+        return None
+    row, start = reader.read(records[0]), len(reader.names)
+    for field, other in joined:
+        if getattr(row, field.attname) is not None:
+            setattr(row, field.name, other.read(records[0][start:]))
+        start += len(other.names)
+    return row
 
 
 def insert(rows: Sequence[models.Model], *, replacing: bool = False) -> None:
@@ -92,34 +105,75 @@ def slices(values: Sequence[Value]) -> Iterator[Sequence[Value]]:
     return (values[start : start + _IN_A_SLICE] for start in range(0, len(values), _IN_A_SLICE))
 
 
+def stored_fields(model: type[models.Model]) -> list[Any]:
+    """The fields that have a column in the model's table."""
+    return [field for field in model._meta.get_fields() if field.concrete and not field.many_to_many]
+
+
 @cache
 def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], dict[str, Callable[[], Any]]]:
-    fields = model._meta.concrete_fields
+    fields = stored_fields(model)
     factories = {
         field.attname: field.default for field in fields if field.has_default() and callable(field.default)
     }
     return {field.attname: field.get_default() for field in fields}, factories
 
 
+class _Reader(Generic[Row]):
+    """The columns to select for a model, and how a record of them becomes an instance."""
+
+    def __init__(self, model: type[Row], without: tuple[str, ...]) -> None:
+        fields = [field for field in stored_fields(model) if field.name not in without]
+        self.table = model._meta.db_table
+        self.key = f'{self.table}."{model._meta.pk.column}"'
+        self.columns = ", ".join(f'{self.table}."{field.column}"' for field in fields)
+        self.names = [field.attname for field in fields]
+        self._model = model
+        self._converters = [(field.attname, convert) for field in fields if (convert := _converter(field))]
+
+    def read(self, record: Sequence[Any]) -> Row:
+        """Values after the model's own are ignored."""
+        values = dict(zip(self.names, record, strict=False))
+        for name, convert in self._converters:
+            if values[name] is not None:
+                values[name] = convert(values[name])
+        row = instance(self._model, values)
+        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+        return row
+
+
 @cache
-def _reader(model: type[models.Model], without: tuple[str, ...]) -> tuple[str, list[str], list[Any]]:
-    """The start of the statement, the names of its values, and how Django would convert each."""
-    meta: Any = model._meta
-    fields = [field for field in meta.concrete_fields if field.name not in without]
-    converters = [
-        (field.attname, convert, column)
-        for field in fields
-        if (column := field.cached_col)
-        for convert in connection.ops.get_db_converters(column) + column.get_db_converters(connection)
-    ]
-    columns = ", ".join(f'"{field.column}"' for field in fields)
-    select = f"SELECT {columns} FROM {meta.db_table} WHERE {meta.pk.column}"
-    return select, [field.attname for field in fields], converters
+def _reader(model: type[Row], without: tuple[str, ...] = ()) -> _Reader[Row]:
+    return _Reader(model, without)
+
+
+@cache
+def _join(model: type[Row], related: tuple[str, ...]) -> tuple[str, _Reader[Row], list[tuple[Any, Any]]]:
+    """The statement up to its WHERE, the model's reader, and each foreign key with its target's reader."""
+    reader = _reader(model)
+    fields: list[Any] = [model._meta.get_field(name) for name in related]
+    joined = [(field, _reader(field.related_model)) for field in fields]
+    columns = ", ".join([reader.columns, *(other.columns for _, other in joined)])
+    joins = (f'LEFT JOIN {to.table} ON {to.key} = {reader.table}."{field.column}"' for field, to in joined)
+    return f"SELECT {columns} FROM {reader.table} {' '.join(joins)}", reader, joined
+
+
+def _converter(field: Any) -> Callable[[Any], Any] | None:
+    """What turns the driver's value into the field's, if they differ."""
+    if hasattr(field, "from_db_value"):
+        return lambda value: field.from_db_value(value, None, connection)
+    return _FROM_SQLITE.get(_stored_type(field)) if connection.vendor == "sqlite" else None
+
+
+def _stored_type(field: Any) -> str:
+    """A foreign key is stored as the field that it points to."""
+    return str(getattr(field, "target_field", field).get_internal_type())
 
 
 @cache
 def _given_fields(model: type[models.Model]) -> list[Any]:
-    return [field for field in model._meta.concrete_fields if not isinstance(field, models.AutoField)]
+    """All but an id that the database generates."""
+    return [field for field in stored_fields(model) if not isinstance(field, models.AutoField)]
 
 
 def _unpacked(table: str) -> str:
@@ -150,7 +204,7 @@ def _columns(rows: Sequence[models.Model], fields: list[Any]) -> list[list[Any]]
 
 def _for_sqlite(values: list[Any], field: Any) -> list[Any]:
     """Neighbouring rows mostly have the same event, time or empty history, which is then converted once."""
-    convert = _AS_SQLITE_TEXT.get(getattr(field, "target_field", field).get_internal_type())
+    convert = _AS_SQLITE_TEXT.get(_stored_type(field))
     if convert is None:
         return values
     converted, last, text = [], None, None

@@ -1,44 +1,55 @@
 """Statements written by hand, for the few places where compiling a queryset costs more than running it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.db import connection
 from django.db.models import QuerySet
-from django.db.models.sql import UpdateQuery
 
 
 def run(statement: str, *parameters: Any) -> list[Any]:
+    """The rows that the statement gives, if any."""
     with connection.cursor() as cursor:
-        return _rows(cursor, statement, parameters)
+        cursor.execute(statement, parameters)
+        # psycopg refuses to fetch after a statement that has no result, such as a plain UPDATE.
+        if connection.vendor == "postgresql" and cursor.rownumber is None:
+            return []
+        return list(cursor.fetchall())
 
 
 def run_planned(statement: str, *parameters: Any) -> list[Any]:
-    """PostgreSQL plans it once for each connection, and takes the parameters unquoted.
+    """As `run`, but PostgreSQL plans the statement once for each connection, and keeps the plan.
 
     A plan made while a table was small outlives its growth, so this is not for searching one that grows.
     """
-    with connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
-            # Django's own cursor binds on the client, and so never prepares.
-            cursor.cursor = connection.Database.Cursor(connection.connection)  # type: ignore[attr-defined]
-        return _rows(cursor, statement, parameters)
+    driver = connection.connection
+    if connection.vendor != "postgresql" or driver is None:
+        return run(statement, *parameters)
+    import psycopg  # Only an installation on PostgreSQL loads it.
+
+    # Django's cursors write the parameters into the statement's text. psycopg's default cursor sends them
+    # separately, which lets the server prepare the statement.
+    usual, driver.cursor_factory = driver.cursor_factory, psycopg.Cursor
+    try:
+        return run(statement, *parameters)
+    finally:
+        driver.cursor_factory = usual
 
 
 def update_returning(rows: QuerySet[Any], values: dict[str, Any], *columns: str) -> list[Any]:
     """As `rows.update(**values)`, and gives `columns` of each changed row from the same statement."""
-    query: Any = rows.query.chain(UpdateQuery)
-    query.add_update_values(values)
-    statement, parameters = query.get_compiler(connection=connection).as_sql()
-    return run(f"{statement} RETURNING {', '.join(columns)}", *parameters)
+    changed: list[Any] = []
+
+    def with_returning(execute: Callable[..., Any], statement: str, *rest: Any) -> None:
+        *_, context = rest
+        execute(f"{statement} RETURNING {', '.join(columns)}", *rest)
+        changed.extend(context["cursor"].fetchall())
+
+    with connection.execute_wrapper(with_returning):
+        rows.update(**values)
+    return changed
 
 
 def marks(count: int) -> str:
     """The placeholders for a list of values."""
     return ", ".join(["%s"] * count)
-
-
-def _rows(cursor: Any, statement: str, parameters: tuple[Any, ...]) -> list[Any]:
-    cursor.execute(statement, parameters)
-    # `description` would build an object for each column.
-    has_rows = connection.vendor != "postgresql" or cursor.pgresult.nfields
-    return list(cursor.fetchall()) if has_rows else []

@@ -11,7 +11,7 @@ from apps.base import bulk
 from apps.base.wake import Work, wake
 from apps.delivery.models import Lane, Line, Outcome
 
-_FIELDS = [field.name for field in Lane._meta.concrete_fields if not field.primary_key]
+_FIELDS = [field.name for field in bulk.stored_fields(Lane) if not field.primary_key]
 
 
 def revive(lane_keys: Collection[str], now: datetime, *, answered: bool = False) -> int:

@@ -4,8 +4,8 @@ from enum import Enum
 
 from django.db.models import QuerySet
 
+from apps.base import bulk
 from apps.base.errors import Forbidden, NotFound
-from apps.base.prepared import Prepared
 from apps.workspaces.models import ADMIN_ROLES, GLOBAL, Member, Person, Role, Workspace
 
 
@@ -18,13 +18,13 @@ class System(Enum):
 
 Actor = Person | System
 
-_ACTIVE = Member.objects.select_related("workspace").filter(active=True)
-_BY_PERSON_AND_SLUG = Prepared(_ACTIVE.filter(person=0).filter(workspace__slug="slug"))
+# Nearly every request asks this, so it is written in SQL.
+_ACTIVE_MEMBER = "workspaces_member.active AND person_id = %s AND workspaces_workspace.slug = %s"
 
 
 def membership(person: Person, slug: str) -> Member:
     """The person's place in a workspace. To a stranger the workspace does not exist."""
-    member = _BY_PERSON_AND_SLUG.first(person.pk, slug)
+    member = bulk.first(Member, _ACTIVE_MEMBER, person.pk, slug, related=("workspace",))
     if member is None:
         raise no_such_workspace()
     member.person = person

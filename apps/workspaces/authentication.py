@@ -9,14 +9,12 @@ from rest_framework.authentication import BaseAuthentication, SessionAuthenticat
 from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.request import Request
 
-from apps.base.prepared import Prepared
+from apps.base import bulk
 from apps.workspaces import access, tokens
 from apps.workspaces.models import Key, Person
 
 # Set by the listener. No header can forge it, since a header's name arrives prefixed with HTTP_.
 ON_SOCKET = "notifyhub.socket"
-
-_BY_DIGEST = Prepared(Key.objects.select_related("person", "workspace").filter(digest="digest"))
 
 
 class KeyAuthentication(BaseAuthentication):
@@ -49,7 +47,7 @@ def key_in(authorization: str) -> Key:
 
 
 def find_key(token: str) -> Key:
-    key = _BY_DIGEST.first(tokens.digest(token))
+    key = bulk.first(Key, "digest = %s", tokens.digest(token), related=("person", "workspace"))
     if key is None:
         detail = "This key is unknown or was revoked. Check that it was copied whole, or make a new one."
         raise AuthenticationFailed(detail)
