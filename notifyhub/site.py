@@ -34,8 +34,8 @@ class SettingsSite(admin.AdminSite):
 
     def get_urls(self) -> list[Any]:
         return [
-            path("", signed_in(self.first_page)),
-            path("<slug:slug>/", signed_in(self.first_page)),
+            path("", signed_in(self.first_page), name="index"),
+            path("<slug:slug>/", signed_in(self.first_page), name="index"),
             path("<slug:slug>/", include([url for page in self.pages() for url in page.get_urls()])),
         ]
 
@@ -45,4 +45,4 @@ class SettingsSite(admin.AdminSite):
             member = next((other for other in places.memberships(request) if other.is_admin), member)
         if not member.is_admin:
             raise access.admins_only()
-        return redirect(f"/settings/{member.workspace.slug}/{self.pages()[0].path}")
+        return redirect(f"admin:{self.pages()[0].path}", member.workspace.slug)

@@ -1,3 +1,5 @@
+"""The addresses of the catalog app, apart from its settings pages."""
+
 from django.urls import include, path
 
 from apps.catalog.api.entries import CatalogViewSet
@@ -8,17 +10,22 @@ from apps.catalog.pages.preferences import preferences
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 api = router()
-api.register("catalog", CatalogViewSet, basename="catalog")
+api.register("catalog", CatalogViewSet, basename="api-catalog")
 
 urlpatterns = [
     path(WORKSPACE_PATH, include(api.urls)),
-    path(f"{WORKSPACE_PATH}matrix", MatrixViewSet.as_view({"get": "retrieve", "patch": "partial_update"})),
+    path(
+        f"{WORKSPACE_PATH}matrix",
+        MatrixViewSet.as_view({"get": "retrieve", "patch": "partial_update"}),
+        name="api-matrix",
+    ),
     path(
         f"{WORKSPACE_PATH}preferences",
         PreferencesViewSet.as_view({"get": "retrieve", "patch": "partial_update"}),
+        name="api-preferences",
     ),
     path("preferences", preferences, name="preferences"),
-    path("preferences/devices", devices.add),
-    path("preferences/devices/setup", devices.setup),
-    path("preferences/devices/<device_id>/remove", devices.remove),
+    path("preferences/devices", devices.add, name="preferences-devices"),
+    path("preferences/devices/setup", devices.setup, name="preferences-devices-setup"),
+    path("preferences/devices/<device_id>/remove", devices.remove, name="preferences-devices-remove"),
 ]

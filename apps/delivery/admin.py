@@ -1,3 +1,3 @@
-from apps.delivery.pages import deliveries
+"""Django imports this module at start, which registers the app's settings pages."""
 
-__all__ = ["deliveries"]
+from apps.delivery.pages import deliveries  # noqa: F401

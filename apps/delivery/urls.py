@@ -1,3 +1,5 @@
+"""The addresses of the delivery app, apart from its settings pages."""
+
 from django.urls import include, path
 
 from apps.delivery.api.channels import ChannelViewSet
@@ -6,8 +8,8 @@ from apps.delivery.api.devices import DeviceViewSet
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 api = router()
-api.register("channels", ChannelViewSet, basename="channel")
-api.register("deliveries", DeliveryViewSet, basename="delivery")
-api.register("push-subscriptions", DeviceViewSet, basename="push-subscription")
+api.register("channels", ChannelViewSet, basename="api-channels")
+api.register("deliveries", DeliveryViewSet, basename="api-deliveries")
+api.register("push-subscriptions", DeviceViewSet, basename="api-push-subscriptions")
 
 urlpatterns = [path(WORKSPACE_PATH, include(api.urls))]

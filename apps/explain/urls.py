@@ -1,3 +1,5 @@
+"""The addresses of the explain app, apart from its settings pages."""
+
 from django.urls import include, path
 
 from apps.explain.api import ExplainViewSet
@@ -7,8 +9,8 @@ from apps.explain.pages.views import why
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 api = router()
-api.register("explain", ExplainViewSet, basename="explain")
-api.register("rules", BacktestViewSet, basename="backtest")
+api.register("explain", ExplainViewSet, basename="api-explain")
+api.register("rules", BacktestViewSet, basename="api-rules")
 
 urlpatterns = [
     path(WORKSPACE_PATH, include(api.urls)),

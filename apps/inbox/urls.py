@@ -1,15 +1,39 @@
+"""The addresses of the inbox app, apart from its settings pages."""
+
 from django.urls import include, path
 
 from apps.inbox.api.attention import AttentionViewSet
 from apps.inbox.api.views import InboxViewSet
+from apps.inbox.pages import home, inbox, installing, item, parts, reading
+from apps.inbox.pages.lists import Bell, Inbox, NeedsYou
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 api = router()
-api.register("inbox", InboxViewSet, basename="inbox")
+api.register("inbox", InboxViewSet, basename="api-inbox")
+
+_OF_A_LIST = {"rows": parts.rows, "changes": parts.changes, "acknowledge": parts.acknowledge}
 
 urlpatterns = [
     path(WORKSPACE_PATH, include(api.urls)),
-    path("api/notifications/attention", AttentionViewSet.as_view({"get": "bell"})),
-    path("api/notifications/attention/acknowledge", AttentionViewSet.as_view({"post": "acknowledge"})),
-    path("api/overview", AttentionViewSet.as_view({"get": "overview"})),
+    path("api/notifications/attention", AttentionViewSet.as_view({"get": "bell"}), name="api-attention"),
+    path(
+        "api/notifications/attention/acknowledge",
+        AttentionViewSet.as_view({"post": "acknowledge"}),
+        name="api-attention-acknowledge",
+    ),
+    path("api/overview", AttentionViewSet.as_view({"get": "overview"}), name="api-overview"),
+    path("", home.home, name="home"),
+    path("sw.js", installing.service_worker, name="service-worker"),
+    path("manifest.webmanifest", installing.manifest, name="manifest"),
+    path("inbox", inbox.inbox, name="inbox"),
+    path("inbox/count", parts.count, name="inbox-count"),
+    path("inbox/read-as", reading.read_as, name="inbox-read-as"),
+    *(
+        path(f"inbox/lists/{kind.name}/{part}", view, {"kind": kind}, name=f"inbox-lists-{kind.name}-{part}")
+        for kind in (Bell, NeedsYou, Inbox)
+        for part, view in _OF_A_LIST.items()
+    ),
+    path("inbox/<item_id>", item.item, name="inbox-item"),
+    path("inbox/<item_id>/read", item.mark, {"read": True}, name="inbox-read"),
+    path("inbox/<item_id>/unread", item.mark, {"read": False}, name="inbox-unread"),
 ]

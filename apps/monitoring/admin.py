@@ -1,4 +1,4 @@
-from apps.monitoring import overview
-from apps.monitoring.status import page
+"""Django imports this module at start, which registers the app's settings pages."""
 
-__all__ = ["overview", "page"]
+from apps.monitoring import overview  # noqa: F401
+from apps.monitoring.status import page  # noqa: F401

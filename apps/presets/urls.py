@@ -1,4 +1,6 @@
-from django.urls import include, path
+"""The addresses of the presets app, apart from its settings pages."""
+
+from django.urls import path
 
 from apps.presets.api.cursors import CursorViewSet
 from apps.presets.api.presets import PresetViewSet
@@ -7,12 +9,22 @@ _one_preset = PresetViewSet.as_view(
     {"get": "retrieve", "put": "update", "patch": "update", "delete": "destroy"}
 )
 
-api = [
-    path("cursors", CursorViewSet.as_view({"get": "page"})),
-    path("cursors/replay", CursorViewSet.as_view({"post": "replay"})),
-    path("presets", PresetViewSet.as_view({"get": "every", "post": "create"})),
-    path("presets/<str:name>", _one_preset),
-    path("presets/<str:name>/enablement", PresetViewSet.as_view({"put": "switch", "post": "switch"})),
+urlpatterns = [
+    path("api/notifications/cursors", CursorViewSet.as_view({"get": "page"}), name="api-cursors"),
+    path(
+        "api/notifications/cursors/replay",
+        CursorViewSet.as_view({"post": "replay"}),
+        name="api-cursors-replay",
+    ),
+    path(
+        "api/notifications/presets",
+        PresetViewSet.as_view({"get": "every", "post": "create"}),
+        name="api-presets-list",
+    ),
+    path("api/notifications/presets/<str:name>", _one_preset, name="api-presets-detail"),
+    path(
+        "api/notifications/presets/<str:name>/enablement",
+        PresetViewSet.as_view({"put": "switch", "post": "switch"}),
+        name="api-presets-enablement",
+    ),
 ]
-
-urlpatterns = [path("api/notifications/", include(api))]

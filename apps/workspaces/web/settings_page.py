@@ -143,6 +143,10 @@ class SettingsPage(admin.ModelAdmin[Any]):
     # Addresses
 
     def get_urls(self) -> list[URLPattern]:
+        """The names are `channels`, `channels-new`, `channels-object` and, for an action, `channels-test`.
+
+        Each is in the namespace `admin`, and takes the workspace's slug and then the object's id, if any.
+        """
         views: dict[str, View] = {"": self.changelist_view, **self.more_views()}
         for name, button in buttons_of(type(self)).items():
             views[f"/{name}" if button.for_list else f"/<object_id>/{name}"] = self._pressing(name)
@@ -150,7 +154,14 @@ class SettingsPage(admin.ModelAdmin[Any]):
             views["/new"] = self.changeform_view
         if self.object_template:
             views["/<object_id>"] = self.changeform_view
-        return [path(f"{self.path}{route}", self.guard(view)) for route, view in views.items()]
+        return [
+            path(f"{self.path}{route}", self.guard(view), name=self._url_name(route.rpartition("/")[2]))
+            for route, view in views.items()
+        ]
+
+    def _url_name(self, action: str) -> str:
+        action = "object" if action == "<object_id>" else action.replace("_", "-")
+        return f"{self.path}-{action}" if action else self.path
 
     def more_views(self) -> dict[str, View]:
         """Further views, by their route below the page's own, such as `/<object_id>/preview`."""
