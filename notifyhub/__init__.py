@@ -48,5 +48,5 @@ def _require_own_settings() -> None:
             "notifyhub.publish() writes to notifyhub's own database, so it works only after django.setup() "
             "with DJANGO_SETTINGS_MODULE=notifyhub.settings. From any other program or Django project, "
             "publish over HTTP: POST the event to /api/workspaces/SLUG/events with a source key. "
-            "docs/sending/events.md has a recipe for Django."
+            "docs/sending/django.md has a recipe for Django."
         )

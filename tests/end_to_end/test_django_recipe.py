@@ -1,4 +1,4 @@
-"""Publishing from another Django project: the recipe of docs/sending/events.md, read from that page."""
+"""Publishing from another Django project: the recipe of docs/sending/django.md, read from that page."""
 
 import os
 import re
@@ -39,7 +39,7 @@ def project(tmp_path):
 def test_the_recipe_publishes_after_a_commit_and_neither_a_rollback_nor_an_outage_does_harm(
     project, installation
 ):
-    section = (CHECKOUT / "docs/sending/events.md").read_text().split("\n## From a Django project\n")[1]
+    section = (CHECKOUT / "docs/sending/django.md").read_text().split("\n## From your own project\n")[1]
     settings, module, call = re.findall(r"```python\n(.*?)```", section.split("\n## ")[0], re.DOTALL)
     key = create(installation, "keys", name="Fleet", source="fleet")["key"]
     with (project / "fleet/settings.py").open("a") as file:
