@@ -30,13 +30,17 @@ _INTRODUCTION = """\
 
 # Reasons
 
-Every "no" has a stable code, which the API gives as `reason`, and a sentence. A decision's own sentence may
-say more, such as which condition was not met. A code appears in one or more of these places:
+Whenever notifyhub does not send something, it records a reason. Each reason has a sentence, and a stable code
+that the API gives as `reason`. A decision's own sentence may say more, such as which condition was not met.
+
+The last column says where you can meet the code:
 
 - **decision**: on the event's page, in its `decisions` and in [Explain](explain.md);
 - **Explain**: only there, since no event stores it;
-- **an outcome**, such as `skipped`: on a line of [the ledger](delivery.md) with that outcome. Of the skipped
-  lines, Replay takes those with `channel_off`, `automation_off`, `route_disabled` or `author_gone`.
+- **an outcome**, such as `skipped`: on a line in [the delivery log](delivery.md) with that outcome.
+
+[Replay](replay.md) can send a skipped line only if its reason is `channel_off`, `automation_off`,
+`route_disabled` or `author_gone`.
 
 | Code | Sentence | Appears as |
 |---|---|---|

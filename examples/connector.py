@@ -3,7 +3,7 @@
     python examples/connector.py
 
 Install it with the URL http://127.0.0.1:8765/mcp and the outbox crm://outbox.
-docs/workspace/connectors.md says more.
+docs/sending/writing-a-connector.md says more.
 """
 
 import json
