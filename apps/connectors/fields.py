@@ -36,7 +36,7 @@ def clean_name(text: str) -> str:
 
 def clean_address(url: str, headers: Mapping[str, str]) -> dict[str, Any]:
     """The `url` and the `headers`, which follow a webhook's rules."""
-    address = channel_validation.clean({"url": url, "headers": headers})
+    address = channel_validation.clean_endpoint(url, headers)
     if not address["url"]:
         raise Invalid(
             "Give the server's URL, such as https://crm.example.com/mcp.", attr="url", code="required"

@@ -8,7 +8,7 @@ class DeliveryConfig(AppConfig):
 
     def ready(self) -> None:
         from apps.delivery import sign_ins
-        from apps.delivery.built_in import add_personal_channels
+        from apps.delivery.channels import add_personal_channels
         from apps.workspaces.passwords import sign_ins_ended
 
         post_save.connect(add_personal_channels, sender="workspaces.Workspace")

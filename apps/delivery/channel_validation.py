@@ -1,4 +1,12 @@
-"""What a channel's settings may be. No message here quotes a URL or a header's value."""
+"""The one place where a channel is validated.
+
+The API, the pages and the command line all make and change channels, and bridges too, through `channels.py`,
+which calls `new_channel` and `apply_changes`. Forms and serializers only turn what was typed into values,
+and repeat the limits below so that a browser or a client can show them. What a single kind requires is
+declared by that kind, in `senders/`.
+
+A URL and a header's value are secrets, so no message here quotes one.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -9,10 +17,12 @@ from django.core.validators import validate_email
 from yarl import URL
 
 from apps.base.documents import UNSTORABLE
-from apps.base.errors import Invalid
-from apps.delivery.kinds import Setting, kind_named
+from apps.base.errors import Conflict, Invalid
+from apps.delivery.kinds import Setting, kind_named, team_kinds
 from apps.delivery.models import Channel
 from apps.delivery.transport.mime import in_ascii
+from apps.events.planning import IN_APP
+from apps.workspaces.models import Workspace
 
 MAX_NAME_LENGTH = 512
 MAX_SECRET_LENGTH = 4096
@@ -28,11 +38,41 @@ _OWN_HEADER = re.compile(
 )
 
 
-def clean(fields: Mapping[str, Any], kind: str = "") -> dict[str, Any]:
+def new_channel(workspace: Workspace, fields: Mapping[str, Any]) -> Channel:
+    """A valid team channel that is not saved yet. Its kind supplies the defaults and any signing secret."""
+    name_of_kind = fields.get("kind", "").lower()
+    fields = _clean_all({"name": "", "kind": "", **fields}, kind_named(name_of_kind).settings)
+    if (kind := team_kinds().get(name_of_kind)) is None:
+        raise Invalid(f"Choose one of {', '.join(team_kinds())}. The others are built in.", attr="kind")
+    fields.setdefault("timeout_seconds", kind.default_timeout_seconds)
+    fields.setdefault("rate_per_second", kind.default_rate_per_second)
+    channel = Channel(workspace=workspace, secret=kind.new_secret() if kind.new_secret else "", **fields)
+    _check_settings_suit_kind(channel)
+    return channel
+
+
+def apply_changes(channel: Channel, fields: Mapping[str, Any]) -> None:
+    """Validate `fields` and set them on `channel`, without saving it."""
+    fields = _clean_all(fields, channel.traits.settings)
+    _check_may_change(channel, fields)
+    if fields.get("url", channel.url) != channel.url:
+        # Otherwise an admin could read the stored headers by pointing the channel at a server of theirs.
+        fields.setdefault("headers", {})
+    for name, value in fields.items():
+        setattr(channel, name, value)
+    _check_settings_suit_kind(channel)
+
+
+def clean_endpoint(url: str, headers: Mapping[str, str]) -> dict[str, Any]:
+    """A web address and its headers, for something that is no channel, such as a connector."""
+    return _clean_all({"url": url, "headers": headers}, {})
+
+
+def _clean_all(fields: Mapping[str, Any], settings: Mapping[str, Setting]) -> dict[str, Any]:
     """Each field as it is stored."""
     if unknown := sorted(fields.keys() - _CLEANERS.keys()):
         raise Invalid(f"There is no such field. Use {', '.join(_CLEANERS)}.", attr=unknown[0])
-    return {name: _clean(name, value, kind_named(kind).settings.get(name)) for name, value in fields.items()}
+    return {name: _clean(name, value, settings.get(name)) for name, value in fields.items()}
 
 
 def _clean(name: str, value: Any, setting: Setting | None) -> Any:
@@ -44,7 +84,17 @@ def _clean(name: str, value: Any, setting: Setting | None) -> Any:
     return value
 
 
-def check_fit(channel: Channel) -> None:
+def _check_may_change(channel: Channel, fields: Mapping[str, Any]) -> None:
+    if fields.get("kind", channel.kind) != channel.kind:
+        raise Invalid("A channel's kind never changes. Make a new channel instead.", attr="kind")
+    if channel.personal and fields.get("name", channel.name) != channel.name:
+        raise Conflict(f"The {channel.name} channel is built in and keeps its name.", attr="name")
+    for name, silent in (("enabled", False), ("notification_suppress", True)):
+        if channel.kind == IN_APP and fields.get(name) is silent:
+            raise Conflict("In-app cannot be turned off. Turn off single types in the matrix.", attr=name)
+
+
+def _check_settings_suit_kind(channel: Channel) -> None:
     """Refuse a channel that lacks what its kind needs, or has what its kind would ignore."""
     settings = channel.traits.settings
     for name in ("url", "headers", "addresses"):

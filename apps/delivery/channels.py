@@ -10,17 +10,17 @@ from django.utils import timezone
 
 from apps.base import bulk
 from apps.base.deadlocks import retry_on_deadlock
-from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
+from apps.base.errors import Conflict, Forbidden, NotFound
 from apps.delivery import endings, ledger
 from apps.delivery.answers import Answer, Delivered
 from apps.delivery.channel_testing import dummy_message, try_out
-from apps.delivery.channel_validation import check_fit, clean
+from apps.delivery.channel_validation import apply_changes, new_channel
 from apps.delivery.courier import followers, resolves
-from apps.delivery.kinds import kind_named, team_kinds
+from apps.delivery.kinds import kind_named
 from apps.delivery.mending import mended
 from apps.delivery.models import WAITING, Channel, Device, Line, Outcome, channel_lane
 from apps.delivery.models.line import device_lane
-from apps.events.planning import IN_APP, PUSH, Policy
+from apps.events.planning import PERSONAL_CHANNELS, PUSH, Policy
 from apps.events.reasons import Reason
 from apps.workspaces import audit
 from apps.workspaces.access import Actor, is_operator, lock, require_admin
@@ -48,21 +48,20 @@ _WRITE_ONLY = ("url", "headers")
 _WHERE_TO = ("url", "headers", "addresses")
 
 
+def add_personal_channels(instance: Workspace, created: bool, raw: bool, **_: Any) -> None:
+    """Give a new workspace its in-app, email and push channels."""
+    if created and not raw:
+        Channel.objects.bulk_create(
+            Channel(workspace=instance, name=kind, kind=kind) for kind in PERSONAL_CHANNELS
+        )
+
+
 @transaction.atomic
 def create_channel(actor: Actor, workspace: Workspace, **fields: Any) -> Channel:
     """A team channel. If its kind signs, `secret` is set, and is to be shown this once."""
     require_admin(actor, workspace)
-    kind = fields.get("kind", "").lower()
-    require_may_set_up(actor, kind)
-    fields = clean({"name": "", "kind": "", **fields}, kind)
-    if (traits := team_kinds().get(kind)) is None:
-        raise Invalid(f"Choose one of {', '.join(team_kinds())}. The others are built in.", attr="kind")
-    defaults = {
-        "timeout_seconds": traits.default_timeout_seconds,
-        "rate_per_second": traits.default_rate_per_second,
-    }
-    secret = traits.new_secret() if traits.new_secret else ""
-    channel = Channel(workspace=workspace, secret=secret, **defaults | fields)
+    require_may_set_up(actor, fields.get("kind", "").lower())
+    channel = new_channel(workspace, fields)
     _save(channel)
     audit.record(actor, workspace, "channel.create", channel.name, _changes({}, _settings(channel)))
     return channel
@@ -74,13 +73,8 @@ def update_channel(actor: Actor, channel: Channel, **fields: Any) -> Channel:
     require_admin(actor, channel.workspace)
     require_may_set_up(actor, channel.kind)
     _lock(channel)
-    before, fields = _settings(channel), clean(fields, channel.kind)
-    _check_change(channel, fields)
-    if fields.get("url", channel.url) != channel.url:
-        # Otherwise an admin could read the stored headers by pointing the channel at a server of theirs.
-        fields.setdefault("headers", {})
-    for name, value in fields.items():
-        setattr(channel, name, value)
+    before = _settings(channel)
+    apply_changes(channel, fields)
     if channel.enabled and channel.tripped_at:
         _keep_cursors(channel, channel.tripped_at)
         channel.tripped_at = None
@@ -169,16 +163,6 @@ def _lock(channel: Channel) -> None:
         raise no_such_channel() from None
 
 
-def _check_change(channel: Channel, fields: Mapping[str, Any]) -> None:
-    if fields.get("kind", channel.kind) != channel.kind:
-        raise Invalid("A channel's kind never changes. Make a new channel instead.", attr="kind")
-    if channel.personal and fields.get("name", channel.name) != channel.name:
-        raise Conflict(f"The {channel.name} channel is built in and keeps its name.", attr="name")
-    for name, silent in (("enabled", False), ("notification_suppress", True)):
-        if channel.kind == IN_APP and fields.get(name) is silent:
-            raise Conflict("In-app cannot be turned off. Turn off single types in the matrix.", attr=name)
-
-
 def _tested_lanes(actor: Actor, channel: Channel) -> list[str]:
     if channel.kind != PUSH:
         return [channel_lane(channel.pk)]
@@ -209,7 +193,6 @@ def _suppress_waiting_lines(channel: Channel) -> None:
 
 
 def _save(channel: Channel) -> None:
-    check_fit(channel)
     try:
         channel.save()
     except IntegrityError:
