@@ -1,6 +1,8 @@
 """`notifyhub bridge …`. A bridge is a team channel in the workspace Global."""
 
 import shlex
+from importlib.resources import files
+from pkgutil import iter_modules
 from typing import Annotated, Any
 
 import typer
@@ -15,7 +17,9 @@ bridge = typer.Typer(help="Manage the channels that presets send to.", no_args_i
 
 _PATH = "/api/workspaces/global/channels"
 _PERSONAL_KINDS = ("in-app", "email", "push")
-_TEAM_KINDS = ("webhook", "slack", "email-list", "apprise")
+# Each kind is a module named after it. They are only listed, because importing one would load Django.
+_KINDS = [module.name.replace("_", "-") for module in iter_modules([str(files("apps.delivery") / "senders")])]
+_TEAM_KINDS = [kind for kind in _KINDS if kind not in _PERSONAL_KINDS]
 
 
 def _bridges(connection: Connection) -> list[dict[str, Any]]:
