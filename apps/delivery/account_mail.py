@@ -1,6 +1,6 @@
 """Sending password resets and confirmations, by the SMTP code and with the retries of all other email.
 
-They have no event and no workspace, so they are no lines of the ledger and the courier does not see them.
+They have no event and no workspace, so they are not lines of the ledger and the courier does not see them.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from apps.base.documents import storable
 from apps.delivery.answers import Answer, Delivered, TryAgain
 from apps.delivery.courier.results import CHANNEL_WAITS, JITTER
 from apps.delivery.transport.mime import compose_text
-from apps.delivery.transport.smtp import hand_over
+from apps.delivery.transport.smtp import send_composed
 from apps.workspaces import notices, people
 from apps.workspaces.account_mail import Wording, word
 from apps.workspaces.models import AccountMail
@@ -24,7 +24,8 @@ from apps.workspaces.workspaces import global_workspace
 
 logger = logging.getLogger(__name__)
 
-# It is renewed while an attempt lasts, so the mail of a worker that died falls due this much later.
+# A worker keeps an email's due time this far ahead while it sends it. If the worker dies, the email falls
+# due again and another sends it.
 LEASE = timedelta(seconds=30)
 MOST_AT_ONCE = 8
 _LOOK_AGAIN_SECONDS = 1
@@ -45,7 +46,7 @@ def send_account_mail() -> None:
             for task in ended:
                 _record(running.pop(task), task.result())
             for mail in running.values():
-                _while_ours(mail).update(due_at=timezone.now() + LEASE)
+                _row_if_still_ours(mail).update(due_at=timezone.now() + LEASE)
 
 
 def _due() -> QuerySet[AccountMail]:
@@ -64,10 +65,10 @@ def _claim(most: int) -> list[tuple[AccountMail, Wording]]:
 
 @transaction.atomic
 def _claim_one(mail: AccountMail) -> Wording | None:
-    """Workers take turns on the account's lock, which every change to its links holds too."""
+    """The account's lock keeps out other workers, and any change to the link that this email carries."""
     assert mail.person is not None
     people.lock(mail.person)
-    row = _while_ours(mail).filter(due_at=mail.due_at)
+    row = _row_if_still_ours(mail).filter(due_at=mail.due_at)
     if (locked := row.select_related("claim").first()) is None:
         return None
     mail.claim = locked.claim
@@ -79,15 +80,15 @@ def _claim_one(mail: AccountMail) -> Wording | None:
     return wording
 
 
-def _while_ours(mail: AccountMail) -> QuerySet[AccountMail]:
+def _row_if_still_ours(mail: AccountMail) -> QuerySet[AccountMail]:
     """Empty once another worker has begun a later attempt."""
     return AccountMail.objects.filter(pk=mail.pk, attempts=mail.attempts)
 
 
 async def _attempt(mail: AccountMail, wording: Wording) -> Answer:
     try:
-        letter = compose_text(f"account_{mail.uid.hex}", wording.address, wording.subject, wording.text)
-        return await hand_over(letter, [wording.address])
+        composed = compose_text(f"account_{mail.uid.hex}", wording.address, wording.subject, wording.text)
+        return await send_composed(composed, [wording.address])
     except Exception:
         # Raising would cut off the other attempts, and those would then be sent twice.
         logger.exception("The %s email for %s could not be written.", mail.kind, mail.person)
@@ -97,14 +98,14 @@ async def _attempt(mail: AccountMail, wording: Wording) -> Answer:
 @transaction.atomic
 def _record(mail: AccountMail, answer: Answer) -> None:
     if isinstance(answer, Delivered):
-        _while_ours(mail).update(due_at=None)
+        _row_if_still_ours(mail).update(due_at=None)
         return
     due_at = None
     if isinstance(answer, TryAgain) and mail.attempts <= len(CHANNEL_WAITS):
         wait = CHANNEL_WAITS[mail.attempts - 1] * random.uniform(1, 1 + JITTER)
         due_at = timezone.now() + timedelta(seconds=wait)
     error = storable(f"{answer.status or ''} {answer.detail}".strip()) or "No answer."
-    if _while_ours(mail).update(due_at=due_at, error=error) and due_at is None:
+    if _row_if_still_ours(mail).update(due_at=due_at, error=error) and due_at is None:
         _tell_operators(mail, answer)
     sequel = "It will be tried again." if due_at else "It will not be tried again."
     logger.warning("The %s email for %s was not accepted. %s %s", mail.kind, mail.person, sequel, error)

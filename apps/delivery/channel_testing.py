@@ -1,4 +1,4 @@
-"""Sending a message at once and outside the ledger, to show someone the answer."""
+"""A channel's Test button: a dummy message, sent at once and outside the ledger, to show the answer."""
 
 import asyncio
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from apps.workspaces.directory import Recipient
 from apps.workspaces.models import OWN_SOURCE, Person, Role
 
 # A mail server may take minutes to confirm an email, which is too long for someone who waits for a page.
-PATIENCE_SECONDS = 30
+LONGEST_WAIT_SECONDS = 30
 
 
 def dummy_message(actor: Actor, channel: Channel, title: str, body: str) -> Message:
@@ -42,15 +42,15 @@ def dummy_message(actor: Actor, channel: Channel, title: str, body: str) -> Mess
     return Message(f"test_{event.uid.hex}", event, absolute("/inbox"), recipient=recipient)
 
 
-def try_out(channel: Channel, message: Message) -> Answer:
+def send_now(channel: Channel, message: Message) -> Answer:
     """A push goes to each of the recipient's devices."""
-    pushed = channel.kind == PUSH and message.recipient
-    if pushed and (theirs := list(Device.objects.filter(person=pushed.id).order_by("pk"))):
-        return _try_devices(channel, message, theirs)
+    recipient = message.recipient if channel.kind == PUSH else None
+    if recipient and (theirs := list(Device.objects.filter(person=recipient.id).order_by("pk"))):
+        return _send_to_devices(channel, message, theirs)
     return asyncio.run(_send_all(channel, [message]))[0]
 
 
-def _try_devices(channel: Channel, message: Message, theirs: Sequence[Device]) -> Answer:
+def _send_to_devices(channel: Channel, message: Message, theirs: Sequence[Device]) -> Answer:
     """The answer is that of the first device that did not take it, and its detail covers them all."""
     key = vapid.private_key()
     answers = asyncio.run(_send_all(channel, [replace(message, device=one, vapid_key=key) for one in theirs]))
@@ -76,8 +76,8 @@ async def _send_all(channel: Channel, messages: Sequence[Message]) -> list[Answe
 
 
 async def _send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
-    # The extra second lets the channel's own time-out speak first.
-    seconds = max(PATIENCE_SECONDS, channel.timeout_seconds + 1)
+    # The extra second lets the channel's own time-out expire first, since its message is more precise.
+    seconds = max(LONGEST_WAIT_SECONDS, channel.timeout_seconds + 1)
     try:
         return await asyncio.wait_for(send(channel, message, outbound), seconds)
     except TimeoutError:

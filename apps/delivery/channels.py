@@ -13,7 +13,7 @@ from apps.base.deadlocks import retry_on_deadlock
 from apps.base.errors import Conflict, Forbidden, NotFound
 from apps.delivery import endings, ledger
 from apps.delivery.answers import Answer, Delivered
-from apps.delivery.channel_testing import dummy_message, try_out
+from apps.delivery.channel_testing import dummy_message, send_now
 from apps.delivery.channel_validation import apply_changes, new_channel
 from apps.delivery.courier import followers, resolves
 from apps.delivery.kinds import kind_named
@@ -28,7 +28,7 @@ from apps.workspaces.models import Person, Workspace
 
 # A replaced secret goes on signing for this long, so that the receiver can switch without losing a request.
 SECRET_OVERLAP = timedelta(days=1)
-# Each adds a signature to every request.
+# Each former secret adds a signature to every request, so their number is bounded.
 MOST_FORMER_SECRETS = 10
 
 # Sent in the rename's transaction, with the `actor`, the `channel` and its `old_name`.
@@ -45,7 +45,7 @@ _PUBLIC = (
 )
 _WRITE_ONLY = ("url", "headers")
 # A change to one of these leads to another receiver, which has not failed yet.
-_WHERE_TO = ("url", "headers", "addresses")
+_RECEIVER_FIELDS = ("url", "headers", "addresses")
 
 
 def add_personal_channels(instance: Workspace, created: bool, raw: bool, **_: Any) -> None:
@@ -58,7 +58,7 @@ def add_personal_channels(instance: Workspace, created: bool, raw: bool, **_: An
 
 @transaction.atomic
 def create_channel(actor: Actor, workspace: Workspace, **fields: Any) -> Channel:
-    """A team channel. If its kind signs, `secret` is set, and is to be shown this once."""
+    """Make a team channel. If its kind signs requests, the caller shows its `secret`, this once only."""
     require_admin(actor, workspace)
     require_may_set_up(actor, fields.get("kind", "").lower())
     channel = new_channel(workspace, fields)
@@ -79,7 +79,7 @@ def update_channel(actor: Actor, channel: Channel, **fields: Any) -> Channel:
         _keep_cursors(channel, channel.tripped_at)
         channel.tripped_at = None
     _save(channel)
-    if any(_settings(channel)[name] != before[name] for name in _WHERE_TO):
+    if any(_settings(channel)[name] != before[name] for name in _RECEIVER_FIELDS):
         mended(channel_lane(channel.pk))
     if channel.name != before["name"]:
         channel_renamed.send(Channel, actor=actor, channel=channel, old_name=before["name"])
@@ -105,7 +105,7 @@ def renew_secret(actor: Actor, channel: Channel) -> Channel:
     former = channel.still_signing(now)
     if len(former) >= MOST_FORMER_SECRETS:
         raise Conflict(f"A channel can get {MOST_FORMER_SECRETS} new secrets in a day. Try again tomorrow.")
-    # It is empty if the installation's key cannot open it.
+    # The secret reads as empty if the installation's key cannot decrypt it.
     if channel.secret:
         former[channel.secret] = (now + SECRET_OVERLAP).isoformat()
     channel.secret, channel.former_secrets = new_secret(), former
@@ -116,7 +116,7 @@ def renew_secret(actor: Actor, channel: Channel) -> Channel:
 
 @transaction.atomic
 def delete_channel(actor: Actor, channel: Channel) -> None:
-    """Its lines stay in the ledger."""
+    """The channel's lines stay in the ledger."""
     require_admin(actor, channel.workspace)
     require_may_set_up(actor, channel.kind)
     if channel.personal:
@@ -131,7 +131,7 @@ def test_channel(actor: Actor, channel: Channel, title: str = "", body: str = ""
     require_admin(actor, channel.workspace)
     if channel.traits.send is None:
         raise Conflict(f"The {channel.name} channel has no receiver to test. Publish an event instead.")
-    answer = try_out(channel, dummy_message(actor, channel, title, body))
+    answer = send_now(channel, dummy_message(actor, channel, title, body))
     if isinstance(answer, Delivered):
         for lane in _tested_lanes(actor, channel):
             mended(lane, answered=True)
@@ -171,7 +171,10 @@ def _tested_lanes(actor: Actor, channel: Channel) -> list[str]:
 
 
 def _keep_cursors(bridge: Channel, tripped_at: datetime) -> None:
-    """Mark the presets' lines that were skipped while it was tripped, so that their cursors stay."""
+    """Keep presets' cursors from moving past the lines that were skipped while the bridge was tripped.
+
+    Turning the bridge on clears `tripped_at`, so the fact is written on those lines instead.
+    """
     if not bridge.workspace.is_global:
         return
     skipped = ledger.preset_lines().filter(ledger.SWITCHED_OFF, channel=bridge, settled_at__gte=tripped_at)

@@ -1,4 +1,4 @@
-"""Turning push on and off, device by device."""
+"""Turning push on and off for a device, and reading the subscription that its browser sends."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -63,7 +63,7 @@ def devices_by_person(workspace_id: int) -> Mapping[int, Sequence[int]]:
 def subscribe(
     person: Person, subscription: Mapping[str, Any], session_key: str = "", user_agent: str = ""
 ) -> Device:
-    """Add the browser whose `PushSubscription` this is, or refresh it. Whoever had it before loses it."""
+    """Add the browser whose `PushSubscription` this is, or refresh it. A previous owner loses it."""
     endpoint, keys = read_subscription(subscription)
     fingerprint = digest(endpoint)
     people.lock(person)
@@ -87,7 +87,7 @@ def unsubscribe(person: Person, device: Device) -> None:
 
 @transaction.atomic
 def drop(devices: QuerySet[Device], actor: Actor = System.NOTIFYHUB) -> None:
-    """Lines that wait for them are skipped when their turn comes."""
+    """Delete these devices. Lines that wait for them are skipped when they fall due."""
     for device in devices.select_related("person").order_by("pk"):
         deleted, _ = Device.objects.filter(pk=device.pk).delete()
         if deleted:
@@ -104,7 +104,7 @@ def name_from(user_agent: str) -> str:
 
 
 def read_subscription(subscription: Any) -> tuple[str, dict[str, str]]:
-    """The endpoint and the keys, as they are stored."""
+    """The endpoint and the keys, as they are stored. Both are secrets, so no refusal quotes them."""
     if not isinstance(subscription, Mapping):
         raise Invalid(ADVICE)
     return _endpoint(subscription.get("endpoint")), _keys(subscription.get("keys"))
@@ -113,7 +113,8 @@ def read_subscription(subscription: Any) -> tuple[str, dict[str, str]]:
 def _endpoint(endpoint: Any) -> str:
     if not (isinstance(endpoint, str) and len(endpoint) <= MAX_SECRET_LENGTH and is_web_address(endpoint)):
         raise Invalid(f"This is no URL of at most {MAX_SECRET_LENGTH} characters. {ADVICE}", attr="endpoint")
-    # A VAPID token takes a login's place, and the signer accepts no IPv6 address as its audience.
+    # The Authorization header carries the VAPID token, so it cannot carry a login too. The library that signs
+    # the token accepts no IPv6 address as its audience.
     if {"@", "["} & set(URL(endpoint).raw_authority):
         raise Invalid(f"An endpoint holds neither a login nor an IPv6 address. {ADVICE}", attr="endpoint")
     return endpoint

@@ -1,4 +1,7 @@
-"""The one way out to an address that a user gave."""
+"""The guard against server-side request forgery: HTTP to a URL that a user gave goes through `Outbound`.
+
+It connects only to public addresses and to the networks in NOTIFYHUB_ALLOW_NETWORKS.
+"""
 
 import errno
 import re
@@ -124,7 +127,7 @@ class Outbound:
     def _session_for(self, url: str) -> aiohttp.ClientSession:
         host, now = url.partition("://")[2].partition("/")[0], time.monotonic()
         if host not in self._kept_alive:
-            # aiohttp looks for idle connections once in each time-out, so one can last for two of them.
+            # aiohttp closes idle connections once in each keep-alive period, so one can last two periods.
             since = now - 2 * KEEP_ALIVE_SECONDS
             self._kept_alive = {other: used for other, used in self._kept_alive.items() if used > since}
             if len(self._kept_alive) >= MOST_HOSTS_KEPT_ALIVE:
@@ -136,7 +139,7 @@ class Outbound:
         connector = aiohttp.TCPConnector(
             socket_factory=_guarded_socket,
             resolver=self._resolver,
-            # Lanes bound the sends. A limit shared between them would let a dead receiver use it up.
+            # Each lane limits its own sends. One limit for all would let a dead receiver use it up.
             limit=0,
             **keep_alive,
         )

@@ -32,24 +32,24 @@ class Message:
     # The email address of a reader who is no member.
     outsider: str = ""
     unsubscribe_url: str = ""
-    # Where the reader of an escalation, which has no unsubscribe link, chooses their email.
+    # An escalation has no unsubscribe link. It links here, where the reader chooses which email they get.
     choices_url: str = ""
     # Where the recipient can acknowledge without signing in.
     acknowledge_url: str = ""
-    # Where a push goes, and the installation's key that vouches for it.
+    # Where a push goes, and the installation's private key that signs it.
     device: Device | None = None
     vapid_key: str = field(default="", repr=False)
-    # Where a bridge is to take it, passed on as it is.
+    # The route of a preset's target, such as channel:ops. Each kind decides what it means.
     route: str = ""
     # The addresses of a list that took it at an earlier attempt.
     reached: frozenset[str] = frozenset()
     # The uid of the event that this one resolves, if the reader was told of that.
     follows: str = ""
-    # The same for an alert, its repeats and its resolve. Only Apprise channels are given it.
+    # The same for an alert, its repeats and its resolve. Only a kind with `needs_alert_key` gets it.
     alert_key: str = ""
-    # What a webhook posts in place of the event, such as a run.
+    # What a webhook posts in place of the event, such as an automation's run.
     payload: Mapping[str, Any] | None = None
-    # Of a summary: the first of the messages that it stands for, and how many more there are.
+    # Only for a summary: the messages that it lists, and how many more it stands for.
     listed: Sequence["Message"] = ()
     unlisted: int = 0
 
@@ -69,12 +69,12 @@ class Message:
 
     @property
     def alarm(self) -> Level:
-        """The level that people are shown. The end of an urgent alert is no cause for any."""
+        """The level that people are shown. A resolve is shown as info, even if its alert was urgent."""
         return Level.INFO if self.ends_alert else self.level
 
 
 def without_mentions(text: str) -> str:
-    """It looks the same, with an invisible character inside each mention."""
+    """Put an invisible character inside each mention, so that the text looks the same and pings nobody."""
     for pattern in (_AT, _OTHER_SPELLINGS):
         text = pattern.sub(rf"\g<0>{WORD_JOINER}", text)
     return text

@@ -1,6 +1,7 @@
-"""A device follows its browser's sign-in, so that nobody gets the push of whoever sat there before.
+"""Ties a device to its browser's sign-in, so that nobody gets the push of the browser's previous user.
 
-A sign-in that merely expires keeps its device: a phone must not fall silent for want of a visit.
+A sign-in that merely expires keeps its device: a phone must keep getting push even if its owner has
+not opened the site for a while.
 """
 
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from apps.delivery.models.device import digest
 from apps.workspaces.access import System
 from apps.workspaces.models import Person
 
-# It outlives the session's cookie, and holds the digest of the browser's latest sign-in.
+# This cookie outlives the session's, and holds the digest of the browser's latest sign-in.
 COOKIE = "last_sign_in"
 COOKIE_AGE = timedelta(days=400)
 
@@ -27,14 +28,14 @@ View = Callable[[HttpRequest], HttpResponse]
 
 
 def follow_sign_ins(get_response: View) -> View:
-    """Middleware. It stands outside the session's, which is what gives a new sign-in its key."""
+    """Middleware. It is listed before the session's, so it sees the cookie that a new sign-in is given."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
         given = response.cookies.get(settings.SESSION_COOKIE_NAME)
         renewed = given and given.value not in ("", request.COOKIES.get(settings.SESSION_COOKIE_NAME))
         if given and renewed and SESSION_KEY in request.session:
-            _hand_over(request, response, digest(given.value))
+            _move_to_new_sign_in(request, response, digest(given.value))
         return response
 
     return middleware
@@ -48,8 +49,8 @@ def on_sign_ins_ended(person: Person, spared: str | None = None, **_: Any) -> No
     drop(person.devices.exclude(sign_in=digest(spared)) if spared else person.devices.all())
 
 
-def _hand_over(request: HttpRequest, response: HttpResponse, sign_in: str) -> None:
-    """The browser's device stays if it is the same person's."""
+def _move_to_new_sign_in(request: HttpRequest, response: HttpResponse, sign_in: str) -> None:
+    """The browser keeps its device if the same person has signed in again. Otherwise it is removed."""
     here = _devices_here(request)
     if here.exists():
         drop(here.exclude(person=request.session[SESSION_KEY]))
@@ -59,5 +60,5 @@ def _hand_over(request: HttpRequest, response: HttpResponse, sign_in: str) -> No
 
 
 def _devices_here(request: HttpRequest) -> QuerySet[Device]:
-    marks = digest(request.COOKIES.get(settings.SESSION_COOKIE_NAME, "")), request.COOKIES.get(COOKIE, "")
-    return Device.objects.filter(sign_in__in=[mark for mark in marks if mark and not UNSTORABLE.search(mark)])
+    digests = digest(request.COOKIES.get(settings.SESSION_COOKIE_NAME, "")), request.COOKIES.get(COOKIE, "")
+    return Device.objects.filter(sign_in__in=[one for one in digests if one and not UNSTORABLE.search(one)])

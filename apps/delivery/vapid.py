@@ -22,7 +22,7 @@ _PUBLIC_NAME = re.compile(r"([a-z0-9-]+\.)+(?!(localhost|local|internal)$)[a-z][
 
 
 def private_key() -> str:
-    """As PEM. It is made at first use, and processes that race for that agree on one."""
+    """The key as PEM. It is made at first use. If two processes race, both get the one that was stored."""
     return str(opened(PushKey.objects.get_or_create(pk=1, defaults={"private": new_key})[0].private))
 
 

@@ -1,3 +1,5 @@
+"""The API of a workspace's channels."""
+
 from typing import Any
 
 from django.db.models import QuerySet

@@ -1,3 +1,5 @@
+"""The API of the ledger: listing lines, and replaying one."""
+
 from typing import Any
 
 from django.db.models import QuerySet

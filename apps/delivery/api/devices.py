@@ -1,3 +1,5 @@
+"""The API of a person's own push subscriptions."""
+
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers

@@ -1,4 +1,4 @@
-"""The answers that every address of a replay shares."""
+"""The responses of a replay, which are the same for a channel, a route, an automation and a cursor."""
 
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""A channel: somewhere that a workspace's events can be sent."""
+
 from datetime import datetime
 
 from django.conf import settings
@@ -12,14 +14,15 @@ EMAIL_IS_OFF = "Email is off until the installation has an SMTP server. Set EMAI
 
 
 class Channel(models.Model):
-    """A way out. Each workspace has the three personal ones built in, and any number of team channels."""
+    """A workspace has in-app, email and push built in, and any number of team channels."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="channels")
     name = models.CharField(max_length=512)
     # The name of one of the kinds in `senders/`.
     kind = models.CharField(max_length=16)
     enabled = models.BooleanField(default=True)
-    # Set while it is off because its receiver said that it is gone. New events still get their lines then.
+    # A channel is tripped when notifyhub turns it off because its receiver said that it is gone. New events
+    # still get their lines meanwhile, so that they can be replayed.
     tripped_at = models.DateTimeField(null=True, editable=False)
     url = EncryptedField(default=str, blank=True)
     # Signs a webhook's requests.

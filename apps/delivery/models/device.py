@@ -1,3 +1,5 @@
+"""The browsers that take push, and the key that they subscribe with."""
+
 from hashlib import sha256
 
 from django.db import models
@@ -8,7 +10,7 @@ from apps.workspaces.models import Person
 
 
 def digest(secret: str) -> str:
-    """What a secret is looked up by. No secret has no digest."""
+    """A hash to look a secret up by, since the secret is encrypted or not stored. Empty stays empty."""
     return sha256(secret.encode(errors="replace")).hexdigest() if secret else ""
 
 

@@ -8,19 +8,19 @@ from apps.delivery.guard import Outbound
 from apps.delivery.kinds import Kind, Setting
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
-from apps.delivery.transport.smtp import mail, most_per_channel
+from apps.delivery.transport.smtp import most_per_channel, send_message
 from apps.workspaces.names import clean_address
 
 
 async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
     if not message.route:
-        return await mail(channel, message, channel.addresses)
+        return await send_message(channel, message, channel.addresses)
     try:
         address = clean_address(message.route)
     except Invalid:
-        # The target was saved for an earlier bridge of this name and another kind.
+        # A route is checked when its preset is saved. The bridge of this name was of another kind then.
         return Failed("The target's route is no email address. Change it in the preset.")
-    return await mail(channel, message, [address])
+    return await send_message(channel, message, [address])
 
 
 def _route_problem(route: str) -> str:

@@ -15,12 +15,12 @@ from apps.delivery.guard import Outbound, Response
 from apps.delivery.kinds import Kind
 from apps.delivery.message import Message
 from apps.delivery.models import Channel, Device
-from apps.delivery.transport.http import pause_asked, post, seconds_until, verdict
+from apps.delivery.transport.http import answer_for, pause_asked, post, seconds_until
 from apps.events.levels import Level
 from apps.events.planning import PUSH
 from apps.events.reasons import Reason
 
-# The standard promises 4,096 bytes once encrypted, but a service that relays to a phone takes fewer.
+# The standard allows 4,096 bytes after encryption, but a service that relays to a phone takes fewer.
 MAX_BYTES = 2800
 # How long the push service keeps a message for a device that is offline.
 TTL_SECONDS = 24 * 3600
@@ -46,7 +46,9 @@ async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer
         "TTL": str(TTL_SECONDS),
         "Urgency": URGENCY[message.level],
     }
-    return await post(outbound, device.endpoint, _encrypt(_fit(_payload(message)), device), headers, judge)
+    return await post(
+        outbound, device.endpoint, _encrypt(_fit(_payload(message)), device), headers, _device_answer_for
+    )
 
 
 def _payload(message: Message) -> dict[str, Any]:
@@ -78,7 +80,7 @@ def _encrypt(plain: bytes, device: Device) -> bytes:
     return bytes(http_ece.encrypt(plain, private_key=one_time_key, dh=point, auth_secret=auth))
 
 
-def judge(response: Response) -> Answer:
+def _device_answer_for(response: Response) -> Answer:
     """What a push service's response means for the device. `Gone` removes the device.
 
     A 403 has two meanings. Either the device subscribed with another key and will never take our push, or
@@ -91,12 +93,12 @@ def judge(response: Response) -> Answer:
     # This is how Microsoft's service throttles.
     if status == 406:
         return TryAgain(said, status, pause_asked(response.headers.get("Retry-After", "")))
-    if status in (401, 403) and (advice := _our_fault(response, said)):
+    if status in (401, 403) and (advice := _advice_if_our_fault(response, said)):
         return TryAgain(f"{advice} {said}", status)
-    return Gone(said, status) if status == 403 else verdict(response)
+    return Gone(said, status) if status == 403 else answer_for(response)
 
 
-def _our_fault(response: Response, said: str) -> str:
+def _advice_if_our_fault(response: Response, said: str) -> str:
     if _clock_is_wrong(response):
         return "The push service's clock is more than an hour from this server's. Set the clock."
     if _WEB_PAGE.search(said):

@@ -15,7 +15,8 @@ from apps.delivery.transport.http import post_json
 
 HEADER_LIMIT = 150
 TEXT_LIMIT = 3000
-# Discord refuses a longer `text`. The other limits share it out, and the body gets what is left.
+# Discord refuses a longer `text`. The title, the facts and each link have a limit within it, and the body
+# gets what is left.
 FALLBACK_LIMIT = 2000
 FALLBACK_TITLE_LIMIT = FALLBACK_FACTS_LIMIT = 300
 FALLBACK_LINK_LIMIT = 600
@@ -47,7 +48,8 @@ def _says_gone(said: str) -> bool:
 def _payload(message: Message) -> dict[str, Any]:
     event = message.event
     title, body = message.headline.strip() or event.name, event.body.strip()
-    # A hook posts to the one conversation that it was made for, so a bridge's route can only be shown.
+    # A hook always posts to the conversation that it was made for. A preset's route cannot redirect it, so
+    # the route is only shown.
     facts = " · ".join(filter(None, (message.alarm.label, event.source, event.subject, message.route)))
     links = [*_link(event.link, "Open link"), *_link(message.inbox_url, "Open in notifyhub")]
     return {
@@ -62,19 +64,19 @@ def _payload(message: Message) -> dict[str, Any]:
 
 
 def _fallback(title: str, body: str, facts: str, urls: list[str]) -> str:
-    """Slack shows this in its notifications. Mattermost and Discord know no blocks, and show nothing else."""
+    """The payload's `text`. Slack shows it in notifications; Mattermost and Discord show nothing else."""
     links = [_quoted(link_without_mentions(url)).replace("](", "%5D(") for url in urls]
-    heading = _fit(_inert(title), FALLBACK_TITLE_LIMIT)
+    heading = _fit(_without_markup(title), FALLBACK_TITLE_LIMIT)
     footer = [
-        _fit(_inert(facts), FALLBACK_FACTS_LIMIT),
+        _fit(_without_markup(facts), FALLBACK_FACTS_LIMIT),
         *(link for link in links if 0 < len(link) <= FALLBACK_LINK_LIMIT),
     ]
     used = len("\n".join([heading, "", *footer]).encode("utf-16-le")) // 2
-    return "\n".join(filter(None, [heading, _fit(_inert(body), FALLBACK_LIMIT - used), *footer]))
+    return "\n".join(filter(None, [heading, _fit(_without_markup(body), FALLBACK_LIMIT - used), *footer]))
 
 
-def _inert(text: str) -> str:
-    """Both read `text` as Markdown, in which [a label](url) would hide where a link leads."""
+def _without_markup(text: str) -> str:
+    """Mattermost and Discord read `text` as Markdown, where [a label](url) would hide a link's target."""
     return without_mentions(text).replace("](", f"]{WORD_JOINER}(")
 
 

@@ -27,6 +27,7 @@ async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer
 
 
 def payload_of(event: Event, inbox_url: str) -> dict[str, Any]:
+    """The event as a webhook posts it, for use inside another payload, such as an automation's run."""
     return _payload(Message("", event, inbox_url))
 
 
@@ -51,7 +52,7 @@ def _payload(message: Message) -> dict[str, Any]:
 
 
 def _signature(channel: Channel, delivery_id: str, body: bytes) -> dict[str, str]:
-    """A receiver accepts a request if any one of its signatures is right."""
+    """Recently replaced secrets sign too. A receiver accepts a request if any one signature is right."""
     now = timezone.now()
     secrets = [channel.secret, *channel.still_signing(now)]
     signatures = (Webhook(secret).sign(delivery_id, now, body.decode()) for secret in secrets)

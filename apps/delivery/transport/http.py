@@ -1,4 +1,4 @@
-"""Posting through the guard, and what each answer means."""
+"""Posting over HTTP through the guard, and turning the response or the error into an answer."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -16,14 +16,18 @@ LONGEST_PAUSE_SECONDS = 3600
 
 
 async def post_json(outbound: Outbound, url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
-    return await post(outbound, url, body, {**headers, "Content-Type": "application/json"}, verdict)
+    return await post(outbound, url, body, {**headers, "Content-Type": "application/json"}, answer_for)
 
 
 async def post(
-    outbound: Outbound, url: str, body: bytes, headers: Mapping[str, str], judge: Callable[[Response], Answer]
+    outbound: Outbound,
+    url: str,
+    body: bytes,
+    headers: Mapping[str, str],
+    interpret: Callable[[Response], Answer],
 ) -> Answer:
     try:
-        return judge(await outbound.post(url, body, headers))
+        return interpret(await outbound.post(url, body, headers))
     except AddressRefused as refusal:
         return Refused(str(refusal.strerror))
     except ImproperlyConfigured as error:
@@ -34,7 +38,7 @@ async def post(
         return TryAgain(trouble_with(error))
 
 
-def verdict(response: Response) -> Answer:
+def answer_for(response: Response) -> Answer:
     status, text = response.status, response.text
     if 200 <= status < 300:
         return Delivered(text, status)
@@ -61,13 +65,13 @@ def _seconds(retry_after: str) -> float:
 
 
 def seconds_until(http_date: str) -> float:
-    """Raises `ValueError` or `OverflowError` if it is no date."""
+    """Raises `ValueError` or `OverflowError` if the text is not a date."""
     moment = parsedate_to_datetime(http_date)
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - timezone.now()).total_seconds()
 
 
 def trouble_with(error: aiohttp.ClientError) -> str:
-    """In words of our own, because aiohttp's quote the URL."""
+    """Describe the error in our own words, because aiohttp's messages quote the URL, which is a secret."""
     match error:
         case aiohttp.ClientConnectorDNSError():
             return "The receiver's host name was not found."

@@ -1,4 +1,4 @@
-"""A message as an email."""
+"""Writing an email: its headers, and its text and HTML parts."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -23,7 +23,7 @@ _POLICY = SMTP.clone(refold_source="none", cte_type="7bit")
 
 
 def in_ascii(address: str) -> str:
-    """Raises `ValueError` if mail cannot be addressed to it."""
+    """The address as SMTP needs it. Raises `ValueError` if mail cannot be addressed to it."""
     user, _, domain = address.rpartition("@")
     return sanitize_address(f"{user}@{ascii_domain(domain)}", "utf-8")
 
@@ -34,35 +34,35 @@ def from_address() -> str:
 
 def compose(message: Message, addresses: Sequence[str]) -> bytes:
     headers = _headers(message.delivery_id, addresses, message.headline)
-    letter = _with_headers(headers | _thread_headers(message) | _unsubscribe_headers(message))
+    mail = _with_headers(headers | _thread_headers(message) | _unsubscribe_headers(message))
     context = {"message": message, "event": message.event}
     template = "email/summary" if message.listed else "email/event"
     with timezone.override(message.recipient.time_zone if message.recipient else "UTC"):
-        letter.set_content(render_to_string(f"{template}.txt", context))
-        letter.add_alternative(render_to_string(f"{template}.html", context), subtype="html")
-    return letter.as_bytes()
+        mail.set_content(render_to_string(f"{template}.txt", context))
+        mail.add_alternative(render_to_string(f"{template}.html", context), subtype="html")
+    return mail.as_bytes()
 
 
 def compose_text(delivery_id: str, address: str, subject: str, text: str, html: str = "") -> bytes:
-    """An email that tells of no event, such as a password reset."""
-    letter = _with_headers(_headers(delivery_id, [address], subject))
-    letter.set_content(text)
+    """An email that is not about an event, such as a password reset."""
+    mail = _with_headers(_headers(delivery_id, [address], subject))
+    mail.set_content(text)
     if html:
-        letter.add_alternative(html, subtype="html")
-    return letter.as_bytes()
+        mail.add_alternative(html, subtype="html")
+    return mail.as_bytes()
 
 
 def _with_headers(headers: Mapping[str, str]) -> EmailMessage:
-    letter = EmailMessage(_POLICY)
+    mail = EmailMessage(_POLICY)
     for name, value in headers.items():
-        letter.set_raw(name, value)
-    return letter
+        mail.set_raw(name, value)
+    return mail
 
 
 def _headers(delivery_id: str, addresses: Sequence[str], subject: str) -> dict[str, str]:
     return {
         "From": sanitize_address(settings.DEFAULT_FROM_EMAIL, "utf-8"),
-        "To": ",\n ".join(_readable(addresses)) or "undisclosed-recipients:;",
+        "To": ",\n ".join(_valid_in_ascii(addresses)) or "undisclosed-recipients:;",
         "Subject": _subject(subject),
         "Date": format_datetime(timezone.now()),
         "Message-ID": _message_id(delivery_id),
@@ -72,8 +72,8 @@ def _headers(delivery_id: str, addresses: Sequence[str], subject: str) -> dict[s
     }
 
 
-def _readable(addresses: Sequence[str]) -> Iterator[str]:
-    """An address that cannot be written is left out here, and reported when the email is handed over."""
+def _valid_in_ascii(addresses: Sequence[str]) -> Iterator[str]:
+    """An address that has no ASCII form is left out here. `smtp.py` reports it as refused."""
     for address in addresses:
         with suppress(ValueError):
             yield in_ascii(address)
@@ -84,7 +84,10 @@ def _message_id(name: str) -> str:
 
 
 def _thread_headers(message: Message) -> dict[str, str]:
-    """All emails of a thread answer one that was never sent, so it does not matter which a reader got."""
+    """Put the emails about one subject into one thread.
+
+    Each is a reply to a made-up first email, so the thread holds whichever of them a reader was sent.
+    """
     if message.listed:
         return {}
     event = message.event

@@ -30,7 +30,8 @@ def secrets_of(channel: Channel, device: Device | None = None) -> tuple[str, ...
 def excerpt(text: str, secrets: tuple[str, ...]) -> str:
     """The start of `text`, fit to be stored and shown."""
     text = storable(text)
-    # Masking keeps the length, so a secret that was only partly read cannot move up into the excerpt.
+    # Only the start of a response is read, so `text` may end in half a secret, which nothing matches. The
+    # mask is as long as what it hides, so that this end cannot move forward into the excerpt.
     for secret in secrets:
         text = text.replace(secret, _MASK * len(secret))
     return re.sub(f"{_MASK}+", "[hidden]", text[:EXCERPT_LENGTH]).strip()
@@ -38,7 +39,10 @@ def excerpt(text: str, secrets: tuple[str, ...]) -> str:
 
 @lru_cache(maxsize=1024)
 def spellings(url: str, *others: str) -> tuple[str, ...]:
-    """Each secret whole and in parts, longest first. The parts catch an escaping not foreseen here."""
+    """Every way in which a receiver might echo these secrets, longest first.
+
+    Their runs of letters and digits are listed too, which catches an escaping that is not foreseen here.
+    """
     wholes = {url, *others, *_pieces(url)}
     wholes |= {unquote(whole) for whole in wholes}
     parts = {part for whole in wholes for part in re.findall(rf"[^\W_]{{{_SHORTEST_PART},}}", whole)}

@@ -39,26 +39,26 @@ NO_STARTTLS = (
 # The server wants a login or TLS first, or refuses the login. That says nothing of the email itself.
 _LOGIN_CODES = (530, 534, 535, 538)
 _TOO_MANY_RECIPIENTS = re.compile(r"[45]52 |\d+ [45]\.5\.3\b")
-_UNWRITABLE = aiosmtplib.SMTPResponseException(553, "Its domain is not a valid name.")
+_INVALID_DOMAIN = aiosmtplib.SMTPResponseException(553, "Its domain is not a valid name.")
 
 
-async def mail(channel: Channel, message: Message, addresses: Sequence[str]) -> Answer:
-    handover = _Handover(partial(compose, message), message.reached, channel.timeout_seconds)
-    return await handover.run(addresses, urgent=message.level == Level.URGENT)
+async def send_message(channel: Channel, message: Message, addresses: Sequence[str]) -> Answer:
+    attempt = _Attempt(partial(compose, message), message.reached, channel.timeout_seconds)
+    return await attempt.run(addresses, urgent=message.level == Level.URGENT)
 
 
-async def hand_over(letter: bytes, addresses: Sequence[str]) -> Answer:
+async def send_composed(composed: bytes, addresses: Sequence[str]) -> Answer:
     """Try once to send a finished email that someone is waiting for, such as a password reset."""
     channel = Channel()
-    answer = await _Handover(lambda _: letter, (), channel.timeout_seconds).run(addresses, urgent=True)
+    answer = await _Attempt(lambda _: composed, (), channel.timeout_seconds).run(addresses, urgent=True)
     return replace(answer, detail=excerpt(answer.detail, secrets_of(channel)))
 
 
 @dataclass(slots=True)
-class _Handover:
-    """One attempt, on one connection, in as many parts as the server needs."""
+class _Attempt:
+    """One attempt, on one connection. A long list of addresses goes in several parts, each its own email."""
 
-    letter_to: Callable[[Sequence[str]], bytes]
+    compose_for: Callable[[Sequence[str]], bytes]
     reached_before: Collection[str]
     seconds: float
     reached: list[str] = field(default_factory=list)
@@ -74,10 +74,11 @@ class _Handover:
                     while remaining:
                         remaining = await self._send_part(client, remaining)
         except (aiosmtplib.SMTPException, OSError) as error:
-            answer = _trouble(error, self.seconds)
-            # Only an attempt that is tried again records whom it reached, which also spares them a replay.
-            return self._again(answer) if self.reached else answer
-        return self._verdict()
+            answer = _answer_for_error(error, self.seconds)
+            # Only `TryAgain` records which addresses were reached. So once some have the email, even a final
+            # error is reported as `TryAgain`: otherwise a replay would send it to them again.
+            return self._try_again(answer) if self.reached else answer
+        return self._answer()
 
     def _remaining(self, addresses: Sequence[str]) -> list[str]:
         written = []
@@ -85,7 +86,7 @@ class _Handover:
             try:
                 written.append(in_ascii(address))
             except ValueError:
-                self.refused[address] = _UNWRITABLE
+                self.refused[address] = _INVALID_DOMAIN
         return [address for address in dict.fromkeys(written) if address not in self.reached_before]
 
     async def _send_part(self, client: aiosmtplib.SMTP, addresses: list[str]) -> list[str]:
@@ -97,37 +98,38 @@ class _Handover:
                 await client.rcpt(address)
                 taken.append(address)
             except aiosmtplib.SMTPRecipientRefused as refusal:
-                # The same codes also mean a full mailbox. That shows when the address leads the next part.
+                # These codes can also mean a full mailbox. If so, the address is refused again when it is
+                # first in the next part, and is recorded then.
                 if taken and _TOO_MANY_RECIPIENTS.match(f"{refusal.code} {refusal.message}"):
                     break
                 self.refused[address] = refusal
         left = [address for address in addresses if address not in taken and address not in self.refused]
         if taken:
-            await self._send_letter(client, taken)
+            await self._send_data(client, taken)
         elif left:
             await client.rset()
         return left
 
-    async def _send_letter(self, client: aiosmtplib.SMTP, addresses: list[str]) -> None:
+    async def _send_data(self, client: aiosmtplib.SMTP, addresses: list[str]) -> None:
         try:
-            reply = await client.data(self.letter_to(addresses), timeout=CONFIRMATION_SECONDS)
+            reply = await client.data(self.compose_for(addresses), timeout=CONFIRMATION_SECONDS)
         except TimeoutError:
             raise _Unconfirmed from None
         self.reached += addresses
         self.last_reply = reply.message
 
-    def _verdict(self) -> Answer:
-        """It is tried again for the sake of any address that may yet take it."""
+    def _answer(self) -> Answer:
+        """The email is tried again if any address was refused only temporarily."""
         if not self.refused:
             return Delivered(self.last_reply, 250)
         detail = "; ".join(f"{address}: {one.code} {one.message}" for address, one in self.refused.items())
         codes = [one.code for one in self.refused.values()]
-        answer = _refusal(detail, next(filter(_may_pass, codes), codes[0]))
+        answer = _answer_for_code(detail, next(filter(_is_temporary, codes), codes[0]))
         if isinstance(answer, TryAgain):
-            return self._again(answer)
+            return self._try_again(answer)
         return Delivered(f"Sent to all but {detail}", 250) if self.reached or self.reached_before else answer
 
-    def _again(self, answer: Answer) -> Answer:
+    def _try_again(self, answer: Answer) -> Answer:
         return TryAgain(answer.detail, answer.status, reached=tuple(self.reached))
 
 
@@ -135,15 +137,15 @@ class _Unconfirmed(TimeoutError):
     """The server was sent the whole email, and did not say whether it took it."""
 
 
-def _trouble(error: Exception, seconds: float) -> Answer:
+def _answer_for_error(error: Exception, seconds: float) -> Answer:
     match error:
         case aiosmtplib.SMTPAuthenticationError():
             return TryAgain(f"The SMTP server refused the login in EMAIL_URL: {error.message}", error.code)
-        case aiosmtplib.SMTPSenderRefused() if not _may_pass(error.code):
+        case aiosmtplib.SMTPSenderRefused() if not _is_temporary(error.code):
             detail = f"The SMTP server refused the sender {error.sender}. Check EMAIL_FROM: {error.message}"
             return Failed(detail, error.code)
         case aiosmtplib.SMTPResponseException():
-            return _refusal(error.message, error.code)
+            return _answer_for_code(error.message, error.code)
         case _Unconfirmed():
             return TryAgain(f"The SMTP server did not confirm the email within {CONFIRMATION_SECONDS:g} s.")
         case TimeoutError():
@@ -160,13 +162,13 @@ def _trouble(error: Exception, seconds: float) -> Answer:
             return TryAgain(f"{error} Check EMAIL_URL.")
 
 
-def _may_pass(code: int) -> bool:
+def _is_temporary(code: int) -> bool:
     return code < 500 or code in _LOGIN_CODES
 
 
-def _refusal(detail: str, code: int) -> Answer:
+def _answer_for_code(detail: str, code: int) -> Answer:
     # aiosmtplib gives -1 for a reply that it cannot read.
-    return TryAgain(detail, code if code > 0 else None) if _may_pass(code) else Failed(detail, code)
+    return TryAgain(detail, code if code > 0 else None) if _is_temporary(code) else Failed(detail, code)
 
 
 # Connections
@@ -179,12 +181,12 @@ def most_per_channel() -> int:
 @asynccontextmanager
 async def connection(seconds: float, *, urgent: bool) -> AsyncIterator[aiosmtplib.SMTP]:
     """A client that is logged in. `seconds` bounds getting there, and then each command."""
-    async with _limit.place(urgent=urgent):
+    async with _limit.acquire(urgent=urgent):
         with closing(_client(seconds)) as client:
             async with asyncio.timeout(seconds):
                 await _open(client)
             yield client
-            # The email is accepted by now, however the goodbye goes.
+            # The server has accepted the email, so a failed QUIT does not matter.
             with suppress(aiosmtplib.SMTPException, OSError):
                 await client.quit(timeout=0.5)
 
@@ -224,7 +226,8 @@ async def _upgrade(client: aiosmtplib.SMTP, *, has_password: bool) -> None:
             raise aiosmtplib.SMTPNotSupported(NO_STARTTLS)
         await client.starttls(tls_context=_tls_context(verify=True))
     elif await _offers_starttls(client):
-        # This email may go in clear, so TLS with any certificate is a gain, and broken TLS must not stop it.
+        # This email is allowed to go unencrypted. So TLS with any certificate is better than none, and if
+        # the handshake fails, it connects again without TLS.
         try:
             await client.starttls(tls_context=_tls_context(verify=False))
         except (aiosmtplib.SMTPException, OSError):
@@ -251,10 +254,10 @@ def _tls_context(*, verify: bool) -> ssl.SSLContext:
     return context
 
 
-class _Limit:
-    """Holds a process to the option `connections`, over all its channels and event loops.
+class _ConnectionLimit:
+    """A semaphore for EMAIL_URL's option `connections`, shared by a process's channels and event loops.
 
-    Urgent emails get a free place first, and otherwise those that have waited longest.
+    Urgent emails get a free connection first, and then those that have waited longest.
     """
 
     def __init__(self) -> None:
@@ -264,7 +267,7 @@ class _Limit:
         self._waiting: dict[Future[None], bool] = {}
 
     @asynccontextmanager
-    async def place(self, *, urgent: bool) -> AsyncIterator[None]:
+    async def acquire(self, *, urgent: bool) -> AsyncIterator[None]:
         admitted: Future[None] = Future()
         admitted.set_running_or_notify_cancel()
         with self._lock:
@@ -288,4 +291,4 @@ class _Limit:
             first.set_result(None)
 
 
-_limit = _Limit()
+_limit = _ConnectionLimit()

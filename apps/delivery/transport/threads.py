@@ -1,4 +1,7 @@
-"""Sends that block. Each has its own thread: in a pool, the stuck would keep the healthy waiting."""
+"""Running a send that blocks, such as one by a library without asyncio.
+
+Each send has its own thread. In a shared pool, sends to a stuck receiver would hold up all other channels.
+"""
 
 import asyncio
 import threading
@@ -9,7 +12,8 @@ from concurrent.futures import Future
 from apps.delivery.answers import Answer, TryAgain
 
 MOST_AT_ONCE = 8
-# A thread cannot be stopped, so one whose receiver drips its answer outlives its attempt.
+# A thread cannot be stopped, so it outlives its attempt's time-out if the receiver answers very slowly.
+# This bounds how many threads one channel can have, counting those.
 MOST_THREADS = 2 * MOST_AT_ONCE
 
 _lock = threading.Lock()

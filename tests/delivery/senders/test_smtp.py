@@ -151,7 +151,7 @@ def test_a_relay_whose_tls_is_broken_still_gets_the_email(serve, elsewhere):
     without_certificate = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     box = serve("smtp://{}", tls_context=without_certificate)
     assert [attempt(EMAIL), *on_the_couriers_loop(EMAIL, message_of())] == [Delivered("OK", 250)] * 2
-    assert [letter.encrypted for letter in box.messages] == [False, False]
+    assert [composed.encrypted for composed in box.messages] == [False, False]
 
 
 def test_a_refused_login_is_tried_again(serve):
@@ -181,20 +181,20 @@ def test_a_confirmation_is_not_awaited_for_ever(mailbox, monkeypatch):
 
 
 def test_the_test_button_does_not_wait_out_a_slow_confirmation(mailbox, monkeypatch, db):
-    monkeypatch.setattr(channel_testing, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(channel_testing, "LONGEST_WAIT_SECONDS", 0.1)
     mailbox.delay = 30
-    answer = channel_testing.try_out(unsaved_channel("email", timeout_seconds=0.5), message_of())
+    answer = channel_testing.send_now(unsaved_channel("email", timeout_seconds=0.5), message_of())
     assert "may still arrive" in answer.detail
 
 
 def recipients(mailbox):
-    return [address for letter in mailbox.messages for address in letter.recipients]
+    return [address for composed in mailbox.messages for address in composed.recipients]
 
 
 def test_a_long_list_goes_in_parts_of_fifty(mailbox):
     assert isinstance(attempt(unsaved_channel("email-list", addresses=MANY[:51])), Delivered)
     assert recipients(mailbox) == MANY[:51]
-    assert [len(letter["To"].addresses) for letter in mailbox.messages] == [50, 1]
+    assert [len(composed["To"].addresses) for composed in mailbox.messages] == [50, 1]
 
 
 @pytest.mark.parametrize("reply", ["452 Too many", "552 Too many", "550 5.5.3 Too many"])
@@ -238,7 +238,7 @@ def test_an_urgent_email_gets_the_next_free_connection(serve):
     box = serve("smtp://{}?connections=1")
     usual = [message_of(title=title) for title in "ABC"]
     on_the_couriers_loop(EMAIL, *usual, message_of(title="Fire", level=Level.URGENT))
-    assert [letter["Subject"] for letter in box.messages] == ["A", "Fire", "B", "C"]
+    assert [composed["Subject"] for composed in box.messages] == ["A", "Fire", "B", "C"]
 
 
 def test_sends_that_are_given_up_free_their_connections(serve):
@@ -257,8 +257,8 @@ def test_sends_that_are_given_up_free_their_connections(serve):
 
 def test_a_finished_email_goes_the_same_way_and_its_answer_hides_the_password(serve):
     box = serve(f"smtp://{LOGIN}{{}}")
-    letter = compose_text("reset_1", "ada@example.com", "Reset your password", "Hello Zoë")
+    composed = compose_text("reset_1", "ada@example.com", "Reset your password", "Hello Zoë")
     box.refuse("554 p@ssword is weak")
-    assert asyncio.run(smtp.hand_over(letter, ["ada@example.com"])) == Failed("[hidden] is weak", 554)
-    assert asyncio.run(smtp.hand_over(letter, ["ada@example.com"])) == Delivered("OK", 250)
+    assert asyncio.run(smtp.send_composed(composed, ["ada@example.com"])) == Failed("[hidden] is weak", 554)
+    assert asyncio.run(smtp.send_composed(composed, ["ada@example.com"])) == Delivered("OK", 250)
     assert box.messages[0].get_content().strip() == "Hello Zoë"

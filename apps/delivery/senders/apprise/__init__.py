@@ -15,7 +15,7 @@ from apps.delivery.kinds import Kind, Setting
 from apps.delivery.message import Message, link_without_mentions, without_mentions
 from apps.delivery.models import Channel
 from apps.delivery.senders.apprise.logins import logs_in, send_logged_in
-from apps.delivery.senders.apprise.services import complaints, service_at
+from apps.delivery.senders.apprise.services import captured_warnings, service_at
 from apps.delivery.transport.threads import MOST_AT_ONCE, in_thread
 from apps.events.levels import Level
 
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from apprise import NotifyBase
 
 _TYPES = {Level.INFO: "info", Level.ATTENTION: "warning", Level.URGENT: "failure"}
-# The library answers only yes or no. Why is in its warnings, which most services word alike.
+# The library returns only success or failure. The reason is in the warnings that it logs, which most
+# services word alike.
 _STATUS = re.compile(r"\berror=([1-5]\d\d)\b")
 _NO_CONNECTION = re.compile(r"connection error", re.IGNORECASE)
 _NOBODY = re.compile(r"There (were|are) no [\w ]+ to notify")
@@ -52,12 +53,13 @@ def _send(channel: Channel, message: Message, deadline: float) -> Answer:
 
 def _notify(service: "NotifyBase", message: Message, deadline: float) -> Answer:
     title, body = title_and_body(service, message)
-    # Loading the library can use up a short time-out, and then the attempt is already recorded as failed.
+    # Loading the library can use up a short time-out. The attempt is then already recorded as failed, so
+    # sending now would cause a duplicate.
     if (seconds := deadline - monotonic()) <= 0:
         raise TimeoutError
     service.socket_connect_timeout = service.socket_read_timeout = seconds
     service.redirects = False
-    with complaints() as said:
+    with captured_warnings() as said:
         kind = "success" if message.ends_alert else _TYPES[message.alarm]
         if service.notify(body=body, title=title, notify_type=kind, body_format="text", overflow="truncate"):
             if _sent_nothing(service, " ".join(said)):
@@ -65,24 +67,24 @@ def _notify(service: "NotifyBase", message: Message, deadline: float) -> Answer:
             return Delivered(f"Accepted by {service.service_name}.")
     if monotonic() >= deadline:
         raise TimeoutError
-    return _verdict(service, " ".join(said))
+    return _answer_for_failure(service, " ".join(said))
 
 
 def _sent_nothing(service: "NotifyBase", said: str) -> bool:
-    """Some services answer yes when they have no target. The library notes the time of each request."""
+    """Some services report success when they have no target. `_last_io_datetime` shows if a request went."""
     untouched = service._last_io_datetime is None and getattr(service, "targets", None) == []
     return untouched or bool(_NOBODY.search(said))
 
 
-def _verdict(service: "NotifyBase", said: str) -> Answer:
-    """A failure is final only if it is known to be, for every target that failed."""
+def _answer_for_failure(service: "NotifyBase", said: str) -> Answer:
+    """A URL can name several targets. It is tried again unless each one that failed did so for good."""
     if _NO_CONNECTION.search(said):
         return TryAgain(f"The connection to {service.service_name} failed.")
     statuses = [int(status) for status in _STATUS.findall(said)]
     if not statuses:
         return TryAgain(said or f"{service.service_name} did not take it, and Apprise gave no reason.")
-    if passing := [status for status in statuses if status in (408, 429) or status >= 500]:
-        return TryAgain(said, passing[0])
+    if temporary := [status for status in statuses if status in (408, 429) or status >= 500]:
+        return TryAgain(said, temporary[0])
     # One target that is gone is no reason to turn off the others.
     return Gone(said, 410) if statuses == [410] and len(service) == 1 else Failed(said, statuses[0])
 
@@ -115,7 +117,7 @@ def _fit_body(service: "NotifyBase", text: str, room: int) -> str:
 def _fit(text: str, limit: int, size: Callable[[str], int]) -> str:
     if len(text) <= limit and size(text) <= limit:
         return text
-    # An ellipsis character would put a whole SMS into the encoding that holds less than half as much.
+    # Three dots, because one ellipsis character would switch an SMS to UCS-2, which holds under half as much.
     lengths = range(1, min(len(text), limit))
     return text[: bisect_right(lengths, limit, key=lambda length: size(text[:length] + "..."))] + "..."
 

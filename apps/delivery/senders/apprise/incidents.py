@@ -29,7 +29,7 @@ KEY_ARGUMENTS = {
 }
 
 
-def fitted(
+def with_incident_key(
     plugin: "type[NotifyBase]", arguments: dict[str, Any], message: Message
 ) -> "tuple[type[NotifyBase], dict[str, Any]]":
     """The class and the arguments with which to send `message`. A key in the channel's URL is kept."""
@@ -41,7 +41,7 @@ def fitted(
     if not (arguments.get(key_argument) or "").strip("/ "):
         arguments[key_argument] = message.alert_key or message.delivery_id
     if message.ends_alert:
-        # Only this action looks at the type of the notification, and closes on `success`.
+        # With the action `map`, the library closes the incident when the notification's type is `success`.
         arguments["action"] = "map"
     if key_argument == "alias":
         return _closing_by_alias(plugin), arguments | _opsgenie_arguments(arguments, message)

@@ -42,10 +42,10 @@ def send_logged_in(
     deadline: float,
     send: "Callable[[NotifyBase], Answer]",
 ) -> Answer:
-    """Send by the service that is logged in, or else by `fresh`, which is then kept."""
+    """Send by the service that is already logged in. If there is none, `fresh` logs in and is kept."""
 
     def send_by(service: Any) -> Answer:
-        # Matrix drops a message whose number it has seen, which spares the room a copy after a time-out.
+        # Matrix drops a message whose transaction id it has seen, so a retry after a time-out posts no copy.
         service.transaction_id = int(sha256(delivery_id.encode()).hexdigest()[:15], 16)
         return send(service)
 
@@ -59,7 +59,7 @@ def send_logged_in(
             and monotonic() < login.made_at + KEPT_SECONDS
         ):
             answer = send_by(login.service)
-            # The login has expired, or was ended on the server.
+            # A 401 means that the login has expired or was ended on the server, so it logs in again below.
             if not (isinstance(answer, Failed) and answer.status == 401):
                 return answer
         # The channel's own rate sets the pace. The library's would make each send sleep with the lock held.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from apps.base.errors import Invalid
 from apps.delivery.message import Message
-from apps.delivery.senders.apprise.incidents import fitted
+from apps.delivery.senders.apprise.incidents import with_incident_key
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -24,7 +24,10 @@ _said: ContextVar[list[str] | None] = ContextVar("said", default=None)
 
 
 def service_at(url: str, message: Message | None = None) -> "NotifyBase":
-    """Nothing is sent yet. No refusal quotes the URL or the library, whose errors do."""
+    """Build the service without sending anything, or raise `Invalid`.
+
+    The URL is a secret, and the library's errors quote it, so no refusal passes them on.
+    """
     scheme, separator, _ = url.lower().partition("://")
     if not separator or not url.isprintable() or " " in url:
         raise _refusal("Give one whole Apprise URL without spaces, such as ntfys://ntfy.example.com/topic.")
@@ -41,8 +44,8 @@ def service_at(url: str, message: Message | None = None) -> "NotifyBase":
 
 
 @contextmanager
-def complaints() -> Iterator[list[str]]:
-    """The warnings that the library gives on this thread meanwhile. They may hold secrets."""
+def captured_warnings() -> Iterator[list[str]]:
+    """Collect the warnings that the library logs on this thread inside the block. They may hold secrets."""
     said: list[str] = []
     token = _said.set(said)
     try:
@@ -72,8 +75,8 @@ def _build(url: str, scheme: str, message: Message | None) -> "NotifyBase":
     if options := sorted(_file_options(plugin.template_args) & parts.get("qsd", {}).keys()):
         raise _refusal(f"The option {options[0]} reads a file on the server. Leave it out.")
     if message:
-        plugin, parts = fitted(plugin, parts, message)
-    # Retries are the ledger's, and :smile: stays as it was typed.
+        plugin, parts = with_incident_key(plugin, parts, message)
+    # The courier retries, so the library must not. Text such as :smile: stays as it was typed.
     asset = AppriseAsset(app_id="notifyhub", app_desc="notifyhub", interpret_emojis=False)
     service: NotifyBase = plugin(**parts | {"asset": asset, "retry": 0})
     return service
@@ -103,7 +106,7 @@ class _Listener(logging.Handler):
 
 @cache
 def _load() -> None:
-    # Both write URLs into their warnings.
+    # urllib3 and Apprise write URLs into their warnings, which must not reach the log.
     logging.getLogger("urllib3").propagate = False
     logger = logging.getLogger("apprise")
     logger.propagate = False
