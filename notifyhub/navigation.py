@@ -6,15 +6,16 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
+from django.urls import reverse
 
 from apps.workspaces.models import Member, Workspace
 from apps.workspaces.web import places
-from apps.workspaces.web.settings_page import Section, SettingsPage, settings_url
+from apps.workspaces.web.settings_page import Section, SettingsPage
 
 _FOR_EVERYONE = (
-    ("Home", "house", "/"),
-    ("Inbox", "inbox", "/inbox"),
-    ("Preferences", "sliders-horizontal", "/preferences"),
+    ("Home", "house", "home"),
+    ("Inbox", "inbox", "inbox"),
+    ("Preferences", "sliders-horizontal", "preferences"),
 )
 
 
@@ -53,11 +54,14 @@ class Navigation:
         if self.member is None:
             return []
         slug = self.member.workspace.slug
-        sections = {"": [self._link(*page, query=f"?workspace={slug}") for page in _FOR_EVERYONE]}
+        query = f"?workspace={slug}"
+        sections = {
+            "": [self._link(label, icon, reverse(name), query) for label, icon, name in _FOR_EVERYONE]
+        }
         pages = self._pages(self.member)
         for section in Section:
             sections[section.label] = [
-                self._link(page.title, page.icon, settings_url(slug, page.path))
+                self._link(page.title, page.icon, reverse(page.url_name, args=[slug]))
                 for page in pages
                 if page.section == section
             ]
@@ -74,13 +78,18 @@ class Navigation:
     def _is_at(self, path: str) -> bool:
         return bool(self._request.path == path or self._request.path.startswith(f"{path}/"))
 
-    def _same_page_in(self, other: Member) -> str:
+    @cached_property
+    def _settings_page(self) -> SettingsPage | None:
+        """The one that the request is for, if any."""
         assert self.workspace is not None
-        for page in self._pages(other):
-            if self._is_at(settings_url(self.workspace.slug, page.path)):
-                return settings_url(other.workspace.slug, page.path)
-        path = next((path for _, _, path in _FOR_EVERYONE if self._is_at(path)), "/")
-        return f"{path}?workspace={other.workspace.slug}"
+        slug, pages = self.workspace.slug, admin.site.pages()  # type: ignore[attr-defined]
+        return next((page for page in pages if self._is_at(reverse(page.url_name, args=[slug]))), None)
+
+    def _same_page_in(self, other: Member) -> str:
+        if (page := self._settings_page) and page in self._pages(other):
+            return reverse(page.url_name, args=[other.workspace.slug])
+        name = next((name for _, _, name in _FOR_EVERYONE if self._is_at(reverse(name))), "home")
+        return reverse(name, query={"workspace": other.workspace.slug})
 
 
 def _symbol(workspace: Workspace) -> str:

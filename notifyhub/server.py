@@ -8,6 +8,7 @@ from contextlib import nullcontext
 import uvicorn
 from django.conf import settings
 from django.db import connection
+from django.urls import reverse
 from uvicorn.supervisors import Multiprocess
 
 from apps.base.outages import end_abandoned_transactions
@@ -42,6 +43,8 @@ def work(concurrency: int) -> None:
         signal.signal(number, lambda *_: stopping.set())
     connection.close()
     end_abandoned_transactions()
+    # Messages hold links. The first of them would otherwise wait while every view is imported.
+    reverse("home")
     calm_the_collector()
     with working(concurrency):
         while not stopping.wait(0.5):

@@ -5,12 +5,30 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpResponse
 from django.shortcuts import redirect
-from django.urls import include, path
+from django.urls import include, path, register_converter
+from django.urls.converters import SlugConverter
 
 from apps.workspaces import access
 from apps.workspaces.web import places
 from apps.workspaces.web.guards import PageRequest, signed_in
 from apps.workspaces.web.settings_page import SettingsPage
+
+
+class WorkspaceConverter(SlugConverter):
+    """A deleted workspace's slug, such as `deleted:7`, leads nowhere but can still be reversed.
+
+    Its lines outlive it, and a worker that is ending one of them builds a link for the notice.
+    """
+
+    regex = f"{SlugConverter.regex}(?::[0-9]+)?"
+
+    def to_python(self, value: str) -> str:
+        if ":" in value:
+            raise ValueError("The workspace has been deleted.")
+        return value
+
+
+register_converter(WorkspaceConverter, "workspace")
 
 
 class SettingsSite(admin.AdminSite):
@@ -35,8 +53,8 @@ class SettingsSite(admin.AdminSite):
     def get_urls(self) -> list[Any]:
         return [
             path("", signed_in(self.first_page), name="index"),
-            path("<slug:slug>/", signed_in(self.first_page), name="index"),
-            path("<slug:slug>/", include([url for page in self.pages() for url in page.get_urls()])),
+            path("<workspace:slug>/", signed_in(self.first_page), name="index"),
+            path("<workspace:slug>/", include([url for page in self.pages() for url in page.get_urls()])),
         ]
 
     def first_page(self, request: PageRequest, slug: str | None = None) -> HttpResponse:
@@ -45,4 +63,4 @@ class SettingsSite(admin.AdminSite):
             member = next((other for other in places.memberships(request) if other.is_admin), member)
         if not member.is_admin:
             raise access.admins_only()
-        return redirect(f"admin:{self.pages()[0].path}", member.workspace.slug)
+        return redirect(self.pages()[0].url_name, member.workspace.slug)

@@ -159,6 +159,11 @@ class SettingsPage(admin.ModelAdmin[Any]):
             for route, view in views.items()
         ]
 
+    @property
+    def url_name(self) -> str:
+        """The name of the page's list, with which the names of its other views begin."""
+        return f"admin:{self.path}"
+
     def _url_name(self, action: str) -> str:
         action = "object" if action == "<object_id>" else action.replace("_", "-")
         return f"{self.path}-{action}" if action else self.path
@@ -284,5 +289,5 @@ class SettingsPage(admin.ModelAdmin[Any]):
 
 
 def settings_url(slug: str, *parts: object) -> str:
-    """The address of a page under Settings, as in `settings_url("acme", "channels", 7)`."""
+    """The address of a page under Settings, as in `reverse("admin:channels-object", args=["acme", 7])`."""
     return "/".join(["/settings", slug, *(quote(str(part), safe="") for part in parts)])
