@@ -65,7 +65,7 @@ function update(list) {
 }
 
 async function count() {
-  const { total } = await (await get("/inbox/count")).json();
+  const { total } = await (await get(bell.dataset.countUrl)).json();
   Object.assign(document.getElementById("bell-count"), { textContent: total, hidden: !total });
   bell.querySelector("summary").ariaLabel = `Notifications: ${total} unread`;
 }

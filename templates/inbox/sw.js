@@ -26,7 +26,7 @@ function read(data) {
 
 // Links carry the public address, while this browser may know the hub by another.
 function here(link) {
-  const { pathname, search } = new URL(link || "/", location.origin);
+  const { pathname, search } = new URL(link || "{% url 'home' %}", location.origin);
   return location.origin + pathname + search;
 }
 
@@ -45,14 +45,14 @@ async function acknowledge({ title, tag, data }) {
 }
 
 async function resubscribe({ newSubscription }) {
-  const answer = await fetch("/preferences/devices/setup", { redirect: "manual" });
+  const answer = await fetch("{% url 'preferences-devices-setup' %}", { redirect: "manual" });
   // Signed out, the browser is nobody's device.
   if (!answer.ok) return;
   const { key, csrf } = await answer.json();
   const subscription =
     newSubscription ?? (await registration.pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: key }));
   const body = new URLSearchParams({ subscription: JSON.stringify(subscription), csrfmiddlewaretoken: csrf });
-  await fetch("/preferences/devices", { method: "POST", body });
+  await fetch("{% url 'preferences-devices' %}", { method: "POST", body });
 }
 
 addEventListener("install", () => skipWaiting());

@@ -12,7 +12,7 @@ from apps.workspaces.web.guards import PageRequest, signed_in
 @require_safe
 def inbox(request: PageRequest) -> HttpResponse:
     if not places.memberships(request):
-        return redirect("/")
+        return redirect("home")
     items = Inbox(request)
     places.enter(request, items.workspace.slug)
     context = {"title": "Inbox", "list": items, "filters": items.form, "workspace": items.workspace}

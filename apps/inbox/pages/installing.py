@@ -3,6 +3,7 @@
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.templatetags.static import static
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
@@ -26,6 +27,7 @@ def manifest(request: HttpRequest) -> HttpResponse:
         for size in (192, 512)
         for purpose in ("any", "maskable")
     ]
-    app = {"id": "/", "name": "notifyhub", "start_url": "/", "scope": "/", "display": "standalone"}
+    home = reverse("home")
+    app = {"id": home, "name": "notifyhub", "start_url": home, "scope": home, "display": "standalone"}
     colours = {"theme_color": "#5458d6", "background_color": "#ffffff"}
     return JsonResponse({**app, **colours, "icons": icons}, content_type="application/manifest+json")

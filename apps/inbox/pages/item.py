@@ -39,7 +39,7 @@ def mark(request: PageRequest, item_id: str, read: bool) -> HttpResponse:
     reader = reading.reader_of(request)
     opened = selectors.open_item(reader, item_id)
     services.set_read(reader, opened.workspace, str(opened.pk), read=read)
-    return redirect(f"/inbox/{opened.pk}")
+    return redirect("inbox-item", opened.pk)
 
 
 def _shown(data: dict[str, Any]) -> dict[str, Any]:

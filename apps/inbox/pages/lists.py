@@ -4,6 +4,8 @@ from functools import cached_property
 from typing import ClassVar
 from urllib.parse import urlencode
 
+from django.urls import reverse
+
 from apps.inbox import selectors
 from apps.inbox.attention import VISIBLE, Attention, View, attention
 from apps.inbox.models import Item
@@ -46,7 +48,7 @@ class ItemList:
     @property
     def links(self) -> list[tuple[str, str]]:
         slug = self.query.get("workspace")
-        return [("Open the inbox", f"/inbox?workspace={slug}" if slug else "/inbox")]
+        return [("Open the inbox", reverse("inbox", query={"workspace": slug} if slug else None))]
 
     @property
     def names_workspaces(self) -> bool:
@@ -55,7 +57,9 @@ class ItemList:
     @property
     def urls(self) -> dict[str, str]:
         parts = ("rows", "changes", "acknowledge")
-        return {part: f"/inbox/lists/{self.name}/{part}?{urlencode(self.query)}" for part in parts}
+        # The question mark stays even without a query, since the page appends to it.
+        query = f"?{urlencode(self.query)}"
+        return {part: reverse(f"inbox-lists-{self.name}-{part}") + query for part in parts}
 
 
 class Bell(ItemList):
@@ -117,4 +121,4 @@ class Inbox(ItemList):
         links = [("Back to the newest", newest)] if self.before else []
         if self.recent.older:
             links.append(("Older", {**newest, "before": str(self.recent.older)}))
-        return [(label, f"/inbox?{urlencode(query)}") for label, query in links]
+        return [(label, reverse("inbox", query=query)) for label, query in links]
