@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 
 from apps.base.deadlocks import retry_on_deadlock
 from apps.base.errors import NotFound
-from apps.base.links import absolute
+from apps.base.links import link_ending_in
 from apps.events.models import Event
 from apps.events.reasons import Reason
 from apps.inbox import services
@@ -74,7 +74,7 @@ class Call:
 
 def acknowledge_url(event_uid: UUID | str, person_id: int) -> str:
     token = signing.Signer(salt=_SALT).sign_object([str(event_uid), person_id])
-    return absolute(f"/acknowledge/{token}")
+    return link_ending_in("acknowledge", token)
 
 
 def find_call(token: str) -> Call:

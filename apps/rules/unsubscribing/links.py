@@ -7,8 +7,9 @@ from typing import Self
 from uuid import UUID
 
 from django.core import signing
+from django.urls import reverse
 
-from apps.base.links import absolute
+from apps.base.links import absolute, link_ending_in
 from apps.delivery.courier.work import Claim
 from apps.delivery.message import Message
 from apps.delivery.models import Line
@@ -44,7 +45,7 @@ class Link:
         """If the origins do not all fit, the last are left out. A link never covers more than its email."""
         for count in range(min(len(self.origins), _MOST_ORIGINS), -1, -1):
             named = [self.workspace_id, self.reader, *self.origins[:count]]
-            url = absolute(f"/unsubscribe/from/{signing.Signer(salt=_SALT).sign_object(named)}")
+            url = link_ending_in("unsubscribe-from", signing.Signer(salt=_SALT).sign_object(named))
             if len(url) <= _LONGEST_URL:
                 break
         return url
@@ -63,7 +64,7 @@ class WaysOut:
         """An escalation gets no unsubscribe link, since none would stop it. It leads to the choices."""
         event, reader = message.event, reader_of(claim)
         if is_of_an_escalation(claim):
-            own_page = absolute(f"/preferences?workspace={slug}")
+            own_page = absolute(reverse("preferences", query={"workspace": slug}))
             url = own_page if claim.recipient_id else Link(event.workspace_id, reader).url
             return replace(message, choices_url=url)
         # If the link left out the duplicates that this email stands for, the same email would keep coming.

@@ -6,6 +6,7 @@ from django.contrib import messages
 from django.core import signing
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods, require_POST
 
@@ -60,7 +61,7 @@ def resubscribe(request: PageRequest) -> HttpResponse:
         if one.key == request.POST.get("resubscribe"):
             subscriber.resubscribe(one.origin)
     messages.success(request, "You are subscribed again.")
-    return redirect(f"/preferences?workspace={member.workspace.slug}")
+    return redirect(reverse("preferences", query={"workspace": member.workspace.slug}))
 
 
 def _obey(subscriber: Subscriber, origins: Sequence[Origin], back: str | None, everything: bool) -> None:

@@ -9,7 +9,6 @@ from apps.inbox.models import Item
 from apps.silences.pages import SPANS
 from apps.silences.policy import running_silence
 from apps.silences.services import can_start_from
-from apps.workspaces.web.settings_page import settings_url
 
 register = template.Library()
 
@@ -21,7 +20,6 @@ def silence_menu(item: Item) -> dict[str, Any]:
         return {}
     return {
         "item": item,
-        "url": settings_url(item.workspace.slug, "silences"),
         "spans": SPANS,
         "running": running_silence(item.event, timezone.now()),
     }
