@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from django.urls import reverse
+
 from apps.catalog.models import Entry
 from apps.delivery.models import Channel
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
-from apps.workspaces.web.settings_page import settings_url
 
 # No setting is behind these: a person's own preferences are, or the rule is gone.
 _UNLINKED = (Reason.OPTED_OUT, Reason.NOT_SUBSCRIBED, Reason.RULE_GONE)
@@ -20,28 +21,28 @@ def link_of(decision: Mapping[str, Any], slug: str) -> str | None:
     if reason in _UNLINKED:
         return None
     if silence_id := decision.get("silence_id"):
-        return settings_url(slug, "silences", silence_id)
+        return reverse("admin:silences-object", args=[slug, silence_id])
     if reason == Reason.CHANNEL_OFF:
         return _by_name(Channel, slug, "channels", decision["channel"])
     if reason == Reason.CEILING:
-        return settings_url(slug, "sources")
+        return reverse("admin:sources", args=[slug])
     return _of_policy(decision, slug)
 
 
 def _of_policy(decision: Mapping[str, Any], slug: str) -> str:
     match decision["policy"]:
         case Policy.RULE:
-            return settings_url(slug, "rules", decision["policy_id"])
+            return reverse("admin:rules-object", args=[slug, decision["policy_id"]])
         case Policy.PRESET:
-            return settings_url(slug, "presets", decision["policy_id"])
+            return reverse("admin:presets-object", args=[slug, decision["policy_id"]])
         case Policy.ROUTE:
-            return settings_url(slug, "routes")
+            return reverse("admin:routes", args=[slug])
     if decision["reason"] in _OF_THE_ENTRY or decision["policy_id"]:
         return _by_name(Entry, slug, "catalog", decision["name"])
-    return settings_url(slug, "matrix")
+    return reverse("admin:matrix", args=[slug])
 
 
 def _by_name(model: type[Channel | Entry], slug: str, page: str, name: str) -> str:
     """What has been renamed or deleted since leads to its list."""
     found = model.objects.filter(workspace__slug=slug, name=name).values_list("pk", flat=True)[:1]
-    return settings_url(slug, page, *found)
+    return reverse(f"admin:{page}-object" if found else f"admin:{page}", args=[slug, *found])

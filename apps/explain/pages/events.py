@@ -3,6 +3,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import Q, QuerySet
+from django.urls import reverse
 from django.utils.html import format_html
 
 from apps.base.templatetags.parts import badge, moment
@@ -11,7 +12,7 @@ from apps.events.levels import Level
 from apps.events.models import Audience, Event
 from apps.explain.timeline import timeline_of
 from apps.workspaces.web.listing import choice_filter
-from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest, settings_url
+from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
 
 
 @admin.register(Event)
@@ -44,7 +45,7 @@ class EventsPage(SettingsPage):
             "timeline": timeline_of(request.user, event),
             "level": self.urgency(event),
             "data": event.data and json.dumps(event.data, indent=2, ensure_ascii=False),
-            "explain_url": f"{settings_url(request.workspace.slug, 'explain')}?uid={event.uid}",
+            "explain_url": reverse("admin:explain", args=[request.workspace.slug], query={"uid": event.uid}),
             "log_url": log_url(request.workspace, event=event.uid),
         }
 

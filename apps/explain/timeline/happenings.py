@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Max
+from django.urls import reverse
 
 from apps.delivery.visibility import decisions_for
 from apps.events.models import Event
@@ -17,7 +18,6 @@ from apps.explain.timeline.step import MOST_NAMED, MOST_STEPS, Step, chooser, na
 from apps.inbox.pages.why import with_names
 from apps.inbox.templatetags.items import open_for
 from apps.workspaces.access import Actor
-from apps.workspaces.web.settings_page import settings_url
 
 _MARKS: dict[str | None, tuple[str, str]] = {None: ("check", "good"), Reason.SILENCED: ("bell-off", "warn")}
 # What the link is called where it does not lead to the policy itself.
@@ -86,7 +86,7 @@ def acknowledgements(event: Event) -> Iterator[Step]:
 
 def pending_escalations(event: Event) -> Iterator[Step]:
     for one in event.escalations.filter(running=True, called_off=False, acknowledged_by_id=None)[:MOST_STEPS]:
-        url = settings_url(event.workspace.slug, "rules", one.rule_id)
+        url = reverse("admin:rules-object", args=[event.workspace.slug, one.rule_id])
         text = "It will escalate then, unless a recipient acknowledges."
         yield Step(one.due_at, "siren", text, "warn", label=chooser("rule", one.rule_name), url=url)
 
@@ -108,4 +108,4 @@ def resolves(event: Event) -> Iterator[Step]:
 
 
 def _link(event: Event, uid: UUID, label: str) -> dict[str, Any]:
-    return {"label": label, "url": settings_url(event.workspace.slug, "events", uid)}
+    return {"label": label, "url": reverse("admin:events-object", args=[event.workspace.slug, uid])}

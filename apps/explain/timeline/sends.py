@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db.models import Count, Exists, F, Min, OuterRef, Q, Window
 from django.db.models.functions import RowNumber
+from django.urls import reverse
 from django.utils.text import Truncator
 from django.utils.timesince import timesince
 
@@ -20,7 +21,6 @@ from apps.events.planning import IN_APP
 from apps.events.reasons import Reason
 from apps.explain.timeline.step import MOST_NAMED, MOST_STEPS, Step, chooser, named
 from apps.workspaces.access import Actor
-from apps.workspaces.web.settings_page import settings_url
 
 _ALIKE = ("policy", "policy_id", "name", "channel_name", "escalation", "outcome", "reason", "attempts")
 _WORDS: dict[str, tuple[str, str]] = {
@@ -157,6 +157,9 @@ def _tries(line: Line) -> str:
 def _link(group: Group, event: Event) -> dict[str, Any]:
     line = group.lines[0]
     if group.size == 1:
-        return {"label": "Delivery", "url": settings_url(event.workspace.slug, "deliveries", line.pk)}
+        return {
+            "label": "Delivery",
+            "url": reverse("admin:deliveries-object", args=[event.workspace.slug, line.pk]),
+        }
     url = log_url(event.workspace, event=event.uid, outcome=line.outcome, policy=line.policy)
     return {"label": f"{group.size:,} deliveries", "url": url}
