@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.urls import reverse
 
 from apps.routing import rights
 from apps.routing.matching import describe
 from apps.routing.models import Automation, Route
 from apps.routing.warnings import runner_warning
 from apps.workspaces.models import ADMIN_ROLES, Member, Workspace
-from apps.workspaces.web.settings_page import settings_url
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,14 +47,14 @@ def _of_routes(workspaces: QuerySet[Workspace]) -> Iterator[Standstill]:
             route.workspace,
             f"A route is off: {describe(route.match)}",
             f"{why} Save the routes to turn it on again, then replay what it missed.",
-            settings_url(route.workspace.slug, "routes"),
+            reverse("admin:routes", args=[route.workspace.slug]),
         )
 
 
 def _of_automations(workspaces: QuerySet[Workspace]) -> Iterator[Standstill]:
     automations = Automation.objects.filter(workspace__in=workspaces).select_related("workspace", "channel")
     for one in automations.defer("channel__url", "channel__secret", "channel__headers").order_by("name"):
-        url = settings_url(one.workspace.slug, "automations", one.pk)
+        url = reverse("admin:automations-object", args=[one.workspace.slug, one.pk])
         if one.tripped_at:
             text = "It passed its runs per hour. Turn it on, and replay what it missed."
             yield Standstill(one.workspace, f"The automation {one} has tripped", text, url)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 
 from django.db import transaction
+from django.urls import reverse
 
 from apps.base.links import absolute
 from apps.delivery.models import Outcome
@@ -14,7 +15,6 @@ from apps.workspaces import access, audit
 from apps.workspaces.access import System
 from apps.workspaces.models import Workspace
 from apps.workspaces.notices import announce
-from apps.workspaces.web.settings_page import settings_url
 
 
 @transaction.atomic
@@ -40,7 +40,7 @@ def _disable(route: Route, workspace: Workspace) -> None:
             f"The route: {name}. {why} Save the routes to turn it on again, with your own rights. "
             "What it misses meanwhile can then be replayed."
         ),
-        link=absolute(settings_url(workspace.slug, "routes")),
+        link=absolute(reverse("admin:routes", args=[workspace.slug])),
         data={"route": str(route.pk)},
     )
 
@@ -80,7 +80,7 @@ def _tell_owner(automation: Automation, name: str, title: str, body: str) -> Non
         automation.workspace_id,
         name,
         to=stored.owner.username,
-        link=absolute(settings_url(stored.workspace.slug, "automations", automation.pk)),
+        link=absolute(reverse("admin:automations-object", args=[stored.workspace.slug, automation.pk])),
         subject=f"automation/{automation.pk}",
         title=f"{title}: {automation.name}"[:200],
         body=body,
