@@ -1,8 +1,14 @@
+import gc
+
 import pytest
+from django.contrib.contenttypes.management import create_contenttypes
+from django.db import connection
+from django.db.models.signals import post_migrate
 from hypothesis import HealthCheck, settings
 
 from apps.delivery.counting import counted
 from apps.monitoring.tally import saver
+from tests.support.migrated import copy_migrated_database
 from tests.support.people import add_member, add_workspace, client_of
 
 settings.register_profile(
@@ -13,14 +19,33 @@ settings.load_profile("quick")
 # Its thread would write to the database in the middle of other tests.
 counted.disconnect(saver.start)
 
+# Nothing reads Django's permissions or content types, and making them again would be most of the cost
+# of emptying the database after each test that commits.
+post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+post_migrate.disconnect(create_contenttypes)
+
 pytest_plugins = [
     "tests.support.receivers",
     "tests.support.push",
     "tests.support.mcp_servers",
     "tests.support.installation",
-    "tests.support.browser",
+    "tests.support.shared_installation",
     "tests.support.locks",
 ]
+
+
+def pytest_collection_finish():
+    # The modules and the collected tests stay to the end, so the garbage collector need not look at them.
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_keepdb, django_db_modify_db_settings):
+    """On SQLite, start from a migrated file. On PostgreSQL, the migrations run each time."""
+    if connection.vendor != "sqlite":
+        return django_db_keepdb
+    copy_migrated_database(connection.settings_dict["TEST"]["NAME"])
+    return True
 
 
 @pytest.fixture

@@ -1,9 +1,13 @@
 """The product's settings, with a home of their own. `DATABASE_URL` and `REDIS_URL` choose the services."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
+
+# At its default rate the garbage collector takes much of the time that imports and migrations need.
+gc.set_threshold(50_000, 10, 10)
 
 os.environ["NOTIFYHUB_HOME"] = _home = tempfile.mkdtemp(prefix="notifyhub-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
@@ -20,3 +24,5 @@ PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A file, so that threads lock it as they do in production.
     DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
+    # No test cuts the power, so a commit need not wait for the disk.
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"

@@ -1,12 +1,12 @@
 """The service worker in Chromium. No test subscribes for real, which would call a push service."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 from playwright.sync_api import expect
 
+from apps.inbox.models import Item
+from apps.rules.acknowledging import acknowledge_url
 from tests.support.browser import serious_faults
 from tests.support.installation import eventually
 from tests.support.subscriptions import subscription_to
@@ -71,21 +71,14 @@ def test_a_push_is_shown_and_a_click_opens_its_item(hub, worker, push):
     assert worker.evaluate(CLICK, "") == f"{hub.url}/inbox/7"
 
 
-def test_the_acknowledge_action_clears_the_item(hub, worker, push):
+def test_the_acknowledge_action_clears_the_item(hub, worker, push, call_inside):
     hub.api("POST", "events", {"name": "van.late", "title": "Van 7"})
-    script = (
-        "from apps.inbox.models import Item; from apps.rules.acknowledging import acknowledge_url;"
-        f"item = Item.objects.filter(workspace__slug='{hub.workspace}').latest('pk');"
-        "print(acknowledge_url(item.event_id, item.workspace.members.get().person_id))"
-    )
-    manage = subprocess.run(
-        [sys.executable, "manage.py", "shell", "-c", script],
-        env=hub.env,
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    push(acknowledge=manage.stdout.split()[-1])
+
+    def link():
+        item = Item.objects.filter(workspace__slug=hub.workspace).latest("pk")
+        return acknowledge_url(item.event_id, item.workspace.members.get().person_id)
+
+    push(acknowledge=call_inside(hub, link))
     assert worker.evaluate(SHOWN)[0]["actions"] == ["Acknowledge"]
     worker.evaluate(CLICK, "acknowledge")
     assert hub.api("GET", "/api/notifications/attention").json()["total"] == 0

@@ -14,6 +14,7 @@ from jsonschema import Draft202012Validator
 from mcp import MCPError
 
 from apps.base.documents import REQUEST_BYTES
+from tests.support.accounts import key_of
 from tests.support.installation import CHECKOUT, Installation, eventually
 from tests.support.mcp_client import Agent
 
@@ -48,9 +49,13 @@ def hub():
         yield running
 
 
-def invited(hub, workspace, username, role):
-    hub.api("POST", f"/api/workspaces/{workspace}/members", {"username": username, "role": role})
-    return Caller(hub, json.loads(hub.run("key", "create", "--user", username, "-o", "json").stdout)["key"])
+@pytest.fixture(scope="module")
+def invited(hub, call_inside):
+    def invite(workspace, username, role):
+        hub.api("POST", f"/api/workspaces/{workspace}/members", {"username": username, "role": role})
+        return Caller(hub, call_inside(hub, lambda: key_of(username)))
+
+    return invite
 
 
 @pytest.fixture(scope="module")
@@ -59,19 +64,19 @@ def operator(hub):
 
 
 @pytest.fixture(scope="module")
-def admin(hub):
-    return invited(hub, "acme", "abe", "admin")
+def admin(invited):
+    return invited("acme", "abe", "admin")
 
 
 @pytest.fixture(scope="module")
-def member(hub):
-    return invited(hub, "acme", "mara", "member")
+def member(invited):
+    return invited("acme", "mara", "member")
 
 
 @pytest.fixture(scope="module")
-def stranger(hub):
+def stranger(hub, invited):
     hub.api("POST", "/api/workspaces", {"slug": "elsewhere", "name": "Elsewhere"})
-    return invited(hub, "elsewhere", "ivo", "admin")
+    return invited("elsewhere", "ivo", "admin")
 
 
 @pytest.fixture(scope="module")

@@ -3,13 +3,19 @@
 from rest_framework.test import APIClient
 
 from apps.workspaces import keys
-from apps.workspaces.models import Notice
+from apps.workspaces.access import System
+from apps.workspaces.models import Notice, Person
 
 PASSWORD = "correct horse battery"
 
 
 def bearer(token):
     return APIClient(HTTP_AUTHORIZATION=f"Bearer {token}")
+
+
+def key_of(username):
+    person = Person.objects.get(username=username)
+    return keys.create_personal_key(System.COMMAND_LINE, person, "command line")[1]
 
 
 def with_key(person):

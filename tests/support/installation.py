@@ -21,6 +21,7 @@ import psutil
 import psycopg
 import pytest
 
+from tests.support.migrated import copy_migrated_database
 from tests.support.receivers import free_port
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -222,6 +223,8 @@ def _bootstrapped():
     """One that never runs. Copying it is much quicker than migrating and bootstrapping each."""
     original = Installation()
     atexit.register(original.close)
+    if not original.database:
+        copy_migrated_database(original.home / "notifyhub.sqlite3")
     original.bootstrap()
     return original
 

@@ -1,0 +1,1 @@
+"""A package, so that the browser can be closed when the last of these tests ends."""
