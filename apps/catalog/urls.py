@@ -5,7 +5,6 @@ from django.urls import include, path
 from apps.catalog.api.entries import CatalogViewSet
 from apps.catalog.api.matrix import MatrixViewSet
 from apps.catalog.api.preferences import PreferencesViewSet
-from apps.catalog.pages import devices
 from apps.catalog.pages.preferences import preferences
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
@@ -25,7 +24,4 @@ urlpatterns = [
         name="api-preferences",
     ),
     path("preferences", preferences, name="preferences"),
-    path("preferences/devices", devices.add, name="preferences-devices"),
-    path("preferences/devices/setup", devices.setup, name="preferences-devices-setup"),
-    path("preferences/devices/<device_id>/remove", devices.remove, name="preferences-devices-remove"),
 ]

@@ -18,7 +18,7 @@ from yarl import URL
 
 from apps.base.documents import UNSTORABLE
 from apps.base.errors import Conflict, Invalid
-from apps.delivery.kinds import Setting, kind_named, team_kinds
+from apps.delivery.kinds import SETTINGS, Setting, kind_named, team_kinds
 from apps.delivery.models import Channel
 from apps.delivery.transport.mime import in_ascii
 from apps.events.planning import IN_APP
@@ -97,7 +97,7 @@ def _check_may_change(channel: Channel, fields: Mapping[str, Any]) -> None:
 def _check_settings_suit_kind(channel: Channel) -> None:
     """Refuse a channel that lacks what its kind needs, or has what its kind would ignore."""
     settings = channel.traits.settings
-    for name in ("url", "headers", "addresses"):
+    for name in SETTINGS:
         if name in settings and settings[name].required and not getattr(channel, name):
             raise Invalid(f"A channel of the kind {channel.kind} needs {name}.", attr=name, code="required")
         if name not in settings and getattr(channel, name):

@@ -16,7 +16,7 @@ from apps.delivery.answers import Answer, Delivered
 from apps.delivery.channel_testing import dummy_message, send_now
 from apps.delivery.channel_validation import apply_changes, new_channel
 from apps.delivery.courier import followers, resolves
-from apps.delivery.kinds import kind_named
+from apps.delivery.kinds import SETTINGS, kind_named
 from apps.delivery.mending import mended
 from apps.delivery.models import WAITING, Channel, Device, Line, Outcome, channel_lane
 from apps.delivery.models.line import device_lane
@@ -44,8 +44,6 @@ _PUBLIC = (
     "notification_suppress",
 )
 _WRITE_ONLY = ("url", "headers")
-# A change to one of these leads to another receiver, which has not failed yet.
-_RECEIVER_FIELDS = ("url", "headers", "addresses")
 
 
 def add_personal_channels(instance: Workspace, created: bool, raw: bool, **_: Any) -> None:
@@ -79,7 +77,8 @@ def update_channel(actor: Actor, channel: Channel, **fields: Any) -> Channel:
         _keep_cursors(channel, channel.tripped_at)
         channel.tripped_at = None
     _save(channel)
-    if any(_settings(channel)[name] != before[name] for name in _RECEIVER_FIELDS):
+    if any(_settings(channel)[name] != before[name] for name in SETTINGS):
+        # The channel leads to another receiver, which has not failed yet.
         mended(channel_lane(channel.pk))
     if channel.name != before["name"]:
         channel_renamed.send(Channel, actor=actor, channel=channel, old_name=before["name"])

@@ -18,10 +18,13 @@ if TYPE_CHECKING:
     from apps.delivery.message import Message
     from apps.delivery.models import Channel
 
+# The fields of a channel that say where it sends. Each kind uses some of them.
+SETTINGS = ("url", "headers", "addresses")
+
 
 @dataclass(frozen=True, slots=True)
 class Setting:
-    """How a kind uses one of a channel's `url`, `headers` and `addresses`."""
+    """How a kind uses one of `SETTINGS`."""
 
     required: bool = True
     # The form shows these in place of its usual label and help.
@@ -45,7 +48,7 @@ class Kind:
     # Makes one attempt. It is None for a kind that sends nothing out.
     send: Callable[[Channel, Message, Outbound], Awaitable[Answer]] | None
 
-    # Which of `url`, `headers` and `addresses` a channel of this kind has. The others are refused.
+    # Which of `SETTINGS` a channel of this kind has. The others are refused.
     settings: Mapping[str, Setting] = field(default_factory=dict)
     # Makes a signing secret, which the admin is shown once.
     new_secret: Callable[[], str] | None = None

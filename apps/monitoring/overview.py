@@ -8,7 +8,7 @@ from django.utils import timezone
 from apps.delivery import ledger
 from apps.delivery.models import TONES, WAITING, Line, Outcome
 from apps.delivery.pages.chart import DayChart, Series
-from apps.delivery.pages.links import log_url
+from apps.delivery.pages.deliveries import log_url
 from apps.monitoring.concerns import concerns_of
 from apps.workspaces.access import is_operator
 from apps.workspaces.models import Workspace

@@ -1,152 +1,54 @@
-"""Channels. The page is the catalog's because a new channel's form also sets its cells in the matrix."""
+"""The Channels page with each channel's types, which is here because those are cells of the matrix."""
 
-from collections.abc import Callable
 from typing import Any
 
-from django.contrib import admin, messages
-from django.http import HttpResponse
-from django.shortcuts import redirect
+from django import forms
+from django.contrib import admin
 
-from apps.base.forms import showing_refusals
-from apps.base.templatetags.parts import badge
-from apps.catalog.matrix import matrix
-from apps.catalog.pages.channel_forms import ChannelForm, ReplayForm
-from apps.catalog.pages.health import Health, health_of
-from apps.delivery import channels
-from apps.delivery.answers import Delivered
-from apps.delivery.kinds import team_kinds
+from apps.catalog.entries import audiences_by_type
+from apps.catalog.matrix import Switch, has_cell, matrix, set_cells
 from apps.delivery.models import Channel
-from apps.delivery.pages.offers import offer_of, tell_replayed
-from apps.delivery.replay import replay_channel, survey_channel
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.deleting import delete_button
-from apps.workspaces.web.guards import View
-from apps.workspaces.web.revealing import RevealingPage
+from apps.delivery.pages.channel_forms import ChannelForm
+from apps.delivery.pages.channels import ChannelsPage
 from apps.workspaces.web.settings_page import SettingsRequest
 
-_TEST = Button("Test", "send", in_row=True, when=lambda channel: channel.traits.send is not None)
+
+class ChannelWithTypesForm(ChannelForm):
+    types = forms.MultipleChoiceField(
+        label="Types to send here",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="You can change these later, in the matrix.",
+    )
+
+    field_order = ["name", "url", "headers", "remove_headers", "addresses", "types"]
+
+    def prepare(self) -> None:
+        super().prepare()
+        if self.object:
+            del self.fields["types"]
+            return
+        types = audiences_by_type(self.request.workspace)
+        offered = [(type_, type_) for type_ in types if has_cell(types[type_], personal=False)]
+        self.fields["types"].choices = offered  # type: ignore[attr-defined]
+
+    def to_save(self) -> dict[str, Any]:
+        return {name: value for name, value in super().to_save().items() if name != "types"}
+
+    def save(self) -> Channel:
+        channel = super().save()
+        if self.object is None:
+            switches = [Switch(type_, channel.name, True) for type_ in self.cleaned_data["types"]]
+            set_cells(self.request.user, self.request.workspace, switches)
+        return channel
 
 
 @admin.register(Channel)
-class ChannelsPage(RevealingPage):
-    path, title, icon, position = "channels", "Channels", "radio-tower", 25
-    intro = "The ways out of this workspace. In-app, email and push reach people; the others reach a team."
-    add_label = "Add a channel"
-    form_class = ChannelForm
-    list_template, object_template = "catalog/channels.html", "catalog/channel.html"
-    list_display: tuple[str, ...] = ("name", "kind_label", "state", "recently")
-
-    def health(self, request: SettingsRequest, shown: list[Channel]) -> dict[int, Health]:
-        return health_of(request.workspace, shown)
-
-    @admin.display(description="Kind")
-    def kind_label(self, channel: Channel) -> str:
-        return channel.traits.label
-
-    def state(self, channel: Any) -> str:
-        return badge(*channel.health.state)
-
-    def recently(self, channel: Any) -> str:
-        return str(channel.off_because or channel.health.summary or "Nothing sent lately")
-
-    def list_context(self, request: SettingsRequest, rows: list[Any]) -> dict[str, Any]:
-        health = self.health(request, rows)
-        for channel in rows:
-            channel.health = health[channel.pk]
-        return {"only_built_in": all(channel.personal for channel in rows)}
+class ChannelsWithTypesPage(ChannelsPage):
+    form_class = ChannelWithTypesForm
+    object_template = "catalog/channel.html"
 
     def object_context(self, request: SettingsRequest, obj: Channel | None) -> dict[str, Any]:
-        if obj is None:
-            kinds = [kind for kind in team_kinds().values() if channels.may_set_up(request.user, kind.name)]
-            return {"kinds": kinds}
-        locked = not channels.may_set_up(request.user, obj.kind)
-        turns_on = not (obj.enabled or locked)
-        url = self.url(request, obj.pk, "enable_and_replay" if turns_on else "replay_all")
-        return {
-            "locked": locked,
-            "offer": offer_of(survey_channel(obj, once_on=turns_on), url, turns_on=turns_on),
-            "health": self.health(request, [obj])[obj.pk],
-            "types": [
-                cell.type for cell in matrix(request.workspace) if cell.channel == obj and cell.enabled
-            ],
-        }
-
-    def buttons_for(self, request: SettingsRequest, obj: Any, here: Callable[[Button], bool]) -> list[Any]:
-        """Who may not set a channel up may only test it."""
-        if obj is None or channels.may_set_up(request.user, obj.kind):
-            return super().buttons_for(request, obj, here)
-        return super().buttons_for(request, obj, lambda button: here(button) and button is _TEST)
-
-    def saved(self, request: SettingsRequest, form: ChannelForm, obj: Channel) -> HttpResponse:
-        if form.object is None and obj.secret:
-            return self._show_secret(request, obj, title=f"Added {obj}")
-        messages.success(request, f"Saved {obj}." if form.object else f"Added {obj}. Press Test to try it.")
-        return redirect(self.url(request, obj.pk))
-
-    def _show_secret(self, request: SettingsRequest, channel: Channel, title: str) -> HttpResponse:
-        template = "catalog/channel_secret.html"
-        return self.reveal(request, template, title=title, object_id=channel.pk, secret=channel.secret)
-
-    def more_views(self) -> dict[str, View]:
-        return {**super().more_views(), "/<object_id>/replay": self.replay}
-
-    def replay(self, request: SettingsRequest, object_id: str) -> HttpResponse:
-        channel = self.find(request, object_id)
-        form = ReplayForm(request, channel)
-        if form.is_valid():
-            with showing_refusals(form):
-                tell_replayed(request, form.save())
-                return redirect(self.url(request, channel.pk))
-        return self.show(request, "catalog/channel_replay.html", title=f"Replay on {channel}", form=form)
-
-    @_TEST
-    def test(self, request: SettingsRequest, channel: Channel) -> None:
-        answer = channels.test_channel(request.user, channel)
-        said = " ".join(str(part) for part in (answer.status, answer.detail) if part)
-        if isinstance(answer, Delivered):
-            messages.success(request, f"The test reached {channel}. {said and f'It answered: {said}'}")
-        else:
-            messages.error(request, f"The test of {channel} failed: {said}")
-
-    @Button("Turn on", "power", in_row=True, when=lambda channel: not channel.enabled)
-    def enable(self, request: SettingsRequest, channel: Channel) -> HttpResponse:
-        """It leads to the channel's page, which offers to replay what it missed."""
-        channels.update_channel(request.user, channel, enabled=True)
-        messages.success(request, f"Turned on {channel}.")
-        return redirect(self.url(request, channel.pk))
-
-    # The page draws these two in its offer, beside the count.
-    @Button("Replay", "rotate-ccw", when=lambda _: False)
-    def replay_all(self, request: SettingsRequest, channel: Channel) -> None:
-        tell_replayed(request, replay_channel(request.user, channel))
-
-    @Button("Turn on and replay", "rotate-ccw", when=lambda _: False)
-    def enable_and_replay(self, request: SettingsRequest, channel: Channel) -> None:
-        self.enable(request, channel)
-        self.replay_all(request, channel)
-
-    @Button(
-        "New secret",
-        "key-round",
-        confirm="Make a new signing secret? Your receiver has a day to switch to it.",
-        when=lambda channel: channel.traits.new_secret is not None,
-    )
-    def renew_secret(self, request: SettingsRequest, channel: Channel) -> HttpResponse:
-        channel = channels.renew_secret(request.user, channel)
-        return self._show_secret(request, channel, title=f"A new secret for {channel}")
-
-    @Button(
-        "Turn off",
-        "power-off",
-        confirm="Turn this channel off? What the matrix and rules would send it meanwhile is not kept.",
-        when=lambda channel: channel.enabled and channel.traits.send is not None,
-    )
-    def disable(self, request: SettingsRequest, channel: Channel) -> None:
-        channels.update_channel(request.user, channel, enabled=False)
-        messages.success(request, f"Turned off {channel}.")
-
-    delete = delete_button(
-        channels.delete_channel,
-        "Delete this channel? What it sent stays in the delivery log.",
-        when=lambda channel: not channel.personal,
-    )
+        cells = matrix(request.workspace) if obj else []
+        types = [cell.type for cell in cells if cell.channel == obj and cell.enabled]
+        return super().object_context(request, obj) | {"types": types}

@@ -11,13 +11,13 @@ from django.shortcuts import redirect, render
 from apps.base.forms import showing_refusals
 from apps.catalog.entries import audiences_by_type
 from apps.catalog.matrix import matrix
-from apps.catalog.pages import devices
 from apps.catalog.pages.matrix import contents_by_type
 from apps.catalog.pages.quiet_hours import QuietHoursForm
 from apps.catalog.policy import on_by_default
 from apps.catalog.preferences import preferences_of, set_preferences
 from apps.delivery.kinds import kind_named
 from apps.delivery.models import Channel
+from apps.delivery.pages import devices
 from apps.events.models import Audience
 from apps.events.planning import EMAIL, IN_APP, PERSONAL_CHANNELS
 from apps.workspaces.models import Member

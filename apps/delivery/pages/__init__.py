@@ -1,1 +1,1 @@
-"""The screens under Settings that show the ledger."""
+"""The pages of channels, of a person's devices, and of the ledger."""

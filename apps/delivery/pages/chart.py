@@ -1,6 +1,7 @@
 """Stacked bars by day, laid out for the template `delivery/chart.html`.
 
-Places across are percentages and places down are pixels, so the bars stretch while the text keeps its size.
+Horizontal positions are percentages and vertical ones are pixels, so the bars stretch with the page while the
+text keeps its size.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -77,7 +78,7 @@ class DayChart:
 
 
 def _round_up(highest: int) -> int:
-    """The next round number whose half is whole."""
+    """The top of the axis: the next round number that is even, so that the middle tick is whole too."""
     rounds = (step * 10**power for power in count() for step in (2, 4, 6, 10))
     return next(number for number in rounds if number >= highest)
 

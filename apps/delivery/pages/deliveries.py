@@ -1,21 +1,91 @@
+"""The delivery log, which is the ledger as a page, and its filters."""
+
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlencode
+from uuid import UUID
 
 from django.contrib import admin, messages
+from django.contrib.admin import SimpleListFilter
 from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 from django.template.loader import render_to_string
 from django.utils.html import format_html
 
+from apps.base.errors import Invalid
 from apps.base.templatetags.parts import moment
 from apps.delivery import ledger
-from apps.delivery.models import Channel, Lane, Line
-from apps.delivery.pages.filters import ByChannel, ByEvent, ByOutcome, ByPolicy
+from apps.delivery.models import WAITING, Channel, Lane, Line, Outcome
 from apps.delivery.replay import replay_line, survey_lines
 from apps.events.models import Event
+from apps.events.planning import Policy
+from apps.workspaces.models import Workspace
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest, settings_url
 
 _RESULT_TONES = {"delivered": "good", "rejected": "bad", "gone": "bad"}
+
+
+def log_url(workspace: Workspace, **filters: object) -> str:
+    """The delivery log, narrowed by these filters."""
+    return f"{settings_url(workspace.slug, 'deliveries')}?{urlencode(filters)}".removesuffix("?")
+
+
+class LineFilter(SimpleListFilter):
+    def queryset(self, request: Any, queryset: QuerySet[Line]) -> QuerySet[Line]:
+        value = self.value()
+        return self.narrow(queryset, value) if value else queryset
+
+    def narrow(self, lines: QuerySet[Line], value: str) -> QuerySet[Line]:
+        raise NotImplementedError
+
+
+class ByOutcome(LineFilter):
+    title = parameter_name = "outcome"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, Any]]:
+        return [*Outcome.choices, ("waiting", "Held, batching or sending")]
+
+    def narrow(self, lines: QuerySet[Line], value: str) -> QuerySet[Line]:
+        return lines.filter(outcome__in=WAITING if value == "waiting" else [value])
+
+
+class ByChannel(LineFilter):
+    title = parameter_name = "channel"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+        """Lines outlive their channel, so the name that was asked for is offered too."""
+        names = {*request.workspace.channels.values_list("name", flat=True), self.value()}
+        return [(name, name) for name in sorted(filter(None, names), key=str.casefold)]
+
+    def narrow(self, lines: QuerySet[Line], value: str) -> QuerySet[Line]:
+        return lines.filter(channel_name=value)
+
+
+class ByPolicy(LineFilter):
+    title = parameter_name = "policy"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, Any]]:
+        return list(Policy.choices)
+
+    def narrow(self, lines: QuerySet[Line], value: str) -> QuerySet[Line]:
+        return lines.filter(policy=value)
+
+
+class ByEvent(LineFilter):
+    """Shown only once a link has set it."""
+
+    title = parameter_name = "event"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+        return [(uid, "One event")] if (uid := self.value()) else []
+
+    def narrow(self, lines: QuerySet[Line], value: str) -> QuerySet[Line]:
+        try:
+            uid = UUID(value.strip())
+        except ValueError:
+            raise Invalid("That is no event's uid. Open the event, and follow its link to the log.") from None
+        # Without the subquery, SQLite would scan the workspace's whole ledger in order, to avoid a sort.
+        return lines.filter(pk__in=Line.objects.filter(event=uid).values("pk"))
 
 
 @admin.register(Line)

@@ -6,7 +6,7 @@ from django import forms
 
 from apps.workspaces.web.settings_page import SettingsForm
 
-WRITE_ONLY = ("url", "headers")
+_WRITE_ONLY = ("url", "headers")
 
 
 class WriteOnly(forms.Widget):
@@ -36,13 +36,14 @@ class EndpointForm(SettingsForm):
     field_order = ["name"]
 
     def values_of(self, obj: Any) -> dict[str, Any]:
-        return {name: value for name, value in super().values_of(obj).items() if name not in WRITE_ONLY}
+        return {name: value for name, value in super().values_of(obj).items() if name not in _WRITE_ONLY}
 
     def prepare(self) -> None:
-        for name in WRITE_ONLY:
+        for name in _WRITE_ONLY:
+            if self.object:
+                self.fields[name].required = False
             if self.object and getattr(self.object, name):
                 self.fields[name].widget.attrs["placeholder"] = "Hidden. Leave empty to keep."
-        self.fields["url"].required = self.object is None
         if self.object and self.object.headers:
             self.fields["url"].help_text += " A new URL removes the stored headers."
         else:
@@ -51,7 +52,7 @@ class EndpointForm(SettingsForm):
     @property
     def to_type_again(self) -> list[str]:
         """The write-only fields that a failed save has emptied."""
-        typed = [name for name in WRITE_ONLY if name in self.fields and self.data.get(name, "").strip()]
+        typed = [name for name in _WRITE_ONLY if name in self.fields and self.data.get(name, "").strip()]
         return ["URL" if name == "url" else name for name in typed]
 
     def clean_headers(self) -> dict[str, str]:
@@ -68,12 +69,15 @@ class EndpointForm(SettingsForm):
         return headers
 
     def to_save(self) -> dict[str, Any]:
-        """The cleaned values, less the secrets that were left empty to keep them."""
-        fields = {name: value for name, value in self.cleaned_data.items() if value or name not in WRITE_ONLY}
+        """The cleaned values, without the secrets that were left empty to keep them."""
+        fields = {
+            name: value for name, value in self.cleaned_data.items() if value or name not in _WRITE_ONLY
+        }
         if fields.pop("remove_headers", False):
             fields.setdefault("headers", {})
         return fields
 
 
 def without_bom(pasted: str) -> str:
+    """Text that was copied from a file may start with an invisible byte order mark."""
     return pasted.removeprefix("\ufeff")

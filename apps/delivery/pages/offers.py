@@ -18,7 +18,7 @@ class Offer:
     url: str
     # The button turns the channel or the automation on first.
     turns_on: bool
-    # What must be mended before further lines can go, and how many each keeps back.
+    # Each problem that must be fixed before more lines can be replayed, and how many lines it holds back.
     left: list[tuple[str, int]]
 
 

@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from apps.base.templatetags.parts import badge, moment
-from apps.delivery.pages.links import log_url
+from apps.delivery.pages.deliveries import log_url
 from apps.events.levels import Level
 from apps.events.models import Audience, Event
 from apps.explain.timeline import timeline_of

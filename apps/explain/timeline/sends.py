@@ -14,7 +14,7 @@ from django.utils.timesince import timesince
 
 from apps.delivery.histories import numbered
 from apps.delivery.models import Line, Outcome
-from apps.delivery.pages.links import log_url
+from apps.delivery.pages.deliveries import log_url
 from apps.delivery.visibility import lines_for
 from apps.events.models import Event
 from apps.events.planning import IN_APP

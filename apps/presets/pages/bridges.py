@@ -9,13 +9,14 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils.html import format_html_join
 
-from apps.catalog.pages.channel_forms import ChannelForm
-from apps.catalog.pages.channels import ChannelsPage
-from apps.catalog.pages.health import Health, health_of
 from apps.delivery import channels
 from apps.delivery.models import Channel
+from apps.delivery.pages.channel_forms import ChannelForm
+from apps.delivery.pages.channel_health import Health, health_of
+from apps.delivery.pages.channels import ChannelsPage
 from apps.presets.bridges import all_bridges
 from apps.presets.models import Preset
+from apps.workspaces.models import Workspace
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.settings_page import SettingsRequest, settings_url
 from apps.workspaces.workspaces import global_workspace
@@ -24,17 +25,13 @@ from apps.workspaces.workspaces import global_workspace
 class BridgeForm(ChannelForm):
     def prepare(self) -> None:
         super().prepare()
-        self.fields.pop("types", None)
-        # It has a button, which asks first.
+        # A bridge is suppressed by a button, which asks first.
         self.fields.pop("notification_suppress", None)
         if self.object:
             self.fields["name"].help_text = "If you rename it, the presets that use it follow."
 
-    def save(self) -> Channel:
-        if self.object:
-            return super().save()
-        actor, fields = self.request.user, self.to_save()
-        return channels.create_channel(actor, global_workspace(), kind=self.kind.name, **fields)
+    def workspace_to_add_to(self) -> Workspace:
+        return global_workspace()
 
 
 @admin.register(Channel)

@@ -8,7 +8,7 @@ from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from apps.base.templatetags.parts import badge
-from apps.delivery.pages.links import log_url
+from apps.delivery.pages.deliveries import log_url
 from apps.delivery.pages.offers import offer_of, tell_replayed
 from apps.routing import automations, runs
 from apps.routing.matching import describe

@@ -1,4 +1,4 @@
-"""How each channel has fared lately, read from the newest end of the ledger alone."""
+"""A channel's recent health as its page shows it. To stay fast, it reads only the ledger's newest lines."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -39,7 +39,7 @@ class Health:
 
     @property
     def state(self) -> tuple[str, str]:
-        """A word or two, and their tone."""
+        """The text and the colour of the channel's badge."""
         if self.channel.tripped_at:
             return "Off: its receiver is gone", "bad"
         if self.channel.off_because:
@@ -87,7 +87,8 @@ def health_of(workspace: Workspace, channels: list[Channel]) -> dict[int, Health
 
 
 def _add_newest(lines: QuerySet[Line], health: dict[int, Health]) -> None:
-    # Failures have an index of their own, so a busy channel cannot push a quiet one's out of sight.
+    # The newest failures are read separately, by their own index. Otherwise a busy channel's deliveries would
+    # push a quiet channel's failures out of the newest lines.
     undelivered = lines.filter(ENDED_UNDELIVERED)
     for tally in (
         *_tallies(_newest(lines).exclude(outcome__in=UNDELIVERED)),
@@ -98,7 +99,7 @@ def _add_newest(lines: QuerySet[Line], health: dict[int, Health]) -> None:
 
 
 def _find_recoveries(lines: QuerySet[Line], failing: dict[int, Health]) -> None:
-    """A busy channel can push a quiet one's deliveries out of the newest lines, so ask for its last."""
+    """Look up the last delivery of each channel that seems to fail: it may not be among the newest lines."""
     delivered = lines.filter(channel_name=OuterRef("name"), channel=OuterRef("pk"), outcome=Outcome.DELIVERED)
     last = Subquery(delivered.order_by("-pk").values("settled_at")[:1])
     for pk, at in Channel.objects.filter(pk__in=failing).values_list("pk", last):

@@ -11,7 +11,6 @@ from django.views.decorators.http import require_POST, require_safe
 from apps.base.errors import Invalid
 from apps.delivery import devices
 from apps.delivery.models import Device
-from apps.inbox.selectors import number
 from apps.workspaces.models import Person
 from apps.workspaces.web.guards import PageRequest, lead_back, signed_in
 
@@ -45,7 +44,7 @@ def add(request: PageRequest) -> HttpResponse:
 @signed_in
 @require_POST
 def remove(request: PageRequest, device_id: str) -> HttpResponse:
-    for device in Device.objects.filter(person=request.user, pk=number(device_id)):
+    if device := next((one for one in request.user.devices.all() if str(one.pk) == device_id), None):
         devices.unsubscribe(request.user, device)
         messages.success(request, "Removed the device.")
     return lead_back(request.POST.get("next", ""), "/preferences")

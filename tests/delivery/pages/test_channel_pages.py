@@ -14,6 +14,11 @@ def loopback_allowed(settings):
 
 
 @pytest.fixture
+def ada(admin):
+    return visitor(admin)
+
+
+@pytest.fixture
 def hook(workspace, receiver):
     return add_hook(workspace, receiver.url, headers={"X-Key": "hush-hush"})
 
@@ -94,7 +99,7 @@ def test_a_failure_shows_and_can_be_replayed(ada, workspace, hook, receiver):
 def test_a_quiet_channel_that_recovered_is_working_beside_a_busy_one(
     ada, workspace, hook, receiver, monkeypatch
 ):
-    monkeypatch.setattr("apps.catalog.pages.health.NEWEST_LINES", 3)
+    monkeypatch.setattr("apps.delivery.pages.channel_health.NEWEST_LINES", 3)
     receiver.answer(400, "bad_payload")
     for state in ("Failing", "Working"):
         save(ada, f"{hook.pk}/enable")
