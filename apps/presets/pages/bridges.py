@@ -7,6 +7,7 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.html import format_html_join
 
 from apps.delivery import channels
@@ -18,7 +19,7 @@ from apps.presets.bridges import all_bridges
 from apps.presets.models import Preset
 from apps.workspaces.models import Workspace
 from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.settings_page import SettingsRequest, settings_url
+from apps.workspaces.web.settings_page import SettingsRequest
 from apps.workspaces.workspaces import global_workspace
 
 
@@ -90,5 +91,7 @@ def _preset_links(request: SettingsRequest) -> dict[str, str]:
     users = defaultdict(list)
     for preset in Preset.objects.order_by("name"):
         for name in {target["bridge_id"] for target in preset.targets}:
-            users[name].append((settings_url(request.workspace.slug, "presets", preset.pk), preset.name))
+            users[name].append(
+                (reverse("admin:presets-object", args=[request.workspace.slug, preset.pk]), preset.name)
+            )
     return {name: format_html_join(", ", '<a href="{}">{}</a>', links) for name, links in users.items()}
