@@ -6,6 +6,7 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 from django.template.defaultfilters import pluralize
+from django.urls import reverse
 
 from apps.base.words import counted, span
 from apps.connectors.models import Connector
@@ -19,7 +20,6 @@ from apps.monitoring.concerns.flows import Flow, routes_key
 from apps.routing.models import Automation
 from apps.routing.standstills import standstills
 from apps.workspaces.models import Workspace
-from apps.workspaces.web.settings_page import settings_url
 
 Flows = Mapping[str, Flow]
 
@@ -51,7 +51,10 @@ def of_channels(workspaces: QuerySet[Workspace], flows: Flows, now: datetime) ->
 def of_connectors(workspaces: QuerySet[Workspace], flows: Flows, now: datetime) -> Iterator[Concern]:
     connectors = Connector.objects.filter(workspace__in=workspaces).select_related("workspace", "poll")
     for one in connectors.defer("url", "headers", "tools").order_by("name"):
-        url, flow = settings_url(one.workspace.slug, "connectors", one.pk), flows[connector_lane(one.pk)]
+        url, flow = (
+            reverse("admin:connectors-object", args=[one.workspace.slug, one.pk]),
+            flows[connector_lane(one.pk)],
+        )
         end = _End(one.workspace, f"The outbox of {one}", "A connector's outbox", url, "Open connector")
         if (poll := getattr(one, "poll", None)) and (failures := poll.failures_in_a_row):
             how_often = f"{counted(failures, 'poll')} failed in a row." if failures > 1 else ""
@@ -61,7 +64,7 @@ def of_connectors(workspaces: QuerySet[Workspace], flows: Flows, now: datetime) 
         end = replace(end, name=f"A tool of {one}", nameless="A connector's tool")
         if flow.ended and not (flow.paused_until or flow.retrying):
             # Its lines have ended, and the routes' page is where they are replayed.
-            end = replace(end, url=settings_url(one.workspace.slug, "routes"), label="Open routes")
+            end = replace(end, url=reverse("admin:routes", args=[one.workspace.slug]), label="Open routes")
         if concern := _of_flow(end, flow, now, "Check its server, URL and headers."):
             yield concern
 
@@ -88,12 +91,12 @@ def of_routes_and_automations(
 
 def _routing_ends(workspaces: QuerySet[Workspace]) -> Iterator[tuple[_End, str]]:
     for workspace in workspaces.all():
-        url = settings_url(workspace.slug, "routes")
+        url = reverse("admin:routes", args=[workspace.slug])
         yield _End(workspace, "A route", "A route", url, "Open routes"), routes_key(workspace.pk)
     for one in (
         Automation.objects.filter(workspace__in=workspaces).select_related("workspace").order_by("name")
     ):
-        url = settings_url(one.workspace.slug, "automations", one.pk)
+        url = reverse("admin:automations-object", args=[one.workspace.slug, one.pk])
         end = _End(one.workspace, f"The automation {one}", "An automation", url, "Open automation")
         yield end, automation_lane(one.pk)
 
@@ -102,7 +105,9 @@ def _channel_end(channel: Channel) -> _End:
     workspace, kind = channel.workspace, channel.traits.label
     noun = "bridge" if workspace.is_global and not channel.personal else "channel"
     names = (kind, kind) if channel.personal else (f"The {noun} {channel}", f"A {noun} ({kind})")
-    return _End(workspace, *names, settings_url(workspace.slug, "channels", channel.pk), f"Open {noun}")
+    return _End(
+        workspace, *names, reverse("admin:channels-object", args=[workspace.slug, channel.pk]), f"Open {noun}"
+    )
 
 
 def _advice_for(channel: Channel) -> str:

@@ -4,21 +4,22 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from django.urls import reverse
+
 from apps.base.words import span
 from apps.connectors.models import Connector
 from apps.delivery.models import Channel
 from apps.delivery.models.line import end_of_lane
 from apps.monitoring.backlog import Cause, Queue
 from apps.routing.models import Automation
-from apps.workspaces.web.settings_page import settings_url
 
 MOST_SHOWN = 10
 
 # By the kind of lane: its model, and its page under Settings.
 _ENDS: dict[str, tuple[Any, str]] = {
-    "channel": (Channel, "channels"),
-    "connector": (Connector, "connectors"),
-    "automation": (Automation, "automations"),
+    "channel": (Channel, "admin:channels-object"),
+    "connector": (Connector, "admin:connectors-object"),
+    "automation": (Automation, "admin:automations-object"),
 }
 _WHY = {
     None: "Its lines are being tried, or wait for a retry.",
@@ -71,6 +72,7 @@ def _row(queue: Queue, ends: Mapping[str, Mapping[int, Any]], own_workspaces: Co
     if end is None:
         return LaneRow(queue, f"A deleted {kind}")
     if end.workspace_id in own_workspaces:
-        return LaneRow(queue, end.name, end.workspace.name, settings_url(end.workspace.slug, page, pk))
+        url = reverse(page, args=[end.workspace.slug, pk])
+        return LaneRow(queue, end.name, end.workspace.name, url)
     label = f"{end.traits.label} channel" if kind == "channel" else kind.capitalize()
     return LaneRow(queue, label, end.workspace.name)
