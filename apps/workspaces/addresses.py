@@ -10,6 +10,7 @@ from django.conf import settings
 from django.core import signing
 from django.db import transaction
 from django.db.models import QuerySet
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.base.errors import Conflict, NotFound
@@ -98,7 +99,7 @@ def after_reset(person: Person) -> None:
 
 def link_for(claim: AddressClaim) -> str:
     token = signing.dumps([claim.pk, claim.person_id, claim.address], salt=_SALT)
-    return absolute(f"/confirm/{token}")
+    return absolute(reverse("confirm", args=[token]))
 
 
 def find_claim(token: str) -> AddressClaim:

@@ -10,6 +10,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
@@ -199,4 +200,4 @@ def _issue(workspace: Workspace, person: Person, teams: Iterable[Team] = (), **s
         person=person, digest=tokens.digest(token), expires_at=timezone.now() + LIFETIME, **standing
     )
     invitation.teams.set(teams)
-    return absolute(f"/invitations/{token}")
+    return absolute(reverse("invitations", args=[token]))

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.contrib.auth.tokens import default_token_generator
 from django.db import transaction
+from django.urls import reverse
 
 from apps.base.errors import Conflict, NotFound
 from apps.base.links import absolute
@@ -37,7 +38,8 @@ def admit(mail: AccountMail, person: Person) -> bool:
 
 
 def link_for(person: Person) -> str:
-    return absolute(f"/reset/{person.pk}-{default_token_generator.make_token(person)}")
+    token = f"{person.pk}-{default_token_generator.make_token(person)}"
+    return absolute(reverse("reset-link", args=[token]))
 
 
 def find_reset(token: str) -> Person:

@@ -1,6 +1,7 @@
 """The one-time link that makes a new installation's first owner."""
 
 from django.db import transaction
+from django.urls import reverse
 from django.utils.crypto import constant_time_compare, salted_hmac
 
 from apps.base.errors import NotFound
@@ -14,7 +15,7 @@ from apps.workspaces.workspaces import global_workspace
 
 def first_owner_link() -> str | None:
     """None once an account exists."""
-    return None if Person.objects.exists() else absolute(f"/setup/{_token()}")
+    return None if Person.objects.exists() else absolute(reverse("setup", args=[_token()]))
 
 
 def check_setup_link(token: str) -> None:

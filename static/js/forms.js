@@ -43,7 +43,8 @@ export function reportFailure(status, outcome, reason = "") {
   lastFailure?.remove();
   lastFailure = toast(`${outcome} ${reason}${kept} `, "bad", { stays: holdsDraft() });
   if (status === 401) {
-    const link = { href: "/login", target: "_blank", textContent: "Sign in in another tab, then try again here." };
+    const href = document.body.dataset.loginUrl;
+    const link = { href, target: "_blank", textContent: "Sign in in another tab, then try again here." };
     lastFailure.append(Object.assign(document.createElement("a"), link));
   }
 }

@@ -13,7 +13,7 @@ async function forget() {
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
-  if (!form.matches("[action^='/logout']") || !navigator.serviceWorker) return;
+  if (!form.matches("[data-signs-out]") || !navigator.serviceWorker) return;
   event.preventDefault();
   // A push service that does not answer must not keep anyone signed in.
   await Promise.race([forget().catch(() => {}), new Promise((resolve) => setTimeout(resolve, 1500))]);

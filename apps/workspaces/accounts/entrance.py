@@ -5,6 +5,7 @@ from django.conf import settings
 from django.contrib import auth
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from apps.workspaces.accounts import fields
@@ -39,7 +40,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 @require_POST
 def sign_out(request: HttpRequest) -> HttpResponse:
     auth.logout(request)
-    return _onward(request, otherwise="/login")
+    return _onward(request, otherwise=reverse("login"))
 
 
 def _page(request: HttpRequest, form: SignInForm, status: int = 200) -> HttpResponse:
@@ -55,5 +56,5 @@ def _locked_out() -> str:
     )
 
 
-def _onward(request: HttpRequest, otherwise: str = "/") -> HttpResponse:
+def _onward(request: HttpRequest, otherwise: str = "") -> HttpResponse:
     return lead_back(request.GET.get("next", ""), otherwise)

@@ -36,7 +36,7 @@ def _as_account(request: HttpRequest, invitation: Invitation, token: str) -> Htt
     if isinstance(request.user, Person):
         if request.user.must_change_password:
             messages.info(request, "Choose your password first. Then open the invitation again.")
-            return redirect("/account/new-password")
+            return redirect("account-new-password")
         if request.method == "POST":
             return _welcome(request, invitations.accept_as(request.user, token))
     return _page(request, invitation)
@@ -45,7 +45,7 @@ def _as_account(request: HttpRequest, invitation: Invitation, token: str) -> Htt
 def _welcome(request: HttpRequest, member: Member | None) -> HttpResponse:
     if member is None or not member.active:
         messages.info(request, "You will see the workspace once one of its admins makes you active.")
-        return redirect("/account")
+        return redirect("account")
     messages.success(request, f"Welcome to {member.workspace}.")
     return to_home(member.workspace)
 

@@ -6,6 +6,7 @@ from typing import Any
 from django.contrib import auth
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
+from django.urls import reverse
 
 from apps.workspaces.models import Person, Workspace
 from apps.workspaces.web.guards import View, public
@@ -31,4 +32,4 @@ def admit(request: HttpRequest, person: Person) -> None:
 
 
 def to_home(workspace: Workspace) -> HttpResponse:
-    return redirect(f"/?workspace={workspace.slug}")
+    return redirect(reverse("home", query={"workspace": workspace.slug}))

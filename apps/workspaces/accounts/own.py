@@ -82,7 +82,7 @@ def account(request: PageRequest) -> HttpResponse:
     if (form := parts.get(pressed)) is not None and form.is_valid():
         with showing_refusals(form):
             form.save(request, person)
-            return redirect("/account")
+            return redirect("account")
         # A refused save may have left its values on the person.
         person.refresh_from_db()
     context = {
@@ -104,4 +104,4 @@ def revoke_key(request: PageRequest, key_id: int) -> HttpResponse:
         raise NotFound("You have no such key. It may have been revoked already.")
     keys.revoke_key(request.user, key)
     messages.success(request, f"Revoked {key}.")
-    return redirect("/account")
+    return redirect("account")

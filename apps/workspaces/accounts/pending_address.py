@@ -7,6 +7,7 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
 from apps.base.errors import Refusal
@@ -14,7 +15,6 @@ from apps.workspaces import access, addresses
 from apps.workspaces.accounts.links import secret_address
 from apps.workspaces.models import GLOBAL, Person
 from apps.workspaces.web.guards import PageRequest, signed_in
-from apps.workspaces.web.settings_page import settings_url
 
 
 def card(person: Person) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def card(person: Person) -> dict[str, Any]:
         "claim_mail": claim.mails.order_by("pk").last(),
         "claim_taken": addresses.is_taken(claim.address, person),
         "sends_email": bool(settings.EMAIL),
-        "operators_page": access.is_operator(person) and settings_url(GLOBAL, "addresses"),
+        "operators_page": access.is_operator(person) and reverse("admin:addresses", args=[GLOBAL]),
     }
 
 
@@ -47,7 +47,7 @@ def _press(request: PageRequest, service: Callable[[Person], None], success: str
         messages.success(request, success)
     except Refusal as refusal:
         messages.error(request, refusal.problem.detail)
-    return redirect("/account")
+    return redirect("account")
 
 
 @secret_address

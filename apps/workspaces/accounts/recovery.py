@@ -43,7 +43,7 @@ def ask(request: HttpRequest) -> HttpResponse:
         messages.success(
             request, "If that account exists and has an address, a link is on its way. It works for an hour."
         )
-        return redirect("/reset")
+        return redirect("reset")
     return render(request, "accounts/ask_reset.html", {"title": "Reset your password", "form": form})
 
 
@@ -55,7 +55,7 @@ def reset(request: HttpRequest, token: str) -> HttpResponse:
         with showing_refusals(form):
             admit(request, resets.reset_password(token, form.cleaned_data["password"]))
             messages.success(request, "Your password is changed. Any personal keys you had are revoked.")
-            return redirect("/")
+            return redirect("home")
     context = {"title": "Choose a new password", "form": form, "person": person}
     return render(request, "accounts/reset.html", context)
 
@@ -66,11 +66,11 @@ def replace_temporary(request: HttpRequest) -> HttpResponse:
     if not isinstance(request.user, Person):
         return redirect_to_login(request.path)
     if not request.user.must_change_password:
-        return redirect("/account")
+        return redirect("account")
     form = ChangePasswordForm(fields.posted(request))
     form.fields["current"].label = "Temporary password"
     if form.is_valid():
         with showing_refusals(form):
             form.save(request, request.user)
-            return redirect("/")
+            return redirect("home")
     return render(request, "accounts/new_password.html", {"title": "Choose your own password", "form": form})

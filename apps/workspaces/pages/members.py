@@ -127,7 +127,7 @@ class MembersPage(RevealingPage):
             return show_link(self, request, obj.username, obj.invitation_url)
         response = super().saved(request, form, obj)
         stepped_down = obj == request.member and not (obj.is_admin and obj.active)
-        return redirect("/") if stepped_down else response
+        return redirect("home") if stepped_down else response
 
     @Button("New link", "refresh-cw", when=_has_yet_to_arrive)
     def renew(self, request: SettingsRequest, member: Member) -> HttpResponse:
@@ -148,4 +148,4 @@ class MembersPage(RevealingPage):
     def remove(self, request: SettingsRequest, member: Member) -> HttpResponse:
         members.remove_member(request.user, member)
         messages.success(request, f"Removed {member}.")
-        return redirect("/" if member.person == request.user else self.url(request))
+        return redirect("home" if member.person == request.user else self.url(request))

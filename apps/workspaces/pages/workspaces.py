@@ -17,7 +17,6 @@ from apps.workspaces.web.settings_page import (
     SettingsForm,
     SettingsPage,
     SettingsRequest,
-    settings_url,
 )
 
 
@@ -79,7 +78,7 @@ class WorkspacesPage(SettingsPage):
         if form.object is not None:
             return super().saved(request, form, obj)
         messages.success(request, f"Created {obj}. Add its members next.")
-        return redirect(settings_url(obj.slug, "members"))
+        return redirect("admin:members", obj.slug)
 
     def more_views(self) -> dict[str, View]:
         return {"/<object_id>/delete": self.deletion_view}
@@ -92,6 +91,6 @@ class WorkspacesPage(SettingsPage):
             with showing_refusals(form):
                 form.save()
                 messages.success(request, f"Deleted {workspace}.")
-                return redirect(settings_url(GLOBAL, self.path))
+                return redirect("admin:workspaces", GLOBAL)
         context = {"title": f"Delete {workspace}?", "object": workspace, "form": form}
         return self.show(request, "workspaces/workspace_deletion.html", **context)

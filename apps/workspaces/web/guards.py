@@ -7,6 +7,7 @@ from typing import Any
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
@@ -49,7 +50,7 @@ def signed_in(view: View) -> View:
         if not isinstance(request.user, Person):
             return _turn_away(request, redirect_to_login(request.get_full_path()))
         if request.user.must_change_password:
-            return _turn_away(request, redirect("/account/new-password"))
+            return _turn_away(request, redirect("account-new-password"))
         # forms.js lets a page outlive its sign-in, but it must not act for whoever signed in next.
         if request.POST.get("drawn_for", str(request.user.pk)) != str(request.user.pk):
             detail = f"This browser is now signed in as {request.user.username}, so nothing was changed."
@@ -60,11 +61,11 @@ def signed_in(view: View) -> View:
     return public(guarded)
 
 
-def lead_back(wanted: str, otherwise: str = "/") -> HttpResponse:
-    """Redirect to a path that the request named, if it is one of ours."""
+def lead_back(wanted: str, otherwise: str = "") -> HttpResponse:
+    """Redirect to a path that the request named, if it is one of ours. The last resort is Home."""
     is_path = wanted.startswith("/") and wanted.isprintable() and len(wanted) < 1000
     return HttpResponseRedirect(
-        wanted if is_path and url_has_allowed_host_and_scheme(wanted, None) else otherwise
+        wanted if is_path and url_has_allowed_host_and_scheme(wanted, None) else otherwise or reverse("home")
     )
 
 
