@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.base.links import absolute
@@ -39,7 +40,7 @@ def dummy_message(actor: Actor, channel: Channel, title: str, body: str) -> Mess
     recipient = None
     if channel.personal and isinstance(actor, Person):
         recipient = Recipient(actor.pk, actor.username, actor.mail_address, actor.time_zone, Role.ADMIN)
-    return Message(f"test_{event.uid.hex}", event, absolute("/inbox"), recipient=recipient)
+    return Message(f"test_{event.uid.hex}", event, absolute(reverse("inbox")), recipient=recipient)
 
 
 def send_now(channel: Channel, message: Message) -> Answer:

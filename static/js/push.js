@@ -27,7 +27,7 @@ async function digest(text) {
 }
 
 async function subscribe(key) {
-  await navigator.serviceWorker.register("/sw.js");
+  await navigator.serviceWorker.register(card.dataset.workerUrl);
   const { pushManager } = await navigator.serviceWorker.ready;
   // One that is left over may be dead, another person's, or made for another key.
   await (await pushManager.getSubscription())?.unsubscribe();

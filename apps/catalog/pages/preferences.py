@@ -7,6 +7,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
+from django.urls import reverse
 
 from apps.base.forms import showing_refusals
 from apps.catalog.entries import audiences_by_type
@@ -101,7 +102,7 @@ def _obstacle(member: Member, channel: Channel) -> str:
 @signed_in
 def preferences(request: PageRequest) -> HttpResponse:
     member = places.enter(request, request.GET.get("workspace"))
-    address = f"/preferences?workspace={member.workspace.slug}"
+    address = reverse("preferences", query={"workspace": member.workspace.slug})
     posted = request.POST if request.method == "POST" else None
     # The two cards are one form in the page, so any of its buttons saves both.
     form, quiet_form = PreferencesForm(member, posted), QuietHoursForm(member, posted)

@@ -2,13 +2,13 @@
 
 from datetime import datetime
 from typing import Any
-from urllib.parse import urlencode
 from uuid import UUID
 
 from django.contrib import admin, messages
 from django.contrib.admin import SimpleListFilter
 from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils.html import format_html
 
 from apps.base.errors import Invalid
@@ -20,14 +20,14 @@ from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.workspaces.models import Workspace
 from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest, settings_url
+from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
 
 _RESULT_TONES = {"delivered": "good", "rejected": "bad", "gone": "bad"}
 
 
 def log_url(workspace: Workspace, **filters: object) -> str:
     """The delivery log, narrowed by these filters."""
-    return f"{settings_url(workspace.slug, 'deliveries')}?{urlencode(filters)}".removesuffix("?")
+    return reverse("admin:deliveries", args=[workspace.slug], query=filters)
 
 
 class LineFilter(SimpleListFilter):
@@ -128,9 +128,11 @@ class DeliveriesPage(SettingsPage):
             "title": f"Delivery to {self.target(line)}",
             "line": line,
             "channel": channel,
-            "channel_url": channel and settings_url(channel.workspace.slug, "channels", channel.pk),
-            "event_url": settings_url(slug, "events", line.event_id),
-            "carrier_url": line.carrier_id and settings_url(slug, "deliveries", line.carrier_id),
+            "channel_url": channel
+            and reverse("admin:channels-object", args=[channel.workspace.slug, channel.pk]),
+            "event_url": reverse("admin:events-object", args=[slug, line.event_id]),
+            "carrier_url": line.carrier_id
+            and reverse("admin:deliveries-object", args=[slug, line.carrier_id]),
             "next_try": _next_try(line),
             "attempts": [_attempt(record) for record in line.history],
         }

@@ -6,6 +6,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse, JsonResponse
 from django.middleware.csrf import get_token
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from apps.base.errors import Invalid
@@ -38,7 +39,7 @@ def add(request: PageRequest) -> HttpResponse:
     if "next" not in request.POST:
         return HttpResponse(status=204)
     messages.success(request, "Push is on for this device.")
-    return lead_back(request.POST["next"], "/preferences")
+    return lead_back(request.POST["next"], reverse("preferences"))
 
 
 @signed_in
@@ -47,4 +48,4 @@ def remove(request: PageRequest, device_id: str) -> HttpResponse:
     if device := next((one for one in request.user.devices.all() if str(one.pk) == device_id), None):
         devices.unsubscribe(request.user, device)
         messages.success(request, "Removed the device.")
-    return lead_back(request.POST.get("next", ""), "/preferences")
+    return lead_back(request.POST.get("next", ""), reverse("preferences"))
