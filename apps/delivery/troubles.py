@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from django.db.models import Count, Max
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.base.links import absolute
@@ -15,7 +16,6 @@ from apps.events.planning import Policy
 from apps.workspaces import access, audit
 from apps.workspaces.models import OWN_SOURCE
 from apps.workspaces.notices import announce
-from apps.workspaces.web.settings_page import settings_url
 
 
 def report(channel: Channel, undelivered: Sequence[Result]) -> None:
@@ -42,7 +42,7 @@ def report_routes(line_ids: Collection[int]) -> None:
             subject=f"route/{line.policy_id}",
             title=f"A route's delivery to {line.channel_name[:150]} failed",
             body=_ending(line.pk, line.outcome),
-            link=absolute(settings_url(line.workspace.slug, "routes")),
+            link=absolute(reverse("admin:routes", args=[line.workspace.slug])),
             data={"route": str(line.policy_id), "delivery": str(line.pk), "lines": route["lines"]},
         )
 
@@ -55,7 +55,7 @@ def turn_off_if_gone(channel: Channel, undelivered: Sequence[Result]) -> None:
 
 def page_of(channel: Channel) -> str:
     """Where an admin mends the channel."""
-    return absolute(settings_url(channel.workspace.slug, "channels", channel.pk))
+    return absolute(reverse("admin:channels-object", args=[channel.workspace.slug, channel.pk]))
 
 
 def _turn_off(channel: Channel, answer: Answer) -> None:
