@@ -12,7 +12,7 @@ from apps.base.wake import Work, wake
 from apps.connectors import fields, grants
 from apps.connectors.client import ConnectorError, list_tools
 from apps.connectors.models import Connector, Poll
-from apps.delivery.mending import mended
+from apps.delivery.lanes import mended
 from apps.delivery.models.line import connector_lane
 from apps.workspaces import access, audit
 from apps.workspaces.access import Actor

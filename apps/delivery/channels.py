@@ -11,13 +11,12 @@ from django.utils import timezone
 from apps.base import bulk
 from apps.base.deadlocks import retry_on_deadlock
 from apps.base.errors import Conflict, Forbidden, NotFound
-from apps.delivery import endings, ledger
+from apps.delivery import ledger, ordering, transitions
 from apps.delivery.answers import Answer, Delivered
 from apps.delivery.channel_testing import dummy_message, send_now
 from apps.delivery.channel_validation import apply_changes, new_channel
-from apps.delivery.courier import followers, resolves
 from apps.delivery.kinds import SETTINGS, kind_named
-from apps.delivery.mending import mended
+from apps.delivery.lanes import mended
 from apps.delivery.models import WAITING, Channel, Device, Line, Outcome, channel_lane
 from apps.delivery.models.line import device_lane
 from apps.events.planning import PERSONAL_CHANNELS, PUSH, Policy
@@ -187,11 +186,11 @@ def _suppress_waiting_lines(channel: Channel) -> None:
     """A line that is being tried is left to its worker, so that the ledger says what really happened."""
     lines = Line.objects.filter(workspace=channel.workspace, channel=channel, outcome__in=WAITING, token=None)
     lines = lines.exclude(policy=Policy.PRESET)
-    endings.end(lines, Outcome.SKIPPED, Reason.SUPPRESSED, timezone.now())
+    transitions.end(lines, Outcome.SKIPPED, Reason.SUPPRESSED, timezone.now())
     # A resolve that was being written meanwhile waits for one of those.
-    resolves.line_up(channel.workspace_id, channel.pk)
+    ordering.reorder_resolves(channel.workspace_id, channel.pk)
     if channel.workspace.is_global:
-        followers.suppress(channel.pk)
+        ordering.suppress_bridge(channel.pk)
 
 
 def _save(channel: Channel) -> None:

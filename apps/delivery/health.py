@@ -1,14 +1,26 @@
-"""Which lanes and channels are failing, and since when. The courier writes that on each lane's row."""
+"""Which lanes and channels are failing, and since when.
 
-from dataclasses import dataclass
+The courier writes that on each lane's row. A periodic job reads it, and tells the admins once when a channel
+has failed for five minutes, and again when that is over.
+"""
+
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from django.db.models import F, QuerySet
+from django.db import transaction
+from django.db.models import Count, F, Min, QuerySet
 
-from apps.delivery.models import Channel, Lane
+from apps.delivery import lanes
+from apps.delivery.ledger import RETRYING
+from apps.delivery.models import Channel, ChannelOutage, Lane, Line, Outcome, channel_lane
 from apps.delivery.models.line import end_of_lane
+from apps.delivery.troubles import page_of
+from apps.events.models import Event
+from apps.events.planning import PUSH, Intent, Plan, Target
+from apps.events.reasons import Reason
 from apps.workspaces import workspaces
 from apps.workspaces.models import Workspace
+from apps.workspaces.notices import announce
 
 FAILING_AFTER = timedelta(minutes=5)
 
@@ -57,3 +69,117 @@ def is_in_use(channel: Channel) -> bool:
 
 def _since(lanes: QuerySet[Lane]) -> dict[str, datetime]:
     return {key: since for key, since in lanes.values_list("key", "failing_since") if since}
+
+
+FAILING, RECOVERED = "system.channel_failing", "system.channel_recovered"
+# One device that fails says something about that device, and nothing about the push channel.
+FEWEST_FAILING_DEVICES = 2
+
+
+def watch_channels(now: datetime) -> None:
+    """A periodic job, so that the notice comes on time even if no attempt falls near it."""
+    _forget_unused_channels(now)
+    _judge_push(now)
+    failing = {one.channel.pk: one for one in failing_channels(now)}
+    for outage in ChannelOutage.objects.all():
+        if failing.pop(outage.channel_id, None) is None:
+            _end(outage)
+    for one in failing.values():
+        _begin(one.channel, one.since, now)
+
+
+def spare_failing_channel(plan: Plan, event: Event) -> None:
+    """No policy sends the notice down the channel that it is about, where it would arrive only afterwards."""
+    if event.name == FAILING and event.is_notice:
+        plan.intents = [
+            replace(one, skip=one.skip or Reason.CHANNEL_FAILING) if _is_about(event, one) else one
+            for one in plan.intents
+        ]
+
+
+def _is_about(event: Event, intent: Intent) -> bool:
+    to = intent.channel
+    return str(to.channel_id if isinstance(to, Target) else to.id) == event.data.get("channel_id")
+
+
+def _forget_unused_channels(now: datetime) -> None:
+    """A channel that is turned on again starts afresh."""
+    keys = Lane.objects.filter(key__startswith="channel:", failing_since__isnull=False).values_list("key")
+    ids = {end_of_lane(key)[1] for (key,) in keys}
+    in_use = {channel.pk for channel in Channel.objects.filter(pk__in=ids) if is_in_use(channel)}
+    if unused := ids - in_use:
+        with lanes.changing([channel_lane(pk) for pk in unused], now) as rows:
+            for lane in rows:
+                lanes.end_failures(lane, now)
+
+
+def _judge_push(now: datetime) -> None:
+    """Pushes go down the devices' lanes, so the push channel's own row is written here."""
+    if not any(key.startswith("device:") for key in failing_lanes(now)):
+        return
+    retrying = Line.objects.filter(RETRYING, lane__startswith="device:")
+    for channel in Channel.objects.filter(kind=PUSH, pk__in=retrying.values("channel")):
+        if is_in_use(channel) and (since := _no_push_since(channel)):
+            with lanes.changing([channel_lane(channel.pk)], now) as [lane]:
+                if not has_lasted(lane):
+                    lane.failing_since = max(since, lane.recovered_at or since)
+                lane.failing_until = now
+
+
+def _no_push_since(channel: Channel) -> datetime | None:
+    """Since when several devices have failed with pushes that are all newer than the latest to arrive."""
+    lines = Line.objects.filter(workspace=channel.workspace_id, channel_name=channel.name, channel=channel)
+    stuck = lines.filter(RETRYING)
+    if arrived := lines.filter(outcome=Outcome.DELIVERED).only("created_at").order_by("-pk").first():
+        stuck = stuck.filter(created_at__gt=arrived.created_at)
+    devices = Lane.objects.filter(key__in=stuck.values("lane"), failing_since__isnull=False)
+    found = devices.aggregate(count=Count("*"), since=Min("failing_since"))
+    first = stuck.aggregate(first=Min("created_at"))["first"]
+    return max(found["since"], first) if first and found["count"] >= FEWEST_FAILING_DEVICES else None
+
+
+@transaction.atomic
+def _begin(channel: Channel, since: datetime, now: datetime) -> None:
+    """The notice may go out on any channel, so it holds no event's text and nothing that a receiver said."""
+    # A channel that was renamed in mid-outage still goes by its old name, which this one may have taken.
+    taken = ChannelOutage.objects.filter(workspace=channel.workspace, subject=channel.name).exists()
+    fields = {"workspace": channel.workspace, "subject": f"channel/{channel.pk}" if taken else channel.name}
+    outage, new = ChannelOutage.objects.get_or_create(fields | {"since": since}, channel_id=channel.pk)
+    if new:
+        announce(
+            channel.workspace_id,
+            FAILING,
+            subject=outage.subject,
+            title=f"The channel {channel.name} is failing",
+            body=f"Nothing has got through for {(now - since).total_seconds() // 60:.0f} minutes. "
+            "The channel's page says why. Whatever it missed is retried or can be replayed.",
+            link=page_of(channel),
+            data={"channel": channel.name, "channel_id": str(channel.pk), "since": since.isoformat()},
+        )
+
+
+@transaction.atomic
+def _end(outage: ChannelOutage) -> None:
+    key, channel = channel_lane(outage.channel_id), Channel.objects.filter(pk=outage.channel_id).first()
+    # A clock that was set back makes the same run of failures look shorter than five minutes.
+    if Lane.objects.filter(key=key, failing_since__lte=outage.since).exists():
+        return
+    deleted, _ = ChannelOutage.objects.filter(pk=outage.pk).delete()
+    if deleted:
+        name = channel.name if channel else outage.subject
+        announce(
+            outage.workspace_id,
+            RECOVERED,
+            subject=outage.subject,
+            title=f"The channel {name} {_fate(channel)}",
+            link=page_of(channel) if channel else "",
+            data={"channel": name, "channel_id": str(outage.channel_id)},
+        )
+
+
+def _fate(channel: Channel | None) -> str:
+    if channel is None:
+        return "was deleted"
+    if channel.notification_suppress:
+        return "was suppressed"
+    return "was turned off" if channel.off_because else "works again"

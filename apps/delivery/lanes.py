@@ -1,4 +1,4 @@
-"""Changing how lanes stand, above all once there is reason to think that a receiver is back."""
+"""Changing lanes' rows, above all when there is reason to think that a receiver is back."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -6,6 +6,8 @@ from datetime import datetime
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.dispatch import Signal
+from django.utils import timezone
 
 from apps.base import bulk
 from apps.base.wake import Work, wake
@@ -57,3 +59,17 @@ def hasten_retries(lane_keys: Collection[str], due_at: datetime) -> int:
 def unlocked(lines: QuerySet[Line]) -> QuerySet[Line]:
     """For an update. Waiting for a line that someone else is changing could deadlock with them."""
     return Line.objects.filter(pk__in=lines.select_for_update(skip_locked=True).values("pk"))
+
+
+# Sent with the `lane` of a channel or a connector. Each receiver answers with the other lanes that end there.
+asking_for_lanes = Signal()
+
+
+def lanes_through(lane: str) -> list[str]:
+    """The lanes of the automations whose runner is at the end of this one."""
+    return [other for _, others in asking_for_lanes.send(None, lane=lane) for other in others or ()]
+
+
+def mended(lane: str, *, answered: bool = False) -> int:
+    """End the pauses of all that goes to the lane's receiver, and answer how many retries are now due."""
+    return revive([lane, *lanes_through(lane)], timezone.now(), answered=answered)

@@ -1,4 +1,4 @@
-"""Questions about the ledger."""
+"""Reading the ledger: which lines an actor may see, which a fault stopped, and how many there are."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -12,11 +12,22 @@ from django.utils import timezone
 from apps.delivery.courier import queue
 from apps.delivery.models import UNDELIVERED, WAITING, Line, Outcome
 from apps.delivery.models.line import end_of_lane
-from apps.delivery.visibility import lines_for
+from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 from apps.workspaces import access, workspaces
+from apps.workspaces.access import Actor, is_operator
 from apps.workspaces.models import Person, Workspace
+
+
+def lines_for(actor: Actor, lines: QuerySet[Line]) -> QuerySet[Line]:
+    return lines if is_operator(actor) else lines.exclude(policy=Policy.PRESET)
+
+
+def decisions_for(actor: Actor, event: Event) -> list[dict[str, Any]]:
+    others = [decision for decision in event.decisions if decision["policy"] != Policy.PRESET]
+    return others if len(others) == len(event.decisions) or not is_operator(actor) else event.decisions
+
 
 RETRYING = Q(outcome=Outcome.SENDING, token=None, attempts__gt=F("attempts_before_replay"))
 # These two repeat the conditions of their partial indexes word for word, or SQLite would not use those.

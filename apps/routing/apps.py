@@ -6,7 +6,7 @@ class RoutingConfig(AppConfig):
 
     def ready(self) -> None:
         from apps.delivery.channels import channel_renamed
-        from apps.delivery.mending import asking_for_lanes
+        from apps.delivery.lanes import asking_for_lanes
         from apps.routing.renames import follow_renamed_channel
         from apps.routing.replays import lanes_of_runners
 

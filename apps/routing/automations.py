@@ -9,7 +9,7 @@ from django.db import transaction
 from apps.base.api.shapes import checked
 from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.connectors.toolbox import load_tools
-from apps.delivery.mending import mended
+from apps.delivery.lanes import mended
 from apps.delivery.models import Channel
 from apps.delivery.models.line import automation_lane
 from apps.delivery.senders.webhook import WEBHOOK

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from apps.base.wake import Work, wake
-from apps.delivery import endings
+from apps.delivery import transitions
 from apps.delivery.models import Line, Outcome
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
@@ -57,7 +57,7 @@ def _lock(rule_id: int) -> None:
 
 
 def _skip(rule_id: int, reason: Reason, now: datetime) -> None:
-    endings.end(held_lines(rule_id), Outcome.SKIPPED, reason, now)
+    transitions.end(held_lines(rule_id), Outcome.SKIPPED, reason, now)
 
 
 def _call_off(rule_id: int, now: datetime) -> None:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from apps.base.submits import forget_submits
 from apps.base.wake import Work
 from apps.delivery.account_mail import send_account_mail
-from apps.delivery.outages import watch_channels
+from apps.delivery.health import watch_channels
 from apps.dispatch.due.escalations import escalate_due
 from apps.dispatch.due.held import release_held
 from apps.dispatch.due.runs import start_runs

@@ -4,7 +4,8 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
-from apps.delivery.courier import followers, queue
+from apps.delivery import ordering
+from apps.delivery.courier import queue
 from apps.delivery.courier.work import Terms
 from apps.delivery.models import channel_lane
 from tests.presets.managing import FAILED
@@ -141,7 +142,7 @@ def test_a_crash_between_two_targets_strands_nothing(workspace, receiver, time_m
     preset("chat:a", "pager:b")
     post(workspace, FAILED)
     with monkeypatch.context() as patched:
-        patched.setattr(followers, "let_go", die)
+        patched.setattr(ordering, "unblock_targets", die)
         with pytest.raises(SystemExit):
             deliver()
     time_machine.move_to(timezone.now() + timedelta(minutes=1), tick=True)

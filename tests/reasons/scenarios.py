@@ -10,7 +10,7 @@ from apps.catalog.entries import find_entry, update_entry
 from apps.catalog.preferences import set_preferences
 from apps.delivery import devices
 from apps.delivery.channels import delete_channel, update_channel
-from apps.delivery.outages import watch_channels
+from apps.delivery.health import watch_channels
 from apps.dispatch.due.runs import start_runs
 from apps.dispatch.due.summaries import send_summaries
 from apps.dispatch.pipeline import ingest

@@ -11,14 +11,65 @@ from django.utils import timezone
 
 from apps.base.outages import OUTAGES
 from apps.delivery.answers import TryAgain
-from apps.delivery.courier import mishaps, queue, recording, results, standing, summaries
-from apps.delivery.courier.agenda import Agenda, crowd_of
-from apps.delivery.courier.leases import Leases
-from apps.delivery.courier.loop import Batch
+from apps.delivery.courier import mishaps, queue, recording, results, summaries
 from apps.delivery.courier.queue import DueLane
-from apps.delivery.courier.slots import Slots
-from apps.delivery.courier.work import Claim, Destination, FindDestinations, Finished, Result, Send, Skip
+from apps.delivery.courier.slots import Agenda, Slots, crowd_of
+from apps.delivery.courier.work import (
+    Batch,
+    Claim,
+    Destination,
+    FindDestinations,
+    Finished,
+    Result,
+    Send,
+    Skip,
+    Terms,
+)
 from apps.delivery.models import UNDELIVERED
+
+_BETWEEN_LOOKS = timedelta(seconds=0.1)
+
+
+@dataclass(slots=True)
+class _Lease:
+    line_ids: set[int]
+    length: timedelta
+    began_at: datetime
+
+
+class Leases:
+    """The leases of this process, from the claim until the result is recorded."""
+
+    def __init__(self) -> None:
+        self._by_token: dict[int, _Lease] = {}
+        self._looked_at: datetime | None = None
+
+    def hold(self, claims: Sequence[Claim], terms: Terms, now: datetime) -> None:
+        """The claims were made together, so they have one token."""
+        line_ids = {claim.line_id for claim in claims}
+        self._by_token[claims[0].token] = _Lease(line_ids, queue.lease_of(terms), now)
+
+    def holds(self, claim: Claim) -> bool:
+        """False once a renewal has found that another worker took the line over."""
+        return claim.line_id in self._by_token[claim.token].line_ids
+
+    def release(self, claims: Iterable[Claim]) -> None:
+        for claim in claims:
+            if lease := self._by_token.get(claim.token):
+                lease.line_ids.discard(claim.line_id)
+                if not lease.line_ids:
+                    del self._by_token[claim.token]
+
+    def renew(self, now: datetime) -> None:
+        """A lease that began in the future is renewed too, since the clock has been set back."""
+        if self._looked_at and self._looked_at <= now < self._looked_at + _BETWEEN_LOOKS:
+            return
+        self._looked_at = now
+        for token, lease in self._by_token.items():
+            if lease.line_ids and not lease.began_at <= now < lease.began_at + lease.length / 2:
+                lease.line_ids = queue.renew(token, lease.line_ids, lease.length, now)
+                lease.began_at = now
+
 
 # A lane whose rate allows a send within this time is waited for. A later turn is the sweep's to find.
 SOON = timedelta(seconds=2)
@@ -136,7 +187,7 @@ class Rounds:
                 raise
             except Exception as error:
                 mishaps.log(error, "claiming in", lane.key)
-                standing.rest(lane.key, REST_AFTER_MISHAP, timezone.now())
+                recording.rest(lane.key, REST_AFTER_MISHAP, timezone.now())
         self._record_apart()
 
     def _record_apart(self) -> None:
@@ -150,7 +201,7 @@ class Rounds:
 
     def _claim(self, lane: DueLane, destination: Destination, now: datetime, round_: Round) -> list[Claim]:
         terms, crowd = destination.terms, crowd_of(lane)
-        if terms.runner_lane and standing.wait_for_runner(lane.key, terms.runner_lane, now):
+        if terms.runner_lane and recording.wait_for_runner(lane.key, terms.runner_lane, now):
             round_.expect_turn_in(AT_ONCE_SECONDS)
             return []
         room = self._slots.room(lane.key, terms.most_at_once, crowd)

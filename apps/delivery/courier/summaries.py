@@ -7,8 +7,8 @@ from datetime import datetime
 from django.db import transaction
 from django.utils import timezone
 
-from apps.delivery import bundles, endings
-from apps.delivery.courier import followers, queue, resolves, results
+from apps.delivery import bundles, ordering, transitions
+from apps.delivery.courier import queue, results
 from apps.delivery.courier.work import Claim, Destination, Result, Skip
 from apps.delivery.models import UNDELIVERED, Line
 from apps.events.planning import Policy
@@ -52,6 +52,8 @@ def _end(riders: Sequence[Result], lane: str, now: datetime) -> None:
     for rider in riders:
         by_ending[rider.outcome, rider.reason].append(rider.claim.line_id)
     for (outcome, reason), line_ids in by_ending.items():
-        endings.end(Line.objects.filter(pk__in=line_ids), outcome, reason, now, carrier_id=None, lane=lane)
-    followers.let_go(riders)
-    resolves.let_go(riders)
+        transitions.end(
+            Line.objects.filter(pk__in=line_ids), outcome, reason, now, carrier_id=None, lane=lane
+        )
+    ordering.unblock_targets(riders)
+    ordering.unblock_resolves(riders)

@@ -108,6 +108,7 @@ class Destination(Protocol):
         """React to lines that ended failed or refused, in the transaction that records them."""
 
 
+Batch = Sequence[tuple[Destination, Send]]
 Finished = tuple[Destination, Result]
 
 # Given the keys of lanes, answers with the destination of each.

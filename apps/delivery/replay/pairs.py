@@ -18,11 +18,9 @@ from uuid import UUID
 from django.db.models import Q
 
 from apps.base import bulk
-from apps.delivery import ledger
-from apps.delivery.courier import resolves
+from apps.delivery import ledger, ordering
 from apps.delivery.models import WAITING, Line, Outcome
-from apps.delivery.replay.neighbours import ONCE
-from apps.delivery.replay.ways import Way
+from apps.delivery.replay.ways import ONCE, Way
 from apps.events.models import Event
 from apps.events.planning import Policy
 
@@ -100,7 +98,7 @@ def keep_order(pairs: Sequence[Pair], now: datetime) -> None:
                 behind.append(line)
     bulk.update(behind, "params")
     for workspace_id, channel_id in sorted({(line.workspace_id, line.channel_id) for line in behind}):
-        resolves.line_up(workspace_id, channel_id)
+        ordering.reorder_resolves(workspace_id, channel_id)
 
 
 def _place(line: Line) -> tuple[Any, ...]:

@@ -12,8 +12,7 @@ from django.utils import timezone
 from apps.base import bulk, sql
 from apps.base.wake import Work, wake
 from apps.delivery import bundles as carriers
-from apps.delivery import ledger
-from apps.delivery.courier import followers
+from apps.delivery import ledger, ordering
 from apps.delivery.models import Line, Outcome
 from apps.delivery.replay import pairs
 from apps.delivery.replay.survey import DUPLICATE, RETURNED, Survey
@@ -101,7 +100,7 @@ def _chain(line_ids: Sequence[int]) -> None:
     for line in leaders:
         line.params = {**(line.params or {}), "leads": True}
     bulk.update(leaders, "params")
-    followers.line_up(lines)
+    ordering.chain_targets(lines)
 
 
 def _fan_out(going: dict[int, Way]) -> int:

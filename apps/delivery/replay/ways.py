@@ -6,7 +6,11 @@ from typing import Any, Self
 
 from apps.base.errors import Conflict
 from apps.delivery.models import Channel, Line, channel_lane
+from apps.events.planning import Policy
 from apps.events.reasons import Reason
+
+# Of the lines of these policies, only one takes an event to each place in each wave.
+ONCE = (Policy.CATALOG, Policy.RULE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from django.db.models import F, Min, QuerySet
 from django.utils import timezone
 
 from apps.base.documents import as_bytes
-from apps.delivery import bundles, endings, troubles
+from apps.delivery import bundles, transitions, troubles
 from apps.delivery.models import UNDELIVERED, Line, Outcome
 from apps.delivery.models.line import automation_lane, end_of_lane
 from apps.dispatch.marks import lock_marks
@@ -118,7 +118,7 @@ def _trip(automation: Automation, now: datetime) -> None:
 
 def _settle(line_ids: list[int], outcome: Outcome, reason: Reason, now: datetime) -> None:
     lines = bundles.with_riders(line_ids)
-    endings.end(lines, outcome, reason, now)
+    transitions.end(lines, outcome, reason, now)
     if outcome in UNDELIVERED:
         troubles.report_routes(line_ids)
     if reason is Reason.AUTHOR_GONE:

@@ -12,8 +12,9 @@ from django.utils import timezone
 from apps.base import bulk
 from apps.base.wake import Work, wake
 from apps.delivery import bundles as carriers
+from apps.delivery import ordering
 from apps.delivery.counting import count_ended
-from apps.delivery.courier import resolves, summaries
+from apps.delivery.courier import summaries
 from apps.delivery.models import Line, Outcome
 from apps.dispatch.due.batches import work_off
 from apps.dispatch.marks import lock_marks, save_marks
@@ -51,7 +52,7 @@ def _sum_up(people: Sequence[int], setup: Setup) -> None:
     twins = _let_through(in_order, events, gates)
     Line.objects.bulk_create(twins)
     lines += twins
-    resolves.place([line for line in lines if line.after_id])
+    ordering.order_resolves([line for line in lines if line.after_id])
     _bundle([line for line in lines if line.outcome == Outcome.SENDING])
     bulk.update(
         lines, "outcome", "reason", "lane", "due_at", "settled_at", "params", "carrier_id", "after_id"

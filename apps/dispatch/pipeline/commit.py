@@ -11,8 +11,8 @@ from django.db.models import F, Q
 from apps.base import bulk
 from apps.base.deadlocks import is_deadlock
 from apps.base.wake import Work, wake
+from apps.delivery import ordering
 from apps.delivery.counting import count_ended
-from apps.delivery.courier import resolves
 from apps.delivery.models import Line, Outcome
 from apps.dispatch.marks import save_marks
 from apps.dispatch.objections import no_longer_admin
@@ -39,7 +39,7 @@ def commit(drafts: Sequence[Draft], setup: Setup, marks: Mapping[str, Mark], now
     # In one order, so that two requests with the same ids wait for each other and do not deadlock.
     events = sorted((draft.event for draft in drafts), key=lambda event: event.identity or event.uid)
     bulk.insert(events)
-    resolves.place([line for draft in drafts for line in draft.lines if line.after_id])
+    ordering.order_resolves([line for draft in drafts for line in draft.lines if line.after_id])
     commit_consequences(drafts, marks)
     for quietly in (False, True):
         repeats = [one for one in events if one.merged_into and one.silenced == quietly]

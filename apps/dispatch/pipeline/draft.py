@@ -1,16 +1,30 @@
-from collections.abc import Iterator
+"""A draft: one event and all that a pass through the pipeline does about it, before anything is saved."""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from apps.base import bulk
 from apps.delivery.models import Line, Outcome
-from apps.delivery.urgency import is_urgent
 from apps.events.incoming import Result, Status
+from apps.events.levels import Level
 from apps.events.models import Event
 from apps.events.planning import Intent, Plan, Target, Timer
 from apps.events.reasons import Reason
 from apps.inbox.models import Item
 from apps.rules.models import Escalation
+
+
+def _is_urgent(intent: Intent, event: Event, resolved: Sequence[Event]) -> bool:
+    """A resolve is exactly as urgent as what it ends, whatever its own level.
+
+    Otherwise it could overtake that, or be overtaken when the trouble returns, and a receiver's last word
+    would be wrong. For those whom an escalation told, what it ends was urgent.
+    """
+    if intent.escalation or (intent.params or {}).get("escalated"):
+        return True
+    return any(one.level == Level.URGENT for one in resolved or [event])
+
 
 # Where a line leads, and in which wave: channel, recipient, address, escalation.
 Place = tuple[int | None, int | None, str, bool]
@@ -83,7 +97,7 @@ class Draft:
             recipient_id=intent.recipient_id,
             address=intent.address,
             escalation=intent.escalation,
-            urgent=is_urgent(intent, self.event, self.resolves),
+            urgent=_is_urgent(intent, self.event, self.resolves),
             outcome=Outcome.HELD,
             due_at=intent.due_at or now,
             created_at=now,

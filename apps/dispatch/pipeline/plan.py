@@ -7,7 +7,7 @@ from datetime import datetime
 from uuid import UUID
 
 from apps.catalog import merging
-from apps.delivery.outages import spare_failing_channel
+from apps.delivery.health import spare_failing_channel
 from apps.dispatch.pipeline import resolving
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.muting import drop_opt_outs, hush

@@ -13,7 +13,7 @@ from django.db.models import Q
 from apps.base import bulk
 from apps.catalog import merging
 from apps.catalog.policy import Catalog
-from apps.delivery import endings
+from apps.delivery import transitions
 from apps.delivery.models import WAITING, Line, Outcome
 from apps.dispatch.objections import no_longer_admin
 from apps.dispatch.pipeline.draft import Draft
@@ -163,7 +163,7 @@ def close_resolved(drafts: Sequence[Draft], now: datetime) -> None:
     bulk.update(closed, "open_key", "resolved_at", "resolved_by")
     uids = [first.uid for first in closed]
     held = Line.objects.filter(event__in=uids, outcome=Outcome.HELD)
-    endings.end(held, Outcome.SKIPPED, Reason.RESOLVED, now)
+    transitions.end(held, Outcome.SKIPPED, Reason.RESOLVED, now)
     _call_off({first.uid: first for first in closed}, now)
     arrivals.close(uids)
 

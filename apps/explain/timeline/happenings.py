@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db.models import Max
 from django.urls import reverse
 
-from apps.delivery.visibility import decisions_for
+from apps.delivery.ledger import decisions_for
 from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.events.reasons import Reason

@@ -13,9 +13,9 @@ from django.utils.text import Truncator
 from django.utils.timesince import timesince
 
 from apps.delivery.histories import numbered
+from apps.delivery.ledger import lines_for
 from apps.delivery.models import Line, Outcome
 from apps.delivery.pages.deliveries import log_url
-from apps.delivery.visibility import lines_for
 from apps.events.models import Event
 from apps.events.planning import IN_APP
 from apps.events.reasons import Reason

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from apps.delivery.ledger import decisions_for, lines_for
 from apps.delivery.models import Line
-from apps.delivery.visibility import decisions_for, lines_for
 from apps.events.models import Event
 from apps.workspaces.access import Actor
 from apps.workspaces.models import Person

@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection, Iterable
 from apps.delivery.courier.courier import Courier
 from apps.delivery.courier.work import Destination
 from apps.delivery.models.line import end_of_lane
-from apps.worker.destinations import automations, channels, devices, tools
+from apps.worker.destinations import automations, channels, routes
 
 # By the kind of lane: given ids, the destination of each.
 _FINDERS: dict[str, Callable[[list[int]], Iterable[Destination]]] = {
-    "channel": channels.find,
-    "device": devices.find,
-    "connector": tools.find,
-    "automation": automations.find,
+    "channel": channels.find_channels,
+    "device": channels.find_devices,
+    "connector": routes.find_connectors,
+    "automation": automations.find_automations,
 }
 
 

@@ -18,14 +18,13 @@ from apps.routing.runs import item_of
 from apps.worker.destinations.channels import why_closed
 from apps.worker.destinations.dead_end import DeadEnd
 from apps.worker.destinations.messages import events_of, message_of, send_on
-from apps.worker.destinations.routes import author_of, rendered, stop
-from apps.worker.destinations.tools import TOOL_TERMS, Caller
+from apps.worker.destinations.routes import TOOL_TERMS, Caller, author_of, rendered, stop
 
 # A run can be megabytes, and each starts an agent.
 MOST_RUNS_AT_ONCE = 4
 
 
-def find(ids: list[int]) -> Iterator[Destination]:
+def find_automations(ids: list[int]) -> Iterator[Destination]:
     automations = Automation.objects.select_related("channel").in_bulk(ids)
     for pk in ids:
         automation = automations.get(pk)

@@ -14,9 +14,21 @@ from apps.delivery.courier.work import Claim, Send
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
+from apps.dispatch.pipeline.resolving import counterpart, open_key
+from apps.dispatch.setup import current_setup
 from apps.events.models import Event
 from apps.events.planning import Policy
-from apps.worker.destinations.alert_keys import with_alert_key
+
+
+def with_alert_key(message: Message) -> Message:
+    """An event that nothing can resolve gets none, so that it opens an incident of its own."""
+    event = message.event
+    if event.is_resolve:
+        alert = counterpart(event, current_setup(event.workspace_id).catalog)
+    else:
+        alert = event if event.open_key or event.resolved_at else None
+    return replace(message, alert_key=open_key(alert).hex) if alert else message
+
 
 WITHHELD = "The event is personal, so the answer is not kept."
 

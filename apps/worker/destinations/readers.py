@@ -1,9 +1,12 @@
-"""Whom a personal line is for: the check that it may still go, and the links that are theirs alone."""
+"""The reader of a personal line: whether it may still go to them, and the links that are theirs alone."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 from uuid import UUID
 
+from apps.base import sql
 from apps.base.links import absolute
 from apps.delivery.courier.work import Claim, Skip
 from apps.delivery.message import Message
@@ -15,9 +18,32 @@ from apps.events.planning import EMAIL, Policy
 from apps.events.reasons import Reason
 from apps.rules.acknowledging import acknowledge_url
 from apps.rules.unsubscribing.links import WaysOut
-from apps.worker.destinations.items import TheirItem, items_of
 from apps.worker.destinations.messages import message_of
 from apps.workspaces.directory import Recipient
+
+_OF_EVENTS = "SELECT id, event_id, recipient_id, causes FROM inbox_item WHERE event_id IN ({events})"
+# With OR in place of the union, SQLite reads every item of the event, and a broadcast has thousands.
+_ITEMS = f"{_OF_EVENTS} AND recipient_id IS NULL UNION ALL {_OF_EVENTS} AND recipient_id IN ({{people}})"
+
+
+class TheirItem(NamedTuple):
+    id: int | None = None
+    # The catalog's email may stand in for a rule's, which is then skipped as a duplicate.
+    by_rule: bool = False
+
+
+def items_of(claims: Sequence[Claim]) -> dict[tuple[UUID, int | None], TheirItem]:
+    """The item that an event has for a person or, under None, for the whole workspace."""
+    events, people = list({one.event_id.hex for one in claims}), list({one.recipient_id for one in claims})
+    statement = _ITEMS.format(events=sql.marks(len(events)), people=sql.marks(len(people)))
+    return {
+        (UUID(str(uid)), person_id): TheirItem(pk, _is_by_rule(causes))
+        for pk, uid, person_id, causes in sql.run(statement, *events, *events, *people)
+    }
+
+
+def _is_by_rule(causes: str) -> bool:
+    return any(cause["policy"] == Policy.RULE for cause in json.loads(causes))
 
 
 def check_readers(

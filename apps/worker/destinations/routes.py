@@ -1,18 +1,24 @@
-"""What all lines of routes share, and the ones that post to a team channel."""
+"""Routes' lines at their attempt: posts to a team channel, and calls to the tools in a connector's lane."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-from apps.delivery.courier.work import Claim, Skip
+from apps.connectors.client import call_tool
+from apps.connectors.models import Connector
+from apps.delivery import troubles
+from apps.delivery.courier.results import TOOL_WAITS
+from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
 from apps.delivery.message import Message
 from apps.delivery.models import Line
-from apps.dispatch.setup import Setup
+from apps.delivery.models.line import connector_lane
+from apps.dispatch.setup import Setup, current_setup
 from apps.events.models import Event
 from apps.events.reasons import Reason
 from apps.routing import placeholders, rights, stops
-from apps.worker.destinations.messages import message_of
+from apps.worker.destinations.messages import events_of, message_of
 from apps.workspaces.directory import Recipient
 
 
@@ -39,3 +45,59 @@ def post(claim: Claim, event: Event, setup: Setup) -> Message | Skip:
     reworded.title = str(given.get("title") or event.title)
     reworded.body = str(given.get("body") or event.body)
     return replace(message, event=reworded)
+
+
+TOOL_TERMS = Terms(timeout_seconds=60)
+
+
+def find_connectors(ids: list[int]) -> Iterator[Destination]:
+    return (ToolLane(connector_lane(pk)) for pk in ids)
+
+
+class Caller:
+    """Calls a workspace's tools, each with the rights of its line's author."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._connectors: dict[int, Connector | None] = {}
+
+    def call(self, claim: Claim, name: str, arguments: Mapping[str, Any], delivery_id: str) -> Send | Skip:
+        tool = self._setup.routing.tools.get(name)
+        if reason := rights.tool_barred(author_of(claim, self._setup), tool):
+            return stop(claim, reason)
+        if tool is None or (connector := self._connector(tool.connector_id)) is None:
+            return stop(claim, Reason.TOOL_GONE)
+        perform = partial(call_tool, connector, tool.own_name, dict(arguments), delivery_id)
+        return Send([claim], perform, TOOL_WAITS)
+
+    def _connector(self, pk: int) -> Connector | None:
+        if pk not in self._connectors:
+            self._connectors[pk] = Connector.objects.filter(pk=pk).first()
+        return self._connectors[pk]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolLane:
+    """A tool is looked up by name at each attempt, so a line outlives the reinstalling of its connector."""
+
+    lane: str
+    terms: Terms = TOOL_TERMS
+
+    def prepare(self, claims: Sequence[Claim]) -> list[Send | Skip]:
+        events = events_of(claims)
+        callers = _callers(events.values())
+        return [_call(claim, events[claim.event_id], callers) for claim in claims]
+
+    def report(self, undelivered: Sequence[Result]) -> None:
+        troubles.report_routes([result.claim.line_id for result in undelivered])
+
+
+def _callers(events: Iterable[Event]) -> dict[int, Caller]:
+    """The lane of tools that are gone is shared by all workspaces."""
+    return {pk: Caller(current_setup(pk)) for pk in {event.workspace_id for event in events}}
+
+
+def _call(claim: Claim, event: Event, callers: Mapping[int, Caller]) -> Send | Skip:
+    message = message_of(claim, event)
+    arguments = rendered(claim.params["input"], message)
+    return callers[event.workspace_id].call(claim, claim.params["tool"], arguments, message.delivery_id)

@@ -1,20 +1,106 @@
-"""A summary at its attempt. Each of its lines passes the check that it would pass alone."""
+"""A summary: a bundle of lines for one reader or channel, sent as one message.
 
-from collections.abc import Callable, Mapping, Sequence
-from uuid import UUID
+It is put together at each attempt, and each of its lines must pass the check that it would pass alone.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from uuid import UUID, uuid5
+
+from django.utils.text import Truncator
 
 from apps.base.links import absolute
 from apps.delivery import bundles
 from apps.delivery.courier.summaries import put_down
 from apps.delivery.courier.work import Claim, Destination, Skip
 from apps.delivery.message import Message
-from apps.delivery.summary import sum_up
 from apps.dispatch.setup import current_setup
-from apps.events.models import Event
+from apps.events.models import Audience, Event
 from apps.events.reasons import Reason
 from apps.rules.unsubscribing.links import with_way_out
-from apps.worker.destinations.items import items_of
 from apps.worker.destinations.messages import events_of
+from apps.worker.destinations.readers import items_of
+from apps.workspaces.models import OWN_SOURCE
+
+# An email has room for a list, of which its templates show so many in full.
+# Slack and push show only the top of the text.
+MOST_LISTED = 50
+MOST_TITLES = 10
+MOST_NAMES = 3
+LONGEST_TITLE = 120
+# A word is part of a storm's wording if it is in so many titles, and in one of ten.
+_COMMON_FROM = 3
+_WORD_WITHOUT_DIGITS = re.compile(r"\b[^\W\d]+\b")
+
+
+def sum_up(
+    messages: Sequence[Message], occasion: str, url: str, not_in_inbox: Collection[UUID] = ()
+) -> Message:
+    """It takes its delivery id and its reader from the first, and lists the most pressing on top.
+
+    The list is cut, but never by an event that is `not_in_inbox`: its reader would not find that elsewhere.
+    """
+    ranked = _ranked(messages)
+    event = Event(
+        # A push replaces the one with the same uid, and a summary must not pass for one of its events.
+        uid=uuid5(messages[0].event.uid, messages[0].delivery_id),
+        title=f"{len(messages):,} notifications {occasion}",
+        body="\n".join([_tally(ranked), "", *_titles(ranked)]),
+        source=OWN_SOURCE,
+        level=ranked[0].alarm,
+        audience=Audience.PERSON if any(one.event.private for one in messages) else Audience.SHARED,
+    )
+    summary = Message(messages[0].delivery_id, event, url, recipient=messages[0].recipient)
+    listed = ranked[:MOST_LISTED] + [one for one in ranked[MOST_LISTED:] if one.event.uid in not_in_inbox]
+    return replace(summary, listed=listed, unlisted=len(ranked) - len(listed))
+
+
+def _ranked(messages: Sequence[Message]) -> list[Message]:
+    """By level. Within a level the kinds take turns, so that a storm of one kind hides no other.
+
+    At each turn, escalations come first and then the rarest kinds. Each kind goes from old to new, but in a
+    list that is cut its newest comes second.
+    """
+    ranks = {}
+    for kind in _kinds(messages):
+        order = [kind[0], kind[-1], *kind[1:-1]] if len(kind) > MOST_TITLES else kind
+        for turn, place in enumerate(order):
+            ranks[place] = (-messages[place].alarm, turn, not messages[place].escalation, len(kind), place)
+    return [messages[place] for place in sorted(ranks, key=ranks.__getitem__)]
+
+
+def _kinds(messages: Sequence[Message]) -> list[list[int]]:
+    """The places of the messages that are alike, as "Host db-1 is down" and "Host db-2 is down" are."""
+    words = [set(_WORD_WITHOUT_DIGITS.findall(one.event.title.casefold())) for one in messages]
+    uses = Counter(word for title in words for word in title)
+    common = {word for word, count in uses.items() if count >= max(_COMMON_FROM, len(messages) / 10)}
+    kinds = defaultdict(list)
+    for place, (one, title) in enumerate(zip(messages, words, strict=True)):
+        kinds[one.alarm, one.escalation, one.event.name, one.event.source, frozenset(title & common)].append(
+            place
+        )
+    return list(kinds.values())
+
+
+def _tally(messages: Sequence[Message]) -> str:
+    levels = Counter(str(message.alarm.label) for message in messages)
+    if escalations := sum(message.escalation for message in messages):
+        levels["escalated"] = escalations
+    names = Counter(message.event.name for message in messages)
+    by_level = ", ".join(f"{count:,} {word}" for word, count in levels.items())
+    by_name = ", ".join(f"{count:,} {name}" for name, count in names.most_common(MOST_NAMES))
+    return f"{by_level}\n{by_name}" + (", …" if len(names) > MOST_NAMES else "")
+
+
+def _titles(messages: Sequence[Message]) -> Iterator[str]:
+    for message in messages[:MOST_TITLES]:
+        title = Truncator(message.headline).chars(LONGEST_TITLE)
+        yield "• " + " · ".join(filter(None, (title, message.route)))
+    if rest := len(messages[MOST_TITLES:]):
+        yield f"… and {rest:,} more"
+
 
 # Gives each claim's message, or why it may no longer go, in their order.
 Check = Callable[[Sequence[Claim], Mapping[UUID, Event]], Sequence[Message | Skip]]

@@ -11,8 +11,8 @@ from django.utils import timezone
 
 from apps.delivery import guard
 from apps.delivery.answers import Failed
-from apps.delivery.courier import agenda, queue, results
 from apps.delivery.courier import courier as pace
+from apps.delivery.courier import queue, results, slots
 from apps.delivery.courier.slots import DEVICE_SLOTS, FIRST_WINDOW, SHARED_SLOTS, Slots
 from apps.delivery.courier.work import Terms
 from apps.delivery.models import Device, Line, channel_lane
@@ -282,8 +282,8 @@ def test_a_stuck_broadcast_has_bounded_sockets_and_holds_up_nobody(
 
 
 def test_devices_are_reached_though_every_look_at_them_is_slow(workspace, member, make_device, monkeypatch):
-    monkeypatch.setattr(agenda, "SLOW_LOOK_SECONDS", 0)
-    monkeypatch.setattr(agenda, "REST_FACTOR", 200)
+    monkeypatch.setattr(slots, "SLOW_LOOK_SECONDS", 0)
+    monkeypatch.setattr(slots, "REST_FACTOR", 200)
     phone, courier = make_device(member), new_courier()
     add_rule(workspace, recipients=people(member), channels=["push"])
     courier.drain()

@@ -2,10 +2,9 @@ import pytest
 from django.utils import timezone
 
 from apps.delivery.channels import delete_channel, update_channel
-from apps.delivery.health import failing_channels
+from apps.delivery.health import FAILING, RECOVERED, failing_channels
 from apps.delivery.lanes import revive
 from apps.delivery.models import channel_lane
-from apps.delivery.outages import FAILING, RECOVERED
 from apps.dispatch.due.runs import start_runs
 from apps.events.models import Event
 from apps.intake.publishing import publish_notices

@@ -4,7 +4,7 @@ from uuid import UUID
 import pytest
 
 from apps.delivery.answers import Delivered, Failed, TryAgain
-from apps.delivery.summary import sum_up
+from apps.worker.destinations.summaries import sum_up
 from notifyhub import environment
 from tests.support.sending import INBOX_URL, attempt, message_of, unsaved_channel
 

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from apps.delivery.answers import Failed, Gone
-from apps.delivery.summary import sum_up
+from apps.worker.destinations.summaries import sum_up
 from tests.support.sending import INBOX_URL, attempt, message_of, unsaved_channel
 
 

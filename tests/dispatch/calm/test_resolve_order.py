@@ -7,8 +7,9 @@ import pytest
 from django.db import connection, transaction
 from django.utils import timezone
 
+from apps.delivery import ordering
 from apps.delivery.channels import create_channel, delete_channel, update_channel
-from apps.delivery.courier import queue, resolves, results
+from apps.delivery.courier import queue, results
 from apps.delivery.courier.work import Skip, Terms
 from apps.delivery.models import Line, channel_lane
 from apps.delivery.replay import replay_channel, replay_line
@@ -169,7 +170,7 @@ class TestAtTheSameMoment:
 
         def ending(claim):
             ended = [results.of_skip(Skip(claim, Reason.CHANNEL_OFF), timezone.now())]
-            return lambda: queue.record(ended) and resolves.let_go(ended)
+            return lambda: queue.record(ended) and ordering.unblock_resolves(ended)
 
         return [ending(claim) for claim in queue.claim(channel_lane(hook.pk), Terms(), 9, timezone.now())]
 

@@ -5,7 +5,7 @@ import pytest
 from apps.base.errors import Conflict, Forbidden
 from apps.connectors.grants import replace_grants
 from apps.delivery.channels import update_channel
-from apps.delivery.mending import mended
+from apps.delivery.lanes import mended
 from apps.delivery.models.line import connector_lane
 from apps.delivery.replay import replay_channel, replay_line, survey_channel
 from apps.routing.automations import update_automation
