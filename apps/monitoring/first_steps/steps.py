@@ -5,6 +5,7 @@ import shlex
 from dataclasses import astuple, dataclass
 
 from django.db import transaction
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.base.errors import Conflict
@@ -64,7 +65,7 @@ def send_test_event(person: Person, workspace: Workspace) -> None:
 
 def curl_line(workspace: Workspace, token: str) -> str:
     event = {"name": "hello.world", "title": "Hello from curl", "level": "attention"}
-    url = absolute(f"/api/workspaces/{workspace.slug}/events")
+    url = absolute(reverse("api-events-list", args=[workspace.slug]))
     parts = [["curl", url], ["-H", f"Authorization: Bearer {token}"], ["-d", json.dumps(event)]]
     return " \\\n  ".join(map(shlex.join, parts))
 

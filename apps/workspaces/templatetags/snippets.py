@@ -1,6 +1,7 @@
 """Text that is ready to paste, for someone who has just made a key."""
 
 from django import template
+from django.urls import reverse
 
 from apps.base.links import absolute
 from apps.workspaces.models import Workspace
@@ -22,11 +23,11 @@ def alertmanager_receiver(workspace: Workspace, token: str) -> str:
 receivers:
   - name: notifyhub
     webhook_configs:
-      - url: {_events_url(workspace)}/alertmanager
+      - url: {absolute(reverse("api-events-alertmanager", args=[workspace.slug]))}
         http_config:
           authorization:
             credentials: {token}"""
 
 
 def _events_url(workspace: Workspace) -> str:
-    return absolute(f"/api/workspaces/{workspace.slug}/events")
+    return absolute(reverse("api-events-list", args=[workspace.slug]))
