@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 from uuid import UUID
 
+from django.urls import reverse
+
 from apps.base import sql
 from apps.base.links import absolute
 from apps.delivery.courier.work import Claim, Skip
@@ -64,6 +66,7 @@ class Readers:
         self._setup = current_setup(channel.workspace_id)
         self._events = events
         self._items = items_of(claims)
+        self._why_url = absolute(reverse("why", query={"workspace": self._setup.facts.slug}))
         self._ways_out = WaysOut(claims, events, self._setup.rules) if channel.kind == EMAIL else None
 
     def message(self, claim: Claim) -> Message | Reason:
@@ -81,7 +84,7 @@ class Readers:
         asks = "follows" not in claim.params and (not by_email or claim.policy == Policy.RULE or item.by_rule)
         message = message_of(claim, event, item.id)
         # With in-app off there is no item to open, and the page that explains the event stands in for it.
-        why = absolute(f"/why?workspace={self._setup.facts.slug}&uid={event.uid}")
+        why = f"{self._why_url}&uid={event.uid}"
         return replace(
             message,
             inbox_url=message.inbox_url if item.id else why,

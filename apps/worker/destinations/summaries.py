@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from uuid import UUID, uuid5
 
+from django.urls import reverse
 from django.utils.text import Truncator
 
 from apps.base.links import absolute
@@ -131,10 +132,11 @@ def _summary_of(carrier: Claim, destination: Destination, check: Check) -> Messa
 def _as_one(messages: Sequence[Message], claims: Sequence[Claim]) -> Message:
     slug = current_setup(messages[0].event.workspace_id).facts.slug
     if messages[0].recipient is None:
-        return sum_up(messages, "in a burst", absolute(f"/inbox?workspace={slug}"))
+        return sum_up(messages, "in a burst", absolute(reverse("inbox", query={"workspace": slug})))
     capped = all(one.params.get("summary") == Reason.HOURLY_CAP for one in claims)
     occasion = "past your hourly cap" if capped else "from your quiet hours"
     in_inbox = {uid for uid, _ in items_of(claims)}
     not_in_inbox = {one.event.uid for one in messages} - in_inbox
-    url = absolute(f"/inbox?workspace={slug}&unread=true" if in_inbox else f"/why?workspace={slug}")
+    page, filters = ("inbox", {"unread": "true"}) if in_inbox else ("why", {})
+    url = absolute(reverse(page, query={"workspace": slug, **filters}))
     return with_way_out(sum_up(messages, occasion, url, not_in_inbox), messages)
