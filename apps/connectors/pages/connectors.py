@@ -69,7 +69,7 @@ class ConnectorsPage(SettingsPage):
         messages.success(request, f"Saved {obj}." if form.object else f"Installed {obj}. {_tools_of(obj)}")
         if form.kept_the_cursor_for_a_new_url:
             messages.info(request, READS_ON)
-        return redirect(self.url(request, obj.pk))
+        return redirect(self.url(request, "object", obj.pk))
 
     def more_views(self) -> dict[str, View]:
         return {"/<object_id>/grant": self.grant}
@@ -86,7 +86,7 @@ class ConnectorsPage(SettingsPage):
 
     def _grant(self, request: SettingsRequest, connector: Connector) -> HttpResponse:
         grants.require_granter(request.user, connector, "grant its tools")
-        form, back = GrantForm(request, connector), self.url(request, connector.pk)
+        form, back = GrantForm(request, connector), self.url(request, "object", connector.pk)
         if form.is_valid():
             with showing_refusals(form):
                 form.save()

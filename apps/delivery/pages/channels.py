@@ -59,7 +59,7 @@ class ChannelsPage(RevealingPage):
             return {"kinds": kinds}
         locked = not channels.may_set_up(request.user, obj.kind)
         turns_on = not (obj.enabled or locked)
-        url = self.url(request, obj.pk, "enable_and_replay" if turns_on else "replay_all")
+        url = self.url(request, "enable_and_replay" if turns_on else "replay_all", obj.pk)
         return {
             "locked": locked,
             "offer": offer_of(survey_channel(obj, once_on=turns_on), url, turns_on=turns_on),
@@ -76,7 +76,7 @@ class ChannelsPage(RevealingPage):
         if form.object is None and obj.secret:
             return self._show_secret(request, obj, title=f"Added {obj}")
         messages.success(request, f"Saved {obj}." if form.object else f"Added {obj}. Press Test to try it.")
-        return redirect(self.url(request, obj.pk))
+        return redirect(self.url(request, "object", obj.pk))
 
     def _show_secret(self, request: SettingsRequest, channel: Channel, title: str) -> HttpResponse:
         template = "delivery/channel_secret.html"
@@ -91,7 +91,7 @@ class ChannelsPage(RevealingPage):
         if form.is_valid():
             with showing_refusals(form):
                 tell_replayed(request, form.save())
-                return redirect(self.url(request, channel.pk))
+                return redirect(self.url(request, "object", channel.pk))
         return self.show(request, "delivery/channel_replay.html", title=f"Replay on {channel}", form=form)
 
     @_TEST
@@ -108,7 +108,7 @@ class ChannelsPage(RevealingPage):
         """Go on to the channel's page, which offers to replay what it missed."""
         channels.update_channel(request.user, channel, enabled=True)
         messages.success(request, f"Turned on {channel}.")
-        return redirect(self.url(request, channel.pk))
+        return redirect(self.url(request, "object", channel.pk))
 
     # These two are not among the usual buttons. `replay_offer.html` draws them beside the count of lines.
     @Button("Replay", "rotate-ccw", when=lambda _: False)

@@ -83,7 +83,7 @@ class BridgesPage(ChannelsPage):
         """It leads to the bridge's page, which offers to replay what had failed before."""
         channels.update_channel(request.user, bridge, notification_suppress=False)
         messages.success(request, f"{bridge} is no longer suppressed.")
-        return redirect(self.url(request, bridge.pk))
+        return redirect(self.url(request, "object", bridge.pk))
 
 
 def _preset_links(request: SettingsRequest) -> dict[str, str]:

@@ -73,7 +73,7 @@ class PresetsPage(SettingsPage):
         preset = self.find(request, object_id)
         services.reset_preset(request.user, preset.name, keep_targets="keep_targets" in request.POST)
         messages.success(request, f"Reset {preset} to its default.")
-        return redirect(self.url(request, preset.pk))
+        return redirect(self.url(request, "object", preset.pk))
 
     delete = delete_button(
         lambda person, preset: services.delete_preset(person, preset.name),

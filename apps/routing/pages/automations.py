@@ -55,7 +55,7 @@ class AutomationsPage(SettingsPage):
         if obj is None:
             return {}
         turns_on = obj.mine and not obj.enabled
-        url = self.url(request, obj.pk, "enable_and_replay" if turns_on else "replay")
+        url = self.url(request, "enable_and_replay" if turns_on else "replay", obj.pk)
         return {
             "state": self.state(obj),
             "runner": self.runner(obj),
@@ -73,7 +73,7 @@ class AutomationsPage(SettingsPage):
         """It leads to the automation's page, which offers to replay what it missed."""
         automations.update_automation(request.user, automation, enabled=True)
         messages.success(request, f"Turned on {automation}.")
-        return redirect(self.url(request, automation.pk))
+        return redirect(self.url(request, "object", automation.pk))
 
     @Button(
         "Turn off",
@@ -89,7 +89,7 @@ class AutomationsPage(SettingsPage):
     @Button("Replay", "rotate-ccw", when=lambda _: False)
     def replay(self, request: SettingsRequest, automation: Automation) -> HttpResponse:
         tell_replayed(request, replay_automation(request.user, automation))
-        return redirect(self.url(request, automation.pk))
+        return redirect(self.url(request, "object", automation.pk))
 
     @Button("Turn on and replay", "rotate-ccw", when=lambda _: False)
     def enable_and_replay(self, request: SettingsRequest, automation: Automation) -> HttpResponse:

@@ -58,7 +58,11 @@ class RulesPage(SettingsPage):
     def saved(self, request: SettingsRequest, form: Any, obj: Rule) -> HttpResponse:
         """A rule with warnings stays open, where they can be read and mended."""
         response = super().saved(request, form, obj)
-        return redirect(self.url(request, obj.pk)) if warnings_for(request.workspace, obj) else response
+        return (
+            redirect(self.url(request, "object", obj.pk))
+            if warnings_for(request.workspace, obj)
+            else response
+        )
 
     def preview(self, request: SettingsRequest) -> HttpResponse:
         return render(request, "rules/preview.html", {"form": RuleForm(request)})

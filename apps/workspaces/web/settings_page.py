@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from copy import copy
 from typing import Any, ClassVar
-from urllib.parse import quote
 
 from django.contrib import admin, messages
 from django.contrib.admin.options import IncorrectLookupParameters
@@ -12,7 +11,7 @@ from django.core.exceptions import SuspiciousOperation
 from django.db import models, transaction
 from django.http import HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect, render
-from django.urls import URLPattern, path
+from django.urls import URLPattern, path, reverse
 from django.views.decorators.http import require_POST
 
 from apps.base.deadlocks import retry_on_deadlock
@@ -172,8 +171,9 @@ class SettingsPage(admin.ModelAdmin[Any]):
         """Further views, by their route below the page's own, such as `/<object_id>/preview`."""
         return {}
 
-    def url(self, request: SettingsRequest, *parts: object) -> str:
-        return settings_url(request.workspace.slug, self.path, *parts)
+    def url(self, request: SettingsRequest, action: str = "", *object_id: object) -> str:
+        """The address of the list, or of another of its views: `self.url(request, "test", channel.pk)`."""
+        return reverse(f"admin:{self._url_name(action)}", args=[request.workspace.slug, *object_id])
 
     # Views
 
@@ -198,7 +198,7 @@ class SettingsPage(admin.ModelAdmin[Any]):
         """The buttons that belong `here` and apply to `obj`, each with its address."""
         target = () if obj is None else (obj.pk,)
         return [
-            (button, self.url(request, *target, name))
+            (button, self.url(request, name, *target))
             for name, button in buttons_of(type(self)).items()
             if here(button) and button.when(obj)
         ]
@@ -269,7 +269,7 @@ class SettingsPage(admin.ModelAdmin[Any]):
         values = [lookup_field(column, obj, self)[2] for column in self.list_display]
         return {
             "object": obj,
-            "url": self.object_template and self.url(request, obj.pk),
+            "url": self.object_template and self.url(request, "object", obj.pk),
             "cells": list(zip(headers, values, strict=True)),
             "buttons": self.buttons_for(request, obj, lambda button: button.in_row),
         }
@@ -286,8 +286,3 @@ class SettingsPage(admin.ModelAdmin[Any]):
             return lead_back(request.POST.get("next", ""), self.url(request))
 
         return press
-
-
-def settings_url(slug: str, *parts: object) -> str:
-    """The address of a page under Settings, as in `reverse("admin:channels-object", args=["acme", 7])`."""
-    return "/".join(["/settings", slug, *(quote(str(part), safe="") for part in parts)])
