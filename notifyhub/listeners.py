@@ -1,15 +1,16 @@
-"""The sockets that the server listens on."""
+"""The sockets that the server listens on, and how commands find its Unix socket."""
 
 import errno
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from apps.base.errors import Conflict, Invalid
+from notifyhub.home import home, socket_path
 
-# The least that Linux (107) and macOS (103) both allow.
+# Linux allows 107 bytes, and macOS 103.
 MAX_SOCKET_PATH_BYTES = 103
 
 
@@ -67,7 +68,7 @@ def _clear_stale(path: Path) -> None:
 
 
 def _bind_for_owner_alone(listener: socket.socket, path: Path) -> None:
-    # Whoever connects is an operator, so the file may not be open to others even until a chmod.
+    # Whoever can connect acts as an operator. A chmod after the bind would leave the file open for a moment.
     previous = os.umask(0o177)
     try:
         listener.bind(str(path))
@@ -77,3 +78,34 @@ def _bind_for_owner_alone(listener: socket.socket, path: Path) -> None:
         ) from None
     finally:
         os.umask(previous)
+
+
+@contextmanager
+def announced(path: Path) -> Iterator[None]:
+    """While the server runs, keep a link in its home to the socket that `serve --socket` has named."""
+    target, draft = path.absolute(), home() / f"served-socket.{os.getpid()}"
+    draft.unlink(missing_ok=True)
+    draft.symlink_to(target)
+    draft.replace(_pointer())
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            if _pointer().readlink() == target:
+                _pointer().unlink()
+
+
+def served_socket() -> Path:
+    """The announced socket if it answers, else the usual one."""
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as caller:
+        target = _pointer().readlink()
+        # After a crash, someone else could have put a socket at that path, as in /tmp.
+        if target.stat().st_uid == _pointer().lstat().st_uid:
+            caller.setblocking(False)
+            caller.connect(str(target))
+            return target
+    return socket_path()
+
+
+def _pointer() -> Path:
+    return home() / "served-socket"

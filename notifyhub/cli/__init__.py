@@ -11,30 +11,26 @@ import typer
 
 from apps.base.errors import Refusal
 from notifyhub import logs
-from notifyhub.cli import accounts, bridges, cursors, presets, processes, profiles
-from notifyhub.cli.client import Connection
-from notifyhub.cli.demo import demo
-from notifyhub.cli.errors import CommandError
-from notifyhub.cli.explain import explain
-from notifyhub.cli.send import send
+from notifyhub.cli import bridges, cursors, database, events, presets, processes, profiles
+from notifyhub.cli.client import CommandError, Connection
 
 app = typer.Typer(
     name="notifyhub",
     no_args_is_help=True,
     # A traceback with its local variables would print keys and passwords.
     pretty_exceptions_enable=False,
-    # Help in boxes cuts a long option's name short at 80 columns.
+    # Rich's boxed help would cut a long option's name short at 80 columns.
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(processes.serve)
 app.command()(processes.worker)
-app.command(short_help="Make an owner, and print their key.")(accounts.bootstrap)
-app.command(short_help="Fill a workspace with a week of examples.")(demo)
-app.command()(send)
-app.command()(explain)
-app.add_typer(accounts.key, name="key")
-app.add_typer(accounts.secrets, name="secrets")
+app.command(short_help="Make an owner, and print their key.")(database.bootstrap)
+app.command(short_help="Fill a workspace with a week of examples.")(database.demo)
+app.command()(events.send)
+app.command()(events.explain)
+app.add_typer(database.key, name="key")
+app.add_typer(database.secrets, name="secrets")
 
 notifications = typer.Typer(help="Manage presets, and follow what they send.", no_args_is_help=True)
 notifications.add_typer(presets.presets, name="presets")

@@ -7,10 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from notifyhub.cli.client import Connection
-from notifyhub.cli.completion import completing
+from notifyhub.cli.client import CommandError, Connection, completing
 from notifyhub.cli.cursors import confirm_replay
-from notifyhub.cli.errors import CommandError
 from notifyhub.cli.output import Format, Output, Row, printable, show, show_list, show_record
 
 bridge = typer.Typer(help="Manage the channels that presets send to.", no_args_is_help=True)

@@ -1,11 +1,10 @@
-"""`notifyhub notifications cursors …`: how far each target of each event has come."""
+"""`notifyhub notifications cursors …`: what presets have sent to each target, and sending it again."""
 
 from typing import Annotated, Any
 
 import typer
 
-from notifyhub.cli.client import PRESETS, Connection, with_query
-from notifyhub.cli.completion import completing
+from notifyhub.cli.client import PRESETS, Connection, completing, with_query
 from notifyhub.cli.output import Format, Output, Row, confirm, show_list
 
 cursors = typer.Typer(help="See what presets have sent, and retry what failed.", no_args_is_help=True)
@@ -63,7 +62,7 @@ def replay(
 
 
 def confirm_replay(answer: Any, output: Format | None, noun: str) -> None:
-    """Say how many went, and what keeps back the others."""
+    """Say how many were replayed, and why the others were not."""
     count = answer["replayed"]
     left = [f"{one['lines']:,} could not go. {one['detail']}" for one in answer.get("left", ())]
     confirm(answer, output, " ".join([f"Replayed {count:,} {noun}{'' if count == 1 else 's'}.", *left]))

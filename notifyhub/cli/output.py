@@ -10,9 +10,10 @@ import typer
 
 Row = Mapping[str, Any]
 
-# JSON allows these raw, but many readers of lines break at them, and a terminal obeys the C1 controls.
+# JSON allows these characters unescaped. But many programs take U+2028 and U+2029 for line breaks, and a
+# terminal obeys the C1 controls.
 _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
-# Persian, the Indic scripts and emoji are spelled with these.
+# The zero-width joiners are not printable, but Persian, the Indic scripts and emoji need them.
 _JOINERS = "\u200c\u200d"
 
 
@@ -55,7 +56,7 @@ def show_list(
     columns: Sequence[str],
     when_empty: str,
 ) -> None:
-    """Like `show`, but people see the rows as `table` has them, and a sentence if there are none."""
+    """Like `show`. Without `-o` it prints `table` in place of `rows`, or `when_empty` if there are none."""
     if output:
         show(answer, output, rows)
     elif table:
@@ -102,7 +103,7 @@ def _print_table(rows: Sequence[Row], columns: Sequence[str]) -> None:
         table.add_row(*(printable(_cell(row.get(name))) for name in columns))
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
-        # A pipe has no width, and a folded value could not be found by grep.
+        # A pipe has no width, and a wrapped value could not be found by grep.
         console.width = 10_000
     console.print(table)
 

@@ -1,11 +1,10 @@
-"""`notifyhub notifications preset …`. The server judges every value, so all surfaces refuse alike."""
+"""`notifyhub notifications preset …`. Only the server checks values, so it refuses as the API does."""
 
 from typing import Annotated, Any
 
 import typer
 
-from notifyhub.cli.client import PRESETS, Connection, segment
-from notifyhub.cli.completion import completing
+from notifyhub.cli.client import PRESETS, Connection, completing, segment
 from notifyhub.cli.output import Format, Output, Row, confirm, show, show_list, show_record
 
 presets = typer.Typer(help="See all presets.", no_args_is_help=True)

@@ -12,8 +12,8 @@ import typer
 from apps.base.errors import Invalid
 from notifyhub import listeners, logs
 from notifyhub.cli.database import database
-from notifyhub.cli.sockets import announced
 from notifyhub.home import make_home, note_served_address, socket_path
+from notifyhub.listeners import announced
 
 
 def serve(
@@ -38,10 +38,10 @@ def serve(
         unix = [stack.enter_context(listeners.unix_listener(each)) for each in _socket_paths(path)]
         if path and path.resolve() != socket_path().resolve():
             stack.enter_context(announced(path))
-        _adopt_address(listeners.url_of(tcp))
+        _note_address(listeners.url_of(tcp))
         with database():
             _check_settings()
-            _greet(tcp)
+            _print_how_to_start(tcp)
         from notifyhub import server
 
         server.serve([tcp, *unix], workers)
@@ -82,7 +82,7 @@ def _socket_paths(chosen: Path | None) -> list[Path]:
     return []
 
 
-def _adopt_address(url: str) -> None:
+def _note_address(url: str) -> None:
     note_served_address(url)
     if not os.environ.get("NOTIFYHUB_URL", "").strip():
         os.environ["NOTIFYHUB_URL"] = url
@@ -99,7 +99,7 @@ def _check_settings() -> None:
         logs.say(logging.WARNING, doubt)
 
 
-def _greet(tcp: socket.socket) -> None:
+def _print_how_to_start(tcp: socket.socket) -> None:
     from django.conf import settings
 
     from apps.workspaces.setup import first_owner_link

@@ -1,12 +1,10 @@
-"""`notifyhub profile …`."""
+"""`notifyhub profile …`: list, make and delete profiles."""
 
 from typing import Annotated
 
 import typer
 
-from notifyhub.cli.client import Connection, segment
-from notifyhub.cli.completion import completing
-from notifyhub.cli.errors import CommandError
+from notifyhub.cli.client import CommandError, Connection, completing, segment
 from notifyhub.cli.output import Output, confirm, show
 
 profile = typer.Typer(help="Manage the labels in which presets are on or off.", no_args_is_help=True)
@@ -24,7 +22,7 @@ def list_profiles(context: typer.Context, output: Output = None) -> None:
     """
     connection: Connection = context.obj
     if connection.profile is not None:
-        # Anyone may list profiles, so the operators' check will not do.
+        # `check_profile` works only for operators, and anyone may list profiles.
         _find(connection, connection.profile)
     rows = connection.every_row(_PATH)
     show({"results": rows, "next": None}, output, rows, ("name",))
@@ -65,7 +63,7 @@ def delete(
 
 
 def _find(connection: Connection, name: str) -> str:
-    """Where a profile is. The API's own 404 would speak of ids and collections."""
+    """The path of a profile. It is looked up first, as the API's 404 would speak of ids and collections."""
     name = name.strip().lower()
     if name not in {row["name"] for row in connection.every_row(_PATH)}:
         raise CommandError("There is no such profile. `notifyhub profile list` has the names.")

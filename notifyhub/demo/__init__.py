@@ -11,23 +11,23 @@ from apps.workspaces import access, audit, passwords
 from apps.workspaces.access import System
 from apps.workspaces.models import Person, Workspace
 from apps.workspaces.workspaces import create_workspace, global_workspace
-from notifyhub.demo import calm, catalog, channels, presets, reading, routes, rules, staff, week
-from notifyhub.demo.receiver import receiver
-from notifyhub.demo.stage import Stage
+from notifyhub.demo import company, presets, routes, week
+from notifyhub.demo.company import Demo
+from notifyhub.demo.servers import receiver
 
 SLUG = "demo"
-# In order. Settings come before the week, so that its events meet them.
+# These run in order. The settings come first, so that they apply to the week's events.
 PARTS = (
-    staff.hire,
-    catalog.describe,
-    channels.connect,
-    rules.write,
-    week.play,
-    calm.keep,
-    routes.connect,
-    presets.fan_out,
-    reading.catch_up,
-    channels.turn_off,
+    company.add_people,
+    company.add_catalog,
+    company.add_channels,
+    company.add_rules,
+    week.publish_week,
+    week.add_silences,
+    routes.add_routes,
+    presets.add_preset,
+    week.read_older_items,
+    company.turn_channels_off,
 )
 
 _FILLED = "demo.fill"
@@ -56,10 +56,10 @@ def fill() -> SignIn:
 def _build() -> Workspace:
     workspace = create_workspace(System.COMMAND_LINE, SLUG, "Kestrel Couriers")
     with receiver() as url:
-        stage = Stage(workspace, url, timezone.now())
+        demo = Demo(workspace, url, timezone.now())
         for part in PARTS:
-            part(stage)
-    audit.record(System.COMMAND_LINE, workspace, _FILLED, SLUG, {"owner": stage.owner.pk})
+            part(demo)
+    audit.record(System.COMMAND_LINE, workspace, _FILLED, SLUG, {"owner": demo.owner.pk})
     return workspace
 
 

@@ -1,6 +1,7 @@
 """Publishing and delivering at a past time.
 
-The workers read the clock and serve every workspace, so the demo takes their steps for its own lines alone.
+Workers cannot do that: they read the real clock and serve every workspace. So the demo runs their steps
+itself, for its own lines only.
 """
 
 import asyncio
@@ -37,7 +38,7 @@ def publish(workspace: Workspace, source: str, fields: Mapping[str, Any], at: da
 
 
 def wait_until(workspace: Workspace, until: datetime) -> None:
-    """Release what is held and escalate, each at its own time."""
+    """Release held lines and fire escalations up to `until`, each as of its own due time."""
     while due := _next_due(workspace, until):
         at, uid = due
         settle_and_write([uid], current_setup(workspace.pk), at)
@@ -53,11 +54,11 @@ def _next_due(workspace: Workspace, until: datetime) -> tuple[datetime, UUID] | 
 
 
 def send_all(workspace: Workspace, at: datetime) -> None:
-    """See each line, and each notice that they cause, to its end."""
+    """Send every waiting line, with its retries, and then publish the notices that this has caused."""
     waiting = Line.objects.filter(workspace=workspace, outcome=Outcome.SENDING, carrier_id=None)
     while line := waiting.order_by(F("due_at").asc(nulls_last=True), "pk").first():
         at = line.due_at or at
-        # A line that waits for another has no due time, and its turn has come.
+        # A line that waits behind another has no due time. Those go last here, so it can be sent by now.
         waiting.filter(pk=line.pk).update(due_at=at)
         _deliver(line.lane, at)
     while notice := Notice.objects.filter(workspace=workspace).order_by("pk").first():

@@ -1,4 +1,4 @@
-"""Two bridges and a preset, if the demo's owner runs the installation. Any other Global is left alone."""
+"""Two bridges and a preset. They go into Global, so they are made only if the demo's owner is an operator."""
 
 from datetime import timedelta
 
@@ -7,9 +7,9 @@ from apps.presets.services import create_preset
 from apps.workspaces.access import is_operator
 from apps.workspaces.workspaces import global_workspace
 from notifyhub.demo import past
-from notifyhub.demo.stage import Stage
+from notifyhub.demo.company import Demo
 
-# The receiver's path, and the route.
+# Name, kind, the receiver's path, and the preset's route.
 BRIDGES = (
     ("demo-chat", "slack", "steady", "channel:planning"),
     ("demo-tickets", "webhook", "tickets", "queue:planning"),
@@ -21,26 +21,26 @@ RUNS = (
 )
 
 
-def fan_out(stage: Stage) -> None:
-    owner = stage.owner
+def add_preset(demo: Demo) -> None:
+    owner = demo.owner
     if not is_operator(owner):
         return
     bridges = [
-        create_channel(owner, global_workspace(), name=name, kind=kind, url=f"{stage.receiver_url}/{path}")
+        create_channel(owner, global_workspace(), name=name, kind=kind, url=f"{demo.receiver_url}/{path}")
         for name, kind, path, _ in BRIDGES
     ]
     preset = {
         "name": "demo-troubled-runs",
         "events": ["task.run_*"],
-        "filter": f"workspace = {stage.workspace.slug} AND severity >= warning",
+        "filter": f"workspace = {demo.workspace.slug} AND severity >= warning",
         "targets": [{"bridge_id": name, "canonical_route": route} for name, _, _, route in BRIDGES],
     }
     create_preset(owner, preset)
     for number, (name, agent, title) in enumerate(RUNS):
         event = {"name": name, "id": f"run:{410 + number}", "title": title, "data": {"agent": agent}}
-        past.publish(stage.workspace, "tasks", event, stage.now - timedelta(days=2, hours=len(RUNS) - number))
+        past.publish(demo.workspace, "tasks", event, demo.now - timedelta(days=2, hours=len(RUNS) - number))
     # The tickets bridge rejects one, and Global's admins are told.
-    past.send_all(global_workspace(), stage.now - timedelta(days=2))
-    # The receiver ends with the command.
+    past.send_all(global_workspace(), demo.now - timedelta(days=2))
+    # The receiver stops when the command ends, so nothing more may be sent to it.
     for bridge in bridges:
         update_channel(owner, bridge, enabled=False)

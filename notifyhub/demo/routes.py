@@ -11,8 +11,8 @@ from apps.routing.automations import create_automation, update_automation
 from apps.routing.routes import save_routes
 from apps.routing.sources import set_ceiling
 from notifyhub.demo import past
-from notifyhub.demo.crm import example_connector
-from notifyhub.demo.stage import Stage
+from notifyhub.demo.company import Demo
+from notifyhub.demo.servers import example_connector
 
 SOURCE = "crm"
 # What each poll finds.
@@ -34,8 +34,8 @@ NEWS = (
 )
 
 
-def connect(stage: Stage) -> None:
-    owner, workspace = stage.owner, stage.workspace
+def add_routes(demo: Demo) -> None:
+    owner, workspace = demo.owner, demo.workspace
     with example_connector() as crm:
         connector = install(owner, workspace, SOURCE, crm.url, None, crm.outbox_uri, ["close_deal"])
         set_ceiling(owner, workspace, SOURCE, "attention")
@@ -49,7 +49,7 @@ def connect(stage: Stage) -> None:
             poll_now(owner, connector)
             start_runs()
             past.send_all(workspace, timezone.now())
-    # The demo could not wait for its batches, and the server ends with the command.
+    # The batch time was 0 so that the demo need not wait. Polling stops, since the connector has stopped.
     update_automation(owner, automation, batch_seconds=30)
     update_connector(owner, connector, outbox="")
 
@@ -61,7 +61,7 @@ def _routes(automation_id: int) -> list[dict[str, Any]]:
             "match": {"source": SOURCE, "name": "deal.won", "level": "attention"},
             "deliver": [welcome, {"kind": "agent", "automation": str(automation_id)}],
         },
-        # The ceiling holds this one back, which shows a warning and a decision.
+        # The source's ceiling keeps this route from ever matching, so that the demo shows the warning.
         {
             "match": {"source": SOURCE, "name": "account.**", "level": "urgent"},
             "deliver": [_task(title="Call {{subject}} today", notes="{{body}}", priority="high")],

@@ -1,12 +1,23 @@
-"""What happened in the last seven days."""
+"""The demo's last seven days: the events, the silences, and what people have read."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import time, timedelta
 from typing import Any, NamedTuple
+from uuid import UUID
 
-from notifyhub.demo import past, reading
-from notifyhub.demo.rules import CUSTOMER
-from notifyhub.demo.stage import Stage
+from django.db.models import F, QuerySet
+
+from apps.catalog.quiet_hours import Hours, set_quiet_hours
+from apps.inbox.models import Item
+from apps.inbox.readers import Reader
+from apps.inbox.services import acknowledge
+from apps.silences.services import create_silence
+from notifyhub.demo import past
+from notifyhub.demo.company import CUSTOMER, Demo
+
+# People have read all items that are older than this.
+UNREAD_FOR = timedelta(hours=12)
+
 
 DISTRICTS = ("Noord", "De Pijp", "Westpoort", "Oost", "Amstelveen", "Zuidas", "Diemen")
 ALERTS = (
@@ -15,25 +26,42 @@ ALERTS = (
     ("Geocoder error rate is above 5%", "New addresses may be placed on the wrong street."),
 )
 
+DATABASES = {"name": "alert.*", "conditions": [{"field": "labels.team", "values": ["db"]}]}
+PRINTER = {"source": "alertmanager", "name": "alert.firing", "subject": "alert/printer"}
+# What it matches, the hours from now at which it starts and ends, and why.
+SILENCES = (
+    (DATABASES, -10, -8, "Upgrading PostgreSQL on db-2."),
+    (PRINTER, -3, 21, "The engineer comes tomorrow."),
+    (DATABASES, 62, 64, "Upgrading PostgreSQL on db-1."),
+)
+# Hours from now, name, subject, team and title.
+RECENT_ALERTS = (
+    (-9.5, "alert.firing", "alert/replica", "db", "Replica db-2 is unreachable"),
+    (-8.8, "alert.resolved", "alert/replica", "db", "Replica db-2 is unreachable"),
+    (-2.2, "alert.firing", "alert/printer", "depot", "Label printer 3 is offline"),
+    (-1.9, "alert.firing", "alert/checkout", "web", "The booking page answers with errors"),
+    (-1.5, "alert.resolved", "alert/checkout", "web", "The booking page answers with errors"),
+)
+
 
 class Happening(NamedTuple):
     hours_ago: float
     source: str
     fields: dict[str, Any]
     # The first name of whoever acknowledges it at once.
-    answered_by: str = ""
+    acknowledged_by: str = ""
 
 
-def play(stage: Stage) -> None:
+def publish_week(demo: Demo) -> None:
     days = (one for day in range(7) for one in _ordinary_day(day))
-    happenings = [*days, *_incidents(), *_breakdowns(), *_on_the_road(), *_rota(stage)]
+    happenings = [*days, *_incidents(), *_breakdowns(), *_on_the_road(), *_rota(demo)]
     for happening in sorted(happenings, key=lambda one: -one.hours_ago):
-        at = stage.now - timedelta(hours=happening.hours_ago)
-        past.wait_until(stage.workspace, at)
-        event = past.publish(stage.workspace, happening.source, happening.fields, at)
-        if happening.answered_by:
-            reading.answer(stage, happening.answered_by, event)
-    past.wait_until(stage.workspace, stage.now)
+        at = demo.now - timedelta(hours=happening.hours_ago)
+        past.wait_until(demo.workspace, at)
+        event = past.publish(demo.workspace, happening.source, happening.fields, at)
+        if happening.acknowledged_by:
+            acknowledge_at_once(demo, happening.acknowledged_by, event)
+    past.wait_until(demo.workspace, demo.now)
 
 
 def _at(hours_ago: float, source: str, name: str, title: str, body: str, **fields: Any) -> Happening:
@@ -69,7 +97,7 @@ def _incidents() -> Iterator[Happening]:
 
 
 def _breakdowns() -> Iterator[Happening]:
-    for hours, van, place, region, answered_by in (
+    for hours, van, place, region, acknowledged_by in (
         (99, 4, "in the IJ tunnel", "north", "elena"),
         (52, 21, "on the A9", "south", ""),
         (0.3, 12, "on the A10", "north", ""),
@@ -78,12 +106,12 @@ def _breakdowns() -> Iterator[Happening]:
         body = f"The driver is safe. {van + 26} parcels need another van."
         about = {"subject": f"van/{van}", "data": {"van": van, "depot": {"region": region}}}
         yield _at(hours, "fleet", "fleet.vehicle_breakdown", title, body, **about)._replace(
-            answered_by=answered_by
+            acknowledged_by=acknowledged_by
         )
 
 
 def _on_the_road() -> Iterator[Happening]:
-    # Twelve hours apart, one falls to each shift.
+    # They are twelve hours apart, so one falls in the day shift and one in the night shift.
     for hours, trip in ((33, 5120), (21, 5164)):
         title, body = f"Trip {trip} could not be finished", "The driver ran out of hours."
         yield _at(hours, "fleet", "trip.failed", title, body, subject=f"trip/{trip}")
@@ -97,10 +125,40 @@ def _on_the_road() -> Iterator[Happening]:
     yield _at(5, "fleet", "delivery.window_violation", title, body, **about)
 
 
-def _rota(stage: Stage) -> Iterator[Happening]:
+def _rota(demo: Demo) -> Iterator[Happening]:
     for hours, name, title, body in (
         (76, "elena", "Your Friday shift now starts at 06:00", "You cover the early rounds for Tomas."),
         (30, "sam", "You are off call this weekend", "Maya has taken your turn."),
         (2.5, "maya", "You are on call this weekend", "You swapped with Sam."),
     ):
-        yield _at(hours, "planner", "rota.changed", title, body, to=stage.people[name].username)
+        yield _at(hours, "planner", "rota.changed", title, body, to=demo.people[name].username)
+
+
+def add_silences(demo: Demo) -> None:
+    """A night of planned work under a silence, more of it to come, and quiet hours for the owner."""
+    for match, start, end, comment in SILENCES:
+        starts_at, ends_at = (demo.now + timedelta(hours=hours) for hours in (start, end))
+        definition = {**match, "starts_at": starts_at, "ends_at": ends_at, "comment": comment}
+        create_silence(demo.people["jonas"], demo.workspace, definition)
+    for hours, name, subject, team, title in RECENT_ALERTS:
+        fields = {"name": name, "title": title, "subject": subject, "data": {"labels": {"team": team}}}
+        past.publish(demo.workspace, "alertmanager", fields, demo.now + timedelta(hours=hours))
+    set_quiet_hours(demo.workspace.members.get(person=demo.owner), Hours(time(22), time(7)))
+
+
+def acknowledge_at_once(demo: Demo, name: str, event: UUID) -> None:
+    acknowledge(Reader(demo.people[name]), Item.objects.filter(event=event))
+    _backdate(Item.objects.filter(event=event), timedelta(minutes=2))
+
+
+def read_older_items(demo: Demo) -> None:
+    older = Item.objects.filter(workspace=demo.workspace, created_at__lt=demo.now - UNREAD_FOR)
+    # The first to read a shared item clears it for everyone, and that should be a dispatcher.
+    for person in (demo.people["tomas"], *demo.people.values()):
+        acknowledge(Reader(person), older)
+    _backdate(older.filter(acknowledged_at__gte=demo.now), UNREAD_FOR)
+
+
+def _backdate(items: QuerySet[Item], after: timedelta) -> None:
+    """Acknowledging stores the real time, which would be days after the event in its timeline."""
+    items.exclude(acknowledged_at=None).update(acknowledged_at=F("created_at") + after)

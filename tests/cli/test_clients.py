@@ -10,8 +10,7 @@ import pytest
 import toon_format
 
 from notifyhub.cli import client, main
-from notifyhub.cli.sockets import announced, served_socket
-from notifyhub.listeners import unix_listener
+from notifyhub.listeners import announced, served_socket, unix_listener
 from tests.support.installation import Installation, eventually
 
 PRESET = ("notifications", "preset")

@@ -36,5 +36,5 @@ def test_a_bad_event_raises_with_its_field(workspace, fault):
 
 
 def test_importing_the_package_or_its_client_loads_no_django():
-    code = "import sys, notifyhub.cli.send; sys.exit('django' in sys.modules)"
+    code = "import sys, notifyhub.cli.events; sys.exit('django' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

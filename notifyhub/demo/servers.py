@@ -1,19 +1,23 @@
-"""The loopback server that stands in for Slack and the webhooks while the demo is made."""
+"""The servers that run on loopback while the demo is made: a receiver and the example connector."""
 
+import runpy
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import cycle
 from typing import Any
 
+import uvicorn
 from django.conf import settings
 
 HOST = "127.0.0.1"
 
 
 class Handler(BaseHTTPRequestHandler):
-    moods = cycle([(200, "ok"), (503, "upstream is restarting"), (200, "ok"), (200, "ok")])
+    flaky_answers = cycle([(200, "ok"), (503, "upstream is restarting"), (200, "ok"), (200, "ok")])
 
     def do_POST(self) -> None:
         status, text = self._answer(self.rfile.read(int(self.headers["Content-Length"])))
@@ -26,15 +30,15 @@ class Handler(BaseHTTPRequestHandler):
             return 422, '{"error": "no order is linked to this vehicle"}'
         if self.path == "/tickets" and b"task.run_failed" in body:
             return 422, '{"error": "this queue takes nothing about invoices"}'
-        return next(self.moods) if self.path == "/flaky" else (200, "ok")
+        return next(self.flaky_answers) if self.path == "/flaky" else (200, "ok")
 
     def log_message(self, *_: Any) -> None:
-        """The command's output is the way to sign in, and nothing else."""
+        """Log nothing, so that the command prints only how to sign in."""
 
 
 @contextmanager
 def receiver() -> Iterator[str]:
-    """Yields its URL. Meanwhile this process, and no other, may send to loopback."""
+    """Stand in for Slack and the webhooks, and yield the URL. Meanwhile this process may send to loopback."""
     allowed, settings.NOTIFYHUB_ALLOW_NETWORKS = settings.NOTIFYHUB_ALLOW_NETWORKS, [HOST]
     with HTTPServer((HOST, 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
@@ -43,3 +47,27 @@ def receiver() -> Iterator[str]:
         finally:
             server.shutdown()
             settings.NOTIFYHUB_ALLOW_NETWORKS = allowed
+
+
+@dataclass(frozen=True, slots=True)
+class Crm:
+    url: str
+    outbox_uri: str
+    outbox: Any
+
+
+@contextmanager
+def example_connector() -> Iterator[Crm]:
+    example = runpy.run_path(str(settings.ASSETS / "examples" / "connector.py"))
+    outbox = example["Outbox"]()
+    app = example["build"](outbox).streamable_http_app()
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, log_level="warning"))
+    with socket.create_server((HOST, 0)) as listener:
+        url = f"http://{HOST}:{listener.getsockname()[1]}/mcp"
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+        try:
+            yield Crm(url, example["OUTBOX"], outbox)
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -1,6 +1,8 @@
-"""`notifyhub send`: publish one event, or a file of them."""
+"""`notifyhub send` and `notifyhub explain`, which take an event's fields as the same options."""
 
 import io
+import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,32 +12,71 @@ from typing import Annotated, Any
 
 import typer
 
-from notifyhub.cli import event_options as event
-from notifyhub.cli.client import Connection
-from notifyhub.cli.errors import CommandError, Refused, describe
+from notifyhub.cli.client import CommandError, Connection, Refused, describe
 from notifyhub.cli.event_file import Entry, read_entries
-from notifyhub.cli.output import Format, Output, printable, show
+from notifyhub.cli.output import Format, Output, Row, printable, show
+
+Name = Annotated[str | None, typer.Argument(help="The event's name, like trip.delayed.")]
+
+_AS_TYPED = ("name", "title", "body", "subject", "level", "link", "to", "source")
 
 _BATCH_EVENTS = 1000
 _BATCH_BYTES = 4 * 1024 * 1024
 _COUNTED_AS = {"accepted": "accepted", "duplicate": "duplicates", "rejected": "rejected"}
 
+_LINE_COLUMNS = ("recipient", "channel", "policy", "name", "outcome", "reason", "due_at", "escalation")
+_DECISION_COLUMNS = ("policy", "name", "channel", "result", "reason", "detail")
+
+
+def text_option(help_text: str, *names: str) -> Any:
+    return typer.Option(*names, help=help_text, show_default=False)
+
+
+Workspace = Annotated[str | None, text_option("Its slug. The default is your only one.")]
+Title = Annotated[str | None, text_option("One line.")]
+Body = Annotated[str | None, text_option("The longer text.")]
+Subject = Annotated[str | None, text_option("What it is about, like trip/42.")]
+Level = Annotated[str | None, text_option("info, attention or urgent.")]
+Link = Annotated[str | None, text_option("Where to read more.")]
+Data = Annotated[str | None, text_option("A JSON object.")]
+To = Annotated[str | None, text_option("A username or email address, for a personal event.")]
+Source = Annotated[str | None, text_option("The application that it comes from.")]
+SenderId = Annotated[str | None, text_option("Your own id. The same again is a duplicate.", "--id")]
+
+
+def event_fields(context: typer.Context) -> dict[str, Any]:
+    """The fields that the command was given, as the API names them."""
+    given = context.params
+    fields = {name: given[name] for name in _AS_TYPED}
+    fields |= {"data": _parse_data(given["data"]), "id": given["sender_id"], "profile": context.obj.profile}
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _parse_data(text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        example = """'{"van": 7}'"""
+        raise typer.BadParameter(
+            f"Not JSON ({error}). Write it like {example}.", param_hint="--data"
+        ) from None
+
 
 def send(
     ctx: typer.Context,
-    name: event.Name = None,
-    workspace: event.Workspace = None,
-    title: event.Title = None,
-    body: event.Body = None,
-    subject: event.Subject = None,
-    level: event.Level = None,
-    link: event.Link = None,
-    data: event.Data = None,
-    to: event.To = None,
-    source: event.Source = None,
-    sender_id: event.SenderId = None,
+    name: Name = None,
+    workspace: Workspace = None,
+    title: Title = None,
+    body: Body = None,
+    subject: Subject = None,
+    level: Level = None,
+    link: Link = None,
+    data: Data = None,
+    to: To = None,
+    source: Source = None,
+    sender_id: SenderId = None,
     file: Annotated[
-        str | None, event.text_option("JSON or JSON Lines; - is standard input.", "--file", "-f")
+        str | None, text_option("JSON or JSON Lines; - is standard input.", "--file", "-f")
     ] = None,
     output: Output = None,
 ) -> None:
@@ -45,7 +86,7 @@ def send(
     if file is not None and sender_id is not None:
         raise typer.BadParameter("One --id would make all events duplicates. Put their ids in the file.")
     connection: Connection = ctx.obj
-    fields = event.event_fields(ctx)
+    fields = event_fields(ctx)
     path = f"{connection.workspace_path(workspace)}/events"
     if file is None:
         answer = connection.request("POST", path, fields)
@@ -58,7 +99,7 @@ def send(
 
 @dataclass
 class _Upload:
-    """Sends a file's events and keeps the score."""
+    """Sends a file's events and counts the results."""
 
     connection: Connection
     path: str
@@ -159,3 +200,67 @@ def _rejection(errors: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _warn(message: str) -> None:
     print(printable(message), file=sys.stderr)
+
+
+def explain(
+    ctx: typer.Context,
+    name: Name = None,
+    uid: Annotated[str | None, text_option("A past event, in place of NAME and its fields.")] = None,
+    at: Annotated[
+        str | None, text_option("When it would arrive, like 2027-01-12T22:30:00+01:00. Default: now.")
+    ] = None,
+    workspace: Workspace = None,
+    title: Title = None,
+    body: Body = None,
+    subject: Subject = None,
+    level: Level = None,
+    link: Link = None,
+    data: Data = None,
+    to: To = None,
+    source: Source = None,
+    sender_id: SenderId = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also list the routes, presets and rules for other events.")
+    ] = False,
+    output: Output = None,
+) -> None:
+    """Say who would get an event and when, and why others would not. Nothing is stored or sent.
+
+    Example: notifyhub explain trip.failed --subject trip/42 --at 2027-01-12T22:30:00Z
+    """
+    fields = event_fields(ctx)
+    if (name is None) == (uid is None):
+        raise typer.BadParameter("Give either an event's NAME or --uid.")
+    if uid is not None and fields:
+        raise typer.BadParameter(f"A past event is taken as it came. Leave out --{next(iter(fields))}.")
+    connection: Connection = ctx.obj
+    question = {"event": fields or None, "uid": uid, "at": at}
+    answer = connection.request("POST", f"{connection.workspace_path(workspace)}/explain", question)
+    if output:
+        show(answer, output, _rows(answer))
+    else:
+        _show_to_people(answer, everything)
+
+
+def _rows(answer: dict[str, Any]) -> list[Row]:
+    kinds = {"deliveries": "delivery", "items": "item", "decisions": "decision"}
+    return [{"kind": kind, **row} for key, kind in kinds.items() for row in answer[key]]
+
+
+def _show_to_people(answer: dict[str, Any], everything: bool) -> None:
+    print(
+        printable(f"If it arrived at {_to_the_second(answer['at'])} and nobody acknowledged it:"), end="\n\n"
+    )
+    if lines := [line | {"due_at": _to_the_second(line["due_at"])} for line in answer["deliveries"]]:
+        show(answer, None, sorted(lines, key=lambda line: line["recipient"] or ""), _LINE_COLUMNS)
+    else:
+        print("Nothing would be sent.")
+    print()
+    decisions = [one for one in answer["decisions"] if everything or one["reason"] != "other_event"]
+    show(answer, None, decisions, _DECISION_COLUMNS)
+    if len(decisions) < len(answer["decisions"]):
+        print("\nWith --all, the routes, presets and rules for other events are listed too.")
+
+
+def _to_the_second(moment: str | None) -> str:
+    return re.sub(r"\.\d+", "", moment or "")

@@ -1,0 +1,168 @@
+"""The demo's company: its people, its catalog, its channels and its rules."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import count
+from typing import Any
+
+from apps.catalog.entries import create_entry
+from apps.catalog.matrix import Switch, set_cells
+from apps.delivery.channels import create_channel, update_channel
+from apps.events.levels import Level
+from apps.events.models import Audience
+from apps.events.windows import DAYS
+from apps.rules.models import Unsubscribed
+from apps.rules.services import create_rule
+from apps.workspaces import invitations, people
+from apps.workspaces.access import System
+from apps.workspaces.bootstrap import make_owner
+from apps.workspaces.keys import create_source_key
+from apps.workspaces.models import Person, Role, Workspace
+
+TIME_ZONE = "Europe/Amsterdam"
+STAFF = (
+    ("maya.okafor", Role.OWNER, ["on-call"]),
+    ("jonas.lindqvist", Role.ADMIN, ["on-call"]),
+    ("priya.raman", Role.ADMIN, ["dispatcher"]),
+    ("tomas.novak", Role.MEMBER, ["dispatcher"]),
+    ("elena.ruiz", Role.MEMBER, ["dispatcher"]),
+    ("sam.whitfield", Role.MEMBER, ["on-call"]),
+)
+
+ENTRIES = (
+    ("van.too_warm", "Cold chain at risk", "dispatch", Audience.MEMBERS, Level.ATTENTION),
+    ("round.late", "Round running late", "dispatch", Audience.SHARED, Level.ATTENTION),
+    ("depot.day_closed", "Day closed", "reports", Audience.SHARED, Level.INFO),
+    ("rota.changed", "Rota changed", "rota", Audience.PERSON, Level.INFO),
+)
+SOURCES = {"fleet": "Fleet tracker", "planner": "Route planner", "alertmanager": "Alertmanager"}
+
+# Name, kind, the receiver's path (which chooses how it behaves), and the types of event that it gets.
+CHANNELS = (
+    ("#dispatch", "slack", "steady", ("dispatch", "reports")),
+    ("#on-call", "slack", "steady", ("alerts", "system", "security")),
+    ("Pager", "webhook", "flaky", ("alerts",)),
+    ("Customer portal", "webhook", "picky", ("dispatch",)),
+)
+
+CUSTOMER = "goods-in@bakery.example"
+DISPATCHERS, ON_CALL = {"teams": ["dispatcher"]}, {"teams": ["on-call"]}
+
+
+@dataclass(frozen=True, slots=True)
+class Demo:
+    """What each part of the demo is handed."""
+
+    workspace: Workspace
+    receiver_url: str
+    now: datetime
+    # By first name. A username gets a number if a real account has it already.
+    people: dict[str, Person] = field(default_factory=dict)
+
+    @property
+    def owner(self) -> Person:
+        return self.people["maya"]
+
+
+def add_people(demo: Demo) -> None:
+    """None of them has an email address, so nothing can ever be mailed to them."""
+    first_accounts = not Person.objects.exists()
+    for name, role, teams in STAFF:
+        username = _free_username(name)
+        invitations.invite(
+            System.COMMAND_LINE, demo.workspace, username, role, teams=teams, time_zone=TIME_ZONE
+        )
+        demo.people[name.partition(".")[0]] = people.find_person(username)
+    demo.workspace.invitations.all().delete()
+    if first_accounts:
+        make_owner(System.COMMAND_LINE, demo.owner, demo.workspace.slug)
+
+
+def _free_username(name: str) -> str:
+    candidates = (name if number == 1 else f"{name}{number}" for number in count(1))
+    return next(candidate for candidate in candidates if not people.called(candidate).exists())
+
+
+def add_catalog(demo: Demo) -> None:
+    """The events that the company's own applications raise, and the keys that they publish with."""
+    for entry in ENTRIES:
+        fields = dict(zip(("name", "label", "type", "audience", "level"), entry, strict=True))
+        create_entry(demo.owner, demo.workspace, merge_minutes=60, **fields)
+    for source, name in SOURCES.items():
+        create_source_key(demo.people["jonas"], demo.workspace, name, source)
+
+
+def add_channels(demo: Demo) -> None:
+    """Team channels, and the cells of the matrix that send to them."""
+    admin, workspace = demo.people["jonas"], demo.workspace
+    for name, kind, path, types in CHANNELS:
+        create_channel(admin, workspace, name=name, kind=kind, url=f"{demo.receiver_url}/{path}")
+        set_cells(admin, workspace, [Switch(type_, name, enabled=True) for type_ in types])
+
+
+def turn_channels_off(demo: Demo) -> None:
+    """The receiver stops when the command ends, and a later event must not be retried against its port."""
+    for channel in demo.workspace.channels.all():
+        if not channel.personal:
+            update_channel(System.COMMAND_LINE, channel, enabled=False)
+
+
+def add_rules(demo: Demo) -> None:
+    # Unsubscribe the made-up customer, so that an installation with an SMTP server never mails them.
+    Unsubscribed.objects.create(workspace=demo.workspace, address=CUSTOMER)
+    for definition in (*_breakdown_rules(), *_shift_rules(), *_other_rules(demo)):
+        create_rule(demo.people["priya"], demo.workspace, definition)
+
+
+def _breakdown_rules() -> Iterator[dict[str, Any]]:
+    yield {
+        "name": "Breakdowns in the north",
+        "event": "fleet.vehicle_breakdown",
+        "conditions": [{"field": "depot.region", "values": ["north"]}],
+        "recipients": DISPATCHERS,
+        "channels": ["push", "email"],
+        "escalation": {"timeout_seconds": 600, "recipients": ON_CALL},
+    }
+    yield {
+        "name": "Every breakdown, for the record",
+        "event": "fleet.vehicle_breakdown",
+        "channels": ["#dispatch", "Customer portal"],
+    }
+
+
+def _shift_rules() -> Iterator[dict[str, Any]]:
+    for shift, team, start, end in (
+        ("day", DISPATCHERS, "07:00", "19:00"),
+        ("night", ON_CALL, "19:00", "07:00"),
+    ):
+        yield {
+            "name": f"Failed trips, {shift} shift",
+            "event": "trip.failed",
+            "recipients": team,
+            "channels": ["push"],
+            "window": {"start": start, "end": end, "time_zone": TIME_ZONE, "outside": "skip"},
+        }
+
+
+def _other_rules(demo: Demo) -> Iterator[dict[str, Any]]:
+    yield {
+        "name": "Silent trackers",
+        "event": "fleet.signal_loss",
+        "recipients": DISPATCHERS,
+        "cooldown_seconds": 1800,
+    }
+    yield {
+        "name": "Warn the customer of a missed slot",
+        "event": "delivery.window_violation",
+        "recipients": {**DISPATCHERS, "from_event": ["customer.email"], "outsiders": True},
+        "channels": ["email"],
+    }
+    # The review is always three days ahead, so that the demo has a held line whichever day it is made.
+    day = DAYS[(demo.now + timedelta(days=3)).weekday()]
+    yield {
+        "name": "Failed stops for the weekly review",
+        "event": "stop.failed",
+        "recipients": {"people": [demo.people[name].username for name in ("maya", "priya")]},
+        "window": {"days": [day], "start": "09:00", "end": "10:00", "time_zone": TIME_ZONE},
+    }
