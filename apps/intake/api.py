@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import Http404
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
@@ -133,6 +134,12 @@ class EventViewSet(ListModelMixin, RetrieveModelMixin, WorkspaceViewSet):
 
     def get_queryset(self) -> QuerySet[Event]:
         return super().get_queryset().filter(workspace=self.workspace)
+
+    def get_object(self) -> Event:
+        # To answer OPTIONS, DRF looks for the object of any path that takes PUT. A sender's path has none.
+        if not self.detail:
+            raise Http404
+        return super().get_object()
 
     def get_serializer_class(self) -> type[EventSerializer]:
         return EventDetailSerializer if self.action == "retrieve" else EventSerializer

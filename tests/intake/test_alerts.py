@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.people import API
+
 ALERT = {
     "status": "firing",
     "labels": {"alertname": "VanOffline"},
@@ -85,3 +87,8 @@ def test_a_webhook_carries_any_number_of_alerts(alert):
 def test_what_is_no_alert_webhook_is_refused(post, body, attr):
     response = post(body, "events/alertmanager")
     assert (response.status_code, response.json()["errors"][0]["attr"]) == (400, attr)
+
+
+def test_the_webhook_s_path_says_which_methods_it_takes(as_admin):
+    response = as_admin.options(f"{API}/events/alertmanager")
+    assert (response.status_code, response["Allow"]) == (200, "POST, PUT, OPTIONS")
