@@ -17,7 +17,7 @@ take_over_standard_error()  # Each of several web processes starts afresh.
 load_django()
 end_abandoned_transactions()
 
-from notifyhub.fast_intake import Express  # noqa: E402
+from notifyhub.fast_intake import GroupCommit  # noqa: E402
 from notifyhub.health import healthz  # noqa: E402
 from notifyhub.lifespan import lifespan  # noqa: E402
 from notifyhub.live import live  # noqa: E402
@@ -33,7 +33,7 @@ def _with_static_files(handler: WSGIHandler) -> ServeStatic:
     return static
 
 
-_django = Gateway(_with_static_files(WSGIHandler()), shortcut=Express())
+_django = Gateway(_with_static_files(WSGIHandler()), shortcut=GroupCommit())
 
 # What must not hold or wait for one of Django's threads, such as a stream, goes here.
 ROUTES: dict[str, ASGIApp] = {

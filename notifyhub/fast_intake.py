@@ -1,12 +1,12 @@
-"""The short way in for events, past Django's request machinery, which costs more than storing one.
+"""The fast path for events. It skips Django's request handling, which costs more than storing an event.
 
-While one group of requests is being committed the next gathers. Only a success is answered here. Every
-other request goes on to Django, so each refusal is worded in one place.
+It takes small requests that publish with a key. A request that is refused as a whole, say for a wrong key or
+a body that is not JSON, goes on to the API's view, so that each refusal is worded in one place. Both ways in
+call the same functions, and `tests/intake/test_both_ways_in.py` holds them to the same answers.
 """
 
 import asyncio
 import logging
-import re
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -18,22 +18,23 @@ from django.db import connection
 from django.http.request import split_domain_port, validate_host
 from django.utils.datastructures import CaseInsensitiveMapping
 
-from apps.intake.group_commit import take_together
+from apps.intake import formats
+from apps.intake.group_commit import store_together
 from apps.intake.submissions import Post, Reply, authorization_of
 
 logger = logging.getLogger(__name__)
 
-# Both a request's limit here and a group's, so that a large request holds up no small one.
+# A larger request goes to Django, and a group is closed at this size, so that small requests never wait long.
 MOST_BYTES = 128 * 1024
-# Under load, senders that have just been answered are back within this time, and can share the next commit.
+# Under load, a sender that has just been answered sends its next request within this time.
 RETURN_SECONDS = 0.003
-
-_PATH = re.compile(r"/api/workspaces/(?P<slug>[-\w]+)/events(?P<alerts>/alertmanager)?", re.ASCII)
 
 Waiting = tuple[Post, asyncio.Future[Reply | None]]
 
 
-class Express:
+class GroupCommit:
+    """Stores one group of requests at a time, on one thread. Meanwhile the next group gathers."""
+
     def __init__(self) -> None:
         self._waiting: deque[Waiting] = deque()
         self._thread = ThreadPoolExecutor(1, "intake")
@@ -41,7 +42,7 @@ class Express:
         self._arrival = asyncio.Event()
 
     async def __call__(self, scope: Any, body: IO[bytes]) -> Reply | None:
-        post = _as_post(scope, body)
+        post = as_post(scope, body)
         if post is None:
             return None
         reply = asyncio.get_running_loop().create_future()
@@ -54,13 +55,16 @@ class Express:
     async def _serve(self) -> None:
         while self._waiting:
             posts, futures = zip(*self._next_group(), strict=True)
-            replies = await asyncio.wrap_future(self._thread.submit(_take, posts))
+            replies = await asyncio.wrap_future(self._thread.submit(_store, posts))
             for future, reply in zip(futures, replies, strict=True):
                 future.set_result(reply)
             await self._gather(len(self._waiting) + len(posts))
 
     async def _gather(self, senders: int) -> None:
-        """Otherwise they would settle into two groups that take turns, and pay for two commits."""
+        """Wait a moment for the senders that were just answered, so that they join those who are waiting.
+
+        Otherwise busy senders would settle into two groups that alternate, and pay for two commits.
+        """
         with suppress(TimeoutError):
             async with asyncio.timeout(RETURN_SECONDS):
                 while len(self._waiting) < senders:
@@ -75,28 +79,28 @@ class Express:
         return group
 
 
-def _as_post(scope: Any, body: IO[bytes]) -> Post | None:
-    path = _PATH.fullmatch(scope["path"])
-    if not path or body.tell() > MOST_BYTES:
+def as_post(scope: Any, body: IO[bytes]) -> Post | None:
+    """The request as a post, or None if it is not one for the fast path."""
+    if body.tell() > MOST_BYTES:
         return None
-    if scope["method"] != "POST" and not (scope["method"] == "PUT" and path["alerts"]):
-        return None
-    query = dict(parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True))
     headers = CaseInsensitiveMapping(
         {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
     )
+    if not (route := formats.route(scope["method"], scope["path"], headers)):
+        return None
+    query = dict(parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True))
     host, _ = split_domain_port(headers.get("Host", ""))
     if not authorization_of(headers, query) or not validate_host(host, settings.ALLOWED_HOSTS):
         return None
     body.seek(0)
-    return Post(path["slug"], bool(path["alerts"]), headers, body.read(), query)
+    return Post(route.slug, route.format, headers, query, body.read())
 
 
-def _take(posts: tuple[Post, ...]) -> list[Reply | None]:
+def _store(posts: tuple[Post, ...]) -> list[Reply | None]:
     try:
-        return take_together(posts)
+        return store_together(posts)
     except Exception as error:
-        # The transaction was rolled back, so each request can try alone and meet its own fate.
+        # The transaction was rolled back. Django now takes each request alone, so only one at fault fails.
         logger.warning("%d requests could not be stored together (%s).", len(posts), type(error).__name__)
         connection.close()
         return [None] * len(posts)

@@ -1,5 +1,6 @@
 """The API through which events come in and are read back, and through which a connector is polled."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import QuerySet
@@ -19,12 +20,11 @@ from apps.connectors.models import Connector, Poll
 from apps.delivery.ledger import decisions_for
 from apps.dispatch import pipeline
 from apps.events.models import Audience, Event
-from apps.intake import schema
+from apps.intake import formats, schema
 from apps.intake.polling import poll_now
-from apps.intake.publishing import Publisher, publisher
-from apps.intake.submissions import Post, authorization_of, read_submission
+from apps.intake.submissions import Post, Publisher, authorization_of, publisher_by_key, publisher_by_person
 from apps.workspaces.api.base import WorkspaceViewSet
-from apps.workspaces.models import Key, Person
+from apps.workspaces.models import Person
 
 
 class EventSerializer(serializers.ModelSerializer[Event]):
@@ -77,7 +77,7 @@ class EventDetailSerializer(EventSerializer):
 
 
 class LeaveUnread(BaseParser):
-    """The CSRF check asks for a parsed body. This answers it and keeps the bytes for `read_body`."""
+    """The CSRF check asks for a parsed body. This gives it an empty one, and leaves the bytes unread."""
 
     media_type = "*/*"
 
@@ -88,7 +88,7 @@ class LeaveUnread(BaseParser):
 def read_body(request: Request) -> bytes:
     if request.stream is None:
         return b""
-    # The server gives a chunked body its length too.
+    # The server sets CONTENT_LENGTH for a chunked body too.
     documents.check_size(int(request.META["CONTENT_LENGTH"]))
     return request.stream.read()
 
@@ -103,7 +103,7 @@ class EventFilter(filters.FilterSet):
         return events.filter(subject=subject).exclude(audience=Audience.PERSON)
 
 
-class EventViewSet(ListModelMixin, RetrieveModelMixin, WorkspaceViewSet):
+class EventViewSet(RetrieveModelMixin, WorkspaceViewSet):
     """What applications told the workspace, newest first."""
 
     queryset = Event.objects.select_related("to")
@@ -111,24 +111,35 @@ class EventViewSet(ListModelMixin, RetrieveModelMixin, WorkspaceViewSet):
     ordering = "-uid"
     filterset_class = EventFilter
     parser_classes = [LeaveUnread]
-    publisher: Publisher
+    publisher: Publisher | None = None
 
     def perform_authentication(self, request: Request) -> None:
-        if self._is_from_a_sender:
-            request.META["HTTP_AUTHORIZATION"] = authorization_of(request.headers, request.query_params)
-        super().perform_authentication(request)
+        slug, from_a_sender = self.kwargs["slug"], self.action == "publish" or self._is_handshake
+        if from_a_sender and (authorization := authorization_of(request.headers, request.query_params)):
+            self.publisher = publisher_by_key(authorization, slug)
+        elif request.user.is_authenticated and from_a_sender:
+            # The caller has no key, but came by the Unix socket or is signed in with a browser.
+            self.publisher = publisher_by_person(self.person, slug)
 
     def check_permissions(self, request: Request) -> None:
-        key = request.auth if isinstance(request.auth, Key) and request.auth.source else None
-        if self._is_from_a_sender and (key or request.user.is_authenticated):
-            self.publisher = publisher(key or self.person, self.kwargs["slug"])
-        # A method that has no action goes on to its 405, and the handshake needs no key.
-        elif self.action and not self._is_handshake:
+        # A publisher has been checked already, and the handshake needs no key. A method that this path does
+        # not take has no action, and goes on to its 405.
+        if self.action and not (self.publisher or self._is_handshake):
             super().check_permissions(request)
 
+    def publish(self, request: Request, slug: str) -> Response:
+        found = formats.route(str(request.method), request.path_info, request.headers)
+        assert found is not None
+        assert self.publisher is not None
+        post = Post(slug, found.format, request.headers, request.query_params, read_body(request))
+        submission = post.read(self.publisher)
+        reply = post.reply(submission, pipeline.ingest(self.publisher.workspace, submission.events))
+        # The URL may hold a key, so no shared cache may keep it.
+        return Response(reply.body, reply.status, headers={"Cache-Control": "private"})
+
     def options(self, request: Request, *args: Any, **kwargs: Any) -> Response:  # type: ignore[override]
-        """A CloudEvents sender asks whether it may deliver here. The key of each delivery decides that."""
         if self._is_handshake:
+            # Anyone may deliver here, as far as the handshake goes. Each delivery has to show a key.
             return Response(headers={"WebHook-Allowed-Origin": "*", "WebHook-Allowed-Rate": "*"})
         return super().options(request, *args, **kwargs)
 
@@ -144,36 +155,28 @@ class EventViewSet(ListModelMixin, RetrieveModelMixin, WorkspaceViewSet):
     def get_serializer_class(self) -> type[EventSerializer]:
         return EventDetailSerializer if self.action == "retrieve" else EventSerializer
 
-    @schema.publishes_events
-    def create(self, request: Request, slug: str) -> Response:
-        """A bad event is rejected alone. CloudEvents are known by their content type or `ce-` headers.
-
-        A sender that can set no header may give its key in the query, as `access_token`. There `ignore` names
-        the CloudEvents extensions to leave unread. With `Prefer: reply`, a CloudEvent's 202 has no body.
-        """
-        return self._publish(request, alerts=False)
-
-    @schema.publishes_alerts
-    @action(detail=False, methods=["post", "put"])
-    def alertmanager(self, request: Request, slug: str) -> Response:
-        """Each alert becomes one `alert.firing` or `alert.resolved`."""
-        return self._publish(request, alerts=True)
-
     @property
     def _is_handshake(self) -> bool:
+        """Whether a CloudEvents sender is asking, before its first event, if it may deliver here."""
         asks = self.request.method == "OPTIONS" and "WebHook-Request-Origin" in self.request.headers
         return asks and not self.detail
 
-    @property
-    def _is_from_a_sender(self) -> bool:
-        return self.action in ("create", "alertmanager") or self._is_handshake
 
-    def _publish(self, request: Request, *, alerts: bool) -> Response:
-        post = Post(self.kwargs["slug"], alerts, request.headers, read_body(request), request.query_params)
-        submission = read_submission(post, self.publisher)
-        reply = submission.reply(pipeline.ingest(self.publisher.workspace, submission.events))
-        # The URL may hold a key.
-        return Response(reply.body, reply.status, headers={"Cache-Control": "private"})
+def view_for(path: str, sharing: Sequence[formats.Format]) -> Any:
+    """The view of one path in the table of formats. At `events`, GET also lists what has been published."""
+    actions: dict[str, Any] = {method.lower(): "publish" for one in sharing for method in one.methods}
+    if path == "events":
+        actions["get"] = "list"
+
+    # drf-spectacular keeps an operation's description on its method, so each path needs a method of its own.
+    class PathViewSet(ListModelMixin, EventViewSet):
+        __doc__ = EventViewSet.__doc__
+
+        @schema.describe([one.openapi for one in sharing])
+        def publish(self, request: Request, slug: str) -> Response:
+            return super().publish(request, slug)
+
+    return PathViewSet.as_view(actions, detail=False, name="Event List")
 
 
 class PolledSerializer(serializers.ModelSerializer[Poll]):

@@ -3,55 +3,34 @@
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
 
 from apps.base.documents import storable
 from apps.base.errors import Problem
-from apps.dispatch import pipeline
 from apps.dispatch.due.batches import work_off
 from apps.dispatch.pipeline import ingest
 from apps.dispatch.setup import Setup
 from apps.events.incoming import Incoming, Rejected, Result, Status
 from apps.events.levels import Level
 from apps.intake.fields import field_named, read_event, rejected
-from apps.workspaces import access
-from apps.workspaces.models import OWN_SOURCE, Key, Notice, Person, Workspace
+from apps.workspaces.models import OWN_SOURCE, Notice, Workspace
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Publisher:
-    """The right to publish in a workspace. A source key's is tied to its `source`."""
-
-    workspace: Workspace
-    source: str | None = None
-
-
-def publisher(caller: Person | Key, slug: str) -> Publisher:
-    """Only the workspace's source keys, owners and admins publish."""
-    if isinstance(caller, Key):
-        if caller.workspace is None or caller.workspace.slug != slug:
-            raise access.no_such_workspace()
-        return Publisher(caller.workspace, caller.source)
-    member = access.membership(caller, slug)
-    if not member.is_admin:
-        raise access.admins_only()
-    return Publisher(member.workspace)
-
-
 def publish_in_process(workspace: Workspace | str, fields: dict[str, Any]) -> Result:
     """Code in the same process is trusted, so no right is checked."""
-    # Read anew even if given whole: a copy that the caller has kept would vouch for outdated settings.
+    # The workspace is read again even if the caller has passed one. An old copy has an old
+    # `settings_version`, and the event would be planned with outdated settings.
     slug = workspace.slug if isinstance(workspace, Workspace) else storable(str(workspace))
     current = Workspace.objects.filter(slug=slug).first()
     if current is None:
         problem = Problem("not_found", "There is no workspace with this slug. Create it first.", "workspace")
         return Result(Status.REJECTED, errors=(problem,))
-    return pipeline.ingest(current, [_read_keywords(fields)])[0]
+    return ingest(current, [_read_keywords(fields)])[0]
 
 
 def _read_keywords(fields: dict[str, Any]) -> Incoming | Rejected:
@@ -68,18 +47,18 @@ def _read_keywords(fields: dict[str, Any]) -> Incoming | Rejected:
 
 
 def publish_notices() -> None:
-    """A notice that raises stays for the next sweep, and holds up no other."""
-    work_off(Notice.objects.order_by("pk").values_list("workspace", "pk"), _publish, "notice")
+    """If a notice raises an error, it stays for the next sweep and the others are still published."""
+    work_off(Notice.objects.order_by("pk").values_list("workspace", "pk"), _publish_notices, "notice")
 
 
-def _publish(ids: Sequence[int], setup: Setup) -> None:
+def _publish_notices(ids: Sequence[int], setup: Setup) -> None:
     if notices := list(Notice.objects.filter(pk__in=ids).order_by("pk")):
-        for result in ingest(notices[0].workspace, [_read(notice) for notice in notices]):
+        for result in ingest(notices[0].workspace, [_read_notice(notice) for notice in notices]):
             for problem in result.errors:
                 logger.info("A notice for %s was dropped. %s", setup.facts.slug, problem.detail)
         Notice.objects.filter(pk__in=[notice.pk for notice in notices]).delete()
 
 
-def _read(notice: Notice) -> Incoming | Rejected:
+def _read_notice(notice: Notice) -> Incoming | Rejected:
     event = read_event({**notice.fields, "name": notice.name}, OWN_SOURCE)
     return replace(event, count=notice.fields.get("count", 1)) if isinstance(event, Incoming) else event

@@ -1,14 +1,14 @@
-"""How publishing appears in the OpenAPI page. These serializers describe; they never run."""
+"""How publishing appears in the OpenAPI document. These serializers only describe, and are never run."""
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiExample, PolymorphicProxySerializer, extend_schema
 from rest_framework import serializers
 
 from apps.events.incoming import Status
 from apps.intake import values
-from apps.intake.formats import cloudevents
 
 
 def _optional(help_text: str, **options: Any) -> serializers.CharField:
@@ -64,24 +64,36 @@ class NotPublishedSerializer(serializers.Serializer[Any]):
     results = EventResultSerializer(many=True, required=False)
 
 
-_ANSWERS = {202: PublishedSerializer, **dict.fromkeys((400, 413, 503), NotPublishedSerializer)}
-_ONE_OR_MANY = PolymorphicProxySerializer(
+ONE_EVENT_OR_MANY = PolymorphicProxySerializer(
     "NewEvents", [NewEventSerializer, NewEventSerializer(many=True)], None, many=False
 )
-_EXAMPLE = {"name": "trip.delayed", "title": "Van 7 is late", "subject": "trip/42", "level": "attention"}
+ONE_EVENT = OpenApiExample(
+    "One event",
+    {"name": "trip.delayed", "title": "Van 7 is late", "subject": "trip/42", "level": "attention"},
+    request_only=True,
+)
+_USUAL_REPLIES = {202: PublishedSerializer, **dict.fromkeys((400, 413, 503), NotPublishedSerializer)}
 
-publishes_events = extend_schema(
-    summary="Publish one event, or up to 1,000",
-    request={
-        "application/json": _ONE_OR_MANY,
-        cloudevents.STRUCTURED: OpenApiTypes.OBJECT,
-        cloudevents.BATCH: {"type": "array", "items": {"type": "object"}},
-    },
-    responses=_ANSWERS,
-    examples=[OpenApiExample("One event", _EXAMPLE, request_only=True)],
-)
-publishes_alerts = extend_schema(
-    summary="Take an Alertmanager or Grafana webhook",
-    request={"application/json": OpenApiTypes.OBJECT},
-    responses=_ANSWERS,
-)
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Operation:
+    """What the OpenAPI document says of a format."""
+
+    summary: str = ""
+    description: str
+    # The schema of the request, by media type.
+    bodies: Mapping[str, Any]
+    examples: Sequence[OpenApiExample] = ()
+    # The schema of the reply, by status.
+    replies: Mapping[int, Any] = field(default_factory=lambda: _USUAL_REPLIES)
+
+
+def describe(operations: Sequence[Operation]) -> Callable[..., Any]:
+    """Formats that share a path are one operation in OpenAPI. It has the summary and replies of the first."""
+    return extend_schema(
+        summary=operations[0].summary,
+        description=" ".join(one.description for one in operations),
+        request={media_type: body for one in operations for media_type, body in one.bodies.items()},
+        responses=dict(operations[0].replies),
+        examples=[example for one in operations for example in one.examples],
+    )

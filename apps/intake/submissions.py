@@ -1,19 +1,62 @@
-"""What a request holds, in whatever format, and what its sender is told."""
+"""What every format shares: the request, who may send it, the events read from it, and the usual reply."""
 
-import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from apps.base import documents
-from apps.base.errors import Invalid
-from apps.dispatch.setup import at_version
+from apps.base.errors import Invalid, TooLarge
 from apps.events.incoming import Incoming, Rejected, Result, Status
-from apps.intake.formats import cloudevents, native
-from apps.intake.formats.alerts import read as read_alerts
-from apps.intake.formats.cloudevents import ADVICE, Extensions
-from apps.intake.publishing import Publisher
+from apps.workspaces import access
+from apps.workspaces.authentication import key_in
+from apps.workspaces.models import Person, Workspace
+
+if TYPE_CHECKING:
+    from apps.intake.formats import Format
+
+REQUEST_EVENTS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Publisher:
+    """The right to publish in a workspace. With a source key, every event gets that key's `source`."""
+
+    workspace: Workspace
+    source: str | None = None
+
+
+def authorization_of(headers: Mapping[str, str], query: Mapping[str, Any]) -> str:
+    """A sender's credentials, written as an Authorization header.
+
+    A sender that can set no header gives its key in the query, as `access_token`. That wins over a header,
+    because some platforms add an Authorization header of their own to each request.
+    """
+    token = query.get("access_token")
+    return f"Bearer {token}" if token else headers.get("Authorization", "")
+
+
+def publisher_by_key(authorization: str, slug: str) -> Publisher:
+    """Authenticate a sender. A source key publishes in its own workspace, a personal key as its person."""
+    key = key_in(authorization)
+    if key.person:
+        return publisher_by_person(key.person, slug)
+    if key.workspace is None or key.workspace.slug != slug:
+        raise access.no_such_workspace()
+    return Publisher(key.workspace, key.source)
+
+
+def publisher_by_person(person: Person, slug: str) -> Publisher:
+    member = access.membership(person, slug)
+    if not member.is_admin:
+        raise access.admins_only()
+    return Publisher(member.workspace)
+
+
+class Submission(NamedTuple):
+    """What was read from a request."""
+
+    events: Sequence[Incoming | Rejected]
+    ignored_fields: Sequence[str] = ()
 
 
 class Reply(NamedTuple):
@@ -23,76 +66,61 @@ class Reply(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Post:
-    """A request that publishes. With `alerts`, the body is an Alertmanager or Grafana webhook."""
+    """A request that publishes, as both the API's view and the fast path hand it on."""
 
     slug: str
-    alerts: bool
+    format: "Format"
     headers: Mapping[str, str]
+    query: Mapping[str, Any]
     body: bytes
-    query: Mapping[str, Any] = field(default_factory=dict)
+
+    def read(self, publisher: Publisher) -> Submission:
+        if self.headers.get("Content-Encoding", "identity").lower() != "identity":
+            raise Invalid("A compressed body is not read. Send it without Content-Encoding.")
+        return self.format.read(self, publisher)
+
+    def read_each(
+        self, entries: Sequence[Any], read: Callable[[Any], Incoming | Rejected], called: str = "events"
+    ) -> list[Incoming | Rejected]:
+        """Read a list of events, within the format's limit. `called` is the sender's word for them."""
+        most = self.format.most_events
+        if most is not None and len(entries) > most:
+            raise TooLarge(
+                f"A request holds at most {most:,} {called}, and this one has {len(entries):,}. Split it."
+            )
+        events, rejected = [], 0
+        for entry in entries:
+            events.append(event := read(entry))
+            rejected += isinstance(event, Rejected)
+            # Even a format without a limit needs this one. Two bytes, such as `0,`, can cause a long error
+            # message, so the reply could otherwise be a hundred times the size of the request.
+            if rejected > REQUEST_EVENTS:
+                detail = f"Over {REQUEST_EVENTS:,} {called} are malformed. Send fewer to see why."
+                raise Invalid(detail, attr=called)
+        return events
+
+    def reply(self, submission: Submission, results: Sequence[Result]) -> Reply:
+        return self.format.reply(self, submission, results)
 
 
-@dataclass(frozen=True, slots=True)
-class Submission:
-    events: Sequence[Incoming | Rejected]
-    ignored_fields: Sequence[str] = ()
-    # What this format adds to an error, by the field at fault.
-    advice: Mapping[str | None, str] = field(default_factory=dict)
-    # Whether a success is answered without a body.
-    silent: bool = False
+def reply_with_results(post: Post, submission: Submission, results: Sequence[Result]) -> Reply:
+    """The usual reply: 202 with a result for each event, or 400 if all of them were rejected.
 
-    def reply(self, results: Sequence[Result]) -> Reply:
-        """Built by hand: a serializer would cost more than taking the events in."""
-        counts = Counter(result.status for result in results)
-        if self.silent and not counts[Status.REJECTED]:
-            return Reply(202, None)
-        results = [self._advised(result) if result.errors else result for result in results]
-        body: dict[str, Any] = {
-            "accepted": counts[Status.ACCEPTED],
-            "duplicates": counts[Status.DUPLICATE],
-            "rejected": counts[Status.REJECTED],
-            "results": [_row(result) for result in results],
-        }
-        if self.ignored_fields:
-            body["ignored_fields"] = self.ignored_fields
-        if results and counts[Status.REJECTED] == len(results):
-            distinct = dict.fromkeys(problem for result in results for problem in result.errors)
-            return Reply(400, {"errors": [asdict(problem) for problem in distinct], **body})
-        return Reply(202, body)
-
-    def _advised(self, result: Result) -> Result:
-        errors = [
-            replace(one, detail=f"{one.detail} {self.advice[one.attr]}") if one.attr in self.advice else one
-            for one in result.errors
-        ]
-        return replace(result, errors=tuple(errors))
-
-
-def authorization_of(headers: Mapping[str, str], query: Mapping[str, Any]) -> str:
-    """A sender that can set no header gives its key as `access_token`. Any header is then someone else's."""
-    token = query.get("access_token")
-    return f"Bearer {token}" if token else headers.get("Authorization", "")
-
-
-def read_submission(post: Post, sender: Publisher) -> Submission:
-    if post.headers.get("Content-Encoding", "identity").lower() != "identity":
-        raise Invalid("A compressed body is not read. Send it without Content-Encoding.")
-    if post.alerts:
-        return Submission(read_alerts(documents.parse(post.body), sender.source))
-    if cloudevents.recognises(post.headers):
-        return _read_cloudevents(post, sender)
-    document = documents.parse(post.body)
-    return Submission(native.read(document, sender.source), native.ignored_fields(document))
-
-
-def _read_cloudevents(post: Post, sender: Publisher) -> Submission:
-    workspace = sender.workspace
-    setup = at_version(workspace.pk, workspace.settings_version, workspace.slug)
-    unwanted = re.findall(r"\w+", post.query.get("ignore", "").lower())
-    extensions = Extensions(setup.facts, setup.catalog, unwanted)
-    events = cloudevents.read(post.headers, post.body, sender.source, extensions)
-    silent = cloudevents.wants_an_event_in_reply(post.headers)
-    return Submission(events, sorted(extensions.ignored), ADVICE, silent)
+    It is built by hand, since a serializer would cost more than storing the events.
+    """
+    counts = Counter(result.status for result in results)
+    body: dict[str, Any] = {
+        "accepted": counts[Status.ACCEPTED],
+        "duplicates": counts[Status.DUPLICATE],
+        "rejected": counts[Status.REJECTED],
+        "results": [_row(result) for result in results],
+    }
+    if submission.ignored_fields:
+        body["ignored_fields"] = submission.ignored_fields
+    if results and counts[Status.REJECTED] == len(results):
+        distinct = dict.fromkeys(problem for result in results for problem in result.errors)
+        return Reply(400, {"errors": [asdict(problem) for problem in distinct], **body})
+    return Reply(202, body)
 
 
 def _row(result: Result) -> dict[str, Any]:

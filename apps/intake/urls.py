@@ -1,12 +1,23 @@
-"""The addresses of the intake app, apart from its settings pages."""
+"""The URLs of intake. Those that senders post to come from the table of formats."""
 
-from django.urls import include, path
+from django.urls import URLPattern, include, path
 
-from apps.intake.api import EventViewSet, PollViewSet
+from apps.intake import formats
+from apps.intake.api import EventViewSet, PollViewSet, view_for
 from apps.workspaces.api.base import WORKSPACE_PATH, router
+
+
+def paths_of_formats() -> list[URLPattern]:
+    """Each is named after its path: `events/alertmanager` is `api-events-alertmanager`."""
+    return [
+        path(WORKSPACE_PATH + where, view_for(where, sharing), name="api-" + where.replace("/", "-"))
+        for where, sharing in formats.by_path().items()
+    ]
+
 
 api = router()
 api.register("events", EventViewSet, basename="api-events")
 api.register("connectors", PollViewSet, basename="api-connectors")
 
-urlpatterns = [path(WORKSPACE_PATH, include(api.urls))]
+# The formats come first, or `events/alertmanager` would be taken for an event's uid.
+urlpatterns = [*paths_of_formats(), path(WORKSPACE_PATH, include(api.urls))]

@@ -7,11 +7,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from apps.base.documents import NESTING, UNSTORABLE, dotted, storable, too_deep
-from apps.base.errors import Invalid, TooLarge
+from apps.base.errors import Invalid
 from apps.events.levels import Level, read_level
 from apps.workspaces.models import OWN_SOURCE
 
-REQUEST_EVENTS = 1000
 EVENT_BYTES = 256 * 1024
 
 NAME_LENGTH = 200
@@ -33,11 +32,6 @@ _SECONDS_AS_TEXT = re.compile(r"\d{9,13}(\.\d+)?", re.ASCII)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # These years are well inside what `datetime` holds, so that a stored time can be shown in any zone.
 _YEARS = range(1900, 9999)
-
-
-def check_request_events(count: int) -> None:
-    if count > REQUEST_EVENTS:
-        raise TooLarge(f"A request holds at most 1,000 events, and this one has {count:,}. Split it.")
 
 
 def _string(value: object) -> str:

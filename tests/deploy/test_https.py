@@ -81,7 +81,7 @@ def test_behind_the_proxy_probes_programs_and_the_socket_are_served(hub):
     for path in ("/healthz", "/readyz"):
         assert hub.request("GET", path, headers={"Host": "pod-7"}).status_code == 200
     assert hub.api("GET", "/metrics").status_code == 200
-    publish(hub, {"name": "came.in", "id": "express"})
+    publish(hub, {"name": "came.in", "id": "fast"})
     publish(hub, {"name": "came.in", "id": "ordinary", "body": "x" * 200_000})
     hub.run("send", "came.in")
     assert not Agent(hub.url, hub.key).call("event_publish", workspace="acme", name="came.in").is_error

@@ -1,3 +1,5 @@
+"""Requests that share a commit. `test_both_ways_in.py` has what a single request is answered."""
+
 import json
 
 from django.db import connection
@@ -5,7 +7,8 @@ from django.test.utils import CaptureQueriesContext
 
 from apps.dispatch.setup import current_setup
 from apps.events.models import Event
-from apps.intake.group_commit import take_together
+from apps.intake.formats import FORMATS
+from apps.intake.group_commit import store_together
 from apps.intake.submissions import Post
 from apps.workspaces.audit import settings_changed
 from apps.workspaces.keys import create_personal_key, create_source_key
@@ -14,7 +17,7 @@ from apps.workspaces.models import Member, Person
 
 def post(token, document, slug="acme"):
     body = document if isinstance(document, bytes) else json.dumps(document).encode()
-    return Post(slug, False, {"Authorization": f"Bearer {token}"}, body)
+    return Post(slug, FORMATS[0], {"Authorization": f"Bearer {token}"}, {}, body)
 
 
 def token_of(person):
@@ -23,7 +26,7 @@ def token_of(person):
 
 def test_each_request_of_a_group_gets_its_own_answer(workspace, admin, stranger):
     ours, theirs = create_source_key(admin, workspace, "fleet", "fleet")[1], token_of(stranger)
-    replies = take_together(
+    replies = store_together(
         [
             post(ours, [{"name": "a", "id": "1"}, {"name": "two words"}]),
             post(theirs, {"name": "b", "id": "1"}, slug="elsewhere"),
@@ -45,29 +48,23 @@ def test_each_request_of_a_group_gets_its_own_answer(workspace, admin, stranger)
 
 def test_a_refused_request_stores_nothing_and_costs_its_neighbours_nothing(admin, member, stranger):
     refused = [post(token, {"name": "no"}) for token in ("unknown", token_of(member), token_of(stranger))]
-    replies = take_together([*refused, post(token_of(admin), b"{"), post(token_of(admin), {"name": "yes"})])
+    replies = store_together([*refused, post(token_of(admin), b"{"), post(token_of(admin), {"name": "yes"})])
 
     assert [reply and reply.status for reply in replies] == [None, None, None, None, 202]
     assert Event.objects.get().name == "yes"
-
-
-def test_what_needs_several_transactions_is_left_to_the_ordinary_view(admin):
-    flapping = [{"name": name, "subject": "db"} for name in ("alert.firing", "alert.resolved")]
-    assert take_together([post(token_of(admin), flapping)]) == [None]
-    assert not Event.objects.exists()
 
 
 def test_a_broadcast_is_left_to_the_ordinary_view_where_it_holds_up_no_other_sender(workspace, admin):
     people = Person.objects.bulk_create(Person(username=f"member{number}") for number in range(400))
     Member.objects.bulk_create(Member(workspace=workspace, person=one, role="member") for one in people)
     settings_changed(workspace)
-    assert take_together([post(token_of(admin), {"name": "task.run_completed"})]) == [None]
+    assert store_together([post(token_of(admin), {"name": "task.run_completed"})]) == [None]
 
 
-def test_the_short_way_keeps_the_setup_that_the_others_use(workspace, admin):
+def test_the_fast_path_keeps_the_setup_that_the_others_use(workspace, admin):
     one = post(token_of(admin), {"name": "a"})
     setup = current_setup(workspace.pk)
-    take_together([one])
+    store_together([one])
     assert current_setup(workspace.pk) is setup
 
 
@@ -76,7 +73,7 @@ def test_eight_requests_together_cost_the_queries_of_one(admin):
 
     def queries(posts):
         with CaptureQueriesContext(connection) as captured:
-            take_together(posts)
+            store_together(posts)
         return len(captured)
 
     queries([one])

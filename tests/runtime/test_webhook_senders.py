@@ -1,18 +1,14 @@
-"""What CloudEvents senders and Grafana do, against a real server. A large request takes the ordinary view."""
+"""The handshake of CloudEvents senders, and keys in URLs, against a real server."""
 
-import json
 import uuid
 
 import pytest
 
-from notifyhub.fast_intake import MOST_BYTES
 from tests.support.installation import Installation, eventually
 from tests.support.remote import create, listed
 
 EVENTS = "/api/workspaces/acme/events"
 ASKING = {"WebHook-Request-Origin": "events.example.com", "WebHook-Request-Rate": "120"}
-
-either_way = pytest.mark.parametrize("size", [0, MOST_BYTES + 1], ids=["the short way", "the view"])
 
 
 @pytest.fixture(scope="module")
@@ -26,11 +22,11 @@ def key(hub):
     return create(hub, "keys", name="Broker", source="broker")["key"]
 
 
-def deliver(hub, query, size=0, **headers):
+def deliver(hub, query, **headers):
     """Post a CloudEvent in binary mode, with a name of its own."""
     name = f"trip.{uuid.uuid4().hex}"
     event = {"Ce-Specversion": "1.0", "Ce-Id": name, "Ce-Source": "/fleet", "Ce-Type": name}
-    answer = hub.request("POST", f"{EVENTS}?{query}", '{"van": 7}'.ljust(size), event | headers)
+    answer = hub.request("POST", f"{EVENTS}?{query}", '{"van": 7}', event | headers)
     return answer, listed(hub, f"events?name={name}")
 
 
@@ -49,14 +45,6 @@ def test_the_handshake_shows_up_a_wrong_key_or_workspace(hub, key):
         assert (answer.status_code, answer.headers["WebHook-Allowed-Origin"]) == (status, None)
 
 
-@either_way
-def test_a_key_in_the_url_publishes_whatever_header_the_sender_adds(hub, key, size):
-    for headers in ({}, {"Authorization": "Bearer the-platform-s-own"}):
-        answer, (event,) = deliver(hub, f"a=b&access_token={key}", size, **headers)
-        assert (answer.json()["accepted"], answer.headers["Cache-Control"]) == (1, "private")
-        assert (event["source"], event["data"]) == ("broker", {"van": 7})
-
-
 def test_a_key_in_the_url_opens_nothing_else(hub):
     for path in (EVENTS, "/api/me"):
         assert hub.request("GET", f"{path}?access_token={hub.key}").status_code == 401
@@ -73,27 +61,3 @@ def test_a_key_in_the_url_reaches_no_log_and_no_answer(hub, key):
     assert [answer.status_code for answer in answers] == [401, 400, 404, 403, 405]
     eventually(lambda: "answered 405" in hub.log)
     assert key not in hub.log + "".join(answer.content.decode() for answer in answers)
-
-
-@either_way
-def test_knative_gets_no_body_for_a_success_and_the_cause_of_a_failure(hub, key, size):
-    answer, stored = deliver(hub, f"access_token={key}", size, Prefer="reply")
-    assert (answer.status_code, answer.content, len(stored)) == (202, b"", 1)
-    assert answer.headers["Content-Type"] is None
-    answer, _ = deliver(hub, f"access_token={key}", size, Prefer="reply", **{"Ce-Time": "soon"})
-    assert (answer.status_code, answer.json()["errors"][0]["attr"]) == (400, "time")
-
-
-@either_way
-def test_another_sender_s_extensions_cost_no_event(hub, key, size):
-    theirs = {"Ce-To": "warehouse-7", "Ce-Profile": "v2", "Ce-Severitytext": "FATAL"}
-    answer, (event,) = deliver(hub, f"access_token={key}&ignore=to", size, **theirs)
-    assert (answer.json()["ignored_fields"], event["level"]) == (["profile", "to"], "urgent")
-
-
-@either_way
-def test_grafana_may_put_its_webhook(hub, key, size):
-    webhook = {"version": "1", "orgId": 1, "alerts": [{"status": "firing", "labels": {"size": str(size)}}]}
-    body, headers = json.dumps(webhook).ljust(size), {"Authorization": f"Bearer {key}"}
-    assert hub.request("PUT", f"{EVENTS}/alertmanager", body, headers).json()["accepted"] == 1
-    assert hub.request("PUT", EVENTS, body, headers).status_code == 405

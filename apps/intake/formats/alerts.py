@@ -4,14 +4,17 @@ import hashlib
 import json
 from typing import Any
 
+from apps.base import documents
 from apps.base.errors import Invalid
 from apps.events.incoming import Incoming, Rejected
 from apps.events.levels import Level, read_level
 from apps.intake import values
 from apps.intake.fields import read_translated, rejected
+from apps.intake.submissions import Post, Publisher, Submission
 
 _SOURCE_BY_VERSION = {"4": "alertmanager", "1": "grafana"}
 _GRAFANA_DETAILS = ("values", "dashboardURL", "panelURL", "silenceURL")
+# What the sender calls each of an event's fields, for error messages.
 _ORIGINS = {
     "id": "fingerprint",
     "subject": "fingerprint",
@@ -21,18 +24,13 @@ _ORIGINS = {
 }
 
 
-def read(document: object, source: str | None) -> list[Incoming | Rejected]:
+def read(post: Post, publisher: Publisher) -> Submission:
+    document = documents.parse(post.body)
     if not isinstance(document, dict) or not isinstance(document.get("alerts"), list):
         raise Invalid("Post an Alertmanager or Grafana webhook, which has an array of alerts.", attr="alerts")
     sender = _sender(document)
-    events, faults = [], 0
-    for alert in document["alerts"]:
-        events.append(_read_alert(alert, source or sender))
-        faults += isinstance(events[-1], Rejected)
-        # Alerts have no limit, and an error is far longer than the `0,` that can cause it.
-        if faults > values.REQUEST_EVENTS:
-            raise Invalid("Over 1,000 alerts are malformed. Send fewer to see why.", attr="alerts")
-    return events
+    source = publisher.source or sender
+    return Submission(post.read_each(document["alerts"], lambda alert: _read_alert(alert, source), "alerts"))
 
 
 def _sender(document: dict[str, Any]) -> str:
@@ -75,7 +73,7 @@ def _as_event(alert: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fingerprint(labels: dict[str, Any]) -> str:
-    """For senders that imitate the format and leave it out. As in Alertmanager, the labels decide it."""
+    """Some senders imitate the format and leave the fingerprint out. Make one from the labels for them."""
     return hashlib.sha256(json.dumps(labels, sort_keys=True).encode()).hexdigest()[:16]
 
 

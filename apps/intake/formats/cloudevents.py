@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -11,32 +11,32 @@ from urllib.parse import unquote_to_bytes
 from apps.base import documents
 from apps.base.errors import Invalid, Refusal
 from apps.catalog.policy import Catalog
-from apps.events.incoming import Incoming, Rejected
+from apps.dispatch.setup import at_version
+from apps.events.incoming import Incoming, Rejected, Result, Status
 from apps.events.levels import Level, read_level
 from apps.events.models import Audience
 from apps.events.planning import Facts
 from apps.intake import values
 from apps.intake.fields import read_translated, rejected
-
-_TEXTS: dict[str, Callable[[object], str]] = {"title": values.title, "body": values.body, "link": values.link}
-# The first that can be read decides. The last two are the severity extension, which follows OpenTelemetry.
-_LEVELS = ("level", "severity", "severitytext", "severitynumber")
-_LOG_LEVELS = {"trace": Level.INFO, "debug": Level.INFO, "fatal": Level.URGENT}
-_WARN_NUMBER, _ERROR_NUMBER = 13, 17
-
-NAMES = (*_TEXTS, *_LEVELS, "profile", "to")
-ADVICE: dict[str | None, str] = {
-    "to": "If this sender means no person by `to`, add ignore=to to the query of its URL."
-}
-
+from apps.intake.submissions import Post, Publisher, Reply, Submission, reply_with_results
 
 STRUCTURED = "application/cloudevents+json"
 BATCH = "application/cloudevents-batch+json"
 
 _REQUIRED = ("specversion", "id", "source", "type")
 _SAME_NAME = ("id", "source", "subject", "time")
-# What curl says of any body unless told otherwise.
+# These content types say nothing about the data. curl sends the second unless it is told otherwise.
 _UNDECLARED = ("", "application/x-www-form-urlencoded")
+
+
+# The extension attributes that fill an event's fields.
+_TEXTS: dict[str, Callable[[object], str]] = {"title": values.title, "body": values.body, "link": values.link}
+# The first readable one gives the level. The last two are the severity extension, taken from OpenTelemetry.
+_LEVELS = ("level", "severity", "severitytext", "severitynumber")
+_LOG_LEVELS = {"trace": Level.INFO, "debug": Level.INFO, "fatal": Level.URGENT}
+_WARN_NUMBER, _ERROR_NUMBER = 13, 17
+
+_EXTENSIONS = (*_TEXTS, *_LEVELS, "profile", "to")
 
 
 class UnknownFormat(Refusal):
@@ -49,31 +49,51 @@ def recognises(headers: Mapping[str, str]) -> bool:
     return declared or any(f"ce-{attribute}" in headers for attribute in _REQUIRED)
 
 
-def wants_an_event_in_reply(headers: Mapping[str, str]) -> bool:
-    """Knative says so by `Prefer: reply`, and takes any other body in the answer for a failed delivery."""
+def read(post: Post, publisher: Publisher) -> Submission:
+    workspace = publisher.workspace
+    setup = at_version(workspace.pk, workspace.settings_version, workspace.slug)
+    unwanted = re.findall(r"\w+", post.query.get("ignore", "").lower())
+    extensions = Extensions(setup.facts, setup.catalog, unwanted)
+    events = _read_events(post, publisher.source, extensions)
+    return Submission(events, sorted(extensions.ignored))
+
+
+def reply(post: Post, submission: Submission, results: Sequence[Result]) -> Reply:
+    if _wants_no_body(post.headers) and all(result.status != Status.REJECTED for result in results):
+        return Reply(202, None)
+    return reply_with_results(post, submission, [_advised(one) if one.errors else one for one in results])
+
+
+def _wants_no_body(headers: Mapping[str, str]) -> bool:
+    """Knative sends `Prefer: reply`. It then takes any body but a CloudEvent for a failed delivery."""
     return "reply" in (preference.strip() for preference in headers.get("Prefer", "").lower().split(","))
 
 
-def read(
-    headers: Mapping[str, str], body: bytes, source: str | None, extensions: "Extensions"
-) -> list[Incoming | Rejected]:
-    media_type = _media_type(headers.get("Content-Type"))
+def _advised(result: Result) -> Result:
+    advice = "If this sender means no person by `to`, add ignore=to to the query of its URL."
+    errors = (
+        replace(one, detail=f"{one.detail} {advice}") if one.attr == "to" else one for one in result.errors
+    )
+    return replace(result, errors=tuple(errors))
+
+
+def _read_events(post: Post, source: str | None, extensions: "Extensions") -> list[Incoming | Rejected]:
+    media_type = _media_type(post.headers.get("Content-Type"))
     if not media_type.startswith("application/cloudevents"):
-        return [_read_binary(headers, body, source, extensions)]
+        return [_read_binary(post.headers, post.body, source, extensions)]
     if media_type not in (STRUCTURED, BATCH):
         raise UnknownFormat(f"CloudEvents are read as JSON. Send {STRUCTURED} or {BATCH}.")
-    document = documents.parse(body)
+    document = documents.parse(post.body)
     envelopes = document if media_type == BATCH else [document]
     if not isinstance(envelopes, list):
         raise Invalid(f"A batch is a JSON array. Send a single event as {STRUCTURED}.")
-    values.check_request_events(len(envelopes))
-    return [_read_envelope(envelope, source, extensions) for envelope in envelopes]
+    return post.read_each(envelopes, lambda envelope: _read_envelope(envelope, source, extensions))
 
 
 def _read_binary(
     headers: Mapping[str, str], body: bytes, source: str | None, extensions: "Extensions"
 ) -> Incoming | Rejected:
-    names = [name for name in (*_REQUIRED, *_SAME_NAME, *NAMES) if f"ce-{name}" in headers]
+    names = [name for name in (*_REQUIRED, *_SAME_NAME, *_EXTENSIONS) if f"ce-{name}" in headers]
     try:
         attributes = {name: _decode_header(name, headers[f"ce-{name}"]) for name in names}
         data = _decode_data(body, _media_type(headers.get("Content-Type")))
@@ -144,7 +164,7 @@ def _decode_data(content: bytes, media_type: str) -> Any:
 
 
 def _decode_header(name: str, value: str) -> str:
-    """The binding's two steps: undo HTTP's quoting, then one round of percent-encoding."""
+    """As the HTTP binding of CloudEvents prescribes: remove HTTP's quoting, then percent-decode once."""
     if len(value) > 1 and value[0] == value[-1] == '"':
         value = re.sub(r"\\(.)", r"\1", value[1:-1])
     try:
@@ -172,7 +192,7 @@ class Extensions:
         self.ignored: set[str] = set()
 
     def fields(self, envelope: Mapping[str, Any]) -> dict[str, Any]:
-        given = {name: envelope[name] for name in NAMES if envelope.get(name) not in (None, "")}
+        given = {name: envelope[name] for name in _EXTENSIONS if envelope.get(name) not in (None, "")}
         wanted = {name: value for name, value in given.items() if name not in self._unwanted}
         usable = {name: value for name, value in wanted.items() if self._makes_sense(name, value, envelope)}
         self.ignored |= given.keys() - usable.keys()
@@ -195,11 +215,11 @@ class Extensions:
         return False
 
     def _may_mean_a_person(self, to: object, event_name: str) -> bool:
-        """Without its `to`, an event goes to many people. So only what plainly names nobody is ignored.
+        """Ignoring `to` sends the event to many people, so it is ignored only if it plainly names nobody.
 
-        `warehouse-7` is kept, and rejected later, since it looks the same as a misspelt username or that of
-        someone who has left. No username holds a colon or a slash, but `urn:staff:7` may still mean a person,
-        so it is ignored only where the catalog says that such events are for many.
+        `warehouse-7` looks like a misspelt username, or like that of someone who has left. It is kept, and
+        the pipeline rejects the event. `urn:staff:7` is no username, since those hold no colon or slash, but
+        it may still mean a person. It is ignored only if the catalog says that the event is for many people.
         """
         if not isinstance(to, str):
             return not isinstance(to, bool)

@@ -1,6 +1,7 @@
 from apps.base.errors import Invalid
 from apps.events.levels import Level
 from apps.intake import values
+from apps.intake.submissions import REQUEST_EVENTS
 from notifyhub.mcp.api import Call
 from notifyhub.mcp.tools.arguments import Arguments
 from notifyhub.mcp.tools.fields import WORKSPACE, several, text
@@ -27,7 +28,7 @@ _FIELDS = {
     "source": text("The application that it comes from. The default is `api`."),
 }
 _EVENT = {"type": "object", "properties": _FIELDS, "required": ["name"]}
-_BATCH = several("Several events at once, in place of the fields of one.", _EVENT, values.REQUEST_EVENTS)
+_BATCH = several("Several events at once, in place of the fields of one.", _EVENT, REQUEST_EVENTS)
 
 
 @tool("Publish an event", Effect.SENDS, workspace=WORKSPACE, **_FIELDS, events=_BATCH)
