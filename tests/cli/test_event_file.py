@@ -21,9 +21,18 @@ def read(content):
         LINES.encode("utf-16"),
         json.dumps(EVENTS).encode(),
         json.dumps(EVENTS, indent=2).encode(),
+        json.dumps(EVENTS, indent=0).encode(),
         "\n".join(json.dumps(event, indent="\t") for event in EVENTS).encode(),
     ],
-    ids=["lines", "bom-crlf-blank", "utf-16", "array", "indented-array", "indented-objects"],
+    ids=[
+        "lines",
+        "bom-crlf-blank",
+        "utf-16",
+        "array",
+        "indented-array",
+        "unindented-array",
+        "indented-objects",
+    ],
 )
 def test_a_file_is_read_however_it_was_saved(content):
     assert [json.loads(entry.event) for entry in read(content)] == EVENTS
@@ -52,10 +61,22 @@ def test_nothing_inside_a_broken_indented_event_is_taken_for_an_event():
     assert [entry.event and json.loads(entry.event) for entry in read(broken.encode())] == [b"", EVENTS[0]]
 
 
+def test_a_missing_comma_makes_no_event_of_a_nested_object():
+    broken = json.dumps({"name": "a", "data": {"stops": [{"name": "x"}, {"name": "y"}]}}, indent=2)
+    assert [entry.event for entry in read(broken.replace("},", "}").encode())] == [b""]
+
+
 def test_a_bad_last_line_is_skipped_to_its_own_end():
     assert read(b'{"name": "a"}\n{broken\n\n')[-1].fault.endswith("end of line 2.")
 
 
-def test_lines_are_counted_through_a_file_larger_than_the_window():
+def test_lines_are_counted_through_a_file_of_megabytes():
     entries = read((json.dumps({"name": "a", "body": "x" * 5000}) + "\n").encode() * 1000)
     assert [entry.line for entry in entries if entry.event] == list(range(1, 1001))
+
+
+def test_json_lines_are_read_no_further_than_is_needed():
+    file = io.BufferedReader(io.BytesIO(b"{broken\n" + b'{"name": "a"}\n' * 100_000))
+    entries = read_entries(file, {})
+    assert [bool(next(entries).event) for _ in range(3)] == [False, True, True]
+    assert file.tell() < 100_000
