@@ -65,7 +65,7 @@ def send_test_event(person: Person, workspace: Workspace) -> None:
 
 def curl_line(workspace: Workspace, token: str) -> str:
     event = {"name": "hello.world", "title": "Hello from curl", "level": "attention"}
-    url = absolute(reverse("api-events-list", args=[workspace.slug]))
+    url = absolute(reverse("api-events", args=[workspace.slug]))
     parts = [["curl", url], ["-H", f"Authorization: Bearer {token}"], ["-d", json.dumps(event)]]
     return " \\\n  ".join(map(shlex.join, parts))
 

@@ -30,4 +30,4 @@ receivers:
 
 
 def _events_url(workspace: Workspace) -> str:
-    return absolute(reverse("api-events-list", args=[workspace.slug]))
+    return absolute(reverse("api-events", args=[workspace.slug]))
