@@ -84,7 +84,7 @@ def all_kinds() -> Mapping[str, Kind]:
     """By name, in the order in which they are listed."""
     package = import_module("apps.delivery.senders")
     modules = (import_module(f"{package.__name__}.{found.name}") for found in iter_modules(package.__path__))
-    kinds = (module.KIND for module in modules if hasattr(module, "KIND"))
+    kinds = (module.KIND for module in modules)
     return {kind.name: kind for kind in sorted(kinds, key=lambda kind: (kind.position, kind.name))}
 
 

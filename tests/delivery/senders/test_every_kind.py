@@ -1,30 +1,49 @@
-"""The kit that every kind of channel passes. A new kind joins it by its sender's `required` fields."""
+"""The tests that every kind of channel passes.
+
+A new kind joins them by what it declares: a `url` setting brings the tests of HTTP, and `by_mail` those of
+SMTP. The first tests below say what to do if that is not enough.
+"""
 
 import json
 import socket
 from base64 import b64encode
 from datetime import UTC, datetime
-from urllib.parse import quote
+from pkgutil import iter_modules
+from urllib.parse import quote, unquote_plus
 
 import pytest
 import time_machine
 
+from apps.delivery import senders
 from apps.delivery.answers import Delivered, Failed, Gone, Refused, TryAgain
 from apps.delivery.guard import Outbound
-from apps.delivery.kinds import all_kinds, kind_named
-from apps.events.planning import EMAIL, PUSH
+from apps.delivery.kinds import SETTINGS, all_kinds, kind_named, team_kinds
+from apps.delivery.models import Channel
+from apps.events.planning import PUSH
+from tests.support.pages import visitor
 from tests.support.receivers import free_port
 from tests.support.sending import READER, attempt, message_of, unsaved_channel
 
 SENDING = [kind for kind in all_kinds() if kind_named(kind).send]
 TOKEN = "Zq81xT0kenV4lue"
 WITH_URL = [kind for kind in SENDING if "url" in kind_named(kind).settings] + [PUSH]
+BY_MAIL = [kind for kind in SENDING if kind_named(kind).by_mail]
+# For each kind whose URL is not a web address, a scheme with which it posts over plain HTTP.
+OWN_SCHEMES = {"apprise": "json"}
 
 
 def url_of(kind, port):
-    scheme = "json" if kind == "apprise" else "http"
+    scheme = OWN_SCHEMES.get(kind, "http")
     login = "" if kind == PUSH else "robot:pa55phrase@"
     return f"{scheme}://{login}127.0.0.1:{port}/services/{TOKEN}?key=k3y-9"
+
+
+def text_of(body):
+    """What a request says, whether it is JSON, a form or plain text."""
+    try:
+        return str(json.loads(body))
+    except ValueError:
+        return unquote_plus(body.decode())
 
 
 @pytest.fixture(params=WITH_URL)
@@ -37,16 +56,43 @@ def over_http(request, receiver):
     return unsaved_channel(request.param, url=url_of(request.param, receiver.port))
 
 
-@pytest.fixture(params=[EMAIL, "email-list"])
+@pytest.fixture(params=BY_MAIL)
 def over_smtp(request, mailbox):
     return unsaved_channel(request.param, addresses=["ops@example.com"])
+
+
+def test_each_module_among_the_senders_is_one_kind_and_is_named_after_it():
+    modules = {module.name.replace("_", "-") for module in iter_modules(senders.__path__)}
+    assert modules == set(all_kinds()), "Name each module after its kind. Shared code belongs in transport/."
+
+
+@pytest.mark.parametrize("kind", all_kinds().values(), ids=all_kinds())
+def test_a_kind_declares_only_what_a_channel_can_store(kind):
+    longest = Channel._meta.get_field("kind").max_length
+    assert kind.name == kind.name.lower()[:longest], f"A name is at most {longest} lower-case characters."
+    assert set(kind.settings) <= set(SETTINGS), f"A kind chooses its settings from {SETTINGS}."
+
+
+@pytest.mark.parametrize("kind", SENDING)
+def test_these_tests_can_reach_the_kind(kind):
+    assert kind in WITH_URL + BY_MAIL, f"{kind} has no URL and sends no email. Add a receiver for it here."
+    if (url := kind_named(kind).settings.get("url")) and not url.web_address:
+        assert kind in OWN_SCHEMES, f"The URL of {kind} is not a web address. Add its scheme to OWN_SCHEMES."
+
+
+@pytest.mark.parametrize("kind", team_kinds().values(), ids=team_kinds())
+def test_the_form_of_a_team_kind_asks_for_its_settings_and_explains_each(kind, operator):
+    fields = visitor(operator).get(f"/settings/global/channels/new?kind={kind.name}").context["form"].fields
+    asked = {name: fields[name].required for name in SETTINGS if name in fields}
+    assert asked == {name: setting.required for name, setting in kind.settings.items()}
+    assert all(fields[name].help_text for name in asked), "Give the kind's Setting a `help`."
 
 
 @pytest.mark.parametrize("kind", SENDING)
 def test_an_emoji_title_arrives_intact(kind, receiver, mailbox):
     channel = unsaved_channel(kind, url=url_of(kind, receiver.port), addresses=["ops@example.com"])
     assert isinstance(attempt(channel, message_of(title="🚚 Zoë arrived")), Delivered)
-    read = READER.decrypt if kind == PUSH else lambda body: str(json.loads(body))
+    read = READER.decrypt if kind == PUSH else text_of
     [arrived] = [read(one.body) for one in receiver.requests] + [one["Subject"] for one in mailbox.messages]
     assert "🚚 Zoë arrived" in arrived
 
