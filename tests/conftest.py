@@ -7,6 +7,7 @@ from django.db.models.signals import post_migrate
 from hypothesis import HealthCheck, settings
 
 from apps.delivery.counting import counted
+from apps.delivery.courier import courier
 from apps.monitoring.tally import saver
 from tests.support.migrated import copy_migrated_database
 from tests.support.people import add_member, add_workspace, client_of
@@ -18,6 +19,9 @@ settings.load_profile("quick")
 
 # Its thread would write to the database in the middle of other tests.
 counted.disconnect(saver.start)
+
+# The courier waits for more results before it records one, and most tests make only one send at a time.
+courier.GATHER_SECONDS = courier.GATHER_SECONDS_WITH_BACKLOG
 
 # Nothing reads Django's permissions or content types, and making them again would be most of the cost
 # of emptying the database after each test that commits.

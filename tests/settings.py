@@ -26,3 +26,5 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
     # No test cuts the power, so a commit need not wait for the disk.
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
+    # One connection serves thousands of tests, and by default it keeps only 128 compiled statements.
+    DATABASES["default"]["OPTIONS"]["cached_statements"] = 2000

@@ -16,6 +16,7 @@ def hub(mailbox, receiver):
     """Its clock stands still, so no retry comes by itself."""
     clocked = ClockedInstallation(mailbox)
     clocked.env["NOTIFYHUB_URL"] = clocked.url
+    clocked.add_tables()
     with clocked:
         add_webhook(clocked, receiver.url, "other", "ops")
         yield clocked

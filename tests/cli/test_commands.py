@@ -11,6 +11,7 @@ from tests.support.installation import Installation
 @pytest.fixture
 def unstarted():
     with closing(Installation(env={"DATABASE_URL": "", "REDIS_URL": ""})) as installation:
+        installation.add_tables()
         yield installation
 
 

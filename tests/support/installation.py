@@ -113,6 +113,11 @@ class Installation:
         eventually(self._is_up, seconds=120)
         return self
 
+    def add_tables(self):
+        """On SQLite, copy in a migrated database, which saves the first start many seconds."""
+        if not self.database:
+            copy_migrated_database(self.home / "notifyhub.sqlite3")
+
     def bootstrap(self):
         options = ("--email", self.email, "--workspace", self.workspace, "--password", self.password)
         self.key = json.loads(self.run("bootstrap", *options, "-o", "json").stdout)["key"]
@@ -223,8 +228,7 @@ def _bootstrapped():
     """One that never runs. Copying it is much quicker than migrating and bootstrapping each."""
     original = Installation()
     atexit.register(original.close)
-    if not original.database:
-        copy_migrated_database(original.home / "notifyhub.sqlite3")
+    original.add_tables()
     original.bootstrap()
     return original
 

@@ -92,9 +92,13 @@ class McpServer:
         app = self.mcp.streamable_http_app(**self._transport)
         config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=0)
         self._server = uvicorn.Server(config)
-        self._thread = threading.Thread(target=self._server.run, args=([self._socket],), daemon=True)
+        self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
         return self
+
+    def _serve(self):
+        with self._socket:
+            self._server.run([self._socket])
 
     def stop(self):
         self._server.should_exit = True
@@ -102,7 +106,11 @@ class McpServer:
         self._socket.close()
 
     def __exit__(self, *_):
-        self.stop()
+        # uvicorn takes up to 0.2 s to stop. That is only worth waiting for if it has requests to cancel,
+        # since it logs them as errors, which the next test would see.
+        self._server.should_exit = True
+        if self._server.server_state.tasks:
+            self.stop()
 
 
 def add_connector(workspace, installer, server, name="crm", **fields):
