@@ -4,19 +4,23 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command "make pins"
 
 # Without bytecode, every process that the tests start compiles the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test fuzz lint bench faults screenshot reasons pins
+.PHONY: run test test-all fuzz lint bench faults screenshot reasons pins
 
 run: $(VENV)/.base
 	@exec $(BIN)/notifyhub serve $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PYTEST) --quick $(ARGS)
+
+test-all: $(VENV)/.dev
+	$(PYTEST) $(ARGS)
 
 fuzz: $(VENV)/.dev
 	$(BIN)/pytest --quiet tests/api_schema/fuzz.py $(ARGS)
