@@ -78,6 +78,11 @@ class Kind:
         """Each workspace has one channel of each personal kind built in, and no more can be made."""
         return self.name in PERSONAL_CHANNELS
 
+    @property
+    def sends_out(self) -> bool:
+        """For templates, which would call `send` if they looked at it."""
+        return self.send is not None
+
 
 @cache
 def all_kinds() -> Mapping[str, Kind]:
