@@ -49,6 +49,7 @@ def test_a_request_whose_transaction_was_ended_gets_a_503(as_admin, impatient):
         assert refusal(as_admin.get("/api/me")) == (503, "unavailable")
 
 
+@pytest.mark.slow
 def test_both_the_web_process_and_the_worker_ask_for_the_limit():
     """The first writes a rule's line and the second its escalation's, and a column notes their setting."""
     setting = "current_setting('idle_in_transaction_session_timeout')"

@@ -253,6 +253,7 @@ def test_a_renamed_bridge_stays_a_target(ask, receiver):
     assert ask(*PRESET, "show", "follower")["preset"]["targets"][0]["bridge_id"] == "after"
 
 
+@pytest.mark.slow
 def test_a_member_lists_profiles_and_nothing_else(hub, run):
     hub.api("POST", "members", {"username": "mara", "role": "member"})
     key = json.loads(hub.run("key", "create", "--user", "mara", "-o", "json").stdout)["key"]
@@ -306,6 +307,7 @@ def test_without_a_server_it_says_how_to_start_one(run, monkeypatch, tmp_path_fa
     assert "Start one with `notifyhub serve`" in done.err
 
 
+@pytest.mark.slow
 def test_a_home_too_long_for_a_socket_needs_a_shorter_one(run, monkeypatch, tmp_path, short):
     (home := tmp_path / ("x" * 120)).mkdir()
     monkeypatch.setenv("NOTIFYHUB_HOME", str(home))

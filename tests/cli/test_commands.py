@@ -20,6 +20,7 @@ def test_the_command_starts_without_django():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "env", "words"),
     [
@@ -36,6 +37,7 @@ def test_a_refusal_is_a_sentence_on_standard_error(unstarted, arguments, env, wo
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_new_secret_key_is_refused_until_the_secrets_are_rotated(unstarted):
     unstarted.start()
     channel = {"name": "hook", "kind": "webhook", "url": f"{unstarted.url}/hook"}

@@ -37,6 +37,7 @@ def test_the_demo_is_a_varied_week_that_leaves_nothing_to_send(db, settings):
     assert list(sent) == [chat, ("demo-tickets", "delivered"), chat, ("demo-tickets", "failed")]
 
 
+@pytest.mark.slow
 def test_the_demo_shows_each_thing_that_a_rule_can_do(db):
     fill()
     reasons = {one["reason"] for event in Event.objects.all() for one in event.decisions}
@@ -49,6 +50,7 @@ def test_the_demo_shows_each_thing_that_a_rule_can_do(db):
     assert set(review.values_list("outcome", flat=True)) == {"delivered", "held"}
 
 
+@pytest.mark.slow
 def test_the_demo_has_silences_resolved_alerts_and_quiet_hours(db):
     fill()
     assert sorted(one.state for one in Silence.objects.all()) == ["active", "ended", "upcoming"]
@@ -57,6 +59,7 @@ def test_the_demo_has_silences_resolved_alerts_and_quiet_hours(db):
     assert QuietHours.objects.exists()
 
 
+@pytest.mark.slow
 def test_the_demo_takes_over_no_account_and_repeats_only_its_password(workspace):
     add_member(workspace, "maya.okafor")
     first, events = fill(), Event.objects.count()

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.installation import Installation
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def hub():

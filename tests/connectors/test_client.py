@@ -84,6 +84,7 @@ def test_a_tools_error_is_tried_again_and_shown_without_secrets(mcp_server):
     assert call(at(mcp_server)) == TryAgain("[hidden] has expired")
 
 
+@pytest.mark.slow
 def test_a_tool_that_hangs_times_out(mcp_server, monkeypatch):
     monkeypatch.setattr(calls, "CALL_SECONDS", 0.3)
     mcp_server.slow("create_task", 30)

@@ -87,6 +87,7 @@ def test_poll_now_says_what_came_and_the_page_what_went_wrong(ada, crm, mcp_serv
     assert "JSON" in page.text
 
 
+@pytest.mark.slow
 def test_a_new_url_keeps_the_cursor_until_the_admin_starts_over(ada, crm, mcp_server):
     ada.post(f"{crm}/poll")
     with McpServer() as other:

@@ -131,6 +131,7 @@ def test_the_mail_of_a_worker_that_died_goes_when_its_lease_ends(member, mailbox
     assert [claimed.uid.hex in message["Message-ID"] for message in mailbox.messages] == [True]
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_several_workers_send_each_once_though_the_server_is_slower_than_the_lease(
     workspace, mailbox, monkeypatch

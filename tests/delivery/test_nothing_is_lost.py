@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 from itertools import count
 
+import pytest
 from django.db import transaction
 from django.utils import timezone
 from hypothesis import example, given, settings
@@ -31,6 +32,8 @@ from tests.support.events import post, route
 from tests.support.people import add_member
 from tests.support.routes import a_route, add_automation, to_agent, to_channel
 from tests.support.rules import add_rule, catch_up
+
+pytestmark = pytest.mark.slow
 
 SYSTEM = System.COMMAND_LINE
 # What feeds each: two rules, a route's post, an automation, and a preset.

@@ -23,6 +23,7 @@ def naive(pattern, name):
     return any(naive(rest, name[length:]) for length in range(len(reach) + 1))
 
 
+@pytest.mark.slow
 @settings(max_examples=1000)
 @given(st.text("ab.**", max_size=7), st.text("ab.*", max_size=7))
 def test_it_agrees_with_trying_every_split(pattern, name):

@@ -50,6 +50,7 @@ def walk(window, at):
         moment += MINUTE
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(
     st.sampled_from(CHANGES),

@@ -25,6 +25,8 @@ from apps.workspaces.models import Person, Profile, Workspace
 from notifyhub.demo import fill
 from tests.support.forms import Page, form_in, strict_visitor, twin_of
 
+pytestmark = pytest.mark.slow
+
 # Of pages that differ only in an id, this many are opened, since their buttons depend on the object's state.
 OF_A_KIND = 6
 NEW_PASSWORD = "another horse battery"

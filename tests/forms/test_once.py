@@ -112,6 +112,7 @@ def test_the_kept_answer_is_encrypted_and_goes_to_no_other_browser(tab, admin):
     assert form.send(signed_out)["Location"].startswith("/login")
 
 
+@pytest.mark.slow
 def test_a_secret_is_shown_once_and_not_to_the_next_person_at_the_browser(tab, stranger):
     form = form_at(tab, "/account", "days").filled(name="Laptop")
     answer, next_person = form.send(tab), twin_of(tab)

@@ -64,6 +64,7 @@ def test_renaming_a_rule_leaves_it_off_and_with_its_new_conditions(tab, admin, r
     assert rule.cooldown_seconds == 7200
 
 
+@pytest.mark.slow
 def test_a_field_that_both_changed_is_shown_and_a_second_save_replaces_only_that(tab, admin, rule):
     address = f"{SETTINGS}/rules/{rule.pk}"
     form = form_at(tab, address, "event")

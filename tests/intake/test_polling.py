@@ -76,6 +76,7 @@ def test_a_gap_is_announced(poll, mcp_server):
     assert notices() == ["sync.run_with_losses"]
 
 
+@pytest.mark.slow
 def test_after_the_example_restarts_its_new_events_arrive_and_the_gap_is_reported(poll, crm, mcp_server):
     for _ in range(3):
         mcp_server.emit("deal.won")
@@ -117,6 +118,7 @@ def test_a_backlog_is_read_page_by_page(poll, mcp_server):
     assert [read["cursor"] for read in mcp_server.reads] == [*map(mcp_server.box.cursor_at, (0, 100, 200))]
 
 
+@pytest.mark.slow
 def test_events_too_large_for_one_answer_come_in_smaller_pages_next_time(poll, mcp_server):
     for _ in range(25):
         mcp_server.emit("deal.won", {"contract": "x" * 250_000})
@@ -124,12 +126,14 @@ def test_events_too_large_for_one_answer_come_in_smaller_pages_next_time(poll, m
     assert poll().taken == 25
 
 
+@pytest.mark.slow
 def test_events_that_grow_when_escaped_come_one_at_a_time_in_the_end(poll, mcp_server):
     for _ in range(10):
         mcp_server.emit("deal.won", {"contract": "é" * 125_000})
     assert [poll().taken for _ in range(4)] == [0, 0, 6, 10]
 
 
+@pytest.mark.slow
 def test_garbage_is_described_and_moves_no_cursor(poll, mcp_server):
     for answer, words in [
         ("<html>\0", "not readable JSON"),
@@ -190,6 +194,7 @@ def test_a_worker_whose_lease_was_taken_over_stores_nothing(crm, mcp_server):
     assert Poll.objects.get().taken == 1
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_a_slow_connector_delays_no_other_and_poll_now_waits_its_turn(workspace, admin, crm, mcp_server):
     mcp_server.slow(mcp_server.outbox, 3600)

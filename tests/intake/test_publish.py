@@ -35,6 +35,7 @@ def test_a_bad_event_raises_with_its_field(workspace, fault):
         notifyhub.publish(**{"workspace": workspace, "name": "trip.paid", **fault})
 
 
+@pytest.mark.slow
 def test_importing_the_package_or_its_client_loads_no_django():
     code = "import sys, notifyhub.cli.events; sys.exit('django' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

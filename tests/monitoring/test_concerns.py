@@ -22,7 +22,7 @@ from tests.support.rules import BREAKDOWN, add_rule, people
 
 STATUS = "/settings/global/status"
 
-pytestmark = pytest.mark.usefixtures("mailbox")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("mailbox")]
 
 
 def listed(page):

@@ -4,9 +4,13 @@ import json
 import socket
 from http.client import HTTPConnection
 
+import pytest
+
 from tests.support.installation import Installation, ask, eventually
 from tests.support.metrics import Scrape
 from tests.support.receivers import free_port
+
+pytestmark = pytest.mark.slow
 
 
 def scrape_by_socket(hub):

@@ -109,6 +109,7 @@ def test_a_replay_sends_what_can_go_and_says_what_keeps_the_rest(as_operator, wo
     assert (replayed, advanced(as_operator)) == ({"replayed": 1, "left": [left]}, [False, True])
 
 
+@pytest.mark.slow
 def test_cursors_stay_while_notifyhub_has_the_bridge_off_and_then_go_in_order(
     as_operator, workspace, chat, receiver
 ):
@@ -209,6 +210,7 @@ def test_only_operators_list_and_replay(as_admin, as_member, as_stranger, client
         assert caller.get(CURSORS).status_code == caller.post(f"{CURSORS}/replay").status_code == status
 
 
+@pytest.mark.slow
 def test_a_failure_is_told_to_global_and_mended_from_its_bridge(
     as_operator, operator, workspace, chat, receiver
 ):

@@ -79,6 +79,7 @@ def test_thirty_two_levels_are_allowed():
     assert holds("(" * 32 + "run = ''" + ")" * 32)
 
 
+@pytest.mark.slow
 @settings(max_examples=1000)
 @given(st.text() | st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_any_text_is_parsed_or_refused_with_a_position(text):

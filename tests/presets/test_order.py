@@ -45,6 +45,7 @@ def test_a_target_is_tried_once_the_one_before_has_answered(workspace, receiver)
     assert [line.outcome for line in preset_lines()] == ["sending", "failed", "delivered"]
 
 
+@pytest.mark.slow
 def test_a_time_out_lets_the_next_target_go(as_operator, workspace, chat, receiver):
     set_bridge(chat, timeout_seconds=1)
     preset("chat:a", "pager:b")

@@ -134,6 +134,7 @@ def test_an_off_in_preferences_holds_against_rules_and_escalations(
     assert (mails(ALERT), escalated()) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_client_that_writes_back_the_preferences_it_read_stops_no_escalation(
     workspace, admin, as_admin, mails, escalated, anyone
 ):

@@ -120,6 +120,7 @@ def test_a_few_pipelined_requests_are_answered_and_a_flood_of_them_ends_the_conn
         assert b"200 OK" not in flooding.makefile("rb").read()
 
 
+@pytest.mark.slow
 def test_silent_connections_and_half_sent_requests_are_closed(served):
     silent, half_sent = served.call(), [served.call(GET) for _ in range(50)]
     assert silent.recv(1) == b""
@@ -127,6 +128,7 @@ def test_silent_connections_and_half_sent_requests_are_closed(served):
     eventually(lambda: not served.open_connections, 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("start", "drip"),
     [
@@ -141,10 +143,12 @@ def test_a_byte_now_and_then_keeps_no_connection_open(served, start, drip):
     send_until_closed(served.call(start), drip, pause=0.05)
 
 
+@pytest.mark.slow
 def test_a_stalled_body_gets_408_and_its_connection_is_closed(served):
     assert refusal_of(served.call(POST + b"Content-Length: 9\r\n\r\nhalf")) == (408, "request_timeout")
 
 
+@pytest.mark.slow
 def test_a_slow_but_steady_upload_and_a_quiet_stream_go_on(served):
     listening = served.call(b"GET /live HTTP/1.1\r\nHost: hub\r\n\r\n")
     uploading = served.call(POST + b"Content-Length: 30\r\n\r\n")
@@ -155,11 +159,13 @@ def test_a_slow_but_steady_upload_and_a_quiet_stream_go_on(served):
     assert answer_to(listening) == (200, b"still here")
 
 
+@pytest.mark.slow
 def test_a_client_that_stops_reading_gives_its_thread_back(served):
     assert served.call(b"GET /large HTTP/1.1\r\nHost: hub\r\n\r\n").recv(1)
     assert answer_to(served.call(GET + b"\r\n")) == (200, b"")
 
 
+@pytest.mark.slow
 def test_a_client_that_reads_slowly_gets_its_whole_answer(served):
     response = HTTPResponse(served.call(b"GET /large HTTP/1.1\r\nHost: hub\r\n\r\n"))
     response.begin()

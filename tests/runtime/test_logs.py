@@ -47,6 +47,7 @@ def said_as_json(tmp_path, *arguments, **variables):
     return [json.loads(line) for line in done.stderr.splitlines()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "variables", "named"),
     [(["worker"], {}, "REDIS_URL"), (["serve", "--port=0"], {"EMAIL_URL": "hunter2"}, "EMAIL_URL")],

@@ -8,13 +8,12 @@ from http.client import HTTPConnection
 
 import pytest
 
-from tests.support.installation import Installation, ask
+from tests.support.installation import ask
 
 
 @pytest.fixture(scope="module")
-def hub():
-    with Installation() as running:
-        yield running
+def hub(shared_installation):
+    return shared_installation
 
 
 def test_it_is_alive_and_ready_under_any_host_name(hub):
@@ -33,6 +32,7 @@ def test_a_host_name_with_an_underscore_is_told_that_this_is_the_cause(hub):
     assert (answer.status_code, "underscore" in answer.json()["errors"][0]["detail"]) == (400, True)
 
 
+@pytest.mark.slow
 def test_it_is_not_ready_while_sqlite_is_locked(hub):
     if hub.database:
         pytest.skip("PostgreSQL has no lock on the whole database.")
@@ -71,6 +71,7 @@ def test_only_the_socket_needs_no_key(hub):
     assert hub.request("GET", "/api/me", headers={"notifyhub.socket": "True"}).status_code == 401
 
 
+@pytest.mark.slow
 def test_a_key_from_the_command_line_acts_as_its_person(hub):
     key = json.loads(hub.run("key", "create", "--user", hub.email.upper(), "-o", "json").stdout)["key"]
     me = hub.request("GET", "/api/me", headers={"Authorization": f"Bearer {key}"})

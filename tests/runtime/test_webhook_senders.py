@@ -7,6 +7,8 @@ import pytest
 from tests.support.installation import Installation, eventually
 from tests.support.remote import create, listed
 
+pytestmark = pytest.mark.slow
+
 EVENTS = "/api/workspaces/acme/events"
 ASKING = {"WebHook-Request-Origin": "events.example.com", "WebHook-Request-Rate": "120"}
 

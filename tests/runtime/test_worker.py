@@ -1,5 +1,9 @@
+import pytest
+
 from tests.support.installation import Installation
 from tests.support.receivers import free_port
+
+pytestmark = pytest.mark.slow
 
 
 def publish_to(receiver, hub):

@@ -169,6 +169,7 @@ def test_what_a_release_stored_opens_whole_and_its_waiting_work_goes_on(folder):
             assert "Traceback" not in hub.log
 
 
+@pytest.mark.quick
 def test_the_comparison_sees_a_changed_value_and_a_missing_row_but_allows_what_is_new():
     before = {"results": [{"id": 1, "name": "ops"}, {"id": 2, "name": "pager"}]}
 

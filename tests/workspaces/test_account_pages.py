@@ -172,6 +172,7 @@ def test_a_key_is_shown_once_never_stored_in_clear_and_revoked_by_its_person_alo
     assert bearer(token).get("/api/me").status_code == 401
 
 
+@pytest.mark.slow
 def test_more_keys_take_no_more_queries(member):
     client, counts = visitor(member), set()
     for name in "abc":

@@ -104,6 +104,7 @@ def test_drain_returns_when_the_clock_stands_still(workspace, admin, receiver, t
     assert len(receiver.requests) == 1
 
 
+@pytest.mark.slow
 def test_results_outlast_a_database_outage(workspace, hook, receiver, transactional_db):
     outage = iter(range(1))
 
@@ -186,6 +187,7 @@ def test_a_stuck_receiver_holds_up_no_other(workspace, hook, receiver, make_rece
     assert len(stuck.requests) == 61
 
 
+@pytest.mark.slow
 @threaded
 def test_stop_finishes_the_sends_under_way_and_claims_no_more(workspace, hook, receiver):
     receiver.always(delay=0.5)
@@ -199,6 +201,7 @@ def test_stop_finishes_the_sends_under_way_and_claims_no_more(workspace, hook, r
     assert not Line.objects.filter(outcome="sending", attempts__gt=0).exists()
 
 
+@pytest.mark.slow
 @threaded
 def test_a_send_that_outlasts_its_lease_keeps_its_line(workspace, hook, receiver, clock):
     release = threading.Event()
@@ -244,6 +247,7 @@ def crowd(workspace, make_receiver):
     return service
 
 
+@pytest.mark.slow
 @threaded
 def test_two_workers_push_to_each_device_once(workspace, crowd):
     post(workspace, BREAKDOWN)
@@ -254,6 +258,7 @@ def test_two_workers_push_to_each_device_once(workspace, crowd):
     assert {(line.outcome, line.attempts) for line in lines_on("push")} == {("delivered", 1)}
 
 
+@pytest.mark.slow
 @threaded
 def test_a_stuck_broadcast_has_bounded_sockets_and_holds_up_nobody(
     workspace, admin, crowd, stranger, receiver, make_device

@@ -195,6 +195,7 @@ def test_a_webhook_that_only_runs_an_automation_fails_and_recovers_like_any_othe
     assert all("items" in request.json for request in receiver.requests)
 
 
+@pytest.mark.slow
 def test_two_failing_channels_that_carry_each_others_notices_raise_one_each(
     workspace, hook, receiver, wait, settings
 ):

@@ -168,6 +168,7 @@ def test_a_server_that_wants_a_login_is_tried_again(serve):
     assert (type(answer), answer.status) == (TryAgain, 530)
 
 
+@pytest.mark.slow
 def test_a_confirmation_is_awaited_past_the_channels_time_out(mailbox):
     mailbox.delay = 1.2
     assert attempt(unsaved_channel("email", timeout_seconds=1)) == Delivered("OK", 250)
@@ -180,6 +181,7 @@ def test_a_confirmation_is_not_awaited_for_ever(mailbox, monkeypatch):
     assert attempt(EMAIL) == TryAgain("The SMTP server did not confirm the email within 0.1 s.")
 
 
+@pytest.mark.slow
 def test_the_test_button_does_not_wait_out_a_slow_confirmation(mailbox, monkeypatch, db):
     monkeypatch.setattr(channel_testing, "LONGEST_WAIT_SECONDS", 0.1)
     mailbox.delay = 30

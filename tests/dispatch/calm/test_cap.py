@@ -101,6 +101,7 @@ def test_an_item_alone_does_not_count(workspace, member, storm):
         ]
 
 
+@pytest.mark.slow
 def test_each_tier_of_an_escalation_hears_of_a_different_alert_within_a_minute(
     workspace, member, mailbox, clock, storm, after
 ):
@@ -430,6 +431,7 @@ def test_the_timeline_says_why_a_mail_was_late(admin, client, cap_of_two, storm,
     assert "in one message with others · after waiting 30\xa0minutes because of the hourly cap" in page
 
 
+@pytest.mark.slow
 def test_a_storm_past_the_cap_costs_few_queries(admin, storm, after):
     storm(50)
     after()

@@ -8,6 +8,8 @@ from tests.support.installation import Installation
 from tests.support.mcp_client import Agent
 from tests.support.remote import listed, publish
 
+pytestmark = pytest.mark.slow
+
 AT = "2027-01-12T22:30:00Z"
 
 

@@ -62,6 +62,7 @@ def live_through(workspace, clock):
 
 
 # Shrinking a world takes minutes.
+@pytest.mark.slow
 @settings(max_examples=50, phases=[Phase.generate])
 @given(worlds, stories())
 def test_what_is_foreseen_comes_true_and_a_past_event_is_explained_alike(live_through, world, story):

@@ -26,6 +26,8 @@ from tests.support.events import post
 from tests.support.people import add_member
 from tests.support.routes import add_route, to_channel
 
+pytestmark = pytest.mark.slow
+
 # A Tuesday, half an hour before the windows open.
 START = datetime(2027, 1, 12, 9, 30, tzinfo=UTC)
 COUNTS = ("matched", "fired", "cooled_down", "skipped", "held", "notified", "capped")

@@ -158,6 +158,7 @@ def add_lines(result, count, **varying):
     bulk.insert([bulk.unsaved(Line, **one) for one in fields])
 
 
+@pytest.mark.slow
 def test_ten_thousand_lines_are_one_step_at_the_cost_of_one(workspace, admin):
     result, client = post(workspace, "note.left"), visitor(admin)
     queries = queries_for(client, page_of(result))

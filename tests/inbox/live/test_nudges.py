@@ -44,6 +44,7 @@ def test_nudges_wait_for_the_commit_and_coalesce_behind_a_stuck_carrier(
     assert not any("w1" in topics for topics in recorder.sent)
 
 
+@pytest.mark.slow
 def test_a_nudge_outlasts_an_outage_of_redis(recorder, monkeypatch, caplog):
     monkeypatch.setattr(nudges, "carrier", lambda: OverRedis(f"redis://127.0.0.1:{free_port()}"))
     nudges._nudger.add(topics_of([7], []))

@@ -4,6 +4,8 @@ import sys
 from contextlib import closing
 from http.client import HTTPConnection
 
+import pytest
+
 from apps.inbox.live import stream
 from apps.inbox.live.switchboard import Stream
 
@@ -23,6 +25,7 @@ def open_stream(hub, key=None):
     return response
 
 
+@pytest.mark.slow
 def test_a_stream_carries_only_a_nudge_also_for_what_another_process_wrote(hub):
     open_stream(hub).close()
     with closing(open_stream(hub)) as response:
@@ -32,6 +35,7 @@ def test_a_stream_carries_only_a_nudge_also_for_what_another_process_wrote(hub):
         assert response.readline() == b"data: nudge\n"
 
 
+@pytest.mark.slow
 def test_a_stream_ends_with_its_key(hub):
     key = hub.api("POST", "keys", {"name": "script"}).json()
     with closing(open_stream(hub, key["key"])) as response:
@@ -44,6 +48,7 @@ def test_a_stream_takes_get_and_credentials(shared_installation):
     assert shared_installation.request("POST", "/live").status_code == 405
 
 
+@pytest.mark.slow
 def test_a_stopping_server_ends_its_streams_in_good_order(installation):
     with closing(open_stream(installation)) as response:
         installation.stop()

@@ -107,6 +107,7 @@ def test_what_changes_before_the_first_attempt_stops_the_line(scene, way, cause,
     assert ("system.delivery_failed" in scene.told()) == (outcome == "refused")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("way", "cause", "outcome", "reason"), STOPS)
 def test_what_changes_before_a_retry_stops_the_line(scene, way, cause, outcome, reason):
     scene.route(way)
@@ -154,6 +155,7 @@ def test_the_guard_refuses_an_address_that_is_not_allowed(scene, settings, way):
     assert scene.told()["system.delivery_failed"] == ADMINS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_three_attempts_a_minute_and_four_apart_share_one_delivery_id(scene, way):
     scene.route(way)

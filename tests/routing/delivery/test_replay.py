@@ -17,6 +17,8 @@ from tests.support.pages import SETTINGS, visitor
 from tests.support.people import API
 from tests.support.routes import a_route, add_automation, to_agent, to_channel, to_tool
 
+pytestmark = pytest.mark.slow
+
 
 def outcomes(scene):
     return [line.reason or line.outcome for line in scene.lines()]

@@ -17,6 +17,8 @@ from apps.worker.retention import prune
 from tests.support.events import post
 from tests.support.routes import add_automation, add_route, to_agent, to_channel
 
+pytestmark = pytest.mark.slow
+
 DELIVERED, PAST_ALLOWANCE = ("delivered", "", 1), ("failed", "run_ceiling", 0)
 
 

@@ -110,6 +110,7 @@ def test_another_admin_can_only_turn_it_off_or_delete_it(workspace, triage):
     assert not Automation.objects.exists()
 
 
+@pytest.mark.slow
 def test_turning_a_tripped_one_on_offers_to_replay_its_failed_lines(admin, workspace, triage):
     Automation.objects.update(max_runs_per_hour=1, batch_seconds=0)
     Run.objects.create(automation=triage, started_at=timezone.now(), size=1)

@@ -160,6 +160,7 @@ def test_a_stored_route_shows_what_stops_its_author_today(workspace, admin):
     assert "There is no grant for crm__task" in Tab(admin).response.text
 
 
+@pytest.mark.slow
 def test_a_save_over_a_newer_one_is_refused_and_keeps_what_was_typed(workspace, admin):
     store(workspace, admin)
     mine = editing(admin)
@@ -174,6 +175,7 @@ def test_a_disabled_route_says_why(workspace, admin):
     assert "Its author &lt;left&gt;." in Tab(admin).response.text
 
 
+@pytest.mark.slow
 def test_the_longest_list_saves_and_costs_no_more_queries(workspace, admin):
     store(workspace, admin)
     few = queries_for(visitor(admin), PAGE)
