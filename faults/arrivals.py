@@ -50,7 +50,7 @@ class Line(NamedTuple):
 
     target: Target
     # The id of the line that was tried for it, which is its own if it went alone.
-    carrier: int
+    lead: int
     outcome: str = "delivered"
     reason: str = ""
     # Whether the hourly cap held it for a summary.

@@ -9,12 +9,12 @@ from faults.policies import DESK, DESK_ADDRESSES, RUNNER
 
 # A line in a summary or a run has no lane of its own.
 _LINES = """
-    SELECT event.title, line.escalation, coalesce(carrier.lane, line.lane), line.channel_name,
+    SELECT event.title, line.escalation, coalesce(lead_line.lane, line.lane), line.channel_name,
            coalesce(person.email, line.address), coalesce(line.carrier_id, line.id),
            line.outcome, line.reason, coalesce(line.params ->> 'summary' = 'hourly_cap', false)
     FROM delivery_line AS line
     JOIN events_event AS event ON event.uid = line.event_id
-    LEFT JOIN delivery_line AS carrier ON carrier.id = line.carrier_id
+    LEFT JOIN delivery_line AS lead_line ON lead_line.id = line.carrier_id
     LEFT JOIN workspaces_person AS person ON person.id = line.recipient_id
     WHERE starts_with(event.title, %s) AND line.channel_name != 'in-app'
 """

@@ -14,10 +14,10 @@ class Bundles:
     """The events that the ledger says went to a place as one message."""
 
     def __init__(self, ledger: Iterable[Line]) -> None:
-        by_carrier = defaultdict[tuple[int, str], list[str]](list)
+        by_lead = defaultdict[tuple[int, str], list[str]](list)
         self._of: dict[Target, list[str]] = {}
         for line in ledger:
-            self._of[line.target] = by_carrier[line.carrier, line.target.place]
+            self._of[line.target] = by_lead[line.lead, line.target.place]
             self._of[line.target].append(line.target.event)
 
     def behind(self, summary: Summary) -> list[str] | None:

@@ -13,8 +13,8 @@ from apps.base.errors import Invalid
 from apps.base.wake import Work, wake
 from apps.catalog.models import QuietHours
 from apps.catalog.policy import load_catalog
-from apps.delivery.models import Line, Outcome
-from apps.events.reasons import Reason
+from apps.delivery import transitions
+from apps.delivery.models import Hold, Line, held_for
 from apps.workspaces import access, audit
 from apps.workspaces.models import Member, Person
 
@@ -48,7 +48,7 @@ def set_quiet_hours(member: Member, hours: Hours | None) -> None:
 
 
 def held_lines() -> QuerySet[Line]:
-    return Line.objects.filter(outcome=Outcome.HELD, reason=Reason.QUIET_HOURS)
+    return Line.objects.filter(held_for(Hold.QUIET_HOURS))
 
 
 def follow_time_zone(instance: Person, update_fields: Collection[str] | None, **_: Any) -> None:
@@ -72,5 +72,6 @@ def _move_held(member: Member) -> None:
     now = timezone.now()
     lines = held_lines().filter(workspace=member.workspace_id, recipient=member.person_id)
     if list(lines.order_by("pk").select_for_update().values_list("pk")):
-        lines.update(due_at=load_catalog(member.workspace_id).quiet_until(member.person_id, now) or now)
+        until = load_catalog(member.workspace_id).quiet_until(member.person_id, now)
+        transitions.reschedule_all(lines, until or now)
         wake(Work.SUMMARIES)

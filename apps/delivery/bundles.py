@@ -1,4 +1,8 @@
-"""Several lines in one send. The carrier is tried, and its riders wait in no lane and share its fate."""
+"""Bundles: several lines that go as one message, such as an automation's run or a person's summary.
+
+Each line keeps its own row in the ledger. The courier tries only the bundle's lead line. The others name it
+in `lead_id`, stand in no lane, and get a copy of its result.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -8,99 +12,92 @@ from typing import Any
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
-from apps.base import bulk
 from apps.base.wake import Work, wake
-from apps.delivery import histories
-from apps.delivery.courier import counts
-from apps.delivery.courier.work import Claim, Result
-from apps.delivery.models import Line, Outcome
+from apps.delivery import transitions
+from apps.delivery.courier import queue
+from apps.delivery.courier.work import Claim, ClaimResult
+from apps.delivery.models import Line
+from apps.events.planning import Policy
+
+# The most lines in one summary. All other lanes wait while the courier prepares it.
+MOST_LINES = 5000
 
 
-def board(line_ids: Sequence[int], now: datetime, **fields: Any) -> None:
-    """Send the first line down its lane with the others as its riders. All of them get `fields`.
+def bundle(line_ids: Sequence[int], now: datetime, **fields: Any) -> None:
+    """Make stored lines one bundle that is due, and set `fields` on them. The first is the lead line.
 
-    The carrier becomes urgent if any of them is.
+    It becomes urgent if any of them is.
     """
-    carrier_id, *rider_ids = line_ids
-    fields |= {"outcome": Outcome.SENDING, "attempts_before_replay": F("attempts")}
     urgent = Line.objects.filter(pk__in=line_ids, urgent=True).exists()
-    Line.objects.filter(pk=carrier_id).update(due_at=now, carrier_id=None, urgent=urgent, **fields)
-    Line.objects.filter(pk__in=rider_ids).update(due_at=None, carrier_id=carrier_id, lane="", **fields)
+    transitions.bundle_all(line_ids[0], line_ids[1:], now, urgent=urgent, **fields)
     wake(Work.DELIVER)
 
 
-def seat(lines: Sequence[Line]) -> None:
-    """Make one the carrier of the others, without saving them. All have just entered one lane.
+def bundle_in_memory(lines: Sequence[Line]) -> None:
+    """Bundle lines that have just entered one lane. The caller saves them.
 
-    It is the first urgent line, so that the send is urgent too, or else simply the first.
+    The lead is the first urgent line, so that the send is urgent too, or else simply the first.
     """
-    carrier, *riders = sorted(lines, key=lambda line: not line.urgent)
-    for rider in riders:
-        rider.due_at, rider.carrier_id, rider.lane = None, carrier.pk, ""
+    lead, *others = sorted(lines, key=lambda line: not line.urgent)
+    for line in others:
+        transitions.join_bundle(line, lead)
 
 
-def hand_over(carrier_id: int, lane: str, now: datetime) -> None:
-    """The carrier drops out, and its first rider carries the rest."""
-    riders = Line.objects.filter(carrier_id=carrier_id).order_by("pk")
-    if line_ids := list(riders.values_list("pk", flat=True)):
-        board(line_ids, now)
-        Line.objects.filter(pk=line_ids[0]).update(lane=lane)
+def bundle_backlog(lane: str, most_singly: int, now: datetime) -> None:
+    """Bundle the lane's due lines if there are more than `most_singly`, in the caller's transaction.
+
+    A bridge serves every workspace, and only operators may see presets' lines. So a bundle never mixes
+    workspaces, nor presets' lines with others.
+    """
+    due = queue.lock_single_lines(lane, MOST_LINES, now)
+    if len(due) <= most_singly:
+        return
+    groups = defaultdict(list)
+    for line_id, workspace_id, policy in sorted(due):
+        groups[workspace_id, policy == Policy.PRESET].append(line_id)
+    for line_ids in groups.values():
+        if len(line_ids) > 1:
+            bundle(line_ids, now)
 
 
-def disband(lines: QuerySet[Line]) -> None:
-    """Put the riders of these lines back in their lane, each by itself. A send under way is left alone."""
-    carrying = lines.filter(Exists(Line.objects.filter(carrier_id=OuterRef("pk"))), token=None).order_by("pk")
-    for pk, lane, due_at in carrying.select_for_update().values_list("pk", "lane", "due_at"):
-        Line.objects.filter(carrier_id=pk).update(carrier_id=None, lane=lane, due_at=due_at)
+def replace_lead(lead_id: int, lane: str, now: datetime) -> None:
+    """The lead line drops out of its bundle, and the oldest of the others leads the rest."""
+    others = Line.objects.filter(lead_id=lead_id).order_by("pk")
+    if line_ids := list(others.values_list("pk", flat=True)):
+        bundle(line_ids, now, lane=lane)
 
 
-def share_fate(result: Result) -> None:
-    """Write a carrier's result on its riders. Each keeps the attempts from before it boarded."""
-    riders, before = Line.objects.filter(carrier_id=result.claim.line_id), result.claim.attempts_before_replay
-    own = riders.order_by("pk").select_for_update().values_list("pk", "attempts_before_replay", "history")
-    _, shared = histories.split(result.history, before)
-    tried = [
-        Line(pk=pk, history=histories.split(history, count)[0] + shared)
-        for pk, count, history in own
-        if count
-    ]
-    riders.update(
-        outcome=result.outcome,
-        reason=result.reason,
-        attempts=F("attempts_before_replay") + (result.attempts - before),
-        history=shared,
-        settled_at=None if result.due_at else result.at,
-    )
-    bulk.update(tried, "history")
-    counts.count_riders(result, len(own))
+def unbundle(lines: QuerySet[Line]) -> None:
+    """Take apart the bundles that these lines lead. One that a worker is sending is left alone."""
+    leads = lines.filter(Exists(Line.objects.filter(lead_id=OuterRef("pk"))), token=None).order_by("pk")
+    for pk, lane, due_at in leads.select_for_update().values_list("pk", "lane", "due_at"):
+        transitions.unbundle_all(Line.objects.filter(lead_id=pk), lane, due_at)
 
 
-def claims_of_riders(carrier: Claim) -> list[Claim]:
-    """The carrier's claim as it holds for each of its riders, oldest first."""
-    riders = Line.objects.filter(carrier_id=carrier.line_id).order_by("pk")
-    rows: Any = riders.values(
-        "event_id", "policy", "policy_id", "address", "escalation", "params", line_id=F("pk")
-    )
-    return [replace(carrier, **row | {"params": row["params"] or {}, "carries": False}) for row in rows]
+def with_bundled(line_ids: Collection[int]) -> QuerySet[Line]:
+    """These lines, and the others in the bundles that they lead."""
+    return Line.objects.filter(Q(pk__in=line_ids) | Q(lead_id__in=line_ids))
 
 
-def unfolded(results: Sequence[Result]) -> list[Result]:
-    """The results, and then each carrier's once more for every rider."""
-    carried = (result for result in results if result.claim.carries)
-    return [
-        *results,
-        *(replace(one, claim=claim) for one in carried for claim in claims_of_riders(one.claim)),
-    ]
-
-
-def riders_of(claims: Sequence[Claim]) -> dict[int, list[Line]]:
-    """By each claim's line id, its riders with their events, oldest first."""
+def bundled_lines(claims: Sequence[Claim]) -> dict[int, list[Line]]:
+    """By each claim's line id, the other lines of its bundle with their events, oldest first."""
     found: dict[int, list[Line]] = defaultdict(list)
-    riders = Line.objects.filter(carrier_id__in=[claim.line_id for claim in claims if claim.carries])
-    for rider in riders.select_related("event").order_by("pk"):
-        found[rider.carrier_id or 0].append(rider)
+    lines = Line.objects.filter(lead_id__in=[claim.line_id for claim in claims if claim.leads_bundle])
+    for line in lines.select_related("event").order_by("pk"):
+        found[line.lead_id or 0].append(line)
     return found
 
 
-def with_riders(line_ids: Collection[int]) -> QuerySet[Line]:
-    return Line.objects.filter(Q(pk__in=line_ids) | Q(carrier_id__in=line_ids))
+def bundled_claims(lead: Claim) -> list[Claim]:
+    """A copy of the lead line's claim for each other line of its bundle, oldest first."""
+    lines = Line.objects.filter(lead_id=lead.line_id).order_by("pk")
+    rows: Any = lines.values(
+        "event_id", "policy", "policy_id", "address", "escalation", "params", line_id=F("pk")
+    )
+    return [replace(lead, **row | {"params": row["params"] or {}, "leads_bundle": False}) for row in rows]
+
+
+def with_bundled_results(results: Sequence[ClaimResult]) -> list[ClaimResult]:
+    """The results, followed by a copy of each lead line's for every other line of its bundle."""
+    of_leads = (result for result in results if result.claim.leads_bundle)
+    return [*results, *(replace(one, claim=claim) for one in of_leads for claim in bundled_claims(one.claim))]

@@ -178,7 +178,7 @@ def _keep_cursors(bridge: Channel, tripped_at: datetime) -> None:
     skipped = ledger.preset_lines().filter(ledger.SWITCHED_OFF, channel=bridge, settled_at__gte=tripped_at)
     lines = list(skipped.only("params"))
     for line in lines:
-        line.params = {**(line.params or {}), "tripped": True}
+        line.add_params({"tripped": True})
     bulk.update(lines, "params")
 
 
@@ -186,7 +186,7 @@ def _suppress_waiting_lines(channel: Channel) -> None:
     """A line that is being tried is left to its worker, so that the ledger says what really happened."""
     lines = Line.objects.filter(workspace=channel.workspace, channel=channel, outcome__in=WAITING, token=None)
     lines = lines.exclude(policy=Policy.PRESET)
-    transitions.end(lines, Outcome.SKIPPED, Reason.SUPPRESSED, timezone.now())
+    transitions.end_all(lines, Outcome.SKIPPED, timezone.now(), Reason.SUPPRESSED)
     # A resolve that was being written meanwhile waits for one of those.
     ordering.reorder_resolves(channel.workspace_id, channel.pk)
     if channel.workspace.is_global:

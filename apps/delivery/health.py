@@ -5,7 +5,7 @@ has failed for five minutes, and again when that is over.
 """
 
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db import transaction
 from django.db.models import Count, F, Min, QuerySet
@@ -13,6 +13,7 @@ from django.db.models import Count, F, Min, QuerySet
 from apps.delivery import lanes
 from apps.delivery.ledger import RETRYING
 from apps.delivery.models import Channel, ChannelOutage, Lane, Line, Outcome, channel_lane
+from apps.delivery.models.lane import FAILING_AFTER
 from apps.delivery.models.line import end_of_lane
 from apps.delivery.troubles import page_of
 from apps.events.models import Event
@@ -21,8 +22,6 @@ from apps.events.reasons import Reason
 from apps.workspaces import workspaces
 from apps.workspaces.models import Workspace
 from apps.workspaces.notices import announce
-
-FAILING_AFTER = timedelta(minutes=5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +54,6 @@ def failing_lanes(now: datetime) -> dict[str, datetime]:
     """By key, since when each lane has failed that has a retry to come, or failed a moment ago."""
     lanes = Lane.objects.filter(failing_since__isnull=False, failing_until__gt=now - FAILING_AFTER)
     return _since(lanes)
-
-
-def has_lasted(lane: Lane) -> bool:
-    """Whether the lane's run of failures reaches over five minutes."""
-    since, until = lane.failing_since, lane.failing_until
-    return since is not None and until is not None and until - since >= FAILING_AFTER
 
 
 def is_in_use(channel: Channel) -> bool:
@@ -121,7 +114,7 @@ def _judge_push(now: datetime) -> None:
     for channel in Channel.objects.filter(kind=PUSH, pk__in=retrying.values("channel")):
         if is_in_use(channel) and (since := _no_push_since(channel)):
             with lanes.changing([channel_lane(channel.pk)], now) as [lane]:
-                if not has_lasted(lane):
+                if not lane.has_failed_for_long:
                     lane.failing_since = max(since, lane.recovered_at or since)
                 lane.failing_until = now
 

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from apps.base import bulk
 from apps.base.wake import Work, wake
+from apps.delivery import transitions
 from apps.delivery.models import Lane, Line, Outcome
 
 _FIELDS = [field.name for field in bulk.stored_fields(Lane) if not field.primary_key]
@@ -53,10 +54,10 @@ def hasten_retries(lane_keys: Collection[str], due_at: datetime) -> int:
     # Naming both urgencies lets the database read two ranges of the index, and not the whole backlog.
     waiting = Line.objects.filter(outcome=Outcome.SENDING, lane__in=lane_keys, urgent__in=(True, False))
     wake(Work.DELIVER)
-    return unlocked(waiting.filter(due_at__gt=due_at, token=None)).update(due_at=due_at)
+    return transitions.reschedule_all(_unlocked(waiting.filter(due_at__gt=due_at, token=None)), due_at)
 
 
-def unlocked(lines: QuerySet[Line]) -> QuerySet[Line]:
+def _unlocked(lines: QuerySet[Line]) -> QuerySet[Line]:
     """For an update. Waiting for a line that someone else is changing could deadlock with them."""
     return Line.objects.filter(pk__in=lines.select_for_update(skip_locked=True).values("pk"))
 

@@ -49,7 +49,7 @@ def stopped(lines: QuerySet[Line]) -> list[QuerySet[Line]]:
 
 
 def in_lanes(automation_lanes: Collection[str]) -> Q:
-    """The lines of these automations. A rider has no lane, and names its automation in `params`."""
+    """The lines of these automations. A bundled line has no lane, and names its automation in `params`."""
     ids = [end_of_lane(lane)[1] for lane in automation_lanes]
     return Q(lane__in=automation_lanes) | Q(params__automation__in=ids)
 

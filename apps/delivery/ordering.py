@@ -1,4 +1,13 @@
-"""Lines that must not overtake another line."""
+"""Lines that must not overtake another line. They are blocked: in their lane, but without a due time.
+
+There are two cases.
+
+1. A resolve waits until the lines that told the same place of its firing have ended. Otherwise a retry of
+   the firing could arrive last, and the receiver would think that the alert is still open.
+2. A preset tries its targets in order. Each waits for a first result of the one before, good or bad.
+
+The courier is handed this module as its `Ordering`, and calls `unblock` with the results that it records.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -10,15 +19,35 @@ from django.utils import timezone
 
 from apps.base import bulk, sql
 from apps.base.wake import Work, wake
-from apps.delivery import bundles
+from apps.delivery import bundles, transitions
 from apps.delivery.counting import count_ended
-from apps.delivery.courier.work import Result
+from apps.delivery.courier.work import Claim, ClaimResult
 from apps.delivery.models import WAITING, Line, Outcome, channel_lane
+from apps.events.params import params_of
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 
-# By hand, because every round of the courier asks.
-_WAITING_FOR = """
+
+def unblock(recorded: Sequence[ClaimResult]) -> bool:
+    """Unblock the lines that waited for these results. Returns whether a resolve was among those waiting."""
+    _unblock_targets([result for result in recorded if result.answer or result.reason])
+    return _unblock_resolves(recorded)
+
+
+def blocks_another_lane(claim: Claim) -> bool:
+    return claim.params.get("leads", False)
+
+
+# --- Resolves
+#
+# `Line.behind` lists the firing's lines that were under way when the resolve came, and `after_id` is the one
+# that it waits for at present. Two workers may end two of those at the same moment, and each must not count
+# on the other to unblock the resolve. So both lock the resolve's line first, and only then look at what is
+# still ahead of it. The second to get the lock sees that nothing is. The lines ahead are always locked
+# before the resolve's, so that this cannot deadlock.
+
+# Written by hand, because it runs in every round of the courier.
+_RESOLVES_BEHIND = """
     SELECT waiting.id
     FROM delivery_line AS ended
     JOIN events_event AS event ON event.uid = ended.event_id
@@ -29,47 +58,43 @@ _WAITING_FOR = """
 
 
 def order_resolves(lines: Sequence[Line]) -> None:
-    """Put each line behind one that is under way in its own lane, or make it due. It saves nothing."""
+    """Put each line behind one that is still under way in its lane, or unblock it. The caller saves them."""
     lanes = _lanes_of(_ahead_of(lines)) if lines else {}
     for line in lines:
         # A held line has no lane yet, so it waits for each of its person's devices.
         ahead = (pk for pk in line.behind if pk in lanes and line.lane in ("", lanes[pk]))
-        line.after_id = next(ahead, None)
-        if line.outcome == Outcome.SENDING and line.carrier_id is None and line.token is None:
-            # It keeps its place in the lane, ahead of the trouble's return.
-            line.due_at = None if line.after_id else line.due_at or line.created_at
-
-
-def unblock_resolves(recorded: Sequence[Result]) -> bool:
-    """Answers whether any line was waiting for one of these."""
-    ended = [result.claim for result in recorded if result.outcome != Outcome.SENDING]
-    ids = [claim.line_id for claim in ended]
-    if carriers := [claim.line_id for claim in ended if claim.carries]:
-        ids += Line.objects.filter(carrier_id__in=carriers).values_list("pk", flat=True)
-    if waiting := ids and _waiting_for(ids):
-        _lock(Line.objects.filter(pk__in=waiting))
-        # Asked again, since a held line that was being released has gained a twin for each further device.
-        _move(Line.objects.filter(pk__in=_waiting_for(ids)))
-    return bool(waiting)
+        transitions.wait_behind(line, next(ahead, None))
 
 
 def reorder_resolves(workspace_id: int, channel_id: int | None) -> None:
-    """Call it when a channel's lines were ended, or set going again, by anyone but the courier."""
+    """Call this when anything but the courier has ended or replayed lines of the channel."""
     lines = Line.objects.filter(workspace=workspace_id, channel=channel_id, outcome__in=WAITING)
     resolves = lines.filter(params__has_key="behind")
     if found := list(resolves.only("params")):
         _lock(_ahead_of(found))
-        _move(resolves)
+        _reorder(resolves)
 
 
-def _waiting_for(line_ids: Sequence[int]) -> list[int]:
-    return [pk for (pk,) in sql.run(_WAITING_FOR.format(ids=", ".join(f"{pk:d}" for pk in line_ids)))]
+def _unblock_resolves(recorded: Sequence[ClaimResult]) -> bool:
+    ended = [result.claim for result in recorded if result.outcome != Outcome.SENDING]
+    ids = [claim.line_id for claim in ended]
+    if lead_ids := [claim.line_id for claim in ended if claim.leads_bundle]:
+        ids += Line.objects.filter(lead_id__in=lead_ids).values_list("pk", flat=True)
+    if waiting := ids and _resolves_behind(ids):
+        _lock(Line.objects.filter(pk__in=waiting))
+        # While we waited for the lock, a held push may have been released as one line for each device.
+        _reorder(Line.objects.filter(pk__in=_resolves_behind(ids)))
+    return bool(waiting)
 
 
-def _move(resolves: QuerySet[Line]) -> None:
+def _resolves_behind(line_ids: Sequence[int]) -> list[int]:
+    return [pk for (pk,) in sql.run(_RESOLVES_BEHIND.format(ids=", ".join(f"{pk:d}" for pk in line_ids)))]
+
+
+def _reorder(resolves: QuerySet[Line]) -> None:
     lines = _lock(resolves)
     order_resolves(lines)
-    bulk.update(lines, "after_id", "due_at")
+    transitions.save(lines)
     wake(Work.DELIVER)
 
 
@@ -82,80 +107,85 @@ def _ahead_of(lines: Sequence[Line]) -> QuerySet[Line]:
 
 
 def _lanes_of(lines: QuerySet[Line]) -> dict[int, str]:
-    """By line id. A rider goes down its carrier's lane."""
-    carriers_lane = Subquery(Line.objects.filter(pk=OuterRef("carrier_id")).values("lane"))
-    return dict(lines.values_list("pk", Coalesce(carriers_lane, "lane")))
+    """By line id. A bundled line counts as being in its lead line's lane."""
+    leads_lane = Subquery(Line.objects.filter(pk=OuterRef("lead_id")).values("lane"))
+    return dict(lines.values_list("pk", Coalesce(leads_lane, "lane")))
 
+
+# --- Presets' targets
+#
+# A chain is the lines of one preset for one event. Whoever changes a chain locks its lines before reading
+# them. Otherwise a line could be set to wait for one whose result is just being recorded, and wait for ever.
 
 # The event, the preset, and the position among its targets.
-Place = tuple[UUID, int | None, int | None]
+_Link = tuple[UUID, int | None, int | None]
+
+_CHAIN_FIELDS = ("event", "channel", "policy", "policy_id", *transitions.STATE_FIELDS)
 
 
-def unblock_targets(recorded: Sequence[Result]) -> None:
-    """A preset's next target waits only for a first result of the one before, whatever that is."""
-    of_presets = bundles.unfolded([result for result in recorded if result.claim.policy == Policy.PRESET])
-    leaders = [result.claim for result in of_presets if result.claim.params.get("leads")]
-    if not leaders:
-        return
-    tried = {(claim.event_id, claim.policy_id, claim.params["position"]) for claim in leaders}
-    waiting = _lock_chains(Line.objects.filter(event__in={claim.event_id for claim in leaders}, due_at=None))
-    if following := [line.pk for line in waiting if _awaited(line) in tried]:
-        Line.objects.filter(pk__in=following).update(due_at=timezone.now())
-        wake(Work.DELIVER)
-
-
-def chain_targets(lines: Sequence[Line]) -> None:
-    """Of presets' lines that were just made due, only the first of each chain stays so."""
-    following = []
-    for before, line in pairwise(sorted(lines, key=_place)):
+def order_targets(line_ids: Sequence[int]) -> None:
+    """Of presets' lines that were just replayed, block all but the first of each chain."""
+    stored = Line.objects.only(*_CHAIN_FIELDS)
+    lines = [line for some in bulk.slices(line_ids) for line in stored.filter(pk__in=some)]
+    for before, line in pairwise(sorted(lines, key=_link_of)):
         if (before.event_id, before.policy_id) == (line.event_id, line.policy_id):
-            _wait_for(line, _place(before))
-            following.append(line)
-    bulk.update(following, "params", "due_at")
+            before.add_params({"leads": True})
+            _wait_for(line, _link_of(before))
+    transitions.save(lines)
 
 
 def suppress_bridge(bridge_id: int) -> None:
     """Skip the presets' lines that wait for this bridge. Those behind them move up, and keep their order."""
     lane, now = channel_lane(bridge_id), timezone.now()
-    bundles.disband(Line.objects.filter(outcome=Outcome.SENDING, lane=lane))
+    bundles.unbundle(Line.objects.filter(outcome=Outcome.SENDING, lane=lane))
     events = Line.objects.filter(outcome=Outcome.SENDING, lane=lane).values("event")
     lines = _lock_chains(Line.objects.filter(event__in=events, token=None))
-    leaving = {_place(line): line for line in lines if line.lane == lane}
+    leaving = {_link_of(line): line for line in lines if line.lane == lane}
     behind = [line for line in lines if line.lane != lane and line.due_at is None]
     for line in behind:
         _move_up(line, leaving)
     for line in leaving.values():
-        line.settle(Outcome.SKIPPED, now, Reason.SUPPRESSED)
-    bulk.update(list(leaving.values()), "outcome", "reason", "due_at", "settled_at")
+        transitions.end(line, Outcome.SKIPPED, now, Reason.SUPPRESSED)
+    transitions.save([*leaving.values(), *behind])
     count_ended(leaving.values())
-    bulk.update(behind, "params", "due_at")
     if behind:
         wake(Work.DELIVER)
 
 
-def _move_up(line: Line, leaving: Mapping[Place, Line]) -> None:
-    while line.due_at is None and (before := leaving.get(_awaited(line))):
+def _unblock_targets(tried: Sequence[ClaimResult]) -> None:
+    of_presets = bundles.with_bundled_results([one for one in tried if one.claim.policy == Policy.PRESET])
+    awaited = [result.claim for result in of_presets if blocks_another_lane(result.claim)]
+    if not awaited:
+        return
+    links = {(claim.event_id, claim.policy_id, claim.params["position"]) for claim in awaited}
+    blocked = _lock_chains(Line.objects.filter(event__in={claim.event_id for claim in awaited}, due_at=None))
+    if next_ids := [line.pk for line in blocked if _awaited_by(line) in links]:
+        transitions.reschedule_all(Line.objects.filter(pk__in=next_ids), timezone.now())
+        wake(Work.DELIVER)
+
+
+def _move_up(line: Line, leaving: Mapping[_Link, Line]) -> None:
+    while line.due_at is None and (before := leaving.get(_awaited_by(line))):
         if before.due_at is None:
-            _wait_for(line, _awaited(before))
+            _wait_for(line, _awaited_by(before))
         else:
-            line.due_at = timezone.now()
+            transitions.unblock(line, timezone.now())
 
 
 def _lock_chains(lines: QuerySet[Line]) -> list[Line]:
-    # Asked by policy, SQLite would read all waiting lines of presets and not just those of the events.
-    waiting = (
-        lines.filter(outcome=Outcome.SENDING, params__has_key="position").exclude(lane="").order_by("pk")
-    )
-    return list(waiting.only("event", "policy_id", "params", "lane", "due_at").select_for_update())
+    # With a filter on the policy, SQLite would choose the index of all presets' lines over that of the event.
+    waiting = lines.filter(outcome=Outcome.SENDING, params__has_key="position").exclude(lane="")
+    return list(waiting.only(*_CHAIN_FIELDS).order_by("pk").select_for_update())
 
 
-def _wait_for(line: Line, place: Place) -> None:
-    line.params, line.due_at = {**(line.params or {}), "after_position": place[-1]}, None
+def _wait_for(line: Line, link: _Link) -> None:
+    line.add_params({"after_position": link[-1]})
+    transitions.block(line)
 
 
-def _place(line: Line) -> Place:
-    return line.event_id, line.policy_id, (line.params or {}).get("position")
+def _link_of(line: Line) -> _Link:
+    return line.event_id, line.policy_id, params_of(line).get("position")
 
 
-def _awaited(line: Line) -> Place:
-    return line.event_id, line.policy_id, (line.params or {}).get("after_position")
+def _awaited_by(line: Line) -> _Link:
+    return line.event_id, line.policy_id, params_of(line).get("after_position")

@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from apps.base.links import absolute
 from apps.delivery.answers import Answer, Gone
-from apps.delivery.bundles import unfolded, with_riders
-from apps.delivery.courier.work import Result
+from apps.delivery.bundles import with_bundled, with_bundled_results
+from apps.delivery.courier.work import ClaimResult
 from apps.delivery.models import Channel
 from apps.events.models import Event
 from apps.events.planning import Policy
@@ -18,10 +18,10 @@ from apps.workspaces.models import OWN_SOURCE
 from apps.workspaces.notices import announce
 
 
-def report(channel: Channel, undelivered: Sequence[Result]) -> None:
+def report(channel: Channel, undelivered: Sequence[ClaimResult]) -> None:
     """Raise one notice for the whole set. Lines that carry a notice raise none, or there would be no end."""
     turn_off_if_gone(channel, undelivered)
-    undelivered = unfolded(undelivered)
+    undelivered = with_bundled_results(undelivered)
     if routed := [result.claim.line_id for result in undelivered if result.claim.policy == Policy.ROUTE]:
         report_routes(routed)
     undelivered = [result for result in undelivered if result.claim.policy != Policy.ROUTE]
@@ -32,8 +32,8 @@ def report(channel: Channel, undelivered: Sequence[Result]) -> None:
 
 
 def report_routes(line_ids: Collection[int]) -> None:
-    """Raise one notice for each route that these undelivered lines, or their riders, belong to."""
-    lines = with_riders(line_ids).filter(policy=Policy.ROUTE).exclude(event__source=OWN_SOURCE)
+    """Raise one notice for each route that has a line among these undelivered ones, or in their bundles."""
+    lines = with_bundled(line_ids).filter(policy=Policy.ROUTE).exclude(event__source=OWN_SOURCE)
     for route in lines.values("policy_id").annotate(lines=Count("*"), latest=Max("pk")):
         line = lines.select_related("workspace").get(pk=route["latest"])
         announce(
@@ -47,7 +47,7 @@ def report_routes(line_ids: Collection[int]) -> None:
         )
 
 
-def turn_off_if_gone(channel: Channel, undelivered: Sequence[Result]) -> None:
+def turn_off_if_gone(channel: Channel, undelivered: Sequence[ClaimResult]) -> None:
     gone = next((result.answer for result in undelivered if isinstance(result.answer, Gone)), None)
     if gone and not channel.personal:
         _turn_off(channel, gone)
@@ -80,7 +80,7 @@ def _turn_off(channel: Channel, answer: Answer) -> None:
     )
 
 
-def _announce_failure(channel: Channel, undelivered: Sequence[Result]) -> None:
+def _announce_failure(channel: Channel, undelivered: Sequence[ClaimResult]) -> None:
     """The notice may go out on any channel, so it holds no event's text and nothing that a receiver said."""
     latest = undelivered[-1]
     status = latest.answer and latest.answer.status

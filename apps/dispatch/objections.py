@@ -4,6 +4,7 @@ from apps.delivery.courier.work import Claim
 from apps.delivery.models import Line
 from apps.dispatch.setup import Setup
 from apps.events.models import Audience, Event
+from apps.events.params import params_of
 from apps.events.planning import EMAIL, PUSH, ChannelFact, Policy
 from apps.events.reasons import Reason
 from apps.workspaces.models import ADMIN_ROLES
@@ -44,7 +45,7 @@ def no_longer_admin(line: Line | Claim, event: Event, setup: Setup) -> bool:
 
     A rule may tell a plain member of such an event. That holds for as long as it names them in another way.
     """
-    params = line.params or {}
+    params = params_of(line)
     # A resolve goes by the audience of the event that it follows.
     if params.get("audience", event.audience) != Audience.ADMINS or line.recipient_id is None:
         return False

@@ -15,6 +15,7 @@ from typing import Any, Protocol
 from django.db import models
 
 from apps.events.models import Event
+from apps.events.params import LineParams
 from apps.events.reasons import Reason
 from apps.workspaces.directory import Directory
 
@@ -116,7 +117,7 @@ class Intent:
     # The line is written for the record, and skipped for this reason.
     skip: Reason | None = None
     # What the send will need to know, kept on the line.
-    params: Mapping[str, Any] | None = None
+    params: LineParams | None = None
     # A line that is still being tried, and that this one must not overtake.
     after_id: int | None = None
 

@@ -2,22 +2,22 @@
 
 from datetime import datetime
 
-from apps.delivery.models import Line, Outcome
+from apps.delivery import transitions
+from apps.delivery.models import Hold, Line, Outcome
 from apps.delivery.models.line import end_of_lane
 from apps.dispatch.due.escalations import settle_escalations
 from apps.dispatch.pipeline.caps import cap_keys
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.plan import plan
-from apps.dispatch.pipeline.release import hold_for_summary, quiet_until, release
+from apps.dispatch.pipeline.release import quiet_until, release
 from apps.dispatch.setup import Setup
 from apps.events.models import Event
+from apps.events.params import params_of
 from apps.events.planning import Mark, Policy
 from apps.events.reasons import Reason
 from apps.explain.memory import Memory, allowances
 from apps.routing import rights
 from apps.routing.policy import POST
-
-_GOING = (Outcome.SENDING, Outcome.DELIVERED)
 
 
 def rehearse(draft: Draft, setup: Setup, memory: Memory) -> None:
@@ -34,31 +34,31 @@ def rehearse(draft: Draft, setup: Setup, memory: Memory) -> None:
     for line in draft.lines:
         _check_rights(line, draft.event, setup)
         _meet_quiet_hours(line, draft.event, setup)
-        _seen_from(at, line)
+        transitions.rewind(line, at)
 
 
 def _next_due(draft: Draft) -> datetime | None:
     """A line that waits for a summary has passed its gates, and has its time already."""
-    held = [line.due_at for line in draft.lines if line.outcome == Outcome.HELD and not line.reason]
+    held = [line.due_at for line in draft.lines if line.hold is Hold.RELEASE]
     return min(filter(None, [*held, *(one.due_at for one in draft.escalations)]), default=None)
 
 
 def _meet_quiet_hours(line: Line, event: Event, setup: Setup) -> None:
     """A summary of the cap that falls due within quiet hours waits for their end."""
-    capped = line.outcome == Outcome.HELD and line.reason == Reason.HOURLY_CAP
+    capped = line.hold is Hold.HOURLY_CAP
     if capped and line.due_at and (morning := quiet_until(line, event, setup, line.due_at)):
-        hold_for_summary(line, Reason.QUIET_HOURS, morning)
+        transitions.hold_for_summary(line, Hold.QUIET_HOURS, morning)
 
 
 def _check_rights(line: Line, event: Event, setup: Setup) -> None:
     """A route's rights are checked as its line is tried, which is after the pipeline."""
     waiting = line.policy == Policy.ROUTE and line.outcome in (Outcome.SENDING, Outcome.BATCHING)
     if waiting and (reason := _barred(line, event, setup)):
-        line.settle(rights.outcome_of(reason), event.created_at, reason)
+        transitions.end(line, rights.outcome_of(reason), event.created_at, reason)
 
 
 def _barred(line: Line, event: Event, setup: Setup) -> Reason | None:
-    params, routing = line.params or {}, setup.routing
+    params, routing = params_of(line), setup.routing
     author = setup.facts.people.get(params["author"])
     if line.outcome == Outcome.BATCHING:
         automation = routing.automations.get(str(end_of_lane(line.lane)[1]))
@@ -67,11 +67,3 @@ def _barred(line: Line, event: Event, setup: Setup) -> Reason | None:
     if params["tool"] == POST:
         return rights.author_barred(author)
     return rights.tool_barred(author, routing.tools.get(params["tool"]))
-
-
-def _seen_from(at: datetime, line: Line) -> None:
-    """Each line that goes says when. Until then the ledger would call it held."""
-    if line.outcome in _GOING:
-        line.due_at = line.due_at or line.settled_at or at
-        if line.due_at > at:
-            line.outcome, line.settled_at = Outcome.HELD, None

@@ -9,8 +9,8 @@ from django.db.models import Count, Min
 
 from apps.delivery.models import Lane, Line, Outcome
 
-# A lane whose turn came longer ago than this is no longer held back by its rate.
-MISSED_TURN = timedelta(seconds=5)
+# A lane whose rate slot came longer ago than this is no longer held back by its rate.
+MISSED_RATE_SLOT = timedelta(seconds=5)
 
 
 class Cause(StrEnum):
@@ -78,8 +78,8 @@ def _queue(lane: Lane, lines: int, first: datetime | None, failing: bool, now: d
         return Queue(lane.key, lines)
     if failing:
         return Queue(lane.key, lines, Cause.RECEIVER, now - first)
-    if lane.next_turn_at and lane.next_turn_at > now - MISSED_TURN:
+    if lane.next_send_at and lane.next_send_at > now - MISSED_RATE_SLOT:
         return Queue(lane.key, lines, Cause.RATE, now - first)
     # A worker is to blame only since the lane has been open.
-    opened_at = max(filter(None, [first, lane.paused_until, lane.next_turn_at]))
+    opened_at = max(filter(None, [first, lane.paused_until, lane.next_send_at]))
     return Queue(lane.key, lines, Cause.WORKER, now - opened_at)

@@ -9,6 +9,7 @@ from itertools import pairwise
 from apps.catalog.models import Entry
 from apps.delivery.models import channel_lane
 from apps.events.models import Event
+from apps.events.params import LineParams
 from apps.events.planning import ChannelFact, Decision, Facts, Intent, Plan, Policy, Target
 from apps.events.reasons import Reason
 from apps.presets.bridges import all_bridges
@@ -75,7 +76,9 @@ class Presets:
         tried = [position for position, skip in enumerate(skips) if not skip]
         before = {later: earlier for earlier, later in pairwise(tried)}
         for position, target in enumerate(preset.targets):
-            params = {"position": position, "leads": position in tried[:-1]}
+            params: LineParams = {"position": position, "leads": position in tried[:-1]}
+            if position in before:
+                params["after_position"] = before[position]
             yield Intent(
                 Policy.PRESET,
                 preset.name,
@@ -83,7 +86,7 @@ class Presets:
                 address=target["canonical_route"],
                 policy_id=preset.id,
                 skip=skips[position],
-                params=params | ({"after_position": before[position]} if position in before else {}),
+                params=params,
             )
 
     def _bridge(self, name: str) -> Target:

@@ -68,8 +68,8 @@ class Run(models.Model):
     automation = models.ForeignKey(Automation, models.CASCADE, related_name="runs")
     started_at = models.DateTimeField()
     size = models.PositiveIntegerField()
-    # The line that is tried for all of them.
-    carrier_id = models.BigIntegerField(default=0)
+    # The lead line of the run's bundle.
+    lead_id = models.BigIntegerField(default=0, db_column="carrier_id")
     # Whether it uses up the hour's allowance, which starts afresh when a tripped automation is turned on.
     counted = models.BooleanField(default=True)
 

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
-from typing import Any
+from typing import Any, Unpack
 
 from apps.connectors.toolbox import Tool, load_tools
 from apps.delivery.models.line import automation_lane, connector_lane
 from apps.events.levels import Level
 from apps.events.models import Event
+from apps.events.params import LineParams
 from apps.events.planning import Decision, Facts, Intent, Plan, Policy, Target
 from apps.events.reasons import Reason
 from apps.routing import placeholders, rights
@@ -43,8 +44,8 @@ class RouteFact:
     def says(self, detail: str, reason: Reason | None = None) -> Decision:
         return Decision(Policy.ROUTE, self.name, detail, reason, policy_id=self.id)
 
-    def intends(self, target: Any, **params: Any) -> Intent:
-        """The line carries its author, so that a later save lends it nobody else's rights."""
+    def intends(self, target: Any, **params: Unpack[LineParams]) -> Intent:
+        """The line keeps its author, so that a later save lends it nobody else's rights."""
         return Intent(
             Policy.ROUTE, self.name, target, policy_id=self.id, params={"author": self.author_id, **params}
         )

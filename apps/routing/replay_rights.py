@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from apps.delivery.models.line import automation_lane, channel_lane, connector_lane, end_of_lane
 from apps.delivery.replay.ways import Case, Obstacle, Switches, Way
+from apps.events.params import LineParams, params_of
 from apps.events.reasons import Reason
 from apps.routing import rights
 from apps.routing.models import Automation
@@ -40,7 +41,7 @@ class RouteCheck:
         self._runs = cache(lambda automation: runs_this_hour(automation, timezone.now()))
 
     def way_of(self, case: Case) -> Way | Obstacle:
-        params = case.line.params or {}
+        params = params_of(case.line)
         own = _target_of(case)
         route, target = self._present(case, own)
         if route and route.disabled:
@@ -52,7 +53,7 @@ class RouteCheck:
         if target["kind"] == "agent":
             keeps_run = case.keeps_run and "run" in params and (target, author_id) == (own, params["author"])
             return self._to_automation(case, target["automation"], author_id, keeps_run)
-        changes = {"params": {"author": author_id, "tool": target["tool"], "input": target["input"]}}
+        changes = {"params": LineParams(author=author_id, tool=target["tool"], input=target["input"])}
         if target["tool"] == POST:
             channel_id = case.line.channel_id
             return self._switches.closed(channel_id) or Way((channel_lane(channel_id or 0),), changes)
@@ -97,7 +98,9 @@ class RouteCheck:
         if not automation.tripped_at and self._runs(automation) >= automation.max_runs_per_hour:
             detail = f"{automation} has used its runs for this hour. Replay later, or allow it more."
             return Obstacle(Reason.RUN_CEILING.value, detail)
-        return Way((lane,), {"params": {"author": author_id}, "channel_name": automation.name}, batches=True)
+        return Way(
+            (lane,), {"params": LineParams(author=author_id), "channel_name": automation.name}, batches=True
+        )
 
     def _runner_obstacle(self, automation: Automation, author_id: int) -> Obstacle | None:
         if automation.tool:
@@ -113,7 +116,7 @@ class RouteCheck:
 
 def _target_of(case: Case) -> Target:
     """As a route spells it."""
-    params = case.line.params or {}
+    params = params_of(case.line)
     if "tool" in params:
         return {"kind": "tool", "tool": params["tool"], "input": params["input"]}
     return {"kind": "agent", "automation": str(params.get("automation") or end_of_lane(case.lane)[1])}

@@ -10,6 +10,7 @@ from apps.base.links import inbox_url
 from apps.delivery.models import TONES, Line, Outcome
 from apps.delivery.senders.webhook import payload_of
 from apps.events.models import Event
+from apps.events.params import params_of
 from apps.routing.models import Automation, Run
 
 
@@ -32,16 +33,16 @@ class PastRun:
 def recent_runs(automation: Automation, limit: int = 20) -> list[PastRun]:
     """Newest first."""
     runs = list(automation.runs.order_by("-started_at", "-pk")[:limit])
-    carriers = Line.objects.in_bulk([run.carrier_id for run in runs])
-    return [_past(run, carriers.get(run.carrier_id)) for run in runs]
+    leads = Line.objects.in_bulk([run.lead_id for run in runs])
+    return [_past(run, leads.get(run.lead_id)) for run in runs]
 
 
-def _past(run: Run, carrier: Line | None) -> PastRun:
-    if carrier is None:
+def _past(run: Run, lead: Line | None) -> PastRun:
+    if lead is None:
         return PastRun(run.pk, run.started_at, run.size)
-    if (carrier.params or {}).get("run") != run.pk:
-        return PastRun(run.pk, run.started_at, run.size, Outcome.FAILED, "It was replayed.", carrier.pk)
-    return PastRun(run.pk, run.started_at, run.size, carrier.outcome, carrier.why, carrier.pk)
+    if params_of(lead).get("run") != run.pk:
+        return PastRun(run.pk, run.started_at, run.size, Outcome.FAILED, "It was replayed.", lead.pk)
+    return PastRun(run.pk, run.started_at, run.size, lead.outcome, lead.why, lead.pk)
 
 
 def allowance_used(now: datetime) -> Count:

@@ -9,6 +9,7 @@ from typing import Self
 from apps.base.words import listed
 from apps.events.conditions import Condition, first_unmet
 from apps.events.models import Audience, Event
+from apps.events.params import LineParams
 from apps.events.planning import (
     EMAIL,
     IN_APP,
@@ -134,7 +135,7 @@ class Rules:
         plan = Plan(decisions=list(_about_the_missing(rule, found)))
         # The lines remember who was an admin, so that a repeat or a resolve can pass over a former one.
         admins = facts.people.admins if event.audience == Audience.ADMINS else ()
-        params = {one.id: {"as_admin": True} for one in admins}
+        params: dict[int, LineParams] = {one.id: {"as_admin": True} for one in admins}
         for channel in _open_channels(rule, wave, facts, plan.decisions):
             intent = Intent(Policy.RULE, rule.name, channel, policy_id=rule.id)
             if not channel.personal:

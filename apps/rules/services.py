@@ -50,7 +50,7 @@ def update_rule(actor: access.Actor, rule: Rule, changes: Mapping[str, Any]) -> 
 def delete_rule(actor: access.Actor, rule: Rule) -> None:
     access.require_admin(actor, rule.workspace)
     _lock(rule)
-    waiting.let_go(rule.pk, Reason.RULE_GONE, timezone.now())
+    waiting.cancel_waiting(rule.pk, Reason.RULE_GONE, timezone.now())
     audit.record(actor, rule.workspace, "rule.delete", rule.name)
     rule.delete()
 

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from apps.base.wake import Work, wake
 from apps.delivery import transitions
-from apps.delivery.models import Line, Outcome
+from apps.delivery.models import Hold, Line, Outcome, held_for
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 from apps.events.windows import Window
@@ -15,8 +15,8 @@ from apps.rules.models import Escalation, Rule
 
 
 def held_by_windows() -> QuerySet[Line]:
-    """A held line with a reason has left its rule, and waits for its person's summary."""
-    return Line.objects.filter(policy=Policy.RULE, outcome=Outcome.HELD, reason="")
+    """A line that waits for its person's summary has been released, so its rule no longer holds it."""
+    return Line.objects.filter(held_for(Hold.RELEASE), policy=Policy.RULE)
 
 
 def held_lines(rule_id: int) -> QuerySet[Line]:
@@ -30,12 +30,12 @@ def follow_change(rule: Rule, now: datetime) -> None:
     window = rule.window or {}
     opens = Window.read(window).next_open(now) if window else now
     if not rule.enabled:
-        let_go(rule.pk, Reason.RULE_OFF, now)
+        cancel_waiting(rule.pk, Reason.RULE_OFF, now)
     elif opens > now and window.get("outside") == "skip":
         _skip(rule.pk, Reason.OUTSIDE_WINDOW, now)
         rule.escalations.filter(running=False).delete()
     else:
-        held_lines(rule.pk).update(due_at=opens)
+        transitions.reschedule_all(held_lines(rule.pk), opens)
         rule.escalations.filter(running=False).update(due_at=opens)
         wake(Work.RELEASE)
     if not rule.escalation:
@@ -43,7 +43,7 @@ def follow_change(rule: Rule, now: datetime) -> None:
 
 
 @transaction.atomic
-def let_go(rule_id: int, reason: Reason, now: datetime) -> None:
+def cancel_waiting(rule_id: int, reason: Reason, now: datetime) -> None:
     """The rule is turned off or deleted: nothing that it holds is sent, and nothing escalates."""
     _lock(rule_id)
     _skip(rule_id, reason, now)
@@ -57,7 +57,7 @@ def _lock(rule_id: int) -> None:
 
 
 def _skip(rule_id: int, reason: Reason, now: datetime) -> None:
-    transitions.end(held_lines(rule_id), Outcome.SKIPPED, reason, now)
+    transitions.end_all(held_lines(rule_id), Outcome.SKIPPED, now, reason)
 
 
 def _call_off(rule_id: int, now: datetime) -> None:

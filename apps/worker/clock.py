@@ -16,11 +16,11 @@ from django.utils import timezone
 
 from apps.base.clock import ahead_of
 from apps.connectors.models import Poll
-from apps.delivery import account_mail, lanes
+from apps.delivery import account_mail, lanes, transitions
 from apps.delivery.courier import queue
 from apps.delivery.courier.results import CHANNEL_WAITS, JITTER
 from apps.delivery.courier.work import Terms
-from apps.delivery.models import Lane, Line, Outcome
+from apps.delivery.models import Hold, Lane, Line, Outcome, held_for
 from apps.delivery.models.line import automation_lane, end_of_lane
 from apps.events.planning import Policy
 from apps.intake.polling import LONGEST_WAIT
@@ -43,7 +43,7 @@ def _lanes(now: datetime) -> None:
     while keys := list(ahead[:_AT_ONCE]):
         with lanes.changing(keys, now) as rows:
             for lane in rows:
-                lane.paused_until = lane.next_turn_at = None
+                lane.paused_until = lane.next_send_at = None
                 lane.written_at = now
                 for name in ("failing_since", "failing_until", "recovered_at", "hastened_to", "revived_at"):
                     setattr(lane, name, (time := getattr(lane, name)) and min(time, now))
@@ -53,27 +53,29 @@ def _lanes(now: datetime) -> None:
 def _lines_in_lanes(now: datetime) -> None:
     """An untried line is always due at once. A lease starts anew, in case its worker is alive."""
     later = Line.objects.filter(outcome=Outcome.SENDING, due_at__gt=ahead_of(now))
-    _set(later.filter(token=None, attempts=F("attempts_before_replay")), due_at=now)
-    _set(later.filter(claimed_at__gt=ahead_of(now)), claimed_at=now, due_at=now + queue.lease_of(Terms()))
+    _reschedule(later.filter(token=None, attempts=F("attempts_before_replay")), now)
+    if (claimed := later.filter(claimed_at__gt=ahead_of(now))).exists():
+        transitions.restart_leases(claimed, now, now + queue.lease_of(Terms()))
 
 
 def _held_lines(now: datetime) -> None:
     """A rule works out its window again. Quiet hours are checked again when their lines fall due."""
     held = Line.objects.filter(outcome=Outcome.HELD, due_at__gt=ahead_of(now), created_at__gt=ahead_of(now))
-    by_window = Q(policy=Policy.RULE, reason="")
+    by_window = held_for(Hold.RELEASE) & Q(policy=Policy.RULE)
     if held.exists():
         with transaction.atomic():
             for rule in Rule.objects.filter(pk__in=held.filter(by_window).values("policy_id")).order_by("pk"):
                 waiting.follow_change(rule, now)
             held.filter(by_window).update(created_at=now)
-            held.update(created_at=now, due_at=now)
+            transitions.reschedule_all(held, now, created_at=now)
 
 
 def _automations(now: datetime) -> None:
     later = Line.objects.filter(outcome=Outcome.BATCHING, due_at__gt=ahead_of(now))
     ids = [end_of_lane(lane)[1] for lane in later.values_list("lane", flat=True).distinct()]
     for pk, seconds in Automation.objects.filter(pk__in=ids).values_list("pk", "batch_seconds"):
-        _wait_at_most(later.filter(lane=automation_lane(pk)), timedelta(seconds=seconds), now)
+        wait = timedelta(seconds=seconds)
+        _reschedule(later.filter(lane=automation_lane(pk), due_at__gt=ahead_of(now) + wait), now + wait)
     # Naming the automations lets the database read the end of each one's index, and not all its runs.
     runs = Run.objects.filter(automation__in=Automation.objects.all())
     _set(runs.filter(started_at__gt=ahead_of(now)), started_at=now)
@@ -87,7 +89,7 @@ def _escalations(now: datetime) -> None:
     )
     for pk, escalation in Rule.objects.filter(pk__in=later.values("rule")).values_list("pk", "escalation"):
         timeout = timedelta(seconds=(escalation or {}).get("timeout_seconds", 0))
-        _wait_at_most(later.filter(rule=pk), timeout, now)
+        _set(later.filter(rule=pk, due_at__gt=ahead_of(now) + timeout), due_at=now + timeout)
 
 
 def _polls(now: datetime) -> None:
@@ -106,8 +108,9 @@ def _sign_ins(now: datetime) -> None:
     _set(AccessAttempt.objects.filter(attempt_time__gt=ahead_of(now)), attempt_time=now)
 
 
-def _wait_at_most(rows: QuerySet[Any], wait: timedelta, now: datetime) -> None:
-    _set(rows.filter(due_at__gt=ahead_of(now) + wait), due_at=now + wait)
+def _reschedule(lines: QuerySet[Line], due_at: datetime) -> None:
+    if lines.exists():
+        transitions.reschedule_all(lines, due_at)
 
 
 def _set(rows: QuerySet[Any], **values: datetime) -> None:

@@ -79,7 +79,9 @@ def _delete_settled(uids: list[UUID], oldest_kept: UUID) -> None:
     lines = Line.objects.filter(event__in=uids).order_by("pk").select_for_update()
     waiting = {uid for uid, outcome in lines.values_list("event", "outcome") if outcome in WAITING}
     waiting |= set(Escalation.objects.filter(event__in=uids).values_list("event", flat=True))
-    # A rider can be replayed only with its carrier.
-    kept_riders = Line.objects.filter(carrier_id=OuterRef("pk"), event__gte=oldest_kept)
-    waiting |= set(Line.objects.filter(Exists(kept_riders), event__in=uids).values_list("event", flat=True))
+    # A bundled line can be replayed only while its lead line is there.
+    kept_in_bundle = Line.objects.filter(lead_id=OuterRef("pk"), event__gte=oldest_kept)
+    waiting |= set(
+        Line.objects.filter(Exists(kept_in_bundle), event__in=uids).values_list("event", flat=True)
+    )
     Event.objects.filter(uid__in=set(uids) - waiting).only("uid").delete()

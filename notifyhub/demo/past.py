@@ -14,9 +14,10 @@ from uuid import UUID
 from django.db.models import F
 
 from apps.base.errors import Invalid
+from apps.delivery import transitions
 from apps.delivery.answers import Answer
 from apps.delivery.courier import queue, results
-from apps.delivery.courier.work import Result, Send, Skip, Terms
+from apps.delivery.courier.work import ClaimResult, Send, Skip, Terms
 from apps.delivery.guard import Outbound
 from apps.delivery.models import UNDELIVERED, Line, Outcome
 from apps.dispatch.due.escalations import settle_and_write
@@ -55,11 +56,11 @@ def _next_due(workspace: Workspace, until: datetime) -> tuple[datetime, UUID] | 
 
 def send_all(workspace: Workspace, at: datetime) -> None:
     """Send every waiting line, with its retries, and then publish the notices that this has caused."""
-    waiting = Line.objects.filter(workspace=workspace, outcome=Outcome.SENDING, carrier_id=None)
+    waiting = Line.objects.filter(workspace=workspace, outcome=Outcome.SENDING, lead_id=None)
     while line := waiting.order_by(F("due_at").asc(nulls_last=True), "pk").first():
         at = line.due_at or at
         # A line that waits behind another has no due time. Those go last here, so it can be sent by now.
-        waiting.filter(pk=line.pk).update(due_at=at)
+        transitions.reschedule_all(waiting.filter(pk=line.pk), at)
         _deliver(line.lane, at)
     while notice := Notice.objects.filter(workspace=workspace).order_by("pk").first():
         notice.delete()
@@ -75,7 +76,7 @@ def _deliver(lane: str, at: datetime) -> None:
         destination.report(undelivered)
 
 
-def _take(step: Send | Skip, at: datetime) -> list[Result]:
+def _take(step: Send | Skip, at: datetime) -> list[ClaimResult]:
     if isinstance(step, Skip):
         return [results.of_skip(step, at)]
     started = perf_counter()

@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime
 import pytest
 from django.utils import timezone
 
-from apps.delivery import ledger
+from apps.delivery import ledger, transitions
 from apps.delivery.models import Line
 from apps.delivery.pages.chart import DayChart, Series
 from tests.support.delivery import add_hook, lines_on, post_many
@@ -18,7 +18,7 @@ def failed(workspace, admin):
     add_hook(workspace, "http://127.0.0.1/hook")
     post(workspace, "van.late", title="Van <b>7</b>")
     (line,) = lines_on("ops")
-    line.settle("failed", timezone.now())
+    transitions.end(line, "failed", timezone.now())
     attempt = {"duration_seconds": 0.25, "result": "rejected", "status": 400, "detail": "<i>no</i>"}
     line.attempts, line.history = 1, [{"at": "2026-01-01T10:00:00Z", **attempt}]
     line.save()

@@ -23,8 +23,8 @@ def run_of(promises, *arrivals, **seen):
     return Record(promises, arrivals=list(arrivals), **usual | seen)
 
 
-def lines_of(targets, carrier=None, **fields):
-    return [Line(target, carrier or hash(target), **fields) for target in targets]
+def lines_of(targets, lead=None, **fields):
+    return [Line(target, lead or hash(target), **fields) for target in targets]
 
 
 def summary(place, total, named, at=0, taken=True):
@@ -53,9 +53,9 @@ def test_a_run_in_which_each_promise_of_the_traffic_is_kept_passes(capsys):
         elif not promise.quota or left[promise.quota] >= 0:
             arrivals.append(came(target, at=len(arrivals)))
     record = run_of(promises, *arrivals)
-    for carrier, targets in enumerate(capped.values(), 1):
+    for lead, targets in enumerate(capped.values(), 1):
         record.summaries.append(summary(targets[0].place, len(targets), [one.event for one in targets[:10]]))
-        record.ledger += lines_of(targets, carrier, capped=True)
+        record.ledger += lines_of(targets, lead, capped=True)
     assert record.summaries
     assert len(events) in (2000, 2001)
     assert any(quota and quota.most == traffic.CAP and rest < 0 for quota, rest in left.items())

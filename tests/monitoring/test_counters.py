@@ -73,7 +73,7 @@ def test_lines_that_drop_out_of_a_summary_are_counted(
             post(workspace, BREAKDOWN, subject=van, level="info")
         time_machine.shift(timedelta(hours=9))
         send_summaries()
-        assert Line.objects.exclude(carrier_id=None).count() == 2
+        assert Line.objects.exclude(lead_id=None).count() == 2
         update_member(System.COMMAND_LINE, member.memberships.get(), active=False)
         deliver()
     assert (

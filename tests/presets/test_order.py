@@ -79,7 +79,7 @@ def test_a_replay_keeps_the_order_around_a_delivered_target(as_operator, workspa
     assert routes(receiver)[4:] == ["a", "c", "d"]
 
 
-def test_a_replay_leaves_alone_what_is_being_sent_or_waits_its_turn(as_operator, workspace, chat):
+def test_a_replay_leaves_alone_what_is_being_sent_or_is_blocked(as_operator, workspace, chat):
     preset("chat:a", "pager:b")
     post(workspace, FAILED)
     claim_and_die(chat)
@@ -143,7 +143,7 @@ def test_a_crash_between_two_targets_strands_nothing(workspace, receiver, time_m
     preset("chat:a", "pager:b")
     post(workspace, FAILED)
     with monkeypatch.context() as patched:
-        patched.setattr(ordering, "unblock_targets", die)
+        patched.setattr(ordering, "unblock", die)
         with pytest.raises(SystemExit):
             deliver()
     time_machine.move_to(timezone.now() + timedelta(minutes=1), tick=True)

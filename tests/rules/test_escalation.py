@@ -11,7 +11,7 @@ from apps.inbox.models import Item
 from apps.inbox.readers import Reader
 from apps.inbox.services import acknowledge
 from apps.rules.models import Escalation
-from apps.rules.waiting import let_go
+from apps.rules.waiting import cancel_waiting
 from apps.workspaces.models import Profile
 from tests.support.events import incoming, post
 from tests.support.people import add_member
@@ -131,7 +131,7 @@ def test_a_capped_first_wave_escalates_on_the_allowance_for_what_is_urgent(
 def test_a_rule_turned_off_does_not_escalate_even_if_it_is_on_again(workspace, escalating, after):
     rule = escalating()
     result = post(workspace, FAILED)
-    let_go(rule.pk, Reason.RULE_OFF, timezone.now())
+    cancel_waiting(rule.pk, Reason.RULE_OFF, timezone.now())
     after(seconds=1)
 
     assert (ledger(result, escalation=True), last_reason(result)) == ([], "rule_off")

@@ -15,7 +15,7 @@ from django.db import connection, transaction
 from apps.base.outages import OUTAGES
 from apps.delivery.answers import Answer, TryAgain
 from apps.delivery.courier.results import CHANNEL_WAITS
-from apps.delivery.courier.work import Claim, Destination, FindDestinations, Result, Send, Skip, Terms
+from apps.delivery.courier.work import Claim, ClaimResult, Destination, FindDestinations, Send, Skip, Terms
 from apps.delivery.guard import Outbound
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class _Unreachable:
     def prepare(self, claims: Sequence[Claim]) -> list[Send]:
         return [Send([claim], self._fail, CHANNEL_WAITS) for claim in claims]
 
-    def report(self, undelivered: Sequence[Result]) -> None:
+    def report(self, undelivered: Sequence[ClaimResult]) -> None:
         """The admins heard of it when the channel had failed for five minutes."""
 
     async def _fail(self, outbound: Outbound) -> Answer:

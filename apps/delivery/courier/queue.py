@@ -12,11 +12,13 @@ from typing import Any
 from uuid import UUID
 
 from django.db import connection
+from django.db.models import F
 
-from apps.base import sql
-from apps.delivery import bundles
+from apps.base import bulk, sql
+from apps.delivery import histories
+from apps.delivery.counting import Metric, count
 from apps.delivery.courier import results
-from apps.delivery.courier.work import Claim, Result, Terms
+from apps.delivery.courier.work import Claim, ClaimResult, Terms
 from apps.delivery.models import Line
 
 # A lease outlasts the time-out by this much, in which the result is recorded.
@@ -63,7 +65,7 @@ _DUE_LANES_BUT_DEVICES = _DUE_LANES.format(bound="AND lane < 'device'")
 _DUE_LINES = """
     SELECT id, event_id, policy, channel_id, recipient_id, address, escalation, urgent,
            attempts, attempts_before_replay, history, claimed_at, policy_id, params,
-           EXISTS (SELECT 1 FROM delivery_line AS rider WHERE rider.carrier_id = delivery_line.id)
+           EXISTS (SELECT 1 FROM delivery_line AS bundled WHERE bundled.carrier_id = delivery_line.id)
     FROM delivery_line
     WHERE outcome = 'sending' AND lane = %s AND urgent = %s AND due_at <= %s
       AND NOT EXISTS (SELECT 1 FROM delivery_lane WHERE key = %s AND paused_until > %s)
@@ -73,7 +75,7 @@ _DUE_LINES = """
 _SINGLE_LINES = """
     SELECT id, workspace_id, policy FROM delivery_line
     WHERE outcome = 'sending' AND lane = %s AND urgent = %s AND due_at <= %s AND token IS NULL
-      AND NOT EXISTS (SELECT 1 FROM delivery_line AS rider WHERE rider.carrier_id = delivery_line.id)
+      AND NOT EXISTS (SELECT 1 FROM delivery_line AS bundled WHERE bundled.carrier_id = delivery_line.id)
     ORDER BY due_at, id LIMIT %s
 """
 
@@ -170,14 +172,36 @@ def lock_single_lines(lane: str, limit: int, now: datetime) -> list[tuple[int, i
     return urgent + sql.run(_locking(_SINGLE_LINES), lane, False, _stored(now), limit - len(urgent))
 
 
-def record(finished: Sequence[Result]) -> set[int]:
+def record(finished: Sequence[ClaimResult]) -> set[int]:
     """Write the results whose token still holds, and answer with the ids of their lines."""
     statement = _RECORD.format(results=_UNPACK_RESULTS[connection.vendor])
     recorded = {line_id for (line_id,) in sql.run(statement, json.dumps([_as_row(one) for one in finished]))}
     for result in finished:
-        if result.claim.carries and result.claim.line_id in recorded:
-            bundles.share_fate(result)
+        if result.claim.leads_bundle and result.claim.line_id in recorded:
+            _record_on_bundle(result)
     return recorded
+
+
+def _record_on_bundle(result: ClaimResult) -> None:
+    """Copy a lead line's result to the rest of its bundle. Each keeps its attempts from before it joined."""
+    lines, before = Line.objects.filter(lead_id=result.claim.line_id), result.claim.attempts_before_replay
+    own = lines.order_by("pk").select_for_update().values_list("pk", "attempts_before_replay", "history")
+    _, shared = histories.split(result.history, before)
+    tried = [
+        Line(pk=pk, history=histories.split(history, attempts)[0] + shared)
+        for pk, attempts, history in own
+        if attempts
+    ]
+    lines.update(
+        outcome=result.outcome,
+        reason=result.reason,
+        attempts=F("attempts_before_replay") + (result.attempts - before),
+        history=shared,
+        settled_at=None if result.due_at else result.at,
+    )
+    bulk.update(tried, "history")
+    if result.due_at is None:
+        count(Metric.LINES, [(result.outcome, result.claim.channel_id, result.claim.policy)] * len(own))
 
 
 def _take_turn(lane: str, seconds: float, now: datetime) -> bool:
@@ -207,7 +231,7 @@ def _as_claim(row: Sequence[Any], token: int) -> Claim:
     return Claim(line_id, token, uid, policy, *target, bool(escalation), *progress, *load, bool(urgent))
 
 
-def _as_row(result: Result) -> dict[str, Any]:
+def _as_row(result: ClaimResult) -> dict[str, Any]:
     return {
         "id": result.claim.line_id,
         "token": result.claim.token,

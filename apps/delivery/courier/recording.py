@@ -17,10 +17,10 @@ from apps.base.deadlocks import retry_on_deadlock
 from apps.base.outages import OUTAGES
 from apps.delivery import lanes, ordering
 from apps.delivery.answers import Delivered, TryAgain
-from apps.delivery.courier import counts, mishaps, queue
+from apps.delivery.counting import Metric, count
+from apps.delivery.courier import mishaps, queue
 from apps.delivery.courier.results import CHANNEL_WAITS, JITTER
-from apps.delivery.courier.work import Finished, Result
-from apps.delivery.health import has_lasted
+from apps.delivery.courier.work import ClaimResult, Finished
 from apps.delivery.models import UNDELIVERED, Lane, channel_lane
 from apps.events.planning import Policy
 
@@ -38,7 +38,7 @@ WORTH_WRITING = timedelta(seconds=1)
 _TIMES = "SELECT key, {column} FROM delivery_lane WHERE {column} IS NOT NULL AND key IN ({keys})"
 
 
-def is_failure(result: Result) -> bool:
+def is_failure(result: ClaimResult) -> bool:
     return result.answer is not None and not isinstance(result.answer, Delivered)
 
 
@@ -50,7 +50,7 @@ def without_outdated_waits(finished: Sequence[Finished]) -> Sequence[Finished]:
     return [(to, _unless_outdated(result, revived_at.get(to.lane))) for to, result in finished]
 
 
-def note(recorded: Mapping[str, Sequence[Result]], now: datetime) -> bool:
+def note(recorded: Mapping[str, Sequence[ClaimResult]], now: datetime) -> bool:
     """Write what the results say about their lanes, and answer whether any changed. Mostly it is one read."""
     answered = _answers_by_lane(recorded)
     until = _times("failing_until", answered)
@@ -79,14 +79,14 @@ def wait_for_runner(key: str, runner_key: str, now: datetime) -> bool:
     If so, the wait is copied to the automation's lane. Later rounds then pass that lane over, and the
     delivery log and the status page can say how long its runs wait.
     """
-    if not Lane.objects.filter(Q(paused_until__gt=now) | Q(next_turn_at__gt=now), key=runner_key).exists():
+    if not Lane.objects.filter(Q(paused_until__gt=now) | Q(next_send_at__gt=now), key=runner_key).exists():
         return False
     # The channel's row is read again under its lock, in case an admin has just ended the pause.
     with lanes.changing([key, runner_key], now) as rows:
         by_key = {row.key: row for row in rows}
         own, runner = by_key[key], by_key[runner_key]
         own.paused_until = max(filter(None, (own.paused_until, runner.paused_until)), default=None)
-        own.next_turn_at = runner.next_turn_at
+        own.next_send_at = runner.next_send_at
     return True
 
 
@@ -95,7 +95,7 @@ def _times(column: str, keys: Collection[str]) -> dict[str, datetime]:
     return {key: queue.as_time(stored) for key, stored in rows}
 
 
-def _is_news(result: Result, failing_until: datetime | None) -> bool:
+def _is_news(result: ClaimResult, failing_until: datetime | None) -> bool:
     if failing_until is None:
         return is_failure(result)
     if result.due_at and not result.paused_until:
@@ -103,13 +103,13 @@ def _is_news(result: Result, failing_until: datetime | None) -> bool:
     return True
 
 
-def _unless_outdated(result: Result, revived_at: datetime | None) -> Result:
+def _unless_outdated(result: ClaimResult, revived_at: datetime | None) -> ClaimResult:
     if revived_at and result.began_at and result.began_at < revived_at:
         return replace(result, paused_until=None, due_at=result.due_at and result.at)
     return result
 
 
-def _answers_by_lane(recorded: Mapping[str, Sequence[Result]]) -> dict[str, list[Result]]:
+def _answers_by_lane(recorded: Mapping[str, Sequence[ClaimResult]]) -> dict[str, list[ClaimResult]]:
     answered = defaultdict(list)
     for key, results in recorded.items():
         for result in results:
@@ -121,7 +121,7 @@ def _answers_by_lane(recorded: Mapping[str, Sequence[Result]]) -> dict[str, list
     return answered
 
 
-def _says_something(result: Result) -> bool:
+def _says_something(result: ClaimResult) -> bool:
     """A mail that is rejected for good says something about one address, and nothing about the server."""
     claim = result.claim
     to_a_person = claim.recipient_id is not None or (claim.address and claim.policy == Policy.RULE)
@@ -132,12 +132,12 @@ def _note_failure(lane: Lane, at: datetime, retry_at: datetime | None, pause_end
     if pause_end:
         lane.paused_until = max(pause_end, lane.paused_until or pause_end)
     since, until = lane.failing_since, lane.failing_until
-    if not (since and until) or (at - until > LAPSE and not has_lasted(lane)):
+    if not (since and until) or (at - until > LAPSE and not lane.has_failed_for_long):
         since = until = at
     lane.failing_since, lane.failing_until = since, max(filter(None, (until, at, retry_at, pause_end)))
 
 
-def _recover(lane: Lane, result: Result) -> None:
+def _recover(lane: Lane, result: ClaimResult) -> None:
     if lane.failing_since is None:
         return
     due_at = max(_next_recovery(lane.hastened_to, result.at), lane.failing_since + SHORTEST_WAIT)
@@ -161,8 +161,7 @@ def record(finished: Sequence[Finished]) -> bool:
     line_ids = queue.record([result for _, result in finished])
     recorded = [(to, result) for to, result in finished if result.claim.line_id in line_ids]
     results = [result for _, result in recorded]
-    ordering.unblock_targets([result for result in results if result.answer or result.reason])
-    freed = ordering.unblock_resolves(results)
+    freed = ordering.unblock(results)
     # In one order, so that two workers do not wait for each other's locks.
     for together in _by_lane(recorded).values():
         _react(together)
@@ -205,7 +204,17 @@ def _by_lane(finished: Sequence[Finished]) -> dict[str, list[Finished]]:
 def _react(of_one_lane: Sequence[Finished]) -> None:
     destination, _ = of_one_lane[-1]
     results = [result for _, result in of_one_lane]
-    counts.count_recorded(results)
+    _count(results)
     if undelivered := [result for result in results if result.outcome in UNDELIVERED]:
         with mishaps.contained("reporting on", destination.lane):
             destination.report(undelivered)
+
+
+def _count(results: Sequence[ClaimResult]) -> None:
+    attempts = (one for one in results if one.answer)
+    ended = (one for one in results if one.due_at is None)
+    count(
+        Metric.ATTEMPTS,
+        ((one.history[-1]["result"], one.claim.channel_id, one.claim.policy) for one in attempts),
+    )
+    count(Metric.LINES, ((one.outcome, one.claim.channel_id, one.claim.policy) for one in ended))

@@ -7,7 +7,7 @@ from typing import Any
 
 from apps.delivery import histories
 from apps.delivery.answers import Answer, Delivered, Failed, Gone, Refused, TryAgain
-from apps.delivery.courier.work import Claim, Result, Skip
+from apps.delivery.courier.work import Claim, ClaimResult, Skip
 from apps.delivery.models import Outcome
 
 MINUTE, HOUR = 60, 3600
@@ -28,7 +28,9 @@ _MEANINGS: dict[type[Answer], tuple[str, Outcome]] = {
 RESULTS = tuple(word for word, _ in _MEANINGS.values())
 
 
-def of_attempt(claim: Claim, answer: Answer, waits: Sequence[float], at: datetime, seconds: float) -> Result:
+def of_attempt(
+    claim: Claim, answer: Answer, waits: Sequence[float], at: datetime, seconds: float
+) -> ClaimResult:
     word, outcome = _MEANINGS[type(answer)]
     history = [*claim.history, _record(at, word, answer.detail, answer.status, round(seconds, 4))]
     ended = at + timedelta(seconds=seconds)
@@ -40,18 +42,18 @@ def of_attempt(claim: Claim, answer: Answer, waits: Sequence[float], at: datetim
         if due_at := _next_attempt_at(claim, history, waits, ended):
             outcome, due_at = Outcome.SENDING, max(due_at, paused_until or due_at)
         history = histories.folded(history, claim.attempts_before_replay)
-    return Result(claim, outcome, ended, claim.attempt, history, answer, "", due_at, paused_until, at)
+    return ClaimResult(claim, outcome, ended, claim.attempt, history, answer, "", due_at, paused_until, at)
 
 
-def of_skip(skip: Skip, now: datetime) -> Result:
+def of_skip(skip: Skip, now: datetime) -> ClaimResult:
     """Nothing was tried, so the attempt that the claim counted is given back."""
     claim = skip.claim
-    return Result(claim, skip.outcome, now, claim.attempt - 1, claim.history, reason=skip.reason)
+    return ClaimResult(claim, skip.outcome, now, claim.attempt - 1, claim.history, reason=skip.reason)
 
 
-def untried(claim: Claim, now: datetime) -> Result:
+def untried(claim: Claim, now: datetime) -> ClaimResult:
     """The line goes back to its lane as it was, and the attempt that the claim counted is given back."""
-    return Result(claim, Outcome.SENDING, now, claim.attempt - 1, claim.history, due_at=now)
+    return ClaimResult(claim, Outcome.SENDING, now, claim.attempt - 1, claim.history, due_at=now)
 
 
 def interruption(claimed_at: datetime) -> dict[str, Any]:

@@ -10,17 +10,18 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.base.outages import OUTAGES
+from apps.delivery import bundles
 from apps.delivery.answers import TryAgain
-from apps.delivery.courier import mishaps, queue, recording, results, summaries
+from apps.delivery.courier import mishaps, queue, recording, results
 from apps.delivery.courier.queue import DueLane
 from apps.delivery.courier.slots import Agenda, Slots, crowd_of
 from apps.delivery.courier.work import (
     Batch,
     Claim,
+    ClaimResult,
     Destination,
     FindDestinations,
     Finished,
-    Result,
     Send,
     Skip,
     Terms,
@@ -206,7 +207,7 @@ class Rounds:
             return []
         room = self._slots.room(lane.key, terms.most_at_once, crowd)
         if room and terms.most_singly:
-            summaries.gather(lane.key, terms.most_singly, now)
+            bundles.bundle_backlog(lane.key, terms.most_singly, now)
         if claims := queue.claim(lane.key, terms, room, now, lane.urgent):
             self._slots.take(lane.key, len(claims), terms.most_at_once, crowd)
         round_.backlog |= len(claims) == room and not self._slots.is_failing(lane.key)
@@ -233,6 +234,6 @@ def _gives_way(lane: DueLane, destination: Destination, due: Mapping[str, DueLan
     return bool(destination.terms.rate_per_second and runner and runner.urgent and not lane.urgent)
 
 
-def _comes_first(result: Result) -> bool:
+def _comes_first(result: ClaimResult) -> bool:
     """Whether recording it may change a destination, pause a lane or make a line due in another."""
     return result.outcome in UNDELIVERED or bool(result.paused_until or result.claim.params.get("leads"))

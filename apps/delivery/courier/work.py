@@ -9,6 +9,7 @@ from uuid import UUID
 from apps.delivery.answers import Answer
 from apps.delivery.guard import Outbound
 from apps.delivery.models import Outcome
+from apps.events.params import LineParams
 from apps.events.reasons import Reason
 
 
@@ -43,9 +44,9 @@ class Claim:
     attempts_before_replay: int
     history: list[dict[str, Any]]
     policy_id: int | None = None
-    params: Mapping[str, Any] = field(default_factory=dict)
-    # Whether other lines ride on this one.
-    carries: bool = False
+    params: LineParams = field(default_factory=LineParams)
+    # Whether it is the lead line of a bundle.
+    leads_bundle: bool = False
     urgent: bool = False
 
     @property
@@ -76,7 +77,7 @@ class Skip:
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class ClaimResult:
     """What the ledger is to say of a claimed line. A skipped one has a reason and no answer."""
 
     claim: Claim
@@ -104,12 +105,12 @@ class Destination(Protocol):
     def prepare(self, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
         """Check that each line may still go, and gather what its send needs."""
 
-    def report(self, undelivered: Sequence[Result]) -> None:
+    def report(self, undelivered: Sequence[ClaimResult]) -> None:
         """React to lines that ended failed or refused, in the transaction that records them."""
 
 
 Batch = Sequence[tuple[Destination, Send]]
-Finished = tuple[Destination, Result]
+Finished = tuple[Destination, ClaimResult]
 
 # Given the keys of lanes, answers with the destination of each.
 FindDestinations = Callable[[Collection[str]], Mapping[str, Destination]]

@@ -1,7 +1,7 @@
 from apps.delivery.models.channel import Channel
 from apps.delivery.models.device import Device, PushKey
 from apps.delivery.models.lane import ChannelOutage, Lane
-from apps.delivery.models.line import TONES, UNDELIVERED, WAITING, Line, Outcome, channel_lane
+from apps.delivery.models.line import TONES, UNDELIVERED, WAITING, Hold, Line, Outcome, channel_lane, held_for
 
 __all__ = [
     "TONES",
@@ -10,9 +10,11 @@ __all__ = [
     "Channel",
     "ChannelOutage",
     "Device",
+    "Hold",
     "Lane",
     "Line",
     "Outcome",
     "PushKey",
     "channel_lane",
+    "held_for",
 ]

@@ -1,10 +1,13 @@
-from datetime import datetime
+"""A line of the ledger. Its states, and every change between them, are in `apps/delivery/transitions.py`."""
+
+from enum import Enum
 
 from django.db import models
 from django.db.models import Q
 
 from apps.delivery.models.channel import Channel
 from apps.events.models import Event
+from apps.events.params import LineParams, params_of
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 from apps.workspaces.models import Person, Workspace
@@ -20,6 +23,24 @@ class Outcome(models.TextChoices):
     FAILED = "failed"
 
 
+class Hold(Enum):
+    """What a held line waits for. The value is what the line stores as its reason."""
+
+    # It has not passed the release step: it is new, or its rule's window has yet to open.
+    RELEASE = ""
+    # These two have passed it, and wait for their person's summary.
+    QUIET_HOURS = Reason.QUIET_HOURS.value
+    HOURLY_CAP = Reason.HOURLY_CAP.value
+
+
+_HOLDS = {hold.value: hold for hold in Hold}
+
+
+def held_for(*holds: Hold) -> Q:
+    """The condition that finds the lines in one of these holds."""
+    return Q(outcome=Outcome.HELD, reason__in=[hold.value for hold in holds])
+
+
 WAITING = (Outcome.HELD, Outcome.BATCHING, Outcome.SENDING)
 UNDELIVERED = (Outcome.FAILED, Outcome.REFUSED)
 TONES: dict[str, str] = {
@@ -29,6 +50,9 @@ TONES: dict[str, str] = {
     Outcome.REFUSED: "warn",
     Outcome.FAILED: "bad",
 }
+
+
+# A lane is the queue of lines for one receiver. Its key names what it leads to.
 
 
 def channel_lane(channel_id: int) -> str:
@@ -71,10 +95,9 @@ class Line(models.Model):
     recipient = models.ForeignKey(
         Person, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
     )
-    # Where on the channel, if the channel does not know by itself: an outsider's email address.
+    # An outsider's email address, or the route that a preset's bridge is to take.
     address = models.CharField(max_length=512, blank=True)
-    # What the send needs beyond the event, such as a route's author and a tool's input.
-    params = models.JSONField(null=True)
+    params: "models.JSONField[LineParams | None, LineParams | None]" = models.JSONField(null=True)
     escalation = models.BooleanField(default=False)
     # An urgent line goes first in its lane, and is retried at least every five minutes.
     urgent = models.BooleanField(default=False)
@@ -82,17 +105,17 @@ class Line(models.Model):
     outcome = models.CharField(max_length=10, choices=Outcome)
     reason = models.CharField(max_length=32, blank=True)
     lane = models.CharField(max_length=64, blank=True)
-    # During an attempt this is the end of the lease, so the line of a worker that died simply falls due.
+    # During an attempt this is the end of the lease, so a line whose worker has died simply falls due again.
     due_at = models.DateTimeField(null=True)
-    # Held by the worker that is trying the line. Only its holder may record a result.
+    # A random number that the claiming worker sets. A result is recorded only if it comes with this number.
     token = models.BigIntegerField(null=True)
-    # The line that carries this one, as in a run. Only the carrier is tried, and this one shares its fate.
-    carrier_id = models.BigIntegerField(null=True)
+    # The lead line of the bundle that this line goes in. The lead line itself has none.
+    lead_id = models.BigIntegerField(null=True, db_column="carrier_id")
     # The line that this one must not overtake. Until that one has ended, this one has no due time.
     after_id = models.BigIntegerField(null=True)
     claimed_at = models.DateTimeField(null=True)
     attempts = models.PositiveIntegerField(default=0)
-    # A replay starts the waits over, while the count goes on.
+    # After a replay `attempts` counts on, but the waits between retries start over from here.
     attempts_before_replay = models.PositiveIntegerField(default=0)
     history = models.JSONField(default=list)
     created_at = models.DateTimeField()
@@ -109,9 +132,7 @@ class Line(models.Model):
             models.Index(fields=["due_at", "id"], condition=Q(outcome="held"), name="line_held"),
             models.Index(fields=["after_id"], condition=Q(after_id__isnull=False), name="line_by_after"),
             models.Index(fields=["lane", "due_at"], condition=Q(outcome="batching"), name="line_batching"),
-            models.Index(
-                fields=["carrier_id"], condition=Q(carrier_id__isnull=False), name="line_by_carrier"
-            ),
+            models.Index(fields=["lead_id"], condition=Q(lead_id__isnull=False), name="line_by_carrier"),
             models.Index(
                 fields=["policy", "policy_id", "id"],
                 condition=Q(policy_id__isnull=False),
@@ -139,19 +160,28 @@ class Line(models.Model):
         ]
 
     @property
-    def waits_its_turn(self) -> bool:
-        """Whether it enters its lane without a due time, which the line before it will give."""
+    def hold(self) -> Hold | None:
+        """What the line waits for, if it is held."""
+        return _HOLDS.get(self.reason) if self.outcome == Outcome.HELD else None
+
+    @property
+    def waits_for_another(self) -> bool:
+        """Whether it enters its lane blocked, as `apps/delivery/ordering.py` describes."""
         return bool(self.after_id) or "after_position" in (self.params or ())
 
     @property
     def follows(self) -> bool:
-        """Whether it carries a resolve to a place that was told of the first event."""
+        """Whether it takes a resolve to a place that was told of the firing."""
         return "follows" in (self.params or ())
 
     @property
     def behind(self) -> list[int]:
         """The ids of the lines that a resolve must not overtake."""
-        return list((self.params or {}).get("behind", ()))
+        return params_of(self).get("behind", [])
+
+    def add_params(self, more: LineParams) -> None:
+        """It makes a new dictionary, because the lines of one intent or one push may share theirs."""
+        self.params = {**params_of(self), **more}
 
     @property
     def undelivered(self) -> bool:
@@ -174,7 +204,7 @@ class Line(models.Model):
     @property
     def why(self) -> str:
         """Why the line has not got through: its reason, or else the latest answer."""
-        if self.outcome == Outcome.HELD and self.reason == Reason.HOURLY_CAP:
+        if self.hold is Hold.HOURLY_CAP:
             return f"{Reason.HOURLY_CAP.label} This waits for their next summary."
         if self.reason:
             return str(Reason(self.reason).label)
@@ -188,12 +218,3 @@ class Line(models.Model):
         if not status:
             return str(detail)
         return f"The receiver answered {status}" + (f": {detail}" if detail else ".")
-
-    def enter(self, lane: str, now: datetime) -> None:
-        """Put the line in the courier's way, without saving it."""
-        self.outcome, self.lane, self.due_at = Outcome.SENDING, lane, None if self.waits_its_turn else now
-
-    def settle(self, outcome: Outcome, now: datetime, reason: Reason | None = None) -> None:
-        """Give the line its final outcome, without saving it."""
-        self.outcome, self.reason = outcome, reason or ""
-        self.due_at, self.settled_at = None, now

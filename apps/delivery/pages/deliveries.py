@@ -131,8 +131,7 @@ class DeliveriesPage(SettingsPage):
             "channel_url": channel
             and reverse("admin:channels-object", args=[channel.workspace.slug, channel.pk]),
             "event_url": reverse("admin:events-object", args=[slug, line.event_id]),
-            "carrier_url": line.carrier_id
-            and reverse("admin:deliveries-object", args=[slug, line.carrier_id]),
+            "lead_url": line.lead_id and reverse("admin:deliveries-object", args=[slug, line.lead_id]),
             "next_try": _next_try(line),
             "attempts": [_attempt(record) for record in line.history],
         }

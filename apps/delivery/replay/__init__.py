@@ -31,7 +31,7 @@ def replay_line(actor: access.Actor, line: Line) -> int:
     access.require_admin(actor, home)
     access.lock(home)
     line = Line.objects.filter(pk=line.pk).first() or line
-    together = bundles.with_riders([line.carrier_id or line.pk])
+    together = bundles.with_bundled([line.lead_id or line.pk])
     _lock_events(together)
     survey = take_survey(together, keeps_runs=True)
     if obstacle := obstacle_of(line, survey):

@@ -18,10 +18,11 @@ from uuid import UUID
 from django.db.models import Q
 
 from apps.base import bulk
-from apps.delivery import ledger, ordering
+from apps.delivery import ledger, ordering, transitions
 from apps.delivery.models import WAITING, Line, Outcome
 from apps.delivery.replay.ways import ONCE, Way
 from apps.events.models import Event
+from apps.events.params import LineParams, params_of
 from apps.events.planning import Policy
 
 
@@ -94,7 +95,7 @@ def keep_order(pairs: Sequence[Pair], now: datetime) -> None:
         ahead = [line.pk for line in lines if line.event.resolved_by and line.outcome == Outcome.SENDING]
         for line in lines:
             if not line.event.resolved_by and line.outcome in WAITING:
-                line.params = {**(line.params or {}), "behind": ahead}
+                line.add_params({"behind": ahead})
                 behind.append(line)
     bulk.update(behind, "params")
     for workspace_id, channel_id in sorted({(line.workspace_id, line.channel_id) for line in behind}):
@@ -113,8 +114,12 @@ def _skipped(line: Line) -> bool:
 def _following(firings: Sequence[Line], lane: str, now: datetime) -> Line:
     firing = firings[-1]
     assert firing.event.resolved_by is not None
-    params = {"follows": str(firing.event_id), "silently": False, "audience": firing.event.audience}
-    if "as_admin" in (firing.params or ()):
+    params: LineParams = {
+        "follows": str(firing.event_id),
+        "silently": False,
+        "audience": firing.event.audience,
+    }
+    if "as_admin" in params_of(firing):
         params["as_admin"] = True
     if any(line.escalation for line in firings):
         params["escalated"] = True
@@ -127,5 +132,5 @@ def _following(firings: Sequence[Line], lane: str, now: datetime) -> Line:
         urgent=any(line.urgent for line in firings),
         created_at=now,
     )
-    line.enter(lane, now)
+    transitions.enter_lane(line, lane, now)
     return line

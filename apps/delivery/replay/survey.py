@@ -14,7 +14,7 @@ from django.db.models.functions import Cast, Coalesce
 
 from apps.base.bulk import slices
 from apps.delivery import ledger
-from apps.delivery.models import Line, Outcome
+from apps.delivery.models import Hold, Line, Outcome, held_for
 from apps.delivery.replay.pairs import Pair, have_returned, pair_of, places_of
 from apps.delivery.replay.ways import ONCE, Case, Check, Obstacle, Switches, Way
 from apps.events.planning import Policy
@@ -29,7 +29,7 @@ def _repeats(stopped: Sequence[Any]) -> set[int]:
     """
     skipped = [one for one in stopped if one.policy in ONCE and one.outcome == Outcome.SKIPPED]
     lines = Line.objects.filter(policy__in=ONCE, channel__in={one.channel for one in skipped})
-    going = lines.exclude(outcome=Outcome.SKIPPED).exclude(outcome=Outcome.HELD, reason="")
+    going = lines.exclude(outcome=Outcome.SKIPPED).exclude(held_for(Hold.RELEASE))
     columns = ("pk", "policy_id", "event", "channel", "recipient", "address", "escalation")
     holder, repeated = {}, set()
     for _, policy_id, *place in _of_events(going, skipped, *columns):
@@ -64,7 +64,7 @@ _ALIKE = (
     *("route_params", "params__audience"),
     *("event__name", "event__source", "event__routed_level", "event__type", "event__audience"),
 )
-_OWN = ("pk", "carrier_id", "event", "event__is_resolve", "event__resolved_by")
+_OWN = ("pk", "lead_id", "event", "event__is_resolve", "event__resolved_by")
 
 _new_check: Callable[[Switches], Check]
 
@@ -80,7 +80,7 @@ class Survey:
     # By the id of each line that a fault stopped.
     verdicts: dict[int, Way | Obstacle] = field(default_factory=dict)
     # By the id of each rider among them, its carrier's.
-    carriers: dict[int, int] = field(default_factory=dict)
+    lead_of: dict[int, int] = field(default_factory=dict)
     # The firings and resolves that must keep their order.
     pairs: list[Pair] = field(default_factory=list)
 
@@ -139,8 +139,8 @@ class _Surveyor:
                 self.survey.verdicts[row.pk] = DUPLICATE
             else:
                 cases[row.pk not in with_siblings, *row[len(_OWN) :]].append(row.pk)
-            if row.carrier_id:
-                self.survey.carriers[row.pk] = row.carrier_id
+            if row.lead_id:
+                self.survey.lead_of[row.pk] = row.lead_id
             if row.event__resolved_by or row.event__is_resolve:
                 self.resolves.add(row.event__resolved_by or row.event)
         for some in slices(list(cases.items())):
@@ -161,10 +161,10 @@ def _read_stopped(lines: QuerySet[Line]) -> list[Any]:
     parts = [part.values("pk") for part in ledger.stopped(lines.order_by()) if part.exists()]
     if not parts:
         return []
-    carrier = Line.objects.filter(pk=OuterRef("carrier_id"))
+    lead = Line.objects.filter(pk=OuterRef("lead_id"))
     stopped = Line.objects.filter(reduce(or_, (Q(pk__in=part) for part in parts)))
-    described = stopped.filter(~Exists(carrier.exclude(token=None))).annotate(
-        own_lane=Coalesce(Subquery(carrier.values("lane")), "lane"),
+    described = stopped.filter(~Exists(lead.exclude(token=None))).annotate(
+        own_lane=Coalesce(Subquery(lead.values("lane")), "lane"),
         route_params=models.Case(When(policy=Policy.ROUTE, then=Cast("params", TextField()))),
     )
     return list(described.values_list(*_OWN, *_ALIKE, named=True))

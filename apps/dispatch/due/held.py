@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from apps.delivery.models import Line, Outcome
+from apps.delivery.models import Hold, Line, held_for
 from apps.dispatch.due.batches import work_off
 from apps.dispatch.due.stored import release_and_write, take_up
 from apps.dispatch.setup import Setup
@@ -20,9 +20,7 @@ def release_held() -> None:
 
 def _due(now: datetime, **among: Any) -> list[tuple[int, UUID]]:
     """A first wave may have no lines at all, and its escalation's clock must start all the same."""
-    lines = Line.objects.filter(outcome=Outcome.HELD, reason="", due_at__lte=now, **among).order_by(
-        "due_at", "pk"
-    )
+    lines = Line.objects.filter(held_for(Hold.RELEASE), due_at__lte=now, **among).order_by("due_at", "pk")
     clocks = Escalation.objects.filter(running=False, due_at__lte=now, **among).order_by("due_at", "pk")
     return [*lines.values_list("workspace", "event"), *clocks.values_list("workspace", "event")]
 

@@ -14,6 +14,7 @@ from apps.delivery.models import UNDELIVERED, Line, Outcome
 from apps.delivery.models.line import automation_lane, end_of_lane
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.setup import Setup, current_setup
+from apps.events.params import LineParams, params_of
 from apps.events.planning import digest
 from apps.events.reasons import Reason
 from apps.routing import rights, stops
@@ -35,12 +36,12 @@ class _Batch:
 
 
 def start_runs() -> None:
-    """Automations take turns, and one that cannot be handled holds up no other."""
+    """Each automation gets one run before any gets a second. One that raises holds up no other."""
     errors: dict[str, Exception] = {}
     while lanes := [lane for lane in _due_lanes(timezone.now()) if lane not in errors]:
         for lane in lanes:
             try:
-                _take_turn(lane)
+                _start_next_run(lane)
             except Exception as error:
                 errors[lane] = error
     if errors:
@@ -57,7 +58,7 @@ def _batching(lane: str) -> QuerySet[Line]:
 
 
 @transaction.atomic
-def _take_turn(lane: str) -> None:
+def _start_next_run(lane: str) -> None:
     lock_marks([digest("runs", lane)])
     workspace_id = _batching(lane).values_list("workspace", flat=True).order_by("due_at").first()
     if workspace_id is None:
@@ -82,8 +83,7 @@ def _gather(lane: str, automation: Automation | None, setup: Setup, now: datetim
     batch = _Batch()
     lines = _batching(lane).select_related("event").order_by("due_at", "pk")[:_LINES_AT_ONCE]
     for line in lines.iterator(chunk_size=200):
-        params = line.params or {}
-        author = setup.facts.people.get(params["author"])
+        author = setup.facts.people.get(params_of(line)["author"])
         if reason := rights.automation_barred(author, automation, line.event):
             batch.barred[rights.outcome_of(reason), reason].append(line.pk)
             continue
@@ -100,9 +100,9 @@ def _start(automation: Automation, line_ids: list[int], now: datetime) -> None:
         _trip(automation, now)
         return
     size = Line.objects.filter(pk__in=line_ids).values("event").distinct().count()
-    run = Run.objects.create(automation_id=automation.pk, started_at=now, size=size, carrier_id=line_ids[0])
-    params = {"author": automation.owner_id, "automation": automation.pk, "run": run.pk}
-    bundles.board(line_ids, now, params=params)
+    run = Run.objects.create(automation_id=automation.pk, started_at=now, size=size, lead_id=line_ids[0])
+    params: LineParams = {"author": automation.owner_id, "automation": automation.pk, "run": run.pk}
+    bundles.bundle(line_ids, now, params=params)
 
 
 def _trip(automation: Automation, now: datetime) -> None:
@@ -117,8 +117,8 @@ def _trip(automation: Automation, now: datetime) -> None:
 
 
 def _settle(line_ids: list[int], outcome: Outcome, reason: Reason, now: datetime) -> None:
-    lines = bundles.with_riders(line_ids)
-    transitions.end(lines, outcome, reason, now)
+    lines = bundles.with_bundled(line_ids)
+    transitions.end_all(lines, outcome, now, reason)
     if outcome in UNDELIVERED:
         troubles.report_routes(line_ids)
     if reason is Reason.AUTHOR_GONE:

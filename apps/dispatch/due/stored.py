@@ -4,10 +4,9 @@ from collections.abc import Collection
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Q
-
 from apps.base import bulk
-from apps.delivery.models import Line, Outcome
+from apps.delivery import transitions
+from apps.delivery.models import Hold, Line, Outcome, held_for
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.pipeline.caps import cap_keys
 from apps.dispatch.pipeline.commit import commit_consequences
@@ -16,7 +15,6 @@ from apps.dispatch.pipeline.release import release
 from apps.dispatch.setup import Setup
 from apps.events.models import Event
 from apps.events.planning import Policy
-from apps.events.reasons import Reason
 from apps.inbox import arrivals
 from apps.inbox.models import Item
 from apps.rules.models import Escalation
@@ -27,10 +25,10 @@ def take_up(uids: Collection[UUID]) -> list[Draft]:
     events = Event.objects.filter(uid__in=uids).order_by("uid").select_for_update(no_key=True)
     drafts = {event.uid: Draft(event) for event in events}
     lines = Line.objects.filter(event__in=uids)
-    unsettled = Q(outcome=Outcome.HELD, reason__in=("", Reason.HOURLY_CAP))
+    unsettled = held_for(Hold.RELEASE, Hold.HOURLY_CAP)
     for line in lines.filter(unsettled).order_by("pk").select_for_update():
         drafts[line.event_id].lines.append(line)
-        if line.reason:
+        if line.hold is Hold.HOURLY_CAP:
             drafts[line.event_id].capped[place_of(line)] = line
     once = lines.filter(policy__in=(Policy.CATALOG, Policy.RULE))
     sent = once.exclude(outcome=Outcome.SKIPPED).exclude(unsettled)
@@ -54,7 +52,7 @@ def _with_items(drafts: dict[UUID, Draft]) -> list[Draft]:
 def release_and_write(drafts: list[Draft], setup: Setup, now: datetime) -> None:
     marks = release(drafts, setup, lock_marks(cap_keys(drafts, now)), now)
     stored = [line for draft in drafts for line in draft.lines if line.pk]
-    bulk.update(stored, "outcome", "reason", "lane", "due_at", "settled_at", "params")
+    transitions.save(stored)
     bulk.update([one for draft in drafts for one in draft.escalations if one.pk], "running", "due_at")
     arrivals.revise([item for draft in drafts for item in draft.item_of.values() if item.pk])
     again = (draft.item_of[person] for draft in drafts for person in draft.brought_back)

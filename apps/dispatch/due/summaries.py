@@ -9,18 +9,15 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from apps.base import bulk
 from apps.base.wake import Work, wake
-from apps.delivery import bundles as carriers
-from apps.delivery import ordering
+from apps.delivery import bundles, ordering, transitions
 from apps.delivery.counting import count_ended
-from apps.delivery.courier import summaries
-from apps.delivery.models import Line, Outcome
+from apps.delivery.models import Hold, Line, Outcome, held_for
 from apps.dispatch.due.batches import work_off
 from apps.dispatch.marks import lock_marks, save_marks
 from apps.dispatch.objections import objection
 from apps.dispatch.pipeline.caps import Allowances, cap_key
-from apps.dispatch.pipeline.release import hold_for_summary, quiet_until, send_out
+from apps.dispatch.pipeline.release import quiet_until, send_out
 from apps.dispatch.pipeline.resolving import counterpart, open_key
 from apps.dispatch.setup import Setup
 from apps.events.models import Event
@@ -37,8 +34,7 @@ def send_summaries() -> None:
 
 
 def _due(now: datetime) -> QuerySet[Line]:
-    reasons = (Reason.QUIET_HOURS, Reason.HOURLY_CAP)
-    return Line.objects.filter(outcome=Outcome.HELD, reason__in=reasons, due_at__lte=now)
+    return Line.objects.filter(held_for(Hold.QUIET_HOURS, Hold.HOURLY_CAP), due_at__lte=now)
 
 
 def _sum_up(people: Sequence[int], setup: Setup) -> None:
@@ -54,22 +50,20 @@ def _sum_up(people: Sequence[int], setup: Setup) -> None:
     lines += twins
     ordering.order_resolves([line for line in lines if line.after_id])
     _bundle([line for line in lines if line.outcome == Outcome.SENDING])
-    bulk.update(
-        lines, "outcome", "reason", "lane", "due_at", "settled_at", "params", "carrier_id", "after_id"
-    )
+    transitions.save(lines)
     count_ended(lines)
     wake(Work.DELIVER)
 
 
 def _let_through(lines: Sequence[Line], events: Mapping[UUID, Event], gates: "_Gates") -> list[Line]:
     """Pass the lines through the gates, and keep each allowance's urgent summaries five minutes apart."""
-    urgent = (line for line in lines if line.urgent and line.reason == Reason.HOURLY_CAP)
+    urgent = (line for line in lines if line.urgent and line.hold is Hold.HOURLY_CAP)
     keys = {line: key for line in urgent if (key := cap_key(line))}
     allowances = Allowances(lock_marks(set(keys.values())), gates.now)
     twins = []
     for line in lines:
         if line in keys and (later := allowances.put_off_urgent_summary(keys[line])):
-            line.due_at = later
+            transitions.reschedule(line, later)
         else:
             twins += gates.let_through(line, events[line.event_id])
     for key in {key for line, key in keys.items() if line.outcome == Outcome.SENDING}:
@@ -92,11 +86,10 @@ class _Gates:
         """Returns the twins that further devices need."""
         channel = self.setup.facts.channels[line.channel_id or 0]
         if morning := quiet_until(line, event, self.setup, self.now):
-            hold_for_summary(line, Reason.QUIET_HOURS, morning)
+            transitions.hold_for_summary(line, Hold.QUIET_HOURS, morning)
         elif reason := self._needless(line, event) or objection(line, event, channel, self.setup):
-            line.settle(Outcome.SKIPPED, self.now, reason)
+            transitions.end(line, Outcome.SKIPPED, self.now, reason)
         else:
-            line.reason = ""
             self.told.add((event.open_key, line.channel_id, line.recipient_id))
             return send_out(line, channel, self.setup, self.now)
         return []
@@ -122,7 +115,8 @@ def _lock(held: QuerySet[Line]) -> tuple[list[Line], dict[UUID, Event]]:
     """The events come first, so a resolve finds their lines all held or all on their way."""
     theirs = Event.objects.filter(uid__in=held.values("event")).defer("body", "decisions").order_by("uid")
     events = {event.uid: event for event in theirs.select_for_update(no_key=True)}
-    # A line that a resolve waits for must not end before that resolve's twins are there to be let go.
+    # A held resolve becomes one line for each device here. If a line ahead of it ended meanwhile, its worker
+    # would not see those new lines and so would not unblock them. Locking the lines ahead makes it wait.
     ahead = {pk for line in held.filter(after_id__isnull=False).only("params") for pk in line.behind}
     list(Line.objects.filter(pk__in=ahead).order_by("pk").select_for_update(no_key=True).values("pk"))
     return list(held.filter(event__in=list(events)).order_by("pk").select_for_update()), events
@@ -150,12 +144,12 @@ def _told_of(troubles: Collection[UUID], people: Sequence[int]) -> set[Told]:
 def _bundle(lines: Sequence[Line]) -> None:
     """Resolves that wait for an earlier message are bundled apart, so that they hold up nothing else."""
     ahead = Line.objects.filter(pk__in={pk for line in lines if line.after_id for pk in line.behind})
-    under_way = ahead.filter(outcome=Outcome.SENDING).values_list("pk", "carrier_id")
-    message_of = {pk: carrier_id or pk for pk, carrier_id in under_way}
-    bundles = defaultdict(list)
+    under_way = ahead.filter(outcome=Outcome.SENDING).values_list("pk", "lead_id")
+    message_of = {pk: lead_id or pk for pk, lead_id in under_way}
+    by_message = defaultdict(list)
     for line in lines:
         waits_for = frozenset(message_of.get(pk) for pk in line.behind if line.after_id)
-        bundles[line.recipient_id, line.lane, waits_for].append(line)
-    for together in bundles.values():
-        for start in range(0, len(together), summaries.MOST_LINES):
-            carriers.seat(together[start : start + summaries.MOST_LINES])
+        by_message[line.recipient_id, line.lane, waits_for].append(line)
+    for together in by_message.values():
+        for start in range(0, len(together), bundles.MOST_LINES):
+            bundles.bundle_in_memory(together[start : start + bundles.MOST_LINES])

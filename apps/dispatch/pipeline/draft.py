@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from apps.base import bulk
-from apps.delivery.models import Line, Outcome
+from apps.delivery import transitions
+from apps.delivery.models import Hold, Line, Outcome
 from apps.events.incoming import Result, Status
 from apps.events.levels import Level
 from apps.events.models import Event
@@ -16,12 +17,13 @@ from apps.rules.models import Escalation
 
 
 def _is_urgent(intent: Intent, event: Event, resolved: Sequence[Event]) -> bool:
-    """A resolve is exactly as urgent as what it ends, whatever its own level.
+    """An urgent line goes first in its lane, and is retried at least every five minutes.
 
-    Otherwise it could overtake that, or be overtaken when the trouble returns, and a receiver's last word
-    would be wrong. For those whom an escalation told, what it ends was urgent.
+    A resolve is exactly as urgent as the firing that it ends, whatever its own level. Otherwise it could
+    overtake that firing, or be overtaken by the next one, and the receiver would end up with the wrong state.
+    Where an escalation told of the firing, the firing counts as urgent.
     """
-    if intent.escalation or (intent.params or {}).get("escalated"):
+    if intent.escalation or "escalated" in (intent.params or ()):
         return True
     return any(one.level == Level.URGENT for one in resolved or [event])
 
@@ -61,8 +63,8 @@ class Draft:
         self.escalations += [self._escalation(timer) for timer in plan.timers]
 
     def due_lines(self, now: datetime) -> Iterator[Line]:
-        """A held line with a reason has passed the gates, and waits for its person's summary."""
-        held = (line for line in self.lines if line.outcome == Outcome.HELD and not line.reason)
+        """The lines that the release step is to take now."""
+        held = (line for line in self.lines if line.hold is Hold.RELEASE)
         return (line for line in held if line.due_at and line.due_at <= now)
 
     def result(self) -> Result:
@@ -103,9 +105,9 @@ class Draft:
             created_at=now,
         )
         if intent.skip:
-            line.settle(Outcome.SKIPPED, now, intent.skip)
+            transitions.end(line, Outcome.SKIPPED, now, intent.skip)
         elif isinstance(to, Target) and to.batches:
-            line.outcome = Outcome.BATCHING
+            transitions.join_batch(line)
         return line
 
     def _escalation(self, timer: Timer) -> Escalation:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from apps.catalog.policy import Catalog
 from apps.events.models import Event
+from apps.events.params import params_of
 from apps.events.planning import IN_APP, ChannelFact, Decision, Intent, Plan, Policy
 from apps.events.reasons import Reason
 from apps.silences.models import Silence
@@ -33,7 +34,7 @@ def _is_loud(intent: Intent) -> bool:
 
 
 def _follows_aloud(intent: Intent) -> bool:
-    return (intent.params or {}).get("silently") is False
+    return params_of(intent).get("silently") is False
 
 
 def drop_opt_outs(plan: Plan, event: Event, catalog: Catalog) -> Plan:

@@ -5,7 +5,8 @@ from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
 
-from apps.delivery.models import Line, Outcome
+from apps.delivery import transitions
+from apps.delivery.models import Hold, Line, Outcome
 from apps.delivery.models.line import channel_lane, device_lane
 from apps.dispatch.objections import objection
 from apps.dispatch.pipeline import items
@@ -39,10 +40,10 @@ def release(
 def send_out(line: Line, channel: ChannelFact, setup: Setup, now: datetime) -> list[Line]:
     """Put the line in its lane. Returns the twins that a person's further devices need."""
     if channel.kind != PUSH:
-        line.enter(channel_lane(channel.id), now)
+        transitions.enter_lane(line, channel_lane(channel.id), now)
         return []
     first, *others = setup.facts.devices[line.recipient_id or 0]
-    line.enter(device_lane(first), now)
+    transitions.enter_lane(line, device_lane(first), now)
     return [_twin(line, device_lane(device)) for device in others]
 
 
@@ -51,12 +52,6 @@ def quiet_until(line: Line, event: Event, setup: Setup, now: datetime) -> dateti
     if line.recipient_id is None or line.escalation or event.level == Level.URGENT:
         return None
     return setup.catalog.quiet_until(line.recipient_id, now)
-
-
-def hold_for_summary(line: Line, reason: Reason, until: datetime) -> None:
-    """The line has passed these gates for good. Its `params` remember why it waited, once it has gone."""
-    line.reason, line.due_at = reason, until
-    line.params = {**(line.params or {}), "summary": reason.value}
 
 
 @dataclass(slots=True)
@@ -71,18 +66,18 @@ class _Gates:
         channel = self.setup.facts.channels.get(line.channel_id or 0)
         if line.lane:
             # It leads past the workspace's channels, to a tool or a bridge, which are checked at the send.
-            line.enter(line.lane, self.now)
+            transitions.enter_lane(line, line.lane, self.now)
         elif channel is None:
-            line.settle(Outcome.SKIPPED, self.now, Reason.CHANNEL_GONE)
+            transitions.end(line, Outcome.SKIPPED, self.now, Reason.CHANNEL_GONE)
         elif reason := self._objection(line, channel):
-            line.settle(Outcome.SKIPPED, self.now, reason)
+            transitions.end(line, Outcome.SKIPPED, self.now, reason)
             if reason is Reason.CHANNEL_OFF and line.policy in _ONCE:
                 # Replay can send it later, and must find only one line for the place.
                 self.draft.taken.add(place_of(line))
         elif channel.kind == IN_APP:
             self._take_place(line)
             items.put_in_inbox(line, self.draft, self.now, read=self._is_hushed(line))
-            line.settle(Outcome.DELIVERED, self.now)
+            transitions.end(line, Outcome.DELIVERED, self.now)
         else:
             self._send_or_hold(line, channel)
 
@@ -104,7 +99,7 @@ class _Gates:
 
     def _is_hushed(self, line: Line) -> bool:
         """A resolve's line is as loud as the first event was, whatever silence holds now."""
-        return bool(line.params["silently"]) if line.params and line.follows else self.silenced
+        return line.params["silently"] if line.params and line.follows else self.silenced
 
     def _duplicate(self, line: Line, channel: ChannelFact) -> Reason | None:
         taken = self.draft.taken
@@ -119,24 +114,24 @@ class _Gates:
         """What waits for quiet hours disturbs nobody, so it uses none of the allowance."""
         if morning := quiet_until(line, self.draft.event, self.setup, self.now):
             self._take_place(line)
-            hold_for_summary(line, Reason.QUIET_HOURS, morning)
+            transitions.hold_for_summary(line, Hold.QUIET_HOURS, morning)
         elif self.allowances.admit(line):
             self._take_place(line)
             self.draft.lines += send_out(line, channel, self.setup, self.now)
         elif line.recipient_id is None:
             # An outsider has no inbox, so nothing could say what they have yet to read.
-            line.settle(Outcome.SKIPPED, self.now, Reason.HOURLY_CAP)
+            transitions.end(line, Outcome.SKIPPED, self.now, Reason.HOURLY_CAP)
         elif self.draft.capped.setdefault(place_of(line), line) is line:
-            hold_for_summary(line, Reason.HOURLY_CAP, self.allowances.next_summary(line))
+            transitions.hold_for_summary(line, Hold.HOURLY_CAP, self.allowances.next_summary(line))
         else:
-            line.settle(Outcome.SKIPPED, self.now, Reason.DUPLICATE)
+            transitions.end(line, Outcome.SKIPPED, self.now, Reason.DUPLICATE)
 
     def _take_place(self, line: Line) -> None:
         """A line that the cap holds gives way to one that has room in another allowance."""
         if line.policy in _ONCE:
             self.draft.taken.add(place_of(line))
             if capped := self.draft.capped.pop(place_of(line), None):
-                capped.settle(Outcome.SKIPPED, self.now, Reason.DUPLICATE)
+                transitions.end(capped, Outcome.SKIPPED, self.now, Reason.DUPLICATE)
 
 
 def _twin(line: Line, lane: str) -> Line:

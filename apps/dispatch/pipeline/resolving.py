@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
 from django.db.models import Q
@@ -19,6 +18,7 @@ from apps.dispatch.objections import no_longer_admin
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.setup import Setup
 from apps.events.models import Event
+from apps.events.params import LineParams, params_of
 from apps.events.planning import Decision, Facts, Intent, Plan, Policy, digest
 from apps.events.reasons import Reason
 from apps.inbox import arrivals
@@ -76,7 +76,10 @@ def take_ended(resolve: Event, key: UUID, opened: dict[UUID, Opened]) -> Opened 
 def plan_following(event: Event, first: Event, ended: Opened, setup: Setup, facts: Facts) -> Plan:
     """In place of its own matrix cells, it goes to whoever was told. It writes nothing."""
     places, duplicates = _by_place(ended.told), _by_place(ended.duplicates)
-    params = {"silently": all(one.silenced for one in ended.events), "audience": ended.events[-1].audience}
+    params: LineParams = {
+        "silently": all(one.silenced for one in ended.events),
+        "audience": ended.events[-1].audience,
+    }
     detail = f"It resolves {first.name}, and goes to those who were told of that."
     intents = [
         _following(told, _cause([*duplicates[place], *told], first, setup), facts, params)
@@ -99,17 +102,17 @@ def _cause(lines: Sequence[Line], first: Event, setup: Setup) -> Line:
     return next((line for line in reversed(lines) if not no_longer_admin(line, first, setup)), lines[-1])
 
 
-def _following(told: Sequence[Line], cause: Line, facts: Facts, params: dict[str, Any]) -> Intent:
+def _following(told: Sequence[Line], cause: Line, facts: Facts, params: LineParams) -> Intent:
     """One place may have been told several times: on each device, by an escalation, or of several events."""
     behind = [line.pk for line in told if line.outcome == Outcome.SENDING]
-    params = params | {"follows": str(told[-1].event_id)}
+    params = {**params, "follows": str(told[-1].event_id)}
     if any(line.escalation for line in told):
         params["escalated"] = True
-    if "as_admin" in (cause.params or ()):
+    if "as_admin" in params_of(cause):
         params["as_admin"] = True
     if behind:
         params["behind"] = behind
-    if all(line.carrier_id or "summary" in (line.params or ()) for line in told):
+    if all(line.lead_id or "summary" in params_of(line) for line in told):
         params["uncounted"] = True
     return Intent(
         Policy(cause.policy),
@@ -163,7 +166,7 @@ def close_resolved(drafts: Sequence[Draft], now: datetime) -> None:
     bulk.update(closed, "open_key", "resolved_at", "resolved_by")
     uids = [first.uid for first in closed]
     held = Line.objects.filter(event__in=uids, outcome=Outcome.HELD)
-    transitions.end(held, Outcome.SKIPPED, Reason.RESOLVED, now)
+    transitions.end_all(held, Outcome.SKIPPED, now, Reason.RESOLVED)
     _call_off({first.uid: first for first in closed}, now)
     arrivals.close(uids)
 

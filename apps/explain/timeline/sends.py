@@ -17,6 +17,7 @@ from apps.delivery.ledger import lines_for
 from apps.delivery.models import Line, Outcome
 from apps.delivery.pages.deliveries import log_url
 from apps.events.models import Event
+from apps.events.params import params_of
 from apps.events.planning import IN_APP
 from apps.events.reasons import Reason
 from apps.explain.timeline.step import MOST_NAMED, MOST_STEPS, Step, chooser, named
@@ -63,7 +64,7 @@ def steps_of(actor: Actor, event: Event) -> Iterator[Step]:
 
 def _groups(actor: Actor, event: Event) -> list[Group]:
     alike = [F(column) for column in (*_ALIKE, "summed_up")]
-    summed_up = Q(carrier_id__isnull=False) | Exists(Line.objects.filter(carrier_id=OuterRef("pk")))
+    summed_up = Q(lead_id__isnull=False) | Exists(Line.objects.filter(lead_id=OuterRef("pk")))
     visible = lines_for(actor, event.lines.all()).annotate(summed_up=summed_up)
     ranked = visible.annotate(
         rank=Window(RowNumber(), alike, "pk"), size=Window(Count("pk"), alike), first=Window(Min("pk"), alike)
@@ -84,7 +85,7 @@ def _outcome(group: Group, event: Event) -> Step:
     if line.escalation and line.outcome != Outcome.DELIVERED:
         what = f"Escalation {verb.lower()}"
     # Its attempts tell the receiver's answers.
-    why = line.why if line.reason else _turn(line)
+    why = line.why if line.reason else _blocked_by(line)
     return Step(
         max(map(_last_change, group.lines)),
         icon,
@@ -133,8 +134,8 @@ def _last_change(line: Line) -> datetime:
     return line.settled_at or tried or line.created_at
 
 
-def _turn(line: Line) -> str:
-    if line.outcome != Outcome.SENDING or line.due_at or line.carrier_id or not line.waits_its_turn:
+def _blocked_by(line: Line) -> str:
+    if line.outcome != Outcome.SENDING or line.due_at or line.lead_id or not line.waits_for_another:
         return ""
     return f"It waits for {'the event that it resolves' if line.follows else 'the target before it'}."
 
@@ -145,7 +146,7 @@ def _waited(line: Line) -> str:
     if went is None:
         return ""
     span = timesince(line.created_at, went) if went - line.created_at >= timedelta(minutes=1) else ""
-    cause = _WAITED_FOR.get((line.params or {}).get("summary", ""), "")
+    cause = _WAITED_FOR.get(params_of(line).get("summary", ""), "")
     waited = went > line.created_at and (span or cause)
     return " ".join(filter(None, ["after waiting", span, cause])) if waited else ""
 

@@ -91,7 +91,7 @@ def _to_a_removed_device() -> Q:
 def _key_of(group: dict[str, Any]) -> str:
     if group["by_its_route"]:
         return routes_key(group["workspace"])
-    # A line that rides in a run has no lane, and names its automation in its `params`.
+    # A line that is bundled in a run has no lane, and names its automation in its `params`.
     if group["automation"]:
         return automation_lane(group["automation"])
     return channel_lane(group["channel"]) if group["channel"] else group["own_lane"]

@@ -1,9 +1,10 @@
 """Who has unsubscribed from what, as plain values that release and the check before a send both ask."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from apps.catalog.models import UnsubscribedType
+from apps.events.params import LineParams, params_of
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 from apps.rules.models import Unsubscribed
@@ -26,7 +27,7 @@ class EmailLine(Protocol):
     @property
     def escalation(self) -> bool: ...
     @property
-    def params(self) -> Any: ...
+    def params(self) -> LineParams | None: ...
 
 
 def reader_of(line: EmailLine) -> Reader:
@@ -35,7 +36,7 @@ def reader_of(line: EmailLine) -> Reader:
 
 def is_of_an_escalation(line: EmailLine) -> bool:
     """Whoever an escalation told of a trouble must also hear of its end."""
-    return line.escalation or bool((line.params or {}).get("escalated"))
+    return line.escalation or "escalated" in params_of(line)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,12 @@
-"""An automation's lane. Each line in it carries one run."""
+"""An automation's lane. Each line in it leads the bundle of one run."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from apps.delivery import troubles
-from apps.delivery.bundles import riders_of
+from apps.delivery.bundles import bundled_lines
 from apps.delivery.courier.results import TOOL_WAITS
-from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip
+from apps.delivery.courier.work import Claim, ClaimResult, Destination, Send, Skip
 from apps.delivery.models import Channel, Line
 from apps.delivery.models.line import automation_lane, channel_lane
 from apps.dispatch.setup import Setup, current_setup
@@ -47,26 +47,26 @@ class Runner:
 
     def prepare(self, claims: Sequence[Claim]) -> list[Send | Skip]:
         setup = current_setup(self._automation.workspace_id)
-        events, riders = events_of(claims), riders_of(claims)
-        steps = [self._run(claim, events[claim.event_id], riders[claim.line_id], setup) for claim in claims]
+        events, bundled = events_of(claims), bundled_lines(claims)
+        steps = [self._run(claim, events[claim.event_id], bundled[claim.line_id], setup) for claim in claims]
         for step in steps:
             if isinstance(step, Skip):
                 stops.announce_missing_runner(self._automation, step.reason)
         return steps
 
-    def report(self, undelivered: Sequence[Result]) -> None:
+    def report(self, undelivered: Sequence[ClaimResult]) -> None:
         if self._channel:
             troubles.turn_off_if_gone(self._channel, undelivered)
         troubles.report_routes([result.claim.line_id for result in undelivered])
         for result in undelivered:
             stops.announce_failed_run(self._automation, result.claim.params["run"], result.outcome)
 
-    def _run(self, claim: Claim, first: Event, riders: Sequence[Line], setup: Setup) -> Send | Skip:
+    def _run(self, claim: Claim, first: Event, bundled: Sequence[Line], setup: Setup) -> Send | Skip:
         if reason := self._barred(claim, setup):
-            return stop(claim, reason, riders)
+            return stop(claim, reason, bundled)
         automation, run_id = self._automation, claim.params["run"]
         # Two routes may have sent the same event.
-        events = {event.uid: event for event in (first, *(rider.event for rider in riders))}
+        events = {event.uid: event for event in (first, *(line.event for line in bundled))}
         items = [item_of(event) for event in events.values()]
         run = {"automation": str(automation.pk), "run": str(run_id), "items": items}
         # Not the line's own id: in a later run the same line may carry other items.

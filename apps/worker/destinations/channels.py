@@ -16,7 +16,7 @@ from apps.base.bulk import load
 from apps.delivery import troubles, vapid
 from apps.delivery.answers import Gone
 from apps.delivery.courier.results import CHANNEL_WAITS, TOOL_WAITS
-from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
+from apps.delivery.courier.work import Claim, ClaimResult, Destination, Send, Skip, Terms
 from apps.delivery.devices import drop
 from apps.delivery.message import Message
 from apps.delivery.models import Channel, Device, channel_lane
@@ -72,7 +72,7 @@ class OpenChannel:
     def prepare(self, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
         return [self._step(claim, message) for claim, message in messages_for(claims, self, self._check)]
 
-    def report(self, undelivered: Sequence[Result]) -> None:
+    def report(self, undelivered: Sequence[ClaimResult]) -> None:
         troubles.report(self.channel, undelivered)
 
     def _check(self, claims: Sequence[Claim], events: Mapping[UUID, Event]) -> Sequence[Message | Skip]:
@@ -88,7 +88,7 @@ class OpenChannel:
     def _step(self, claim: Claim, message: Message | Skip) -> Send | Skip:
         if isinstance(message, Skip):
             return message
-        as_a_tool = claim.policy == Policy.ROUTE and not claim.carries
+        as_a_tool = claim.policy == Policy.ROUTE and not claim.leads_bundle
         return send_on(self.channel, claim, message, TOOL_WAITS if as_a_tool else CHANNEL_WAITS)
 
 
@@ -136,7 +136,7 @@ class OpenDevice:
             by_channel[claim.channel_id].append(claim)
         return [step for pk, some in by_channel.items() for step in self._on(self._channels.get(pk), some)]
 
-    def report(self, undelivered: Sequence[Result]) -> None:
+    def report(self, undelivered: Sequence[ClaimResult]) -> None:
         if any(isinstance(result.answer, Gone) for result in undelivered):
             drop(Device.objects.filter(pk=self.device.pk))
         for channel in self._channels.values():

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from apps.delivery.courier.work import Claim, Result, Skip, Terms
+from apps.delivery.courier.work import Claim, ClaimResult, Skip, Terms
 from apps.events.reasons import Reason
 
 
@@ -16,5 +16,5 @@ class DeadEnd:
     def prepare(self, claims: Sequence[Claim]) -> list[Skip]:
         return [Skip(claim, self.reason) for claim in claims]
 
-    def report(self, undelivered: Sequence[Result]) -> None:
+    def report(self, undelivered: Sequence[ClaimResult]) -> None:
         """Nothing is tried here, so nothing fails."""

@@ -10,7 +10,7 @@ from apps.connectors.client import call_tool
 from apps.connectors.models import Connector
 from apps.delivery import troubles
 from apps.delivery.courier.results import TOOL_WAITS
-from apps.delivery.courier.work import Claim, Destination, Result, Send, Skip, Terms
+from apps.delivery.courier.work import Claim, ClaimResult, Destination, Send, Skip, Terms
 from apps.delivery.message import Message
 from apps.delivery.models import Line
 from apps.delivery.models.line import connector_lane
@@ -26,9 +26,9 @@ def author_of(claim: Claim, setup: Setup) -> Recipient | None:
     return setup.facts.people.get(claim.params["author"])
 
 
-def stop(claim: Claim, reason: Reason, riders: Sequence[Line] = ()) -> Skip:
+def stop(claim: Claim, reason: Reason, bundled: Sequence[Line] = ()) -> Skip:
     if reason is Reason.AUTHOR_GONE:
-        route_ids = {claim.policy_id, *(rider.policy_id for rider in riders)}
+        route_ids = {claim.policy_id, *(line.policy_id for line in bundled)}
         stops.disable_routes(route_ids, claim.params["author"])
     return Skip(claim, reason, rights.outcome_of(reason))
 
@@ -88,7 +88,7 @@ class ToolLane:
         callers = _callers(events.values())
         return [_call(claim, events[claim.event_id], callers) for claim in claims]
 
-    def report(self, undelivered: Sequence[Result]) -> None:
+    def report(self, undelivered: Sequence[ClaimResult]) -> None:
         troubles.report_routes([result.claim.line_id for result in undelivered])
 
 

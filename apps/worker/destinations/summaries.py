@@ -9,17 +9,19 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from uuid import UUID, uuid5
 
+from django.db import transaction
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.text import Truncator
 
 from apps.base.links import absolute
-from apps.delivery import bundles
-from apps.delivery.courier.summaries import put_down
+from apps.delivery import bundles, ordering, transitions
+from apps.delivery.courier import results
 from apps.delivery.courier.work import Claim, Destination, Skip
 from apps.delivery.message import Message
+from apps.delivery.models import UNDELIVERED, Hold, Line
 from apps.dispatch.setup import current_setup
 from apps.events.models import Audience, Event
-from apps.events.reasons import Reason
 from apps.rules.unsubscribing.links import with_way_out
 from apps.worker.destinations.messages import events_of
 from apps.worker.destinations.readers import items_of
@@ -110,30 +112,52 @@ Check = Callable[[Sequence[Claim], Mapping[UUID, Event]], Sequence[Message | Ski
 def messages_for(
     claims: Sequence[Claim], destination: Destination, check: Check
 ) -> list[tuple[Claim, Message | Skip]]:
-    """Each claim with its own message or, if it carries others, with their summary."""
-    single = [claim for claim in claims if not claim.carries]
+    """Each claim with its own message or, if it leads a bundle, with the summary of that."""
+    single = [claim for claim in claims if not claim.leads_bundle]
     checked = check(single, events_of(single)) if single else []
-    summed = [(claim, _summary_of(claim, destination, check)) for claim in claims if claim.carries]
+    summed = [(claim, _summary_of(claim, destination, check)) for claim in claims if claim.leads_bundle]
     return [*summed, *zip(single, checked, strict=True)]
 
 
-def _summary_of(carrier: Claim, destination: Destination, check: Check) -> Message | Skip:
-    claims = [carrier, *bundles.claims_of_riders(carrier)]
+def _summary_of(lead: Claim, destination: Destination, check: Check) -> Message | Skip:
+    claims = [lead, *bundles.bundled_claims(lead)]
     events = Event.objects.defer("data", "decisions").in_bulk({claim.event_id for claim in claims})
     checked = check(claims, events)
     if skips := [one for one in checked if isinstance(one, Skip)]:
-        put_down(destination, carrier, skips)
+        _leave_out(skips, lead, destination)
     messages = [one for one in checked if isinstance(one, Message)]
     if isinstance(checked[0], Skip) or len(messages) == 1:
         return checked[0]
     return _as_one(messages, claims)
 
 
+@transaction.atomic
+def _leave_out(skips: Sequence[Skip], lead: Claim, destination: Destination) -> None:
+    """Take the lines that may no longer go out of the bundle, and end them.
+
+    The lead line is claimed, so the courier ends that one. The next line then leads the rest.
+    """
+    if not Line.objects.filter(pk=lead.line_id, token=lead.token).select_for_update().first():
+        return
+    now, lane = timezone.now(), destination.lane
+    ended = [results.of_skip(skip, now) for skip in skips if skip.claim is not lead]
+    by_ending = defaultdict(list)
+    for result in ended:
+        by_ending[result.outcome, result.reason].append(result.claim.line_id)
+    for (outcome, reason), ids in by_ending.items():
+        transitions.end_all(Line.objects.filter(pk__in=ids), outcome, now, reason, lead_id=None, lane=lane)
+    ordering.unblock(ended)
+    if len(ended) < len(skips):
+        bundles.replace_lead(lead.line_id, lane, now)
+    if refused := [result for result in ended if result.outcome in UNDELIVERED]:
+        destination.report(refused)
+
+
 def _as_one(messages: Sequence[Message], claims: Sequence[Claim]) -> Message:
     slug = current_setup(messages[0].event.workspace_id).facts.slug
     if messages[0].recipient is None:
         return sum_up(messages, "in a burst", absolute(reverse("inbox", query={"workspace": slug})))
-    capped = all(one.params.get("summary") == Reason.HOURLY_CAP for one in claims)
+    capped = all(one.params.get("summary") == Hold.HOURLY_CAP.value for one in claims)
     occasion = "past your hourly cap" if capped else "from your quiet hours"
     in_inbox = {uid for uid, _ in items_of(claims)}
     not_in_inbox = {one.event.uid for one in messages} - in_inbox

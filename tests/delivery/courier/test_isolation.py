@@ -117,7 +117,7 @@ def test_a_lane_whose_lines_cannot_be_claimed_rests_and_counts_as_failing(worksp
     )
 
 
-@pytest.mark.parametrize(("module", "step"), [(troubles, "report"), (ordering, "unblock_targets")])
+@pytest.mark.parametrize(("module", "step"), [(troubles, "report"), (ordering, "unblock")])
 def test_results_are_recorded_though_what_follows_from_one_raises(
     workspace, hook, other, receiver, monkeypatch, module, step
 ):

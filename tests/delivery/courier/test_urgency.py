@@ -82,7 +82,7 @@ def test_a_summary_is_urgent_if_any_of_its_lines_is(workspace, hook, receiver):
     post_many(workspace, 2)
     post(workspace, "van.stolen", level="urgent")
     ids = [line.pk for line in lines_on(hook)]
-    bundles.board(ids[1:], timezone.now())
+    bundles.bundle(ids[1:], timezone.now())
 
     assert [(claim.line_id, claim.urgent) for claim in next_claim(hook)] == [(ids[1], True)]
 

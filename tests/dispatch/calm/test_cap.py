@@ -392,7 +392,7 @@ def test_ends_that_wait_for_a_summarys_retry_follow_it_as_one(workspace, admin, 
     after(minutes=29)
     Line.objects.filter(outcome="held").update(due_at=timezone.now())
     send_summaries()
-    Line.objects.filter(outcome="sending", carrier_id=None).update(due_at=timezone.now() + timedelta(hours=1))
+    Line.objects.filter(outcome="sending", lead_id=None).update(due_at=timezone.now() + timedelta(hours=1))
     resolve_all(workspace)
 
     assert len(after(minutes=30)) == 2

@@ -286,7 +286,7 @@ def test_a_long_night_costs_few_queries_and_makes_one_short_email(workspace, mai
 
 
 def test_a_summary_is_bounded_and_the_rest_make_another(workspace, mailbox, morning, monkeypatch):
-    monkeypatch.setattr("apps.delivery.courier.summaries.MOST_LINES", 3)
+    monkeypatch.setattr("apps.delivery.bundles.MOST_LINES", 3)
     fire(workspace, *"ABCDE")
     morning()
 

@@ -170,7 +170,7 @@ class TestAtTheSameMoment:
 
         def ending(claim):
             ended = [results.of_skip(Skip(claim, Reason.CHANNEL_OFF), timezone.now())]
-            return lambda: queue.record(ended) and ordering.unblock_resolves(ended)
+            return lambda: queue.record(ended) and ordering.unblock(ended)
 
         return [ending(claim) for claim in queue.claim(channel_lane(hook.pk), Terms(), 9, timezone.now())]
 

@@ -7,8 +7,9 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from apps.delivery import bundles
 from apps.delivery.channels import create_channel
-from apps.delivery.courier import queue, summaries
+from apps.delivery.courier import queue
 from apps.delivery.courier.work import Terms
 from apps.delivery.models import Line, channel_lane
 from apps.delivery.replay import replay_line
@@ -124,7 +125,7 @@ def test_a_failed_summary_raises_one_notice_and_is_replayed_whole(workspace, adm
 def test_the_summary_of_a_worker_that_died_goes_when_its_lease_ends(workspace, slack, send):
     post_many(workspace, 25)
     with transaction.atomic():
-        summaries.gather(channel_lane(slack.pk), 20, timezone.now())
+        bundles.bundle_backlog(channel_lane(slack.pk), 20, timezone.now())
         queue.claim(channel_lane(slack.pk), Terms(), 1, timezone.now())
 
     assert (send(), send(15)) == ([], ["25 notifications in a burst"])

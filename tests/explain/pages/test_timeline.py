@@ -118,11 +118,11 @@ def test_a_resolve_that_waits_for_its_firing_says_so(workspace, admin, receiver)
 
 def test_the_lines_of_a_summary_say_that_they_did_not_go_alone(workspace, admin, receiver):
     route(workspace, "other", create_channel(admin, workspace, name="ops", kind="slack", url=receiver.url))
-    carrier, rider, *_ = post_many(workspace, 21)
+    lead, bundled, *_ = post_many(workspace, 21)
     deliver()
     alone = post(workspace, "note.left")
 
-    said = ["with others" in steps(admin, result)[-1].note for result in (carrier, rider, alone)]
+    said = ["with others" in steps(admin, result)[-1].note for result in (lead, bundled, alone)]
     assert said == [True, True, False]
 
 

@@ -232,7 +232,7 @@ def rejected(scene):
     return scene.lines()
 
 
-@pytest.mark.parametrize("chosen", [0, 2], ids=["carrier", "rider"])
+@pytest.mark.parametrize("chosen", [0, 2], ids=["lead", "bundled"])
 def test_replaying_any_line_of_a_run_sends_the_whole_run_again(scene, rejected, chosen):
     replay_line(scene.author, rejected[chosen])
     assert scene.states() == [("sending", "", 1)] * 3
@@ -274,7 +274,7 @@ def test_a_failed_call_is_replayed_under_its_delivery_id(scene, way):
     assert (scene.states(), len(set(scene.delivery_ids()))) == ([("delivered", "", 5)], 1)
 
 
-def test_a_carrier_is_kept_as_long_as_its_riders(scene, settings):
+def test_a_lead_line_is_kept_as_long_as_its_bundle(scene, settings):
     scene.route("webhook run")
     scene.post()
     scene.work(after=20)
