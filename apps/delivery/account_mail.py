@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from apps.base.documents import storable
 from apps.delivery.answers import Answer, Delivered, TryAgain
-from apps.delivery.courier.results import CHANNEL_WAITS, JITTER
+from apps.delivery.courier.results import JITTER, STANDARD_WAITS
 from apps.delivery.transport.mime import compose_text
 from apps.delivery.transport.smtp import send_composed
 from apps.workspaces import notices, people
@@ -101,8 +101,8 @@ def _record(mail: AccountMail, answer: Answer) -> None:
         _row_if_still_ours(mail).update(due_at=None)
         return
     due_at = None
-    if isinstance(answer, TryAgain) and mail.attempts <= len(CHANNEL_WAITS):
-        wait = CHANNEL_WAITS[mail.attempts - 1] * random.uniform(1, 1 + JITTER)
+    if isinstance(answer, TryAgain) and mail.attempts <= len(STANDARD_WAITS):
+        wait = STANDARD_WAITS[mail.attempts - 1] * random.uniform(1, 1 + JITTER)
         due_at = timezone.now() + timedelta(seconds=wait)
     error = storable(f"{answer.status or ''} {answer.detail}".strip()) or "No answer."
     if _row_if_still_ours(mail).update(due_at=due_at, error=error) and due_at is None:

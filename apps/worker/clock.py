@@ -18,7 +18,7 @@ from apps.base.clock import ahead_of
 from apps.connectors.models import Poll
 from apps.delivery import account_mail, lanes, transitions
 from apps.delivery.courier import queue
-from apps.delivery.courier.results import CHANNEL_WAITS, JITTER
+from apps.delivery.courier.results import JITTER, STANDARD_WAITS
 from apps.delivery.courier.work import Terms
 from apps.delivery.models import Hold, Lane, Line, Outcome, held_for
 from apps.delivery.models.line import automation_lane, end_of_lane
@@ -99,7 +99,7 @@ def _polls(now: datetime) -> None:
 def _account_mail(now: datetime) -> None:
     later = AccountMail.objects.filter(due_at__gt=ahead_of(now) + account_mail.LEASE)
     for attempts in set(later.values_list("attempts", flat=True)):
-        wait = timedelta(seconds=max(CHANNEL_WAITS[:attempts], default=0) * (1 + JITTER))
+        wait = timedelta(seconds=max(STANDARD_WAITS[:attempts], default=0) * (1 + JITTER))
         _set(later.filter(attempts=attempts, due_at__gt=ahead_of(now) + wait), due_at=now)
 
 

@@ -8,7 +8,7 @@ from django.db import connections
 
 from apps.delivery import account_mail
 from apps.delivery.account_mail import send_account_mail
-from apps.delivery.courier.results import CHANNEL_WAITS
+from apps.delivery.courier.results import STANDARD_WAITS
 from apps.inbox.models import Item
 from apps.intake.publishing import publish_notices
 from apps.workspaces import addresses, passwords, resets
@@ -93,7 +93,7 @@ def test_what_waits_is_dropped_once_it_has_no_purpose(member, mailbox, later):
     assert (mailbox.messages, AccountMail.objects.count()) == ([], 0)
 
 
-@pytest.mark.parametrize(("reply", "attempts"), [(BUSY, len(CHANNEL_WAITS) + 1), ("554 Never", 1)])
+@pytest.mark.parametrize(("reply", "attempts"), [(BUSY, len(STANDARD_WAITS) + 1), ("554 Never", 1)])
 def test_the_account_page_says_when_a_link_could_not_be_sent(member, mailbox, later, reply, attempts):
     mailbox.refuse(reply, times=20)
     addresses.change_address(member, "new@example.com")

@@ -3,6 +3,7 @@ from django.utils import timezone
 
 from apps.base.errors import Conflict
 from apps.catalog.preferences import set_preferences
+from apps.delivery import ordering
 from apps.delivery.channels import create_channel, update_channel
 from apps.delivery.courier.courier import Courier
 from apps.delivery.models import Channel, Line
@@ -143,7 +144,7 @@ def test_a_410_from_the_old_url_leaves_a_channel_with_a_new_one_on(workspace, ad
         update_channel(admin, hook, url=f"{receiver.url}/new")
         return destinations
 
-    courier = Courier(find_and_then_move)
+    courier = Courier(find_and_then_move, ordering)
     courier.drain()
     courier.stop()
     assert (lines_on(hook)[0].outcome, Channel.objects.get(pk=hook.pk).enabled) == ("failed", True)

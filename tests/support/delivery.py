@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from apps.delivery import ordering
 from apps.delivery.courier.courier import Courier
 from apps.delivery.models import Channel, Line
 from apps.dispatch.pipeline import ingest
@@ -12,7 +13,7 @@ from tests.support.events import incoming, route
 
 def new_courier():
     """A courier like another process's. It reads the test's own settings."""
-    return Courier(find_destinations)
+    return Courier(find_destinations, ordering)
 
 
 def deliver():

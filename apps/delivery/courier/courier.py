@@ -19,7 +19,7 @@ from apps.base.outages import OUTAGES
 from apps.delivery.answers import Answer, TryAgain
 from apps.delivery.courier import results
 from apps.delivery.courier.rounds import Round, Rounds
-from apps.delivery.courier.work import Batch, Destination, FindDestinations, Finished, Send
+from apps.delivery.courier.work import Batch, Destination, FindDestinations, Finished, Ordering, Send
 from apps.delivery.guard import Outbound
 
 
@@ -86,7 +86,7 @@ async def _answer(send: Send, outbound: Outbound) -> Answer:
     except asyncio.CancelledError:
         return TryAgain("The worker stopped before the receiver answered.")
     except Exception as error:
-        # A send that breaks its word must not end the loop. The error's text may hold a secret.
+        # A send should never raise. If it does, the loop goes on. The error's text may hold a secret.
         return TryAgain(f"The send broke with {type(error).__name__}.")
 
 
@@ -105,19 +105,19 @@ STOP_SECONDS = 60
 class Courier:
     """Database work happens on the thread that calls `drain`, and sends on the courier's own event loop."""
 
-    def __init__(self, find_destinations: FindDestinations) -> None:
-        self._rounds = Rounds(find_destinations, self._start)
+    def __init__(self, find_destinations: FindDestinations, ordering: Ordering) -> None:
+        self._rounds = Rounds(find_destinations, ordering, self._start)
         self._loop = SendingLoop(self._hand_in)
         # Guards the fields below it.
         self._changed = threading.Condition()
         self._finished: list[Finished] = []
         self._in_flight = 0
-        self._draining = self._poked = self._stopping = False
+        self._draining = self._woken = self._stopping = False
 
     def drain(self) -> None:
-        """Send until nothing is due or under way. If another thread is at it, have that one look again."""
+        """Send until nothing is due or under way. If another thread is draining, that one looks again."""
         with self._changed:
-            self._poked = True
+            self._woken = True
             self._changed.notify_all()
             if self._draining or self._stopping:
                 return
@@ -149,7 +149,7 @@ class Courier:
 
     def _step(self) -> bool:
         try:
-            return self._wait_for_work(self._play_round())
+            return self._wait_for_work(self._run_round())
         except OUTAGES as error:
             if connection.in_atomic_block:
                 raise
@@ -157,11 +157,11 @@ class Courier:
             connection.close()
             return self._wait_for_database()
 
-    def _play_round(self) -> Round:
+    def _run_round(self) -> Round:
         with self._changed:
-            finished, self._finished, self._poked = self._finished, [], False
+            finished, self._finished, self._woken = self._finished, [], False
         self._rounds.take_in(finished)
-        return self._rounds.play(claiming=not self._stopping)
+        return self._rounds.run(claiming=not self._stopping)
 
     def _start(self, sends: Batch) -> None:
         with self._changed:
@@ -177,23 +177,23 @@ class Courier:
                 self._changed.notify_all()
 
     def _wait_for_work(self, round_: Round) -> bool:
-        """Wait until another round is worth playing, or leave if none will be.
+        """Wait until another round is worth running, or leave if none will be.
 
-        Leaving and looking for a poke happen under one lock, so no wake-up falls between them.
+        The check for a wake-up and the leaving happen under one lock, so no wake-up is lost between them.
         """
         with self._changed:
-            if self._poked or self._rounds.unrecorded:
+            if self._woken or self._rounds.unrecorded:
                 return True
-            if not (self._in_flight or self._finished or round_.next_turn_in):
+            if not (self._in_flight or self._finished or round_.next_round_in):
                 return self._leave()
-            look_in = min(round_.next_turn_in or LOOK_SECONDS, LOOK_SECONDS)
-            if self._changed.wait_for(lambda: self._poked or self._finished, look_in):
+            look_in = min(round_.next_round_in or LOOK_SECONDS, LOOK_SECONDS)
+            if self._changed.wait_for(lambda: self._woken or self._finished, look_in):
                 self._gather(round_.backlog, look_in)
             return True
 
     def _gather(self, backlog: bool, at_most: float) -> None:
         seconds = min(GATHER_SECONDS_WITH_BACKLOG if backlog else GATHER_SECONDS, at_most)
-        self._changed.wait_for(lambda: self._poked or (backlog and not self._in_flight), seconds)
+        self._changed.wait_for(lambda: self._woken or (backlog and not self._in_flight), seconds)
 
     def _wait_for_database(self) -> bool:
         """Results are kept through an outage. Only a stop gives them up, and their lines are sent again."""

@@ -1,6 +1,11 @@
-"""The ledger as a queue. The SQL is written by hand because compiling it costs more than running it.
+"""The ledger as a queue: finding due lanes, claiming lines, renewing leases and recording results.
 
-`outcome = 'sending'` is spelt out so that both databases see that the partial index applies.
+`claim`, `renew` and `record` are the courier's part of the table in `apps/delivery/transitions.py`, and the
+only code outside that module that changes a line's state.
+
+The SQL is written by hand because compiling it would cost more than running it. `outcome = 'sending'` is
+spelt out so that both databases see that the partial index applies. Two columns are named differently from
+their fields: `carrier_id` is `Line.lead_id`, and `next_turn_at` is `Lane.next_send_at`.
 """
 
 import json
@@ -19,12 +24,13 @@ from apps.delivery import histories
 from apps.delivery.counting import Metric, count
 from apps.delivery.courier import results
 from apps.delivery.courier.work import Claim, ClaimResult, Terms
-from apps.delivery.models import Line
+from apps.delivery.models.line import Line
 
 # A lease outlasts the time-out by this much, in which the result is recorded.
 LEASE_MARGIN_SECONDS = 5
-# A lane with a high rate sends this much time's worth at each turn, to save commits.
-TURN_SECONDS = 0.05
+# A rate slot is the time that one claim uses up of a lane's rate. At a high rate a claim takes enough lines
+# to fill a slot this long, which saves commits: at 200 a second, ten lines.
+RATE_SLOT_SECONDS = 0.05
 
 # A loose index scan: it hops from lane to lane, and reads two index entries of each however long it is.
 # The keys of devices' lanes sort after all others, so a look that leaves them out simply stops there.
@@ -90,7 +96,7 @@ _RENEW = """
     RETURNING id
 """
 
-_TAKE_TURN = """
+_TAKE_RATE_SLOT = """
     INSERT INTO delivery_lane (key, next_turn_at, written_at) VALUES (%s, %s, %s)
     ON CONFLICT (key) DO UPDATE SET next_turn_at = excluded.next_turn_at, written_at = CASE
         WHEN delivery_lane.written_at > excluded.written_at THEN delivery_lane.written_at
@@ -123,7 +129,7 @@ _UNPACK_RESULTS = {
 @dataclass(frozen=True, slots=True)
 class DueLane:
     key: str
-    # When its first line could go: the latest of that line's due time, a pause's end and the rate's turn.
+    # When its first line could go: the latest of that line's due time, a pause's end and the next rate slot.
     opens_at: datetime
     # Whether an urgent line is due.
     urgent: bool
@@ -145,11 +151,11 @@ def claim(lane: str, terms: Terms, room: int, now: datetime, urgent_due: bool = 
     A caller that has just seen no urgent line due says so, which saves a statement.
     """
     rate, moment = terms.rate_per_second, _stored(now)
-    limit = min(room, max(int(rate * TURN_SECONDS), 1)) if rate else room
+    limit = min(room, max(int(rate * RATE_SLOT_SECONDS), 1)) if rate else room
     rows = sql.run(_locking(_DUE_LINES), lane, True, moment, lane, moment, limit) if urgent_due else []
     if len(rows) < limit:
         rows += sql.run(_locking(_DUE_LINES), lane, False, moment, lane, moment, limit - len(rows))
-    if not rows or (rate and not _take_turn(terms.runner_lane or lane, len(rows) / rate, now)):
+    if not rows or (rate and not _take_rate_slot(terms.shared_lane or lane, len(rows) / rate, now)):
         return []
     token = secrets.randbits(63)
     sql.run(_LEASE.format(ids=_listed(row[0] for row in rows)), token, moment, _stored(now + lease_of(terms)))
@@ -161,19 +167,19 @@ def lease_of(terms: Terms) -> timedelta:
 
 
 def renew(token: int, line_ids: Iterable[int], lease: timedelta, now: datetime) -> set[int]:
-    """Start the lease anew on those of the lines that the token still holds, and answer with their ids."""
+    """Start the lease anew on those of the lines that the token still holds, and return their ids."""
     times = _stored(now + lease), _stored(now), _stored(now)
     return {pk for (pk,) in sql.run(_RENEW.format(ids=_listed(line_ids)), *times, token)}
 
 
 def lock_single_lines(lane: str, limit: int, now: datetime) -> list[tuple[int, int, str]]:
-    """The id, workspace and policy of the lane's due lines that carry no others, the urgent ones first."""
+    """The id, workspace and policy of the lane's due lines that lead no bundle, the urgent ones first."""
     urgent = sql.run(_locking(_SINGLE_LINES), lane, True, _stored(now), limit)
     return urgent + sql.run(_locking(_SINGLE_LINES), lane, False, _stored(now), limit - len(urgent))
 
 
 def record(finished: Sequence[ClaimResult]) -> set[int]:
-    """Write the results whose token still holds, and answer with the ids of their lines."""
+    """Write the results whose token still holds, and return the ids of their lines."""
     statement = _RECORD.format(results=_UNPACK_RESULTS[connection.vendor])
     recorded = {line_id for (line_id,) in sql.run(statement, json.dumps([_as_row(one) for one in finished]))}
     for result in finished:
@@ -204,21 +210,19 @@ def _record_on_bundle(result: ClaimResult) -> None:
         count(Metric.LINES, [(result.outcome, result.claim.channel_id, result.claim.policy)] * len(own))
 
 
-def _take_turn(lane: str, seconds: float, now: datetime) -> bool:
-    """Use the lane for the next `seconds`, unless another worker already does."""
-    return bool(sql.run(_TAKE_TURN, lane, _stored(now + timedelta(seconds=seconds)), _stored(now)))
+def _take_rate_slot(lane: str, seconds: float, now: datetime) -> bool:
+    """Reserve the lane's rate for the next `seconds`, unless an earlier rate slot has yet to end."""
+    return bool(sql.run(_TAKE_RATE_SLOT, lane, _stored(now + timedelta(seconds=seconds)), _stored(now)))
 
 
-def _as_lane(key: str, urgent_at: Any, other_at: Any, pause: Any, turn: Any, origin: str | None) -> DueLane:
+def _as_lane(key: str, urgent_at: Any, other_at: Any, pause: Any, slot: Any, origin: str | None) -> DueLane:
     first = min(filter(None, (urgent_at, other_at)))
     workspace, _, event = (origin or "").partition("/")
-    return DueLane(key, as_time(max(filter(None, (first, pause, turn)))), bool(urgent_at), workspace, event)
+    return DueLane(key, as_time(max(filter(None, (first, pause, slot)))), bool(urgent_at), workspace, event)
 
 
 def _as_claim(row: Sequence[Any], token: int) -> Claim:
-    line_id, event_id, *as_stored, attempts, before_replay, stored, claimed_at, policy_id, params, carries = (
-        row
-    )
+    line_id, event_id, *as_stored, attempts, before_replay, stored, claimed_at, policy_id, params, leads = row
     history = json.loads(stored)
     if claimed_at:
         history.append(results.interruption(as_time(claimed_at)))
@@ -227,7 +231,7 @@ def _as_claim(row: Sequence[Any], token: int) -> Claim:
     policy, channel_id, recipient_id, address, escalation, urgent = as_stored
     target = channel_id, recipient_id, address
     progress = attempts + 1, before_replay, history
-    load = policy_id, (params and json.loads(params)) or {}, bool(carries)
+    load = policy_id, (params and json.loads(params)) or {}, bool(leads)
     return Claim(line_id, token, uid, policy, *target, bool(escalation), *progress, *load, bool(urgent))
 
 

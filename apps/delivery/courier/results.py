@@ -8,11 +8,11 @@ from typing import Any
 from apps.delivery import histories
 from apps.delivery.answers import Answer, Delivered, Failed, Gone, Refused, TryAgain
 from apps.delivery.courier.work import Claim, ClaimResult, Skip
-from apps.delivery.models import Outcome
+from apps.delivery.models.line import Outcome
 
 MINUTE, HOUR = 60, 3600
-CHANNEL_WAITS = (5, MINUTE, 4 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR)
-TOOL_WAITS = (MINUTE, 4 * MINUTE)
+# The seconds before each retry, unless a send brings its own.
+STANDARD_WAITS = (5, MINUTE, 4 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR)
 LONGEST_URGENT_WAIT = 5 * MINUTE
 JITTER = 0.1
 LONGEST_DETAIL = 1000
@@ -64,7 +64,7 @@ def interruption(claimed_at: datetime) -> dict[str, Any]:
 def _record(
     at: datetime, result: str, detail: str, status: int | None = None, seconds: float | None = None
 ) -> dict[str, Any]:
-    # PostgreSQL stores neither NUL nor a lone surrogate, and one such answer would block its whole set.
+    # PostgreSQL stores neither NUL nor a lone surrogate, and one statement records many answers.
     storable = detail[:LONGEST_DETAIL].replace("\0", "\ufffd").encode(errors="replace").decode()
     return {
         "at": at.isoformat().replace("+00:00", "Z"),
@@ -90,11 +90,13 @@ def _next_attempt_at(
 def _wait_past_the_last(
     claim: Claim, history: histories.History, waits: Sequence[float], now: datetime
 ) -> float:
-    """A channel's line whose waits were cut short, by urgency or by a recovery, still gets their whole span.
+    """How long to wait once every wait has been used, or at most 0 if the line is to fail.
 
-    A tool's call may start work each time, so it never gets more than its three attempts.
+    Urgency and recoveries shorten the standard waits, so a line could use them all up within an hour. It is
+    therefore retried until their whole span has passed. A send that brings its own waits gets no extra
+    attempts, because each may start work at the receiver.
     """
-    if waits != CHANNEL_WAITS:
+    if waits != STANDARD_WAITS:
         return 0
     _, since_replay = histories.split(history, claim.attempts_before_replay)
     elapsed = now - datetime.fromisoformat((since_replay or history)[0]["at"])

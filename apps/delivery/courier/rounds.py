@@ -10,11 +10,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.base.outages import OUTAGES
-from apps.delivery import bundles
 from apps.delivery.answers import TryAgain
-from apps.delivery.courier import mishaps, queue, recording, results
+from apps.delivery.courier import isolation, queue, recording, results
 from apps.delivery.courier.queue import DueLane
-from apps.delivery.courier.slots import Agenda, Slots, crowd_of
+from apps.delivery.courier.slots import LanePicker, Slots, group_of
 from apps.delivery.courier.work import (
     Batch,
     Claim,
@@ -22,11 +21,12 @@ from apps.delivery.courier.work import (
     Destination,
     FindDestinations,
     Finished,
+    Ordering,
     Send,
     Skip,
     Terms,
 )
-from apps.delivery.models import UNDELIVERED
+from apps.delivery.models.line import UNDELIVERED
 
 _BETWEEN_LOOKS = timedelta(seconds=0.1)
 
@@ -39,7 +39,11 @@ class _Lease:
 
 
 class Leases:
-    """The leases of this process, from the claim until the result is recorded."""
+    """The leases of this process, from the claim until the result is recorded.
+
+    Leases are short, so that a dead worker's lines soon fall due. A living worker renews each lease that is
+    half over, as happens with a slow mail server.
+    """
 
     def __init__(self) -> None:
         self._by_token: dict[int, _Lease] = {}
@@ -72,11 +76,11 @@ class Leases:
                 lease.began_at = now
 
 
-# A lane whose rate allows a send within this time is waited for. A later turn is the sweep's to find.
+# A lane whose rate allows a send within this time is waited for. A later one is left to the sweep.
 SOON = timedelta(seconds=2)
 AT_ONCE_SECONDS = 0.001
 # How long a lane rests whose lines cannot even be claimed.
-REST_AFTER_MISHAP = timedelta(minutes=1)
+REST_AFTER_ERROR = timedelta(minutes=1)
 
 Opened = tuple[DueLane, Destination]
 Claimed = tuple[Destination, list[Claim]]
@@ -89,22 +93,25 @@ class Round:
     # Some lane may have more lines due than it had room for, so an answer is worth recording at once.
     # A failing lane does not count: its quick refusals would set the pace for all.
     backlog: bool = False
-    # Seconds until a lane's rate lets a due line go.
-    next_turn_in: float | None = None
+    # Seconds until there will be more to claim, as when a lane's rate allows the next send.
+    next_round_in: float | None = None
 
-    def expect_turn_in(self, seconds: float) -> None:
+    def expect_work_in(self, seconds: float) -> None:
         if seconds <= SOON.total_seconds():
-            self.next_turn_in = min(seconds, self.next_turn_in or seconds)
+            self.next_round_in = min(seconds, self.next_round_in or seconds)
 
 
 class Rounds:
     """Keeps the slots, leases and unrecorded results from round to round. One thread uses it at a time."""
 
-    def __init__(self, find_destinations: FindDestinations, start: Callable[[Batch], None]) -> None:
+    def __init__(
+        self, find_destinations: FindDestinations, ordering: Ordering, start: Callable[[Batch], None]
+    ) -> None:
         self._find_destinations = find_destinations
+        self._ordering = ordering
         self._start = start
         self._slots = Slots()
-        self._agenda = Agenda(self._slots)
+        self._picker = LanePicker(self._slots)
         self._leases = Leases()
         self._looked_at: datetime | None = None
         self.unrecorded: list[Finished] = []
@@ -114,11 +121,11 @@ class Rounds:
             self._slots.give_back(destination.lane, struggling=isinstance(result.answer, TryAgain))
             self.unrecorded.append((destination, result))
 
-    def play(self, *, claiming: bool) -> Round:
+    def run(self, *, claiming: bool) -> Round:
         """Each lane's sends start as soon as they are prepared, and the devices' lanes come last."""
         round_ = Round()
         self._leases.renew(timezone.now())
-        if any(_comes_first(result) for _, result in self.unrecorded):
+        if any(self._affects_claims(result) for _, result in self.unrecorded):
             self._record_apart()
         opened = self._open_lanes(round_) if claiming else []
         try:
@@ -132,27 +139,35 @@ class Rounds:
             self._plan_for_devices(round_)
         return round_
 
+    def _affects_claims(self, result: ClaimResult) -> bool:
+        """Whether recording it may turn a destination off, pause a lane or unblock a line in another."""
+        return (
+            result.outcome in UNDELIVERED
+            or result.paused_until is not None
+            or self._ordering.blocks_another_lane(result.claim)
+        )
+
     def _open_lanes(self, round_: Round) -> list[Opened]:
         now, due = timezone.now(), {}
-        # While the clock stands still no turn comes, and waiting for one would never end.
+        # While the clock stands still no rate slot comes, and waiting for one would never end.
         ticking, self._looked_at = now != self._looked_at, now
-        for lane in self._agenda.next_lanes(now):
+        for lane in self._picker.next_lanes(now):
             if lane.opens_at > now:
-                round_.expect_turn_in((lane.opens_at - now).total_seconds() if ticking else math.inf)
-            elif self._slots.room(lane.key, crowd=crowd_of(lane)):
+                round_.expect_work_in((lane.opens_at - now).total_seconds() if ticking else math.inf)
+            elif self._slots.room(lane.key, group=group_of(lane)):
                 due[lane.key] = lane
             else:
                 round_.backlog |= not self._slots.is_failing(lane.key)
-        found = mishaps.find(self._find_destinations, sorted(due)) if due else {}
+        found = isolation.find(self._find_destinations, sorted(due)) if due else {}
         opened = [(due[key], destination) for key, destination in found.items()]
-        return [(lane, to) for lane, to in opened if not _gives_way(lane, to, due)]
+        return [(lane, to) for lane, to in opened if not _yields_rate_slot(lane, to, due)]
 
     def _plan_for_devices(self, round_: Round) -> None:
-        round_.backlog |= self._agenda.has_devices
-        if self._agenda.has_room:
-            round_.expect_turn_in(AT_ONCE_SECONDS)
-        elif self._agenda.full_look_in:
-            round_.expect_turn_in(self._agenda.full_look_in)
+        round_.backlog |= self._picker.has_devices
+        if self._picker.has_room:
+            round_.expect_work_in(AT_ONCE_SECONDS)
+        elif self._picker.full_look_in:
+            round_.expect_work_in(self._picker.full_look_in)
 
     def _record_and_claim(self, opened: Sequence[Opened], round_: Round) -> None:
         if not (opened or self.unrecorded):
@@ -160,8 +175,8 @@ class Rounds:
         claimed: list[Claimed] = []
         try:
             with transaction.atomic():
-                if recording.record(self.unrecorded):
-                    round_.expect_turn_in(AT_ONCE_SECONDS)
+                if recording.record(self.unrecorded, self._ordering):
+                    round_.expect_work_in(AT_ONCE_SECONDS)
                 # The clock is read under the write lock, so that waiting for that does not eat the lease.
                 now = timezone.now()
                 for lane, destination in opened:
@@ -179,7 +194,7 @@ class Rounds:
 
     def _lane_by_lane(self, opened: Sequence[Opened], round_: Round) -> None:
         """The round raised, so each lane gets a transaction of its own, and only the one at fault loses."""
-        round_.expect_turn_in(AT_ONCE_SECONDS)
+        round_.expect_work_in(AT_ONCE_SECONDS)
         for lane, destination in opened:
             self._record_apart()
             try:
@@ -187,13 +202,13 @@ class Rounds:
             except OUTAGES:
                 raise
             except Exception as error:
-                mishaps.log(error, "claiming in", lane.key)
-                recording.rest(lane.key, REST_AFTER_MISHAP, timezone.now())
+                isolation.log(error, "claiming in", lane.key)
+                recording.pause_after_error(lane.key, REST_AFTER_ERROR, timezone.now())
         self._record_apart()
 
     def _record_apart(self) -> None:
         if self.unrecorded:
-            recording.record_apart(self.unrecorded)
+            recording.record_apart(self.unrecorded, self._ordering)
             self._forget_recorded()
 
     def _forget_recorded(self) -> None:
@@ -201,22 +216,22 @@ class Rounds:
         self.unrecorded = []
 
     def _claim(self, lane: DueLane, destination: Destination, now: datetime, round_: Round) -> list[Claim]:
-        terms, crowd = destination.terms, crowd_of(lane)
-        if terms.runner_lane and recording.wait_for_runner(lane.key, terms.runner_lane, now):
-            round_.expect_turn_in(AT_ONCE_SECONDS)
+        terms, group = destination.terms, group_of(lane)
+        if terms.shared_lane and recording.adopt_wait(lane.key, terms.shared_lane, now):
+            round_.expect_work_in(AT_ONCE_SECONDS)
             return []
-        room = self._slots.room(lane.key, terms.most_at_once, crowd)
-        if room and terms.most_singly:
-            bundles.bundle_backlog(lane.key, terms.most_singly, now)
+        room = self._slots.room(lane.key, terms.most_at_once, group)
+        if room:
+            destination.before_claim(now)
         if claims := queue.claim(lane.key, terms, room, now, lane.urgent):
-            self._slots.take(lane.key, len(claims), terms.most_at_once, crowd)
+            self._slots.take(lane.key, len(claims), terms.most_at_once, group)
         round_.backlog |= len(claims) == room and not self._slots.is_failing(lane.key)
         if terms.rate_per_second:
-            round_.expect_turn_in(max(len(claims), 1) / terms.rate_per_second)
+            round_.expect_work_in(max(len(claims), 1) / terms.rate_per_second)
         return claims
 
     def _prepare(self, destination: Destination, claims: list[Claim]) -> None:
-        steps, now = mishaps.prepare(destination, claims), timezone.now()
+        steps, now = isolation.prepare(destination, claims), timezone.now()
         # On an overloaded machine, getting this far can take most of a lease or all of it.
         with suppress(*OUTAGES):
             self._leases.renew(now)
@@ -228,12 +243,7 @@ class Rounds:
         self.take_in((destination, skips.get(one.line_id) or results.untried(one, now)) for one in rest)
 
 
-def _gives_way(lane: DueLane, destination: Destination, due: Mapping[str, DueLane]) -> bool:
-    """A run that is not urgent leaves the next send at its channel's rate to an urgent line there."""
-    runner = due.get(destination.terms.runner_lane or "")
-    return bool(destination.terms.rate_per_second and runner and runner.urgent and not lane.urgent)
-
-
-def _comes_first(result: ClaimResult) -> bool:
-    """Whether recording it may change a destination, pause a lane or make a line due in another."""
-    return result.outcome in UNDELIVERED or bool(result.paused_until or result.claim.params.get("leads"))
+def _yields_rate_slot(lane: DueLane, destination: Destination, due: Mapping[str, DueLane]) -> bool:
+    """Whether the lane must leave the next send at a shared rate to an urgent line in the other lane."""
+    other = due.get(destination.terms.shared_lane or "")
+    return bool(destination.terms.rate_per_second and other and other.urgent and not lane.urgent)

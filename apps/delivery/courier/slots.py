@@ -21,46 +21,47 @@ DEVICE_SLOTS = 256
 FIRST_WINDOW = 16
 
 # The devices that one workspace is pushing to, and whether that is urgent.
-Crowd = tuple[str, bool]
+DeviceGroup = tuple[str, bool]
 
 
 @dataclass(slots=True)
 class _Window:
-    crowd: Crowd | None = None
+    group: DeviceGroup | None = None
     size: int = FIRST_WINDOW
     most: int = FIRST_WINDOW
     used: int = 0
 
 
 class Slots:
-    """A lane's window widens with each answer and halves when its receiver struggles.
+    """Each lane has a window: the most sends that it may have under way, as in TCP's congestion control.
 
-    A lane takes no more of the shared slots than it leaves free, and its first slot is its own. So however
-    many lanes are slow, a healthy one goes on. Devices are too many to own a slot each. They have slots
-    apart, which crowds share by the same rule.
+    The window grows by one with each answer, and halves when the receiver says to try again. A lane never
+    takes more of the shared slots than it leaves free, and may always have one send under way. So a healthy
+    lane goes on however many others are slow. Devices are too many to be promised a slot each. They have a
+    pool of their own, which groups of devices share by the same rule.
     """
 
     def __init__(self) -> None:
         self._windows: dict[str, _Window] = {}
         self._used = 0
-        self._used_by: Counter[Crowd] = Counter()
+        self._used_by: Counter[DeviceGroup] = Counter()
 
-    def room(self, lane: str, most: int = SHARED_SLOTS, crowd: Crowd | None = None) -> int:
+    def room(self, lane: str, most: int = SHARED_SLOTS, group: DeviceGroup | None = None) -> int:
         """How many more lines the lane may start."""
-        window = self._windows.get(lane) or _Window(crowd, most=most)
-        share = self.room_for(window.crowd) if window.crowd else _share(SHARED_SLOTS, self._used, window.used)
+        window = self._windows.get(lane) or _Window(group, most=most)
+        share = self.room_for(window.group) if window.group else _share(SHARED_SLOTS, self._used, window.used)
         return max(min(min(window.size, window.most, most) - window.used, share), 0)
 
-    def room_for(self, crowd: Crowd) -> int:
-        return _share(DEVICE_SLOTS, self._used_by.total(), self._used_by[crowd])
+    def room_for(self, group: DeviceGroup) -> int:
+        return _share(DEVICE_SLOTS, self._used_by.total(), self._used_by[group])
 
     def is_failing(self, lane: str) -> bool:
         """Whether trouble has shrunk its window to one line."""
         window = self._windows.get(lane)
         return window is not None and window.size == 1 < window.most
 
-    def take(self, lane: str, count: int, most: int, crowd: Crowd | None = None) -> None:
-        window = self._windows.setdefault(lane, _Window(crowd))
+    def take(self, lane: str, count: int, most: int, group: DeviceGroup | None = None) -> None:
+        window = self._windows.setdefault(lane, _Window(group))
         window.most = most
         self._use(window, count)
 
@@ -79,8 +80,8 @@ class Slots:
 
     def _use(self, window: _Window, count: int) -> None:
         window.used += count
-        if window.crowd:
-            self._used_by[window.crowd] += count
+        if window.group:
+            self._used_by[window.group] += count
         else:
             self._used += count
 
@@ -90,21 +91,27 @@ def _share(slots: int, used: int, own: int) -> int:
 
 
 DEVICES_A_ROUND = 32
-# Looking at every device's lane takes longer the more are busy. After a slow look, the rounds leave the
-# devices out for a few times as long as it took, and work off those that it found.
+# The query for due lanes gets slower the more devices are busy. After a slow one, the rounds leave devices
+# out of it for `REST_FACTOR` times as long as it took, and work through those that it found.
 SLOW_LOOK_SECONDS = 0.02
 REST_FACTOR = 5
 LONGEST_REST_SECONDS = 1
 
 
-def crowd_of(lane: DueLane) -> Crowd | None:
+def group_of(lane: DueLane) -> DeviceGroup | None:
     return (lane.workspace, lane.urgent) if lane.workspace else None
 
 
-class Agenda:
+class LanePicker:
+    """Chooses the lanes that a round takes up: a few devices' lanes, and all others that are due.
+
+    The remaining devices wait here for later rounds. That keeps each round short, so that a broadcast does
+    not delay whatever falls due next.
+    """
+
     def __init__(self, slots: Slots) -> None:
         self._slots = slots
-        self._devices: dict[Crowd, deque[DueLane]] = {}
+        self._devices: dict[DeviceGroup, deque[DueLane]] = {}
         self._rest_ends = 0.0
         # If the latest look left the devices out, the seconds until one will not.
         self.full_look_in: float | None = None
@@ -116,10 +123,10 @@ class Agenda:
     @property
     def has_room(self) -> bool:
         """Whether a device could be taken up without waiting for an answer."""
-        return any(lanes and self._slots.room_for(crowd) for crowd, lanes in self._devices.items())
+        return any(lanes and self._slots.room_for(group) for group, lanes in self._devices.items())
 
     def next_lanes(self, now: datetime) -> list[DueLane]:
-        """Those among them that are not yet open say when to look again."""
+        """It includes lanes that their rate still holds back, so that the round knows when to look again."""
         return [*self._look(now), *self._next_devices()]
 
     def _look(self, now: datetime) -> list[DueLane]:
@@ -128,28 +135,28 @@ class Agenda:
         if self.full_look_in:
             return queue.due_lanes(now, devices=False)
         others: list[DueLane] = []
-        crowds: dict[Crowd, list[DueLane]] = defaultdict(list)
+        groups: dict[DeviceGroup, list[DueLane]] = defaultdict(list)
         for lane in queue.due_lanes(now):
-            crowd = crowd_of(lane)
-            (crowds[crowd] if crowd and lane.opens_at <= now else others).append(lane)
-        self._devices = {crowd: _in_order(lanes) for crowd, lanes in crowds.items()}
+            group = group_of(lane)
+            (groups[group] if group and lane.opens_at <= now else others).append(lane)
+        self._devices = {group: _in_order(lanes) for group, lanes in groups.items()}
         if (took := monotonic() - started) > SLOW_LOOK_SECONDS:
             self._rest_ends = monotonic() + min(took * REST_FACTOR, LONGEST_REST_SECONDS)
         return others
 
     def _next_devices(self) -> list[DueLane]:
-        """One from each crowd, the urgent crowds first, and so on round."""
-        crowds = sorted(self._devices, key=lambda crowd: (not crowd[1], random.random()))
-        offers = ([crowd] * self._offer(crowd) for crowd in crowds)
+        """The groups give one device each in rotation, starting with the urgent ones."""
+        groups = sorted(self._devices, key=lambda group: (not group[1], random.random()))
+        offers = ([group] * self._offer(group) for group in groups)
         chosen = list(filter(None, chain.from_iterable(zip_longest(*offers))))[:DEVICES_A_ROUND]
-        return [self._devices[crowd].popleft() for crowd in chosen]
+        return [self._devices[group].popleft() for group in chosen]
 
-    def _offer(self, crowd: Crowd) -> int:
-        return min(len(self._devices[crowd]), self._slots.room_for(crowd), DEVICES_A_ROUND)
+    def _offer(self, group: DeviceGroup) -> int:
+        return min(len(self._devices[group]), self._slots.room_for(group), DEVICES_A_ROUND)
 
 
 def _in_order(lanes: Iterable[DueLane]) -> deque[DueLane]:
-    """One device of each event, the oldest event first, and so on round.
+    """The events give one device each in rotation, starting with the oldest.
 
     An event's devices are shuffled, so that two workers seldom go for the same one.
     """

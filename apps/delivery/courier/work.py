@@ -1,4 +1,7 @@
-"""The steps of a delivery, each with its own type: a claim becomes a send or a skip, then a result."""
+"""The steps of a delivery, each with its own type, and the two interfaces through which the courier works.
+
+A claim becomes a send or a skip, and then a result.
+"""
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +11,7 @@ from uuid import UUID
 
 from apps.delivery.answers import Answer
 from apps.delivery.guard import Outbound
-from apps.delivery.models import Outcome
+from apps.delivery.models.line import Outcome
 from apps.events.params import LineParams
 from apps.events.reasons import Reason
 
@@ -20,11 +23,9 @@ class Terms:
     timeout_seconds: float = 10
     rate_per_second: float | None = None
     most_at_once: int = 256
-    # When more lines than this are due, they go as one summary.
-    most_singly: int | None = None
-    # The lane of the channel by which an automation runs. Runs obey its pause and share its rate, and their
-    # answers count towards its health.
-    runner_lane: str | None = None
+    # Another lane that leads to the same receiver, and whose pause and rate this one shares. An answer here
+    # counts for both lanes, so a request for a pause stops both.
+    shared_lane: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,11 +58,10 @@ class Claim:
 
 @dataclass(frozen=True, slots=True)
 class Send:
-    """One request to a receiver. Its answer holds for every line that it carries."""
+    """One request to a receiver. Its answer holds for each of its claims."""
 
     claims: Sequence[Claim]
-    # Runs on the event loop, so it makes no query.
-    # It never raises, and its lease is renewed until it answers.
+    # It runs on the event loop, so it must make no query. The lease is renewed until it answers.
     perform: Callable[[Outbound], Awaitable[Answer]]
     # The seconds between attempts. `results.py` says how urgency and a recovery shorten them.
     waits: Sequence[float]
@@ -93,24 +93,40 @@ class ClaimResult:
     began_at: datetime | None = None
 
 
-class Destination(Protocol):
-    """What is at the end of a lane."""
+class Destination:
+    """What is at the end of a lane. Each kind of lane has a subclass."""
 
-    @property
-    def lane(self) -> str: ...
+    lane: str
+    terms: Terms = Terms()
 
-    @property
-    def terms(self) -> Terms: ...
+    def before_claim(self, now: datetime) -> None:
+        """A chance to rearrange the lane's due lines, in the transaction that is about to claim some."""
 
     def prepare(self, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
         """Check that each line may still go, and gather what its send needs."""
+        raise NotImplementedError
+
+    def lanes_judged_by(self, result: ClaimResult) -> Sequence[str]:
+        """The lanes that this attempt's answer shows to be working or failing."""
+        shared = self.terms.shared_lane
+        return (self.lane, shared) if shared else (self.lane,)
 
     def report(self, undelivered: Sequence[ClaimResult]) -> None:
         """React to lines that ended failed or refused, in the transaction that records them."""
 
 
+class Ordering(Protocol):
+    """Which lines wait for which. It is asked once for all lanes of a round, to save statements."""
+
+    def unblock(self, recorded: Sequence[ClaimResult]) -> bool:
+        """Make due the lines that waited for these results. True asks for another round at once."""
+
+    def blocks_another_lane(self, claim: Claim) -> bool:
+        """If so, its result is recorded before the round looks for due lanes."""
+
+
 Batch = Sequence[tuple[Destination, Send]]
 Finished = tuple[Destination, ClaimResult]
 
-# Given the keys of lanes, answers with the destination of each.
+# Given the keys of lanes, returns the destination of each.
 FindDestinations = Callable[[Collection[str]], Mapping[str, Destination]]

@@ -1,8 +1,9 @@
-"""What the courier is handed: the destination behind each lane. Each kind of destination has a file."""
+"""What the courier is handed: the destination behind each lane."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
+from apps.delivery import ordering
 from apps.delivery.courier.courier import Courier
 from apps.delivery.courier.work import Destination
 from apps.delivery.models.line import end_of_lane
@@ -31,4 +32,4 @@ def find_destinations(lanes: Collection[str]) -> dict[str, Destination]:
     return {lane: found[lane] for lane in lanes}
 
 
-_courier = Courier(find_destinations)
+_courier = Courier(find_destinations, ordering)

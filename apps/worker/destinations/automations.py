@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from apps.delivery import troubles
 from apps.delivery.bundles import bundled_lines
-from apps.delivery.courier.results import TOOL_WAITS
 from apps.delivery.courier.work import Claim, ClaimResult, Destination, Send, Skip
 from apps.delivery.models import Channel, Line
 from apps.delivery.models.line import automation_lane, channel_lane
@@ -15,10 +14,9 @@ from apps.events.reasons import Reason
 from apps.routing import rights, stops
 from apps.routing.models import Automation
 from apps.routing.runs import item_of
-from apps.worker.destinations.channels import why_closed
-from apps.worker.destinations.dead_end import DeadEnd
+from apps.worker.destinations.channels import DeadEnd, why_closed
 from apps.worker.destinations.messages import events_of, message_of, send_on
-from apps.worker.destinations.routes import TOOL_TERMS, Caller, author_of, rendered, stop
+from apps.worker.destinations.routes import TOOL_TERMS, TOOL_WAITS, Caller, author_of, rendered, stop
 
 # A run can be megabytes, and each starts an agent.
 MOST_RUNS_AT_ONCE = 4
@@ -28,10 +26,12 @@ def find_automations(ids: list[int]) -> Iterator[Destination]:
     automations = Automation.objects.select_related("channel").in_bulk(ids)
     for pk in ids:
         automation = automations.get(pk)
-        yield Runner(automation) if automation else DeadEnd(automation_lane(pk), Reason.AUTOMATION_GONE)
+        yield (
+            AutomationLane(automation) if automation else DeadEnd(automation_lane(pk), Reason.AUTOMATION_GONE)
+        )
 
 
-class Runner:
+class AutomationLane(Destination):
     def __init__(self, automation: Automation) -> None:
         self._automation = automation
         self._channel: Channel | None = None if automation.tool else automation.channel
@@ -42,7 +42,7 @@ class Runner:
                 self.terms,
                 timeout_seconds=channel.timeout_seconds,
                 rate_per_second=channel.rate_per_second,
-                runner_lane=channel_lane(channel.pk),
+                shared_lane=channel_lane(channel.pk),
             )
 
     def prepare(self, claims: Sequence[Claim]) -> list[Send | Skip]:
@@ -69,7 +69,7 @@ class Runner:
         events = {event.uid: event for event in (first, *(line.event for line in bundled))}
         items = [item_of(event) for event in events.values()]
         run = {"automation": str(automation.pk), "run": str(run_id), "items": items}
-        # Not the line's own id: in a later run the same line may carry other items.
+        # The id names the run, because after a replay the same line may lead a run with other items.
         message = replace(message_of(claim, first), delivery_id=f"run_{first.uid.hex}_{run_id}", payload=run)
         if self._channel:
             return send_on(self._channel, claim, message, TOOL_WAITS)
@@ -80,5 +80,5 @@ class Runner:
         automation = self._automation
         reason = rights.automation_barred(author_of(claim, setup), automation)
         if reason is Reason.AUTOMATION_OFF and automation.tripped_at:
-            reason = None  # This run was within the allowance that a later one passed.
+            reason = None  # A later run turned it off by passing the allowance. This one was within it.
         return reason or (None if automation.tool else why_closed(self._channel))

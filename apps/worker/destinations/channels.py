@@ -6,16 +6,17 @@ channels of all its person's workspaces.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from uuid import UUID
 
 from django.db.models import F
 
 from apps.base.bulk import load
-from apps.delivery import troubles, vapid
-from apps.delivery.answers import Gone
-from apps.delivery.courier.results import CHANNEL_WAITS, TOOL_WAITS
+from apps.delivery import bundles, troubles, vapid
+from apps.delivery.answers import Delivered, Gone, TryAgain
+from apps.delivery.courier.results import STANDARD_WAITS
 from apps.delivery.courier.work import Claim, ClaimResult, Destination, Send, Skip, Terms
 from apps.delivery.devices import drop
 from apps.delivery.message import Message
@@ -26,18 +27,28 @@ from apps.events.models import Event
 from apps.events.planning import PUSH, Policy
 from apps.events.reasons import Reason
 from apps.worker.destinations import routes
-from apps.worker.destinations.dead_end import DeadEnd
 from apps.worker.destinations.messages import message_of, send_on
 from apps.worker.destinations.readers import check_readers
 from apps.worker.destinations.summaries import messages_for
 from apps.workspaces import workspaces
 
 
+@dataclass
+class DeadEnd(Destination):
+    """A lane whose receiver is deleted or turned off. All its lines are skipped."""
+
+    lane: str
+    reason: Reason
+
+    def prepare(self, claims: Sequence[Claim]) -> list[Skip]:
+        return [Skip(claim, self.reason) for claim in claims]
+
+
 def find_channels(ids: list[int]) -> Iterator[Destination]:
     channels = load(Channel, ids)
     for pk in ids:
         reason = why_closed(channels.get(pk))
-        yield DeadEnd(channel_lane(pk), reason) if reason else OpenChannel(channels[pk])
+        yield DeadEnd(channel_lane(pk), reason) if reason else ChannelLane(channels[pk])
 
 
 def why_closed(channel: Channel | None) -> Reason | None:
@@ -50,7 +61,7 @@ def why_closed(channel: Channel | None) -> Reason | None:
 
 
 def _orphans(claims: Sequence[Claim], events: Mapping[UUID, Event]) -> dict[int, Skip]:
-    """By line id. A deleted workspace takes its own channels along, but not the bridges."""
+    """By line id, the presets' lines whose workspace was deleted. Bridges outlive a workspace."""
     of_presets = [claim for claim in claims if claim.policy == Policy.PRESET]
     deleted = set(workspaces.deleted().values_list("pk", flat=True)) if of_presets else set()
     return {
@@ -60,17 +71,30 @@ def _orphans(claims: Sequence[Claim], events: Mapping[UUID, Event]) -> dict[int,
     }
 
 
-class OpenChannel:
+class ChannelLane(Destination):
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
         self.lane = channel_lane(channel.pk)
         kind = channel.traits
-        self.terms = Terms(channel.timeout_seconds, channel.rate_per_second, most_singly=kind.most_singly)
+        self.terms = Terms(channel.timeout_seconds, channel.rate_per_second)
         if kind.most_at_once:
             self.terms = replace(self.terms, most_at_once=kind.most_at_once())
 
+    def before_claim(self, now: datetime) -> None:
+        """On a slow kind of channel such as Slack, a long backlog goes as one summary."""
+        if most_singly := self.channel.traits.most_singly:
+            bundles.bundle_backlog(self.lane, most_singly, now)
+
     def prepare(self, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
         return [self._step(claim, message) for claim, message in messages_for(claims, self, self._check)]
+
+    def lanes_judged_by(self, result: ClaimResult) -> Sequence[str]:
+        """A mail that is rejected for good says something about one address, and nothing about the server."""
+        if isinstance(result.answer, Delivered | TryAgain):
+            return (self.lane,)
+        claim = result.claim
+        to_a_person = claim.recipient_id is not None or (claim.address and claim.policy == Policy.RULE)
+        return () if to_a_person else (self.lane,)
 
     def report(self, undelivered: Sequence[ClaimResult]) -> None:
         troubles.report(self.channel, undelivered)
@@ -89,7 +113,7 @@ class OpenChannel:
         if isinstance(message, Skip):
             return message
         as_a_tool = claim.policy == Policy.ROUTE and not claim.leads_bundle
-        return send_on(self.channel, claim, message, TOOL_WAITS if as_a_tool else CHANNEL_WAITS)
+        return send_on(self.channel, claim, message, routes.TOOL_WAITS if as_a_tool else STANDARD_WAITS)
 
 
 def _to_team(claim: Claim, event: Event, setup: Setup | None) -> Message | Skip:
@@ -105,7 +129,7 @@ def find_devices(ids: list[int]) -> Iterator[Destination]:
     channels = _push_channels({device.person_id for device in devices.values()})
     for pk in ids:
         if device := devices.get(pk):
-            yield OpenDevice(device, channels[device.person_id], key)
+            yield DeviceLane(device, channels[device.person_id], key)
         else:
             yield DeadEnd(device_lane(pk), Reason.DEVICE_GONE)
 
@@ -119,7 +143,7 @@ def _push_channels(person_ids: set[int]) -> dict[int, list[Channel]]:
     return found
 
 
-class OpenDevice:
+class DeviceLane(Destination):
     def __init__(self, device: Device, channels: Sequence[Channel], vapid_key: str) -> None:
         self.device, self._vapid_key = device, vapid_key
         self._channels: dict[int | None, Channel] = {channel.pk: channel for channel in channels}
@@ -135,6 +159,12 @@ class OpenDevice:
         for claim in claims:
             by_channel[claim.channel_id].append(claim)
         return [step for pk, some in by_channel.items() for step in self._on(self._channels.get(pk), some)]
+
+    def lanes_judged_by(self, result: ClaimResult) -> Sequence[str]:
+        """No line stands in the push channel's own lane, but a push that arrives shows that it works."""
+        if isinstance(result.answer, Delivered):
+            return self.lane, channel_lane(result.claim.channel_id or 0)
+        return (self.lane,) if isinstance(result.answer, TryAgain) else ()
 
     def report(self, undelivered: Sequence[ClaimResult]) -> None:
         if any(isinstance(result.answer, Gone) for result in undelivered):

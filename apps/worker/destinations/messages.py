@@ -9,7 +9,7 @@ from apps.base.bulk import load
 from apps.base.links import inbox_url
 from apps.delivery import senders
 from apps.delivery.answers import Answer, Refused
-from apps.delivery.courier.results import CHANNEL_WAITS
+from apps.delivery.courier.results import STANDARD_WAITS
 from apps.delivery.courier.work import Claim, Send
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
@@ -21,7 +21,10 @@ from apps.events.planning import Policy
 
 
 def with_alert_key(message: Message) -> Message:
-    """An event that nothing can resolve gets none, so that it opens an incident of its own."""
+    """Add the key that an alert shares with its resolve, for receivers that keep incidents.
+
+    An event that nothing can resolve gets none, so that it opens an incident of its own.
+    """
     event = message.event
     if event.is_resolve:
         alert = counterpart(event, current_setup(event.workspace_id).catalog)
@@ -50,7 +53,9 @@ def message_of(claim: Claim, event: Event, item_id: int | None = None) -> Messag
     )
 
 
-def send_on(channel: Channel, claim: Claim, message: Message, waits: Sequence[float] = CHANNEL_WAITS) -> Send:
+def send_on(
+    channel: Channel, claim: Claim, message: Message, waits: Sequence[float] = STANDARD_WAITS
+) -> Send:
     if channel.traits.needs_alert_key:
         message = with_alert_key(message)
     send = _send_privately if message.event.private else senders.send
@@ -58,6 +63,9 @@ def send_on(channel: Channel, claim: Claim, message: Message, waits: Sequence[fl
 
 
 async def _send_privately(channel: Channel, message: Message, outbound: Outbound) -> Answer:
-    """A receiver may quote the message in its answer, and admins read the ledger. A refusal is our own."""
+    """Keep the receiver's words out of the ledger, which admins read, since they may quote the message.
+
+    The text of a refusal is written by notifyhub, so it stays.
+    """
     answer = await senders.send(channel, message, outbound)
     return answer if isinstance(answer, Refused) else replace(answer, detail=WITHHELD)

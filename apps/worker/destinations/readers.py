@@ -23,6 +23,7 @@ from apps.rules.unsubscribing.links import WaysOut
 from apps.worker.destinations.messages import message_of
 from apps.workspaces.directory import Recipient
 
+# The inbox items that the lines link to. It is written by hand, because it runs once for each device.
 _OF_EVENTS = "SELECT id, event_id, recipient_id, causes FROM inbox_item WHERE event_id IN ({events})"
 # With OR in place of the union, SQLite reads every item of the event, and a broadcast has thousands.
 _ITEMS = f"{_OF_EVENTS} AND recipient_id IS NULL UNION ALL {_OF_EVENTS} AND recipient_id IN ({{people}})"
@@ -30,7 +31,8 @@ _ITEMS = f"{_OF_EVENTS} AND recipient_id IS NULL UNION ALL {_OF_EVENTS} AND reci
 
 class TheirItem(NamedTuple):
     id: int | None = None
-    # The catalog's email may stand in for a rule's, which is then skipped as a duplicate.
+    # Whether a rule is among its causes. That rule's email may have been skipped as a duplicate of the
+    # catalog's, which must then have the link to acknowledge.
     by_rule: bool = False
 
 

@@ -9,7 +9,6 @@ from typing import Any
 from apps.connectors.client import call_tool
 from apps.connectors.models import Connector
 from apps.delivery import troubles
-from apps.delivery.courier.results import TOOL_WAITS
 from apps.delivery.courier.work import Claim, ClaimResult, Destination, Send, Skip, Terms
 from apps.delivery.message import Message
 from apps.delivery.models import Line
@@ -20,6 +19,10 @@ from apps.events.reasons import Reason
 from apps.routing import placeholders, rights, stops
 from apps.worker.destinations.messages import events_of, message_of
 from apps.workspaces.directory import Recipient
+
+TOOL_TERMS = Terms(timeout_seconds=60)
+# The seconds before each retry. Every call may start work, so it gets only three attempts.
+TOOL_WAITS = (60, 240)
 
 
 def author_of(claim: Claim, setup: Setup) -> Recipient | None:
@@ -47,11 +50,8 @@ def post(claim: Claim, event: Event, setup: Setup) -> Message | Skip:
     return replace(message, event=reworded)
 
 
-TOOL_TERMS = Terms(timeout_seconds=60)
-
-
 def find_connectors(ids: list[int]) -> Iterator[Destination]:
-    return (ToolLane(connector_lane(pk)) for pk in ids)
+    return (ConnectorLane(connector_lane(pk)) for pk in ids)
 
 
 class Caller:
@@ -76,12 +76,12 @@ class Caller:
         return self._connectors[pk]
 
 
-@dataclass(frozen=True, slots=True)
-class ToolLane:
+@dataclass
+class ConnectorLane(Destination):
     """A tool is looked up by name at each attempt, so a line outlives the reinstalling of its connector."""
 
     lane: str
-    terms: Terms = TOOL_TERMS
+    terms = TOOL_TERMS
 
     def prepare(self, claims: Sequence[Claim]) -> list[Send | Skip]:
         events = events_of(claims)

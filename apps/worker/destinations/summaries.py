@@ -33,7 +33,7 @@ MOST_LISTED = 50
 MOST_TITLES = 10
 MOST_NAMES = 3
 LONGEST_TITLE = 120
-# A word is part of a storm's wording if it is in so many titles, and in one of ten.
+# A word helps to tell kinds of message apart if it is in at least this many titles, and in a tenth of all.
 _COMMON_FROM = 3
 _WORD_WITHOUT_DIGITS = re.compile(r"\b[^\W\d]+\b")
 
@@ -43,7 +43,7 @@ def sum_up(
 ) -> Message:
     """It takes its delivery id and its reader from the first, and lists the most pressing on top.
 
-    The list is cut, but never by an event that is `not_in_inbox`: its reader would not find that elsewhere.
+    A long list is cut short. An event that is `not_in_inbox` always stays: its reader has no other copy.
     """
     ranked = _ranked(messages)
     event = Event(
@@ -61,16 +61,22 @@ def sum_up(
 
 
 def _ranked(messages: Sequence[Message]) -> list[Message]:
-    """By level. Within a level the kinds take turns, so that a storm of one kind hides no other.
+    """The highest level first. Within a level the kinds rotate, so that a storm of one kind hides no other.
 
-    At each turn, escalations come first and then the rarest kinds. Each kind goes from old to new, but in a
-    list that is cut its newest comes second.
+    In each rotation, escalations come first and then the rarest kinds. Each kind goes from old to new. If it
+    has too many titles to show, its newest comes second.
     """
     ranks = {}
     for kind in _kinds(messages):
         order = [kind[0], kind[-1], *kind[1:-1]] if len(kind) > MOST_TITLES else kind
-        for turn, place in enumerate(order):
-            ranks[place] = (-messages[place].alarm, turn, not messages[place].escalation, len(kind), place)
+        for rotation, place in enumerate(order):
+            ranks[place] = (
+                -messages[place].alarm,
+                rotation,
+                not messages[place].escalation,
+                len(kind),
+                place,
+            )
     return [messages[place] for place in sorted(ranks, key=ranks.__getitem__)]
 
 

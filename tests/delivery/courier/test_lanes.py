@@ -3,6 +3,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from apps.delivery import ordering
 from apps.delivery.answers import TryAgain
 from apps.delivery.courier import queue, recording, results
 from apps.delivery.courier.work import Terms
@@ -48,8 +49,8 @@ def test_an_answer_from_before_the_mending_earns_no_pause_and_no_wait(workspace,
     with transaction.atomic():
         [claim] = queue.claim(lane, Terms(), 1, began := timezone.now())
     revive([lane], timezone.now())
-    result = results.of_attempt(claim, TryAgain(pause_seconds=3600), results.CHANNEL_WAITS, began, 0)
-    recording.record_apart([(find_destinations([lane])[lane], result)])
+    result = results.of_attempt(claim, TryAgain(pause_seconds=3600), results.STANDARD_WAITS, began, 0)
+    recording.record_apart([(find_destinations([lane])[lane], result)], ordering)
 
     deliver()
     assert outcomes(hook) == ["delivered"]

@@ -29,7 +29,7 @@ def fail_to_the_end(answer):
     now, history, found = timezone.now(), [], []
     while now:
         claim = Claim(1, 1, None, "catalog", 1, None, "", False, len(found) + 1, 0, history, urgent=True)
-        found.append(results.of_attempt(claim, answer(len(found)), results.CHANNEL_WAITS, now, 0))
+        found.append(results.of_attempt(claim, answer(len(found)), results.STANDARD_WAITS, now, 0))
         now, history = found[-1].due_at, found[-1].history
     return found
 

@@ -1,7 +1,7 @@
 """Keeping an exception to the lane, or the line, that caused it.
 
 A line that cannot be prepared gets a failed attempt. So its history says what happened, it is retried and can
-be replayed, and its channel counts as failing.
+be replayed, and its lane counts as failing.
 """
 
 import logging
@@ -14,32 +14,29 @@ from django.db import connection, transaction
 
 from apps.base.outages import OUTAGES
 from apps.delivery.answers import Answer, TryAgain
-from apps.delivery.courier.results import CHANNEL_WAITS
-from apps.delivery.courier.work import Claim, ClaimResult, Destination, FindDestinations, Send, Skip, Terms
+from apps.delivery.courier.results import STANDARD_WAITS
+from apps.delivery.courier.work import Claim, Destination, FindDestinations, Send, Skip
 from apps.delivery.guard import Outbound
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class _Unreachable:
+@dataclass
+class _Unreachable(Destination):
     """Stands in for a destination that raised."""
 
     lane: str
     fault: str
-    terms: Terms = Terms()  # noqa: RUF009 (it is frozen)
 
     def prepare(self, claims: Sequence[Claim]) -> list[Send]:
-        return [Send([claim], self._fail, CHANNEL_WAITS) for claim in claims]
-
-    def report(self, undelivered: Sequence[ClaimResult]) -> None:
-        """The admins heard of it when the channel had failed for five minutes."""
+        return [Send([claim], self._fail, STANDARD_WAITS) for claim in claims]
 
     async def _fail(self, outbound: Outbound) -> Answer:
         return TryAgain(f"notifyhub could not prepare the send ({self.fault}). The worker's log has more.")
 
 
 def find(find_destinations: FindDestinations, keys: Sequence[str]) -> Mapping[str, Destination]:
+    """If finding them all raises, each half is tried by itself, until the lane at fault stands alone."""
     try:
         return find_destinations(keys)
     except OUTAGES:
