@@ -74,7 +74,7 @@ _DUE_LINES = """
            EXISTS (SELECT 1 FROM delivery_line AS bundled WHERE bundled.carrier_id = delivery_line.id)
     FROM delivery_line
     WHERE outcome = 'sending' AND lane = %s AND urgent = %s AND due_at <= %s
-      AND NOT EXISTS (SELECT 1 FROM delivery_lane WHERE key = %s AND paused_until > %s)
+      AND NOT EXISTS (SELECT 1 FROM delivery_lane WHERE key IN (%s, %s) AND paused_until > %s)
     ORDER BY due_at, id LIMIT %s
 """
 
@@ -150,12 +150,14 @@ def claim(lane: str, terms: Terms, room: int, now: datetime, urgent_due: bool = 
     The attempt is counted here, before it is made, so that a crash cannot lose the count.
     A caller that has just seen no urgent line due says so, which saves a statement.
     """
-    rate, moment = terms.rate_per_second, _stored(now)
+    rate, shared, moment = terms.rate_per_second, terms.shared_lane or lane, _stored(now)
     limit = min(room, max(int(rate * RATE_SLOT_SECONDS), 1)) if rate else room
-    rows = sql.run(_locking(_DUE_LINES), lane, True, moment, lane, moment, limit) if urgent_due else []
+    rows = (
+        sql.run(_locking(_DUE_LINES), lane, True, moment, lane, shared, moment, limit) if urgent_due else []
+    )
     if len(rows) < limit:
-        rows += sql.run(_locking(_DUE_LINES), lane, False, moment, lane, moment, limit - len(rows))
-    if not rows or (rate and not _take_rate_slot(terms.shared_lane or lane, len(rows) / rate, now)):
+        rows += sql.run(_locking(_DUE_LINES), lane, False, moment, lane, shared, moment, limit - len(rows))
+    if not rows or (rate and not _take_rate_slot(shared, len(rows) / rate, now)):
         return []
     token = secrets.randbits(63)
     sql.run(_LEASE.format(ids=_listed(row[0] for row in rows)), token, moment, _stored(now + lease_of(terms)))

@@ -39,8 +39,11 @@ WORTH_WRITING = timedelta(seconds=1)
 _TIMES = "SELECT key, {column} FROM delivery_lane WHERE {column} IS NOT NULL AND key IN ({keys})"
 
 
-def record(finished: Sequence[Finished], ordering: Ordering) -> bool:
-    """Record in the caller's transaction. Returns whether that may have made other lines due."""
+def record(finished: Sequence[Finished], ordering: Ordering, also_lock: Collection[str] = ()) -> bool:
+    """Record in the caller's transaction. Returns whether that may have made other lines due.
+
+    If any lane's row has to change, the rows of the lanes in `also_lock` are locked along with it.
+    """
     if not finished:
         return False
     finished = _without_outdated_waits(finished)
@@ -50,7 +53,7 @@ def record(finished: Sequence[Finished], ordering: Ordering) -> bool:
     # The lanes go in the order of their keys, so that two workers take any locks in the same order.
     for together in _by_lane(recorded).values():
         _count_and_report(together)
-    return _update_lanes(_answers_by_lane(recorded), timezone.now()) or unblocked
+    return _update_lanes(_answers_by_lane(recorded), also_lock, timezone.now()) or unblocked
 
 
 def record_apart(finished: Sequence[Finished], ordering: Ordering) -> None:
@@ -143,14 +146,16 @@ def _answers_by_lane(recorded: Sequence[Finished]) -> dict[str, list[ClaimResult
     return answered
 
 
-def _update_lanes(answered: Mapping[str, Sequence[ClaimResult]], now: datetime) -> bool:
+def _update_lanes(
+    answered: Mapping[str, Sequence[ClaimResult]], also_lock: Collection[str], now: datetime
+) -> bool:
     """Returns whether any lane changed. While all lanes are healthy, this is one read."""
     until = _times("failing_until", answered)
-    changed = [key for key in answered if any(_is_news(result, until.get(key)) for result in answered[key])]
+    changed = {key for key in answered if any(_is_news(result, until.get(key)) for result in answered[key])}
     if not changed:
         return False
-    with lanes.changing(changed, now) as rows:
-        for lane in rows:
+    with lanes.changing(changed.union(also_lock), now) as rows:
+        for lane in (row for row in rows if row.key in changed):
             for result in answered[lane.key]:
                 if isinstance(result.answer, Delivered):
                     _note_delivery(lane, result.at)

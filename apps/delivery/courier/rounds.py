@@ -1,4 +1,12 @@
-"""One round of the courier's database work: record what has finished and claim what is due, in one commit."""
+"""One round of the courier's database work: record what has finished and claim what is due, in one commit.
+
+A round locks lanes' rows in the order of their keys, or two workers could deadlock. That takes three things.
+
+1. Taking a rate slot locks a row, which for a lane that shares another's rate is the other's. So the lanes
+   are claimed in the order of that row's key, and not of their own.
+2. Recording comes before claiming. If it locks any lane's row, it locks those for the rate slots with it.
+3. Copying a shared lane's wait locks two rows, so it is done beforehand, in a transaction of its own.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -160,7 +168,12 @@ class Rounds:
                 round_.backlog |= not self._slots.is_failing(lane.key)
         found = isolation.find(self._find_destinations, sorted(due)) if due else {}
         opened = [(due[key], destination) for key, destination in found.items()]
-        return [(lane, to) for lane, to in opened if not _yields_rate_slot(lane, to, due)]
+        opened = [(lane, to) for lane, to in opened if not _yields_rate_slot(lane, to, due)]
+        ready = [(lane, to) for lane, to in opened if not _adopts_wait(to, now)]
+        if len(ready) < len(opened):
+            # The next round reads the copied waits, and so learns when they end.
+            round_.expect_work_in(AT_ONCE_SECONDS)
+        return sorted(ready, key=lambda one: _rate_key(one[1]))
 
     def _plan_for_devices(self, round_: Round) -> None:
         round_.backlog |= self._picker.has_devices
@@ -173,9 +186,10 @@ class Rounds:
         if not (opened or self.unrecorded):
             return
         claimed: list[Claimed] = []
+        rate_keys = {_rate_key(to) for _, to in opened if to.terms.rate_per_second}
         try:
             with transaction.atomic():
-                if recording.record(self.unrecorded, self._ordering):
+                if recording.record(self.unrecorded, self._ordering, also_lock=rate_keys):
                     round_.expect_work_in(AT_ONCE_SECONDS)
                 # The clock is read under the write lock, so that waiting for that does not eat the lease.
                 now = timezone.now()
@@ -217,9 +231,6 @@ class Rounds:
 
     def _claim(self, lane: DueLane, destination: Destination, now: datetime, round_: Round) -> list[Claim]:
         terms, group = destination.terms, group_of(lane)
-        if terms.shared_lane and recording.adopt_wait(lane.key, terms.shared_lane, now):
-            round_.expect_work_in(AT_ONCE_SECONDS)
-            return []
         room = self._slots.room(lane.key, terms.most_at_once, group)
         if room:
             destination.before_claim(now)
@@ -241,6 +252,16 @@ class Rounds:
         skips = {one.claim.line_id: results.of_skip(one, now) for one in steps if isinstance(one, Skip)}
         rest = (claim for claim in claims if claim.line_id not in started)
         self.take_in((destination, skips.get(one.line_id) or results.untried(one, now)) for one in rest)
+
+
+def _rate_key(destination: Destination) -> str:
+    """The lane whose row holds this one's rate."""
+    return destination.terms.shared_lane or destination.lane
+
+
+def _adopts_wait(destination: Destination, now: datetime) -> bool:
+    shared = destination.terms.shared_lane
+    return shared is not None and recording.adopt_wait(destination.lane, shared, now)
 
 
 def _yields_rate_slot(lane: DueLane, destination: Destination, due: Mapping[str, DueLane]) -> bool:
