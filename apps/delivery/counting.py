@@ -1,4 +1,8 @@
-"""Says what is worth counting, once it is committed. It makes no statement and knows no listener."""
+"""Announcing what the metrics count: events, attempts and ended lines.
+
+The counts go out as a signal after the commit, so they cost no statement and a rollback counts nothing.
+`apps.monitoring` listens.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -17,10 +21,11 @@ class Metric(StrEnum):
     ATTEMPTS = "attempts"
 
 
-# A status, an outcome or an attempt's result; and for the last two, the line's channel id and policy.
+# An event's status, a line's outcome or an attempt's result, then the channel id and the policy of the line.
+# An event has neither of those.
 Counted = tuple[str, int | None, str]
 
-# With a `metric` and its `counts`.
+# Sent with a `metric` and its `counts`.
 counted = Signal()
 
 
@@ -29,7 +34,7 @@ def count_events(statuses: Iterable[str]) -> None:
 
 
 def count_ended(lines: Iterable[Line]) -> None:
-    """Give it lines that are new, or were waiting until now."""
+    """Count those of the lines that have ended. None of them may have been counted before."""
     ended = (line for line in lines if line.outcome not in WAITING)
     count(Metric.LINES, ((line.outcome, line.channel_id, line.policy) for line in ended))
 

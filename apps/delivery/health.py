@@ -96,7 +96,7 @@ def _is_about(event: Event, intent: Intent) -> bool:
 
 
 def _forget_unused_channels(now: datetime) -> None:
-    """A channel that is turned on again starts afresh."""
+    """Clear the failures of channels that are off or deleted, so that one turned on again starts afresh."""
     keys = Lane.objects.filter(key__startswith="channel:", failing_since__isnull=False).values_list("key")
     ids = {end_of_lane(key)[1] for (key,) in keys}
     in_use = {channel.pk for channel in Channel.objects.filter(pk__in=ids) if is_in_use(channel)}
@@ -120,7 +120,7 @@ def _judge_push(now: datetime) -> None:
 
 
 def _no_push_since(channel: Channel) -> datetime | None:
-    """Since when several devices have failed with pushes that are all newer than the latest to arrive."""
+    """Since when push has failed on several devices, with no later push arriving on any."""
     lines = Line.objects.filter(workspace=channel.workspace_id, channel_name=channel.name, channel=channel)
     stuck = lines.filter(RETRYING)
     if arrived := lines.filter(outcome=Outcome.DELIVERED).only("created_at").order_by("-pk").first():
@@ -154,7 +154,7 @@ def _begin(channel: Channel, since: datetime, now: datetime) -> None:
 @transaction.atomic
 def _end(outage: ChannelOutage) -> None:
     key, channel = channel_lane(outage.channel_id), Channel.objects.filter(pk=outage.channel_id).first()
-    # A clock that was set back makes the same run of failures look shorter than five minutes.
+    # A clock that was set back makes the same failures look shorter than five minutes.
     if Lane.objects.filter(key=key, failing_since__lte=outage.since).exists():
         return
     deleted, _ = ChannelOutage.objects.filter(pk=outage.pk).delete()

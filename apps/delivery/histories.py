@@ -1,4 +1,4 @@
-"""A line's history: a record for each attempt, but for the middle of a long run of failures.
+"""A line's history: a record for each attempt, with the middle of a long series of failures folded into one.
 
 An urgent line can be tried over 200 times. Its first and latest attempts keep their records, and one record
 stands for all those between. That one has their number under `attempts`.

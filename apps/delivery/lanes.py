@@ -18,9 +18,9 @@ _FIELDS = [field.name for field in bulk.stored_fields(Lane) if not field.primary
 
 
 def revive(lane_keys: Collection[str], now: datetime, *, answered: bool = False) -> int:
-    """End the lanes' pauses and make their waiting retries due. Answers how many retries that was.
+    """End the lanes' pauses and make their waiting retries due. Returns how many retries that was.
 
-    `answered` says that the receiver has just taken a message, which also ends a run of failures.
+    `answered` says that the receiver has just taken a message, so the lanes also stop failing.
     """
     with changing(lane_keys, now) as lanes:
         for lane in lanes:
@@ -58,19 +58,22 @@ def hasten_retries(lane_keys: Collection[str], due_at: datetime) -> int:
 
 
 def _unlocked(lines: QuerySet[Line]) -> QuerySet[Line]:
-    """For an update. Waiting for a line that someone else is changing could deadlock with them."""
+    """Leave out the lines that another transaction has locked.
+
+    It may be waiting for the lane's row, which the caller holds, so waiting for it in turn would deadlock.
+    """
     return Line.objects.filter(pk__in=lines.select_for_update(skip_locked=True).values("pk"))
 
 
-# Sent with the `lane` of a channel or a connector. Each receiver answers with the other lanes that end there.
+# Sent with the `lane` of a channel or a connector. Each listener returns the other lanes that end there.
 asking_for_lanes = Signal()
 
 
 def lanes_through(lane: str) -> list[str]:
-    """The lanes of the automations whose runner is at the end of this one."""
+    """The other lanes that lead to this one's receiver: those of the automations that run by it."""
     return [other for _, others in asking_for_lanes.send(None, lane=lane) for other in others or ()]
 
 
 def mended(lane: str, *, answered: bool = False) -> int:
-    """End the pauses of all that goes to the lane's receiver, and answer how many retries are now due."""
+    """End the pauses of all that goes to the lane's receiver, and return how many retries are now due."""
     return revive([lane, *lanes_through(lane)], timezone.now(), answered=answered)

@@ -16,23 +16,12 @@ from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 from apps.workspaces import access, workspaces
-from apps.workspaces.access import Actor, is_operator
 from apps.workspaces.models import Person, Workspace
-
-
-def lines_for(actor: Actor, lines: QuerySet[Line]) -> QuerySet[Line]:
-    return lines if is_operator(actor) else lines.exclude(policy=Policy.PRESET)
-
-
-def decisions_for(actor: Actor, event: Event) -> list[dict[str, Any]]:
-    others = [decision for decision in event.decisions if decision["policy"] != Policy.PRESET]
-    return others if len(others) == len(event.decisions) or not is_operator(actor) else event.decisions
-
 
 RETRYING = Q(outcome=Outcome.SENDING, token=None, attempts__gt=F("attempts_before_replay"))
 # These two repeat the conditions of their partial indexes word for word, or SQLite would not use those.
 ENDED_UNDELIVERED = Q(outcome=Outcome.FAILED) | Q(outcome=Outcome.REFUSED)
-# Asked for skipped lines, SQLite would read every skipped line by another index, hence the negation.
+# With `outcome=SKIPPED`, SQLite would choose another index and read every skipped line. Hence the negation.
 SWITCHED_OFF = ~Q(outcome__in=[*WAITING, *UNDELIVERED, Outcome.DELIVERED]) & (
     Q(reason=Reason.CHANNEL_OFF)
     | Q(reason=Reason.AUTOMATION_OFF)
@@ -54,6 +43,16 @@ def in_lanes(automation_lanes: Collection[str]) -> Q:
     return Q(lane__in=automation_lanes) | Q(params__automation__in=ids)
 
 
+def lines_for(actor: access.Actor, lines: QuerySet[Line]) -> QuerySet[Line]:
+    """A preset's lines and decisions lie in the event's workspace, but only operators see them."""
+    return lines if access.is_operator(actor) else lines.exclude(policy=Policy.PRESET)
+
+
+def decisions_for(actor: access.Actor, event: Event) -> list[dict[str, Any]]:
+    others = [decision for decision in event.decisions if decision["policy"] != Policy.PRESET]
+    return others if len(others) == len(event.decisions) or not access.is_operator(actor) else event.decisions
+
+
 def lines_of(actor: access.Actor, workspace: Workspace) -> QuerySet[Line]:
     """The workspace's lines, which hold none of their events' text.
 
@@ -66,7 +65,7 @@ def lines_of(actor: access.Actor, workspace: Workspace) -> QuerySet[Line]:
 
 
 def preset_lines() -> QuerySet[Line]:
-    """Of every workspace but the deleted ones, whose lines have yet to be erased."""
+    """The presets' lines of all workspaces, except deleted ones that have yet to be erased."""
     return Line.objects.filter(policy=Policy.PRESET).exclude(workspace__in=workspaces.deleted())
 
 

@@ -19,7 +19,7 @@ from apps.workspaces.notices import announce
 
 
 def report(channel: Channel, undelivered: Sequence[ClaimResult]) -> None:
-    """Raise one notice for the whole set. Lines that carry a notice raise none, or there would be no end."""
+    """Raise one notice for the whole set. A notice that fails raises no other, or it would never end."""
     turn_off_if_gone(channel, undelivered)
     undelivered = with_bundled_results(undelivered)
     if routed := [result.claim.line_id for result in undelivered if result.claim.policy == Policy.ROUTE]:

@@ -36,59 +36,12 @@ from apps.delivery.courier.work import (
 )
 from apps.delivery.models.line import UNDELIVERED
 
-_BETWEEN_LOOKS = timedelta(seconds=0.1)
-
-
-@dataclass(slots=True)
-class _Lease:
-    line_ids: set[int]
-    length: timedelta
-    began_at: datetime
-
-
-class Leases:
-    """The leases of this process, from the claim until the result is recorded.
-
-    Leases are short, so that a dead worker's lines soon fall due. A living worker renews each lease that is
-    half over, as happens with a slow mail server.
-    """
-
-    def __init__(self) -> None:
-        self._by_token: dict[int, _Lease] = {}
-        self._looked_at: datetime | None = None
-
-    def hold(self, claims: Sequence[Claim], terms: Terms, now: datetime) -> None:
-        """The claims were made together, so they have one token."""
-        line_ids = {claim.line_id for claim in claims}
-        self._by_token[claims[0].token] = _Lease(line_ids, queue.lease_of(terms), now)
-
-    def holds(self, claim: Claim) -> bool:
-        """False once a renewal has found that another worker took the line over."""
-        return claim.line_id in self._by_token[claim.token].line_ids
-
-    def release(self, claims: Iterable[Claim]) -> None:
-        for claim in claims:
-            if lease := self._by_token.get(claim.token):
-                lease.line_ids.discard(claim.line_id)
-                if not lease.line_ids:
-                    del self._by_token[claim.token]
-
-    def renew(self, now: datetime) -> None:
-        """A lease that began in the future is renewed too, since the clock has been set back."""
-        if self._looked_at and self._looked_at <= now < self._looked_at + _BETWEEN_LOOKS:
-            return
-        self._looked_at = now
-        for token, lease in self._by_token.items():
-            if lease.line_ids and not lease.began_at <= now < lease.began_at + lease.length / 2:
-                lease.line_ids = queue.renew(token, lease.line_ids, lease.length, now)
-                lease.began_at = now
-
-
 # A lane whose rate allows a send within this time is waited for. A later one is left to the sweep.
 SOON = timedelta(seconds=2)
 AT_ONCE_SECONDS = 0.001
 # How long a lane rests whose lines cannot even be claimed.
 REST_AFTER_ERROR = timedelta(minutes=1)
+_BETWEEN_LEASE_CHECKS = timedelta(seconds=0.1)
 
 Opened = tuple[DueLane, Destination]
 Claimed = tuple[Destination, list[Claim]]
@@ -268,3 +221,48 @@ def _yields_rate_slot(lane: DueLane, destination: Destination, due: Mapping[str,
     """Whether the lane must leave the next send at a shared rate to an urgent line in the other lane."""
     other = due.get(destination.terms.shared_lane or "")
     return bool(destination.terms.rate_per_second and other and other.urgent and not lane.urgent)
+
+
+@dataclass(slots=True)
+class _Lease:
+    line_ids: set[int]
+    length: timedelta
+    began_at: datetime
+
+
+class Leases:
+    """The leases of this process, from the claim until the result is recorded.
+
+    Leases are short, so that a dead worker's lines soon fall due. A living worker renews each lease that is
+    half over, as happens with a slow mail server.
+    """
+
+    def __init__(self) -> None:
+        self._by_token: dict[int, _Lease] = {}
+        self._looked_at: datetime | None = None
+
+    def hold(self, claims: Sequence[Claim], terms: Terms, now: datetime) -> None:
+        """The claims were made together, so they have one token."""
+        line_ids = {claim.line_id for claim in claims}
+        self._by_token[claims[0].token] = _Lease(line_ids, queue.lease_of(terms), now)
+
+    def holds(self, claim: Claim) -> bool:
+        """False once a renewal has found that another worker took the line over."""
+        return claim.line_id in self._by_token[claim.token].line_ids
+
+    def release(self, claims: Iterable[Claim]) -> None:
+        for claim in claims:
+            if lease := self._by_token.get(claim.token):
+                lease.line_ids.discard(claim.line_id)
+                if not lease.line_ids:
+                    del self._by_token[claim.token]
+
+    def renew(self, now: datetime) -> None:
+        """A lease that began in the future is renewed too, since the clock has been set back."""
+        if self._looked_at and self._looked_at <= now < self._looked_at + _BETWEEN_LEASE_CHECKS:
+            return
+        self._looked_at = now
+        for token, lease in self._by_token.items():
+            if lease.line_ids and not lease.began_at <= now < lease.began_at + lease.length / 2:
+                lease.line_ids = queue.renew(token, lease.line_ids, lease.length, now)
+                lease.began_at = now

@@ -1,6 +1,11 @@
-"""Sending what a fault stopped, under the same delivery id and with the waits started over.
+"""Replay: sending again what a fault stopped, under the same delivery id and with the retries started over.
 
-A survey finds the lines that can go. Pages count its lines and a replay sends them, so the two agree.
+A survey finds the lines that can go. Pages count its lines and a replay sends them, so the two always agree.
+
+    survey.py    which lines can go, and why the others cannot
+    ways.py      the types in which the check of one line answers
+    pairs.py     keeping a replayed firing ahead of its resolve
+    restart.py   putting the lines back in their lanes
 """
 
 from datetime import datetime
@@ -25,8 +30,8 @@ from apps.workspaces.workspaces import global_workspace
 @retry_on_deadlock
 @transaction.atomic
 def replay_line(actor: access.Actor, line: Line) -> int:
-    """Answers how many lines go, since a run or a summary goes whole."""
-    # Global's admins are the operators, and its audit log is theirs alone.
+    """Returns how many lines go. A line in a bundle takes the whole bundle with it."""
+    # Only operators may replay a preset's line or read of it. They are the admins of Global.
     home = global_workspace() if line.policy == Policy.PRESET else line.workspace
     access.require_admin(actor, home)
     access.lock(home)
@@ -43,7 +48,7 @@ def replay_line(actor: access.Actor, line: Line) -> int:
 @retry_on_deadlock
 @transaction.atomic
 def replay_channel(actor: access.Actor, channel: Channel, since: datetime | None = None) -> int:
-    """Replay what the channel missed, or only what ended at `since` or later, and answer how many."""
+    """Replay what the channel missed, or only what ended at `since` or later, and return how many."""
     access.require_admin(actor, channel.workspace)
     access.lock(channel.workspace)
     if obstacle := Switches().closed(channel.pk):
@@ -104,7 +109,7 @@ def _lines_of(channel: Channel, since: datetime | None) -> list[QuerySet[Line]]:
 
 
 def _lock_events(lines: QuerySet[Line]) -> None:
-    """A resolve and the release of a held line lock the event too, and so see its lines before or after."""
+    """Resolving an event and releasing its held lines lock it too, so neither sees a replay half done."""
     for stopped in ledger.stopped(lines.filter(policy__in=ONCE)):
         events = Event.objects.filter(uid__in=stopped.values("event")).order_by("uid")
         list(events.select_for_update(no_key=True).values_list("uid"))

@@ -1,9 +1,11 @@
-"""A replayed firing is followed by its resolve, so that the receiver's last word is true.
+"""A replayed firing is followed by its resolve, so that the receiver does not keep a closed alert open.
+
+There are four cases.
 
 1. The resolve's line was stopped too, or is still waiting. It goes behind the firing.
 2. It has no line, because the firing had ended before it came. The replay writes one.
 3. It has arrived already. The replay writes one more, since the firing would undo the first.
-4. The trouble has come back since, and the receiver is told of that. The old resolve would close what is
+4. The alert has fired again since, and the receiver is told of that. The old resolve would close what is
    open now, so it is not replayed, and none is written.
 """
 
@@ -41,7 +43,7 @@ class Pair:
 def places_of(resolve_uids: Collection[UUID], going: Collection[int]) -> list[list[Line]]:
     """The lines of these resolves and of their firings, by place, the firings' first.
 
-    Only the places are given of which a line is `going`.
+    A place is left out unless one of its lines is in `going`.
     """
     places = defaultdict(list)
     lines = Line.objects.exclude(policy=Policy.PRESET).exclude(channel=None).select_related("event")
@@ -54,7 +56,7 @@ def places_of(resolve_uids: Collection[UUID], going: Collection[int]) -> list[li
 
 
 def have_returned(places: Sequence[Sequence[Line]]) -> list[bool]:
-    """For each place, whether it has a line of a later firing of the same trouble, which is still open."""
+    """For each place, whether it has a line of a later firing of the same alert, which is still open."""
     firsts = [lines[0] for lines in places]
     columns = ("event__name", "event__source", "event__subject", "channel_id", "recipient_id", "address")
     still_open = Event.objects.filter(open_key__isnull=False)
@@ -63,8 +65,8 @@ def have_returned(places: Sequence[Sequence[Line]]) -> list[bool]:
     for subjects in bulk.slices(list({line.event.subject for line in firsts})):
         lines = told.filter(event__in=still_open.filter(subject__in=subjects))
         found |= {row[1:] for row in lines.values_list("policy", *columns) if row[0] in ONCE}
-    trouble_of = attrgetter(*(column.replace("__", ".") for column in columns))
-    return [line.policy in ONCE and trouble_of(line) in found for line in firsts]
+    alert_of = attrgetter(*(column.replace("__", ".") for column in columns))
+    return [line.policy in ONCE and alert_of(line) in found for line in firsts]
 
 
 def pair_of(lines: Sequence[Line], going: Mapping[int, Way], *, returned: bool) -> Pair | None:
@@ -79,7 +81,7 @@ def pair_of(lines: Sequence[Line], going: Mapping[int, Way], *, returned: bool) 
         lane for line in pending for lane in (going[line.pk].lanes if line.pk in going else [line.lane])
     }
     lanes = {lane for line in firings for lane in going[line.pk].lanes}
-    # A line without a lane is held or rides on another, and stands for each of its person's devices.
+    # A line without a lane is held or bundled, and stands for each of its person's devices.
     return Pair(firings, pending, [] if unwanted or "" in covered else sorted(lanes - covered))
 
 

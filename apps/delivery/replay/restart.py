@@ -1,4 +1,4 @@
-"""Setting going the lines that a survey found. The caller holds the lock of their workspace."""
+"""Putting the lines that a survey found back in their lanes. The caller has locked their workspace."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from apps.events.planning import Policy
 
 
 def restart(survey: Survey) -> int:
-    """Answers how many lines went. A retry that a worker has claimed since the survey is left to it."""
+    """Returns how many lines went. A retry that a worker has claimed since the survey is left to it."""
     going, now = survey.going, timezone.now()
     if not going:
         return 0
@@ -37,7 +37,7 @@ def restart(survey: Survey) -> int:
 
 
 def _enter(going: dict[int, Way], now: datetime) -> dict[int, str]:
-    """Answers with the policy of each line that is now due, by its id."""
+    """Returns the policy of each line that is now due, by its id."""
     by_way = defaultdict(list)
     for pk in sorted(going):
         by_way[id(going[pk])].append(pk)
@@ -79,7 +79,7 @@ def _bundle_again(survey: Survey, line_ids: Sequence[int], now: datetime) -> Non
 
 
 def _fan_out(going: dict[int, Way]) -> int:
-    """Each further device of a push gets a line of its own. Answers how many those are."""
+    """Each further device of a push gets a line of its own. Returns how many those are."""
     twins = []
     for line in Line.objects.in_bulk(list(going)).values():
         for lane in going[line.pk].lanes[1:]:

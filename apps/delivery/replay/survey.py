@@ -20,41 +20,6 @@ from apps.delivery.replay.ways import ONCE, Case, Check, Obstacle, Switches, Way
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 
-
-def _repeats(stopped: Sequence[Any]) -> set[int]:
-    """The ids of the skipped lines whose place a line of another rule, or of the catalog, has taken.
-
-    A skipped line gives its place up, so one that was held may have taken it since. If all of a place's
-    lines were skipped, the first has it.
-    """
-    skipped = [one for one in stopped if one.policy in ONCE and one.outcome == Outcome.SKIPPED]
-    lines = Line.objects.filter(policy__in=ONCE, channel__in={one.channel for one in skipped})
-    going = lines.exclude(outcome=Outcome.SKIPPED).exclude(held_for(Hold.RELEASE))
-    columns = ("pk", "policy_id", "event", "channel", "recipient", "address", "escalation")
-    holder, repeated = {}, set()
-    for _, policy_id, *place in _of_events(going, skipped, *columns):
-        holder[tuple(place)] = policy_id
-    for pk, policy_id, *place in sorted(_of_events(lines.filter(ledger.SWITCHED_OFF), skipped, *columns)):
-        # The lines of one rule at one place are those of a person's devices, and all of them go.
-        if holder.setdefault(tuple(place), policy_id) != policy_id:
-            repeated.add(pk)
-    return repeated
-
-
-def _with_siblings(stopped: Sequence[Any]) -> set[int]:
-    """The ids of the lines whose route sent their event twice to one tool, or to several automations."""
-    routed = [one for one in stopped if one.policy == Policy.ROUTE]
-    lines = Line.objects.filter(params__has_key="author")
-    found = list(_of_events(lines, routed, "pk", "event", "policy_id", "params__tool"))
-    times = Counter(row[1:] for row in found)
-    return {row[0] for row in found if times[row[1:]] > 1}
-
-
-def _of_events(lines: QuerySet[Line], stopped: Sequence[Any], *columns: str) -> Iterator[tuple[Any, ...]]:
-    for uids in slices(list({one.event for one in stopped})):
-        yield from lines.filter(event__in=uids).values_list(*columns)
-
-
 DUPLICATE = Obstacle.for_good(Reason.DUPLICATE)
 RETURNED = Obstacle.for_good(Reason.RETURNED)
 
@@ -70,7 +35,7 @@ _new_check: Callable[[Switches], Check]
 
 
 def check_with(new_check: Callable[[Switches], Check]) -> None:
-    """`dispatch` knows the policies, and hands over the check that a line must pass."""
+    """The check of a line needs the policies, which this app cannot import. `apps.worker` sets it."""
     global _new_check
     _new_check = new_check
 
@@ -79,7 +44,7 @@ def check_with(new_check: Callable[[Switches], Check]) -> None:
 class Survey:
     # By the id of each line that a fault stopped.
     verdicts: dict[int, Way | Obstacle] = field(default_factory=dict)
-    # By the id of each rider among them, its carrier's.
+    # For each of them that is in a bundle, the id of its lead line.
     lead_of: dict[int, int] = field(default_factory=dict)
     # The firings and resolves that must keep their order.
     pairs: list[Pair] = field(default_factory=list)
@@ -90,7 +55,7 @@ class Survey:
 
     @property
     def count(self) -> int:
-        """How many lines a replay sets going."""
+        """How many lines a replay would send."""
         added = sum(len(pair.lacking) for pair in self.pairs)
         return added + sum(len(way.lanes) for way in self.going.values())
 
@@ -104,7 +69,7 @@ class Survey:
 
 
 def take_survey(*selections: QuerySet[Line], keeps_runs: bool = False, once_on: str = "") -> Survey:
-    """A firing brings its resolve along and a resolve its firing, even from outside the selections."""
+    """The survey also takes in a firing's resolve and a resolve's firing, even if they were not selected."""
     surveyor = _Surveyor(_new_check(Switches(once_on)), keeps_runs)
     for lines in selections:
         surveyor.add(lines)
@@ -127,7 +92,7 @@ class _Surveyor:
     def __init__(self, check: Check, keeps_runs: bool) -> None:
         self._check, self._keeps_runs = check, keeps_runs
         self.survey = Survey()
-        # The events that resolve those of the lines, or are resolves themselves.
+        # The uids of the resolves among the lines' events, and of the resolves that closed any of those.
         self.resolves: set[UUID] = set()
 
     def add(self, lines: QuerySet[Line]) -> None:
@@ -156,8 +121,8 @@ class _Surveyor:
 
 
 def _read_stopped(lines: QuerySet[Line]) -> list[Any]:
-    """A row for each stopped line, but for the riders of a send that is under way."""
-    # Mostly there are none, so a plain query looks first.
+    """A row for each stopped line, except those in a bundle that a worker is sending."""
+    # Usually no line is stopped, and these cheap queries find that out before the costly one.
     parts = [part.values("pk") for part in ledger.stopped(lines.order_by()) if part.exists()]
     if not parts:
         return []
@@ -168,3 +133,39 @@ def _read_stopped(lines: QuerySet[Line]) -> list[Any]:
         route_params=models.Case(When(policy=Policy.ROUTE, then=Cast("params", TextField()))),
     )
     return list(described.values_list(*_OWN, *_ALIKE, named=True))
+
+
+def _repeats(stopped: Sequence[Any]) -> set[int]:
+    """The ids of the skipped lines that would be duplicates if they were replayed.
+
+    A place gets an event once, however many rules ask. Say one rule's line was skipped because the channel
+    was off, and another rule's line was held and went later. Replaying the first would tell the place twice.
+    If all lines to a place were skipped, the oldest may go. The lines are compared here and not in SQL, where
+    a broadcast would cost the square of its recipients.
+    """
+    skipped = [one for one in stopped if one.policy in ONCE and one.outcome == Outcome.SKIPPED]
+    lines = Line.objects.filter(policy__in=ONCE, channel__in={one.channel for one in skipped})
+    going = lines.exclude(outcome=Outcome.SKIPPED).exclude(held_for(Hold.RELEASE))
+    columns = ("pk", "policy_id", "event", "channel", "recipient", "address", "escalation")
+    holder, repeated = {}, set()
+    for _, policy_id, *place in _of_events(going, skipped, *columns):
+        holder[tuple(place)] = policy_id
+    for pk, policy_id, *place in sorted(_of_events(lines.filter(ledger.SWITCHED_OFF), skipped, *columns)):
+        # The lines of one rule at one place are those of a person's devices, and all of them go.
+        if holder.setdefault(tuple(place), policy_id) != policy_id:
+            repeated.add(pk)
+    return repeated
+
+
+def _with_siblings(stopped: Sequence[Any]) -> set[int]:
+    """The ids of the lines whose route sent their event twice to one tool, or to several automations."""
+    routed = [one for one in stopped if one.policy == Policy.ROUTE]
+    lines = Line.objects.filter(params__has_key="author")
+    found = list(_of_events(lines, routed, "pk", "event", "policy_id", "params__tool"))
+    times = Counter(row[1:] for row in found)
+    return {row[0] for row in found if times[row[1:]] > 1}
+
+
+def _of_events(lines: QuerySet[Line], stopped: Sequence[Any], *columns: str) -> Iterator[tuple[Any, ...]]:
+    for uids in slices(list({one.event for one in stopped})):
+        yield from lines.filter(event__in=uids).values_list(*columns)

@@ -1,4 +1,4 @@
-"""The words in which a check answers for a stopped line: the way that it would go, or what is in the way."""
+"""What the check of a stopped line is asked, and how it answers: with a `Way` or with an `Obstacle`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +15,8 @@ ONCE = (Policy.CATALOG, Policy.RULE)
 
 @dataclass(frozen=True, slots=True)
 class Way:
+    """Where and how a line would go if it were replayed."""
+
     # One lane, or one for each device of a push that had none yet.
     lanes: tuple[str, ...]
     # Other columns that change, as when a route has a new author.
@@ -25,6 +27,8 @@ class Way:
 
 @dataclass(frozen=True, slots=True)
 class Obstacle:
+    """Why a line cannot be replayed."""
+
     code: str
     detail: str
     # There is nothing to mend, so no page keeps warning of it.
@@ -39,7 +43,11 @@ class Obstacle:
 
 
 class Switches:
-    """The channels as they are stored now. What is at the end of the lane `once_on` counts as turned on."""
+    """Whether each channel is on, as it is stored now.
+
+    The channel or automation of the lane `once_on` counts as on, so that a page can say what "Turn on and
+    replay" would send.
+    """
 
     def __init__(self, once_on: str = "") -> None:
         self.once_on = once_on
@@ -71,9 +79,10 @@ class Case:
     """A stopped line, which stands for all that are like it."""
 
     line: Line
-    # A rider's is that of its carrier. A line that was skipped before it entered a lane has none.
+    # For a bundled line, its lead line's lane. A line that was skipped before it entered a lane has none.
     lane: str
-    # No other line of its event and route leads to the same tool or, if it is for one, to an automation.
+    # Its route sent this event only once to this tool, or to only one automation. If the route was edited
+    # since, it is then clear which of its targets stands for the line.
     alone: bool
     # If it is part of a run, it may go again in that run.
     keeps_run: bool

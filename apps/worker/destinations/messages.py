@@ -19,20 +19,6 @@ from apps.dispatch.setup import current_setup
 from apps.events.models import Event
 from apps.events.planning import Policy
 
-
-def with_alert_key(message: Message) -> Message:
-    """Add the key that an alert shares with its resolve, for receivers that keep incidents.
-
-    An event that nothing can resolve gets none, so that it opens an incident of its own.
-    """
-    event = message.event
-    if event.is_resolve:
-        alert = counterpart(event, current_setup(event.workspace_id).catalog)
-    else:
-        alert = event if event.open_key or event.resolved_at else None
-    return replace(message, alert_key=open_key(alert).hex) if alert else message
-
-
 WITHHELD = "The event is personal, so the answer is not kept."
 
 
@@ -69,3 +55,16 @@ async def _send_privately(channel: Channel, message: Message, outbound: Outbound
     """
     answer = await senders.send(channel, message, outbound)
     return answer if isinstance(answer, Refused) else replace(answer, detail=WITHHELD)
+
+
+def with_alert_key(message: Message) -> Message:
+    """Add the key that an alert shares with its resolve, for receivers that keep incidents.
+
+    An event that nothing can resolve gets none, so that it opens an incident of its own.
+    """
+    event = message.event
+    if event.is_resolve:
+        alert = counterpart(event, current_setup(event.workspace_id).catalog)
+    else:
+        alert = event if event.open_key or event.resolved_at else None
+    return replace(message, alert_key=open_key(alert).hex) if alert else message

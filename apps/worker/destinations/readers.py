@@ -36,20 +36,6 @@ class TheirItem(NamedTuple):
     by_rule: bool = False
 
 
-def items_of(claims: Sequence[Claim]) -> dict[tuple[UUID, int | None], TheirItem]:
-    """The item that an event has for a person or, under None, for the whole workspace."""
-    events, people = list({one.event_id.hex for one in claims}), list({one.recipient_id for one in claims})
-    statement = _ITEMS.format(events=sql.marks(len(events)), people=sql.marks(len(people)))
-    return {
-        (UUID(str(uid)), person_id): TheirItem(pk, _is_by_rule(causes))
-        for pk, uid, person_id, causes in sql.run(statement, *events, *events, *people)
-    }
-
-
-def _is_by_rule(causes: str) -> bool:
-    return any(cause["policy"] == Policy.RULE for cause in json.loads(causes))
-
-
 def check_readers(
     channel: Channel, claims: Sequence[Claim], events: Mapping[UUID, Event]
 ) -> list[Message | Skip]:
@@ -96,3 +82,17 @@ class Readers:
 
     def _to_outsider(self, claim: Claim, event: Event) -> Message:
         return replace(message_of(claim, event), inbox_url="", outsider=claim.address)
+
+
+def items_of(claims: Sequence[Claim]) -> dict[tuple[UUID, int | None], TheirItem]:
+    """The item that an event has for a person or, under None, for the whole workspace."""
+    events, people = list({one.event_id.hex for one in claims}), list({one.recipient_id for one in claims})
+    statement = _ITEMS.format(events=sql.marks(len(events)), people=sql.marks(len(people)))
+    return {
+        (UUID(str(uid)), person_id): TheirItem(pk, _is_by_rule(causes))
+        for pk, uid, person_id, causes in sql.run(statement, *events, *events, *people)
+    }
+
+
+def _is_by_rule(causes: str) -> bool:
+    return any(cause["policy"] == Policy.RULE for cause in json.loads(causes))
