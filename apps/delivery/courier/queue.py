@@ -224,17 +224,30 @@ def _as_lane(key: str, urgent_at: Any, other_at: Any, pause: Any, slot: Any, ori
 
 
 def _as_claim(row: Sequence[Any], token: int) -> Claim:
-    line_id, event_id, *as_stored, attempts, before_replay, stored, claimed_at, policy_id, params, leads = row
-    history = json.loads(stored)
+    line_id, event_id, policy, channel_id, recipient_id, address, escalation, urgent = row[:8]
+    attempts, before_replay, stored_history, claimed_at, policy_id, params, leads_bundle = row[8:]
+    history = json.loads(stored_history)
     if claimed_at:
+        # An earlier claim's lease ran out before its result was recorded.
         history.append(results.interruption(as_time(claimed_at)))
         Line.objects.filter(pk=line_id).update(history=history)
-    uid = event_id if isinstance(event_id, UUID) else UUID(event_id)
-    policy, channel_id, recipient_id, address, escalation, urgent = as_stored
-    target = channel_id, recipient_id, address
-    progress = attempts + 1, before_replay, history
-    load = policy_id, (params and json.loads(params)) or {}, bool(leads)
-    return Claim(line_id, token, uid, policy, *target, bool(escalation), *progress, *load, bool(urgent))
+    return Claim(
+        line_id=line_id,
+        token=token,
+        event_id=event_id if isinstance(event_id, UUID) else UUID(event_id),
+        policy=policy,
+        channel_id=channel_id,
+        recipient_id=recipient_id,
+        address=address,
+        escalation=bool(escalation),
+        attempt=attempts + 1,
+        attempts_before_replay=before_replay,
+        history=history,
+        policy_id=policy_id,
+        params=(params and json.loads(params)) or {},
+        leads_bundle=bool(leads_bundle),
+        urgent=bool(urgent),
+    )
 
 
 def _as_row(result: ClaimResult) -> dict[str, Any]:
