@@ -7,7 +7,7 @@ from typing import Any
 from unittest.mock import patch
 
 from notifyhub.cli import main
-from notifyhub.startup import load_django
+from notifyhub.server.startup import load_django
 
 # With none, a line is claimed again while it is being sent. An endless one keeps a dead worker's lines.
 LEASE_SECONDS = {"none": 0, "endless": 86_400}

@@ -5,7 +5,7 @@ Over HTTP nobody can make a key for someone else, so that is done beside the ins
 
 import json
 
-from notifyhub.startup import load_django
+from notifyhub.server.startup import load_django
 
 TEAM = "mechanics"
 DISPATCHER = "dispatcher"

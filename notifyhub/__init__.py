@@ -42,7 +42,7 @@ def _require_own_settings() -> None:
     from django.conf import settings
     from django.core.exceptions import ImproperlyConfigured
 
-    # Another project may well have a NOTIFYHUB_URL, but it has no use for this setting.
+    # This setting tells notifyhub's settings from another project's, which may well have a NOTIFYHUB_URL.
     if not (apps.models_ready and hasattr(settings, "NOTIFYHUB_RETENTION_DAYS")):
         raise ImproperlyConfigured(
             "notifyhub.publish() writes to notifyhub's own database, so it works only after django.setup() "

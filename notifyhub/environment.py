@@ -1,4 +1,4 @@
-"""The variables, read and checked. A message names the variable, and never a value that may hold a secret."""
+"""Reads and checks the environment variables. No error message shows a value, which may hold a secret."""
 
 import ipaddress
 import os
@@ -144,12 +144,12 @@ def sender(default: str) -> str:
         user, _, domain = address.rpartition("@")
         _require(bool(user and domain) and "@" not in user)
         header = str(Address(name, user.strip('"'), ascii_domain(domain)))
-        sanitize_address(header, "utf-8")  # Each email does this, so it must not fail only then.
+        sanitize_address(header, "utf-8")  # Sending does this too. Better to fail at the start.
         return header
 
 
 def _default_sender(default: str) -> str:
-    """`default` is at the public host. If that is an IP address or a bare name, it is no mail domain."""
+    """`default` is an address at the public host. That is no use if the host is an IP or a bare name."""
     host = default.rpartition("@")[2]
     if "." in host and not _ip_address(host):
         return default
@@ -160,7 +160,7 @@ def _default_sender(default: str) -> str:
 
 
 def doubts(from_header: str) -> Iterator[str]:
-    """What is probably a mistake, but does not keep notifyhub from delivering, and so not from starting."""
+    """Warnings about settings that are probably mistakes, but with which notifyhub can still start."""
     if "_" in _host(_public_address()):
         yield "The host name in NOTIFYHUB_URL has an underscore, so requests that use it get a 400."
     if _email_options().keys() - _EMAIL_OPTIONS:

@@ -27,7 +27,7 @@ def generated_secret(name: str) -> str:
             draft.write(secrets.token_urlsafe(48))
             draft.flush()
             os.fsync(draft.fileno())
-            # A link appears whole or not at all, so processes that start together agree on one secret.
+            # Linking is atomic and fails if the file exists, so processes that start together get one secret.
             with suppress(FileExistsError):
                 os.link(draft.name, path)
     return path.read_text().strip()
@@ -44,7 +44,7 @@ def make_home() -> Path:
 
 
 def note_served_address(url: str) -> None:
-    """Tell the workers and commands of this home where it is served."""
+    """Store the server's address, for the workers and commands that share this home."""
     draft = home() / f"address.{os.getpid()}"
     try:
         draft.write_text(url)

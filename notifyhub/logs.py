@@ -13,7 +13,7 @@ logger = logging.getLogger("notifyhub")
 
 
 class JsonFormatter(logging.Formatter):
-    """It names each field. One that wrote a record's extras too would write the request, and so its path."""
+    """It writes only these fields. A record's extras hold the request, whose path may be a secret."""
 
     def format(self, record: logging.LogRecord) -> str:
         entry = {
@@ -60,7 +60,7 @@ def configuration(level: str, form: str) -> dict[str, Any]:
 
 
 def take_over_standard_error() -> None:
-    """If JSON is asked for, log what Python would print by itself. This works before the settings load."""
+    """If logs are JSON, make Python's warnings and tracebacks JSON too. This needs no Django settings."""
     if os.environ.get("NOTIFYHUB_LOG_FORMAT", "").strip().lower() != "json":
         return
     logging.config.dictConfig(configuration("INFO", "json"))
@@ -70,7 +70,7 @@ def take_over_standard_error() -> None:
 
 
 def say(level: int, message: str) -> None:
-    """Tell whoever started the command."""
+    """Print a message for whoever started the command, or log it if logs are JSON."""
     if sys.excepthook is _log_uncaught:
         logger.log(level, message)
     else:

@@ -9,8 +9,9 @@ import django_stubs_ext
 from django.contrib.messages import constants as messages
 
 from apps.base.documents import REQUEST_BYTES
-from notifyhub import environment, logs, plain_routes
+from notifyhub import environment, logs
 from notifyhub.home import generated_secret, make_home
+from notifyhub.server import openapi
 
 # Lets Django's generic classes take type arguments at run time.
 django_stubs_ext.monkeypatch()
@@ -145,7 +146,7 @@ _sqlite = {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "notifyhub.sql
 _database: dict[str, Any] = environment.database() or _sqlite
 if _database["ENGINE"].endswith("sqlite3"):
     _database["OPTIONS"] = {
-        # A writer takes its lock at BEGIN, where it can wait for it, and not midway, where it cannot.
+        # Take the write lock at BEGIN, where SQLite waits for it. In mid-transaction it would fail at once.
         "transaction_mode": "IMMEDIATE",
         "timeout": 20,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
@@ -206,7 +207,7 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Publish events, read the inbox and the ledger, and manage a workspace's settings.",
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api",
-    "APPEND_PATHS": plain_routes.PATHS,
+    "APPEND_PATHS": openapi.PATHS,
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_NAME_OVERRIDES": {"LevelEnum": ["info", "attention", "urgent"]},
     "SERVE_AUTHENTICATION": [],

@@ -7,9 +7,9 @@ with `api-`, and those under Settings with `admin:` (see `SettingsPage.get_urls`
 from django.contrib import admin
 from django.urls import include, path
 
-from notifyhub.health import readyz
+from notifyhub.server.health import readyz
 
-handler500 = "notifyhub.outages.server_error"
+handler500 = "notifyhub.server.health.server_error"
 
 urlpatterns = [
     path("readyz", readyz, name="readyz"),

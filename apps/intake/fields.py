@@ -34,7 +34,7 @@ def read_event(raw: object, source: str | None = None) -> Incoming | Rejected:
     """The event in the JSON value `raw`, or all that is wrong with it. `source` overrides the event's own."""
     if not isinstance(raw, dict):
         return rejected('An event is a JSON object, like {"name": "trip.delayed"}.')
-    if problem := _past_limits(raw):
+    if problem := _too_large(raw):
         return Rejected((problem,))
     keys = _keys_by_field(raw)
     if source:
@@ -50,7 +50,7 @@ def read_event(raw: object, source: str | None = None) -> Incoming | Rejected:
 def read_translated(
     raw: dict[str, Any], source: str | None, origins: Mapping[str, str]
 ) -> Incoming | Rejected:
-    """`read_event` for another format, whose errors name fields as `origins` says that its sender does."""
+    """`read_event` for another format. `origins` maps our fields to the sender's names, for the errors."""
     event = read_event(raw, source)
     if isinstance(event, Incoming):
         return event
@@ -67,7 +67,7 @@ def field_named(key: str) -> str | None:
     return spelling if spelling in _READERS else _ALIASES.get(spelling)
 
 
-def _past_limits(raw: dict[str, Any]) -> Problem | None:
+def _too_large(raw: dict[str, Any]) -> Problem | None:
     try:
         size = len(_compact(raw).encode(errors="surrogatepass"))
     except RecursionError:
@@ -78,7 +78,7 @@ def _past_limits(raw: dict[str, Any]) -> Problem | None:
 
 
 def _keys_by_field(raw: dict[str, Any]) -> dict[str, str]:
-    """Which key holds each field that has a value. A field's own name wins over another spelling."""
+    """For each field that has a value, the key that holds it. The exact name wins over other spellings."""
     keys: dict[str, str] = {}
     for key, value in raw.items():
         field = field_named(key)

@@ -1,4 +1,4 @@
-"""The Connectors page with its button "Poll now", which is here because a poll takes events in."""
+"""Adds "Poll now" to the Connectors page. The connectors app cannot, since it may not import intake."""
 
 from django.contrib import admin, messages
 from django.template.defaultfilters import pluralize

@@ -15,7 +15,7 @@ from urllib.parse import quote, urlencode, urlsplit
 import typer
 
 from notifyhub.cli.output import Row
-from notifyhub.listeners import MAX_SOCKET_PATH_BYTES, served_socket
+from notifyhub.server.listeners import MAX_SOCKET_PATH_BYTES, served_socket
 
 PRESETS = "/api/notifications/presets"
 

@@ -20,7 +20,7 @@ def database() -> Iterator[None]:
     from django.core.exceptions import ImproperlyConfigured
     from django.db import OperationalError
 
-    from notifyhub.startup import check_database, load_django, migrate
+    from notifyhub.server.startup import check_database, load_django, migrate
 
     try:
         load_django()

@@ -10,10 +10,10 @@ from typing import Annotated
 import typer
 
 from apps.base.errors import Invalid
-from notifyhub import listeners, logs
+from notifyhub import logs
 from notifyhub.cli.database import database
 from notifyhub.home import make_home, note_served_address, socket_path
-from notifyhub.listeners import announced
+from notifyhub.server import listeners
 
 
 def serve(
@@ -37,14 +37,14 @@ def serve(
         tcp = stack.enter_context(listeners.tcp_listener(host, port))
         unix = [stack.enter_context(listeners.unix_listener(each)) for each in _socket_paths(path)]
         if path and path.resolve() != socket_path().resolve():
-            stack.enter_context(announced(path))
+            stack.enter_context(listeners.announced(path))
         _note_address(listeners.url_of(tcp))
         with database():
             _check_settings()
             _print_how_to_start(tcp)
-        from notifyhub import server
+        from notifyhub.server import processes
 
-        server.serve([tcp, *unix], workers)
+        processes.serve([tcp, *unix], workers)
 
 
 def worker(
@@ -60,10 +60,10 @@ def worker(
     _require_redis("A separate worker")
     with database():
         _check_settings()
-    from notifyhub import server
+    from notifyhub.server import processes
 
     typer.echo("The worker is running.")
-    server.work(concurrency)
+    processes.work(concurrency)
 
 
 def _require_redis(subject: str) -> None:

@@ -1,6 +1,6 @@
 """The HTTP API, called from inside the process with the credentials of a request to `/mcp`.
 
-A tool thus runs the very view that its twin does, on Django's threads and behind their queue.
+So a tool runs the same view as an HTTP request would, on Django's threads and through their queue.
 """
 
 import json
@@ -13,7 +13,7 @@ from a2wsgi.asgi_typing import ASGIApp, Receive
 
 from apps.base.documents import storable
 
-# No cookie is among them, so a browser's sign-in counts for nothing.
+# Cookies are not passed on, so a browser's sign-in gives no access to the tools.
 _PASSED_ON = {b"host", b"authorization", b"x-forwarded-proto"}
 
 

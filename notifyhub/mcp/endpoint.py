@@ -1,4 +1,4 @@
-"""The door: a request reaches the SDK only with a person behind it and a body within the limit."""
+"""`/mcp`. It checks a request's origin, its key and its size, and only then hands it to the SDK."""
 
 import asyncio
 from importlib import import_module
@@ -14,14 +14,14 @@ from apps.base.api.errors import body_of
 from apps.base.documents import check_size
 from apps.base.errors import Forbidden, Refusal
 from notifyhub import environment
-from notifyhub.gateway import Turns, answer, take_body
 from notifyhub.mcp.api import Api, Call, receiving
+from notifyhub.server.gateway import LargeBodyLimit, answer, take_body
 
 
 class Endpoint:
     def __init__(self, django: ASGIApp) -> None:
         self._django = django
-        self._turns = Turns()
+        self._large_bodies = LargeBodyLimit()
         self._server: ModuleType | None = None
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
@@ -42,14 +42,15 @@ class Endpoint:
             return
         if self._server is None:
             self._server = await asyncio.to_thread(lambda: import_module("notifyhub.mcp.server"))
-        async with self._turns.for_body(len(body)):
+        async with self._large_bodies.for_body(len(body)):
             await self._server.serve(api, me.json(), scope, receiving(body), send)
 
 
 def _origin_is_ours(scope: Any) -> bool:
-    """MCP asks for this against DNS rebinding. Only browsers, and programs built on one, send the header.
+    """MCP requires this check against DNS rebinding. Only browsers, and programs built on one, send Origin.
 
-    A server on every interface answers to any host name. That must not let in every page too.
+    A server that listens on every interface has `*` in ALLOWED_HOSTS. That is left out here, or any web page
+    could call it.
     """
     origin = dict(scope["headers"]).get(b"origin")
     if origin is None:

@@ -36,7 +36,8 @@ async def serve(api: Api, me: Any, scope: Any, receive: Any, send: Any) -> None:
         on_list_tools=_list_tools,
         on_call_tool=call_tool,
     )
-    # A manager for each request needs no lifespan. Django has checked the Host header by now.
+    # Each request gets a manager of its own, so that none has to be started with the process. The SDK need
+    # not check the Host header, since Django has done so.
     manager = StreamableHTTPSessionManager(
         server, stateless=True, json_response=True, max_request_body_size=REQUEST_BYTES
     )

@@ -10,7 +10,7 @@ import pytest
 import toon_format
 
 from notifyhub.cli import client, main
-from notifyhub.listeners import announced, served_socket, unix_listener
+from notifyhub.server.listeners import announced, served_socket, unix_listener
 from tests.support.installation import Installation, eventually
 
 PRESET = ("notifications", "preset")

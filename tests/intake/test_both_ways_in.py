@@ -13,7 +13,7 @@ import pytest
 
 from apps.intake.formats import FORMATS
 from apps.intake.formats.cloudevents import BATCH, STRUCTURED
-from notifyhub.fast_intake import MOST_BYTES
+from notifyhub.server.fast_intake import MOST_BYTES
 from tests.support.installation import Installation
 from tests.support.remote import create, listed
 

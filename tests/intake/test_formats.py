@@ -15,7 +15,7 @@ from apps.intake.group_commit import store_together
 from apps.intake.submissions import Reply, Submission
 from apps.intake.urls import paths_of_formats
 from apps.workspaces.keys import create_source_key
-from notifyhub.fast_intake import as_post
+from notifyhub.server.fast_intake import as_post
 from tests.support.people import API
 
 

@@ -11,7 +11,7 @@ from http.client import HTTPResponse
 import pytest
 import uvicorn
 
-from notifyhub import connections, gateway, server
+from notifyhub.server import connections, gateway, processes
 from tests.support.installation import eventually
 
 PATIENCE = 0.6
@@ -35,7 +35,7 @@ async def stream(scope, receive, send):
 class Served:
     def __init__(self, listener):
         one_thread = gateway.Gateway(echo, threads=1)
-        config = server.web_config(1)
+        config = processes.web_config(1)
         config.lifespan = "off"
         config.app = lambda scope, *rest: (stream if scope["path"] == "/live" else one_thread)(scope, *rest)
         self.server = uvicorn.Server(config)

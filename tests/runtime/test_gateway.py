@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from notifyhub.gateway import Gateway
+from notifyhub.server.gateway import Gateway
 from tests.support.installation import eventually
 
 

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from apps.base.errors import Refusal
-from notifyhub.listeners import tcp_listener, unix_listener
+from notifyhub.server.listeners import tcp_listener, unix_listener
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ from django.db import connection
 
 from apps.base import sql
 from apps.base.errors import Invalid
-from notifyhub import cli, startup
+from notifyhub import cli
 from notifyhub.cli.database import database
+from notifyhub.server import startup
 from tests.support.installation import eventually
 
 on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="This is about SQLite.")

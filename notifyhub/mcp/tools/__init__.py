@@ -1,6 +1,6 @@
 """The tools. A new one is a function under `@tool`, named in `TOOLS`."""
 
-from notifyhub.mcp.tools import deliveries, events, inbox, presets
+from notifyhub.mcp.tools import events, inbox, presets
 
 TOOLS = {
     tool.name: tool
@@ -9,7 +9,7 @@ TOOLS = {
         events.event_explain,
         inbox.inbox_list,
         inbox.inbox_acknowledge,
-        deliveries.delivery_list,
+        events.delivery_list,
         presets.preset_list,
         presets.preset_show,
         presets.preset_create,

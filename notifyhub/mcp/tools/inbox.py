@@ -1,8 +1,8 @@
+"""The tools that read and acknowledge the caller's inbox."""
+
 from apps.events.levels import Level
 from notifyhub.mcp.api import Call
-from notifyhub.mcp.tools.arguments import Arguments
-from notifyhub.mcp.tools.fields import CURSOR, LIMIT, WORKSPACE, flag, text
-from notifyhub.mcp.tools.tool import Effect, tool
+from notifyhub.mcp.tools.tool import CURSOR, LIMIT, WORKSPACE, Arguments, Effect, flag, text, tool
 
 _ACKNOWLEDGE = "/api/notifications/attention/acknowledge"
 _READ_AS = text("The profile that you read as; each has its own read state. The default is `default`.")

@@ -1,8 +1,8 @@
+"""The tools that manage presets."""
+
 from apps.presets.shape import LONGEST_ROUTE, MOST_PATTERNS, MOST_TARGETS
 from notifyhub.mcp.api import Call
-from notifyhub.mcp.tools.arguments import Arguments
-from notifyhub.mcp.tools.fields import several, text
-from notifyhub.mcp.tools.tool import Effect, tool
+from notifyhub.mcp.tools.tool import Arguments, Effect, several, text, tool
 
 _PRESETS = "/api/notifications/presets"
 

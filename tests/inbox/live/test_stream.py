@@ -10,8 +10,8 @@ from apps.inbox.live import stream
 from apps.inbox.live.switchboard import Stream
 
 PUBLISH = """
-import sys, notifyhub, notifyhub.startup
-notifyhub.startup.load_django()
+import sys, notifyhub, notifyhub.server.startup
+notifyhub.server.startup.load_django()
 notifyhub.publish(sys.argv[1], "report.ready")
 """
 

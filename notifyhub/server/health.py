@@ -1,20 +1,26 @@
-"""What a supervisor and a load balancer ask."""
+"""The health checks that a supervisor and a load balancer ask for, and the page shown during an outage."""
 
+import sys
 from dataclasses import asdict
 
 from a2wsgi.asgi_typing import Receive, Scope, Send
 from django.db import Error, connection, transaction
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 
 from apps.base import sql
+from apps.base.api.errors import RETRY_AFTER_SECONDS
 from apps.base.errors import Problem
+from apps.base.outages import OUTAGES
 from apps.worker.broker import broker_answers
 from apps.workspaces.models import Workspace
-from notifyhub.gateway import answer
+from notifyhub.server.gateway import answer
 
-# Longer than notifyhub's own writers hold SQLite's lock, and shorter than the image's health check waits.
+# How long /readyz waits for SQLite's write lock. That is longer than notifyhub's own writers hold it, and
+# shorter than the timeout of the Docker image's health check.
 LOCK_SECONDS = 5
 NO_DATABASE = Problem("unavailable", "The database does not answer, or takes no writes. Try again shortly.")
 
@@ -36,7 +42,7 @@ def readyz(request: HttpRequest) -> JsonResponse:
 
 
 def _database_takes_writes() -> bool:
-    """Reading proves too little. It goes on while SQLite is locked, and on a PostgreSQL standby."""
+    """A read is not proof enough: it also works while SQLite is locked, and on a PostgreSQL standby."""
     try:
         Workspace.objects.exists()
         if connection.vendor == "postgresql":
@@ -56,3 +62,16 @@ def _try_the_write_lock() -> None:
             pass
     finally:
         sql.run(f"PRAGMA busy_timeout = {usual}")
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Answer a page's request with 503 if the database is out of reach or its disk is full.
+
+    Django calls this while it handles the error, whether a view or a middleware raised it. The API has its
+    own answer.
+    """
+    if not isinstance(sys.exception(), OUTAGES):
+        return defaults.server_error(request)
+    return HttpResponse(
+        render_to_string("503.html"), status=503, headers={"Retry-After": RETRY_AFTER_SECONDS}
+    )

@@ -1,4 +1,4 @@
-"""The way from the event loop into Django: a few threads, and a queue of bounded length before them."""
+"""Passes requests from the event loop to Django: a few threads, and a bounded queue in front of them."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -21,7 +21,8 @@ LARGE_BODY_BYTES = 2**20
 LARGE_BODIES_AT_ONCE = 2
 
 
-# May answer a request by itself, with a status and JSON. It leaves the body at its end.
+# A shortcut may answer a request in Django's place, with a status and JSON. If it returns None, it must leave
+# the body's position at the end, because that position is taken as the body's length.
 Shortcut = Callable[[Any, IO[bytes]], Awaitable[tuple[int, object] | None]]
 
 
@@ -34,8 +35,8 @@ class Unfinished(Refusal):
     code = "request_timeout"
 
 
-class Turns:
-    """Parsed, dense JSON takes up to 45 times its size. So large bodies take turns, and small ones pass."""
+class LargeBodyLimit:
+    """Lets only a few large bodies be handled at once, since parsed JSON takes up to 45 times its size."""
 
     def __init__(self) -> None:
         self._large = asyncio.Semaphore(LARGE_BODIES_AT_ONCE)
@@ -47,8 +48,8 @@ class Turns:
 class Gateway:
     """Serves a WSGI application over ASGI.
 
-    A body is taken whole before its request gets a thread. So a slow sender holds none, and a
-    chunked body has the length without which Django would read it as empty.
+    A body is received whole before its request gets a thread, so a slow sender holds no thread. That also
+    gives a chunked body a length, without which Django would read it as empty.
     """
 
     def __init__(
@@ -62,7 +63,7 @@ class Gateway:
         self._application = application
         self._pool = WSGIMiddleware(self._in_thread, workers=threads)
         self._places = asyncio.Semaphore(threads + queue_length)
-        self._turns = Turns()
+        self._large_bodies = LargeBodyLimit()
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
         with SpooledTemporaryFile(BODY_BYTES_IN_MEMORY) as body:
@@ -76,7 +77,7 @@ class Gateway:
     async def _serve(self, scope: Any, receive: Receive, send: Send) -> None:
         if self._places.locked():
             raise Unavailable("notifyhub has too many requests waiting. Send this one again shortly.")
-        async with self._places, self._turns.for_body(scope["body"].tell()):
+        async with self._places, self._large_bodies.for_body(scope["body"].tell()):
             if reply := await self._shortcut(scope, scope["body"]):
                 await answer(send, *reply)
             else:
@@ -90,13 +91,14 @@ class Gateway:
         body.seek(0)
         if came_by_socket(scope):
             environ.update({"notifyhub.socket": True, "HTTP_HOST": "localhost"})
-        elif scope["path"] in ("/readyz", "/metrics"):  # These are asked by the machine's own address.
+        elif scope["path"] in ("/readyz", "/metrics"):
+            # Probes and Prometheus call these by the machine's own address, which is no allowed host.
             environ["HTTP_HOST"] = "localhost"
         return self._application(environ, start_response)
 
 
 def _without_encodings(content_type: str) -> str:
-    """All is read as UTF-8. Django would try any codec that a parameter names, and fail on many."""
+    """Every body is read as UTF-8. Django would try whatever codec a parameter names, and fail on many."""
     media_type, *parameters = content_type.split(";")
     return ";".join([media_type, *(one for one in parameters if one.strip().lower().startswith("boundary="))])
 

@@ -1,21 +1,28 @@
 """The processes: a web server, a worker, or both in one."""
 
+import os
 import signal
 import socket
 import threading
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import uvicorn
+from celery.worker import state
 from django.conf import settings
 from django.db import connection
 from django.urls import reverse
 from uvicorn.supervisors import Multiprocess
 
 from apps.base.outages import end_abandoned_transactions
+from apps.monitoring.heartbeat import beating
+from apps.worker.sweep import sweeping
+from apps.worker.tasks import app
+from apps.worker.waking import waker
 from notifyhub import environment
-from notifyhub.celery import working
-from notifyhub.connections import Connection
-from notifyhub.startup import calm_the_collector
+from notifyhub.server.connections import Connection
+from notifyhub.server.startup import tune_garbage_collection
 
 SECONDS_FOR_OPEN_REQUESTS = 15
 
@@ -29,7 +36,8 @@ def serve(listeners: list[socket.socket], processes: int) -> None:
         return
     config.load()
     server = uvicorn.Server(config)
-    # uvicorn raises the signal again when it has stopped, which by default would cut the sends short.
+    # When uvicorn has stopped, it raises the signal again. The default handler would then kill the process
+    # before the worker has finished its sends.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)
     with nullcontext() if settings.REDIS_URL else working():
@@ -45,7 +53,7 @@ def work(concurrency: int) -> None:
     end_abandoned_transactions()
     # Messages hold links. The first of them would otherwise wait while every view is imported.
     reverse("home")
-    calm_the_collector()
+    tune_garbage_collection()
     with working(concurrency):
         while not stopping.wait(0.5):
             # The server of this home may start after its worker, or move to another port.
@@ -61,7 +69,7 @@ def web_config(processes: int) -> uvicorn.Config:
         lifespan="on",
         ws="none",
         log_config=None,
-        # Paths hold the tokens of invitations and unsubscribe links.
+        # No access log, since paths hold the tokens of invitations and unsubscribe links.
         access_log=False,
         server_header=False,
         proxy_headers=settings.BEHIND_TLS_PROXY,
@@ -69,4 +77,31 @@ def web_config(processes: int) -> uvicorn.Config:
         # Longer than a proxy's usual minute, so that it never reuses a connection that is being closed.
         timeout_keep_alive=75,
         timeout_worker_healthcheck=30,
+    )
+
+
+@contextmanager
+def working(concurrency: int = 4) -> Iterator[None]:
+    """Run a worker in the background: Celery for the wake-ups, and the sweep, which needs no broker.
+
+    At the end of the block, the sends that are under way are finished.
+    """
+    worker = _celery_worker(concurrency)
+    with beating(), sweeping():
+        threading.Thread(target=worker.start, name="celery", daemon=True).start()
+        waker.worker_is_here = True
+        try:
+            yield
+        finally:
+            waker.worker_is_here = False
+            state.should_stop = os.EX_OK  # type: ignore[assignment]
+
+
+def _celery_worker(concurrency: int) -> Any:
+    return app.WorkController(
+        pool_cls="threads",
+        concurrency=concurrency,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
     )

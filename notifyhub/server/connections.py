@@ -1,7 +1,7 @@
 """What one client may cost before its request reaches the application.
 
-uvicorn keeps headers of any size, and waits for ever for a client that has stopped. Nobody has shown a key at
-that point, so these limits are set on the connection. `notifyhub.gateway` sets those of a request's body.
+uvicorn keeps headers of any size, and waits for ever for a client that has stopped. No key has been checked
+by then, so these limits are set on the connection. The limits of a request's body are in `gateway.py`.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from apps.base.documents import as_bytes
 from apps.base.errors import Refusal
-from notifyhub.gateway import Unfinished
+from notifyhub.server.gateway import Unfinished
 
 # The head is a request's first line and its headers.
 HEAD_BYTES = 64 * 1024
@@ -27,7 +27,7 @@ class HeadTooLarge(Refusal):
 
 
 class Connection(HttpToolsProtocol):
-    # These are the bytes since the last part of a body, so a chunked body's trailers count as a head too.
+    # This counts from the last piece of body, so that the limit also covers the trailers of a chunked body.
     _head_bytes = 0
     _head_begun = False
     _refused = False
@@ -45,7 +45,8 @@ class Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
-        # The parser gathers a header silently until it ends, so it is given no more than still fits.
+        # The parser buffers a header until it ends and tells us nothing meanwhile. So it is fed only as many
+        # bytes as the head may still have.
         while data and not (self._refused or self.transport.is_closing()):
             room = HEAD_BYTES - self._head_bytes
             data = self._parse(data[:room]) + data[room:]
@@ -83,7 +84,7 @@ class Connection(HttpToolsProtocol):
         super().resume_writing()
 
     def _parse(self, data: bytes) -> bytes:
-        """Gives back what must be parsed again."""
+        """Feed the parser. After a declined upgrade, this returns the bytes that must be parsed again."""
         self._head_bytes += len(data)
         try:
             self.parser.feed_data(data)
@@ -111,7 +112,7 @@ class Connection(HttpToolsProtocol):
         return self.cycle is not None and not self.cycle.response_complete
 
     def _expect_head(self) -> None:
-        """More bytes do not restart the clock, or a byte now and then would keep the connection for ever."""
+        """Further bytes do not restart the timer, or a slow trickle would keep the connection for ever."""
         if self._head_timer is None:
             self._head_timer = self.loop.call_later(HEAD_SECONDS, self._head_is_late)
 
@@ -126,7 +127,7 @@ class Connection(HttpToolsProtocol):
         self.transport.close()
 
     def _refuse(self, refusal: Refusal) -> None:
-        """Answer, and drop what else arrives. To close on a client that is sending would lose the answer."""
+        """Answer, and ignore further input. Closing while the client sends would lose the answer."""
         self._refused = True
         if self._is_answering():
             self.transport.abort()
@@ -137,7 +138,7 @@ class Connection(HttpToolsProtocol):
         self.transport.write_eof()
 
     def _watch_answer(self, unsent_before: int | None = None) -> None:
-        """A client that stops reading would hold the thread that writes its answer. A slow one may go on."""
+        """Drop a client that has stopped reading, since it holds a thread. A slow reader may go on."""
         unsent = self.transport.get_write_buffer_size()
         if unsent == unsent_before:
             self.transport.abort()

@@ -14,12 +14,12 @@ from django.core.management import call_command
 from django.db import NotSupportedError, connection
 
 MIGRATION_LOCK = zlib.crc32(b"notifyhub migrations")
-# The first that has RETURNING.
+# This is the first version that has RETURNING.
 OLDEST_SQLITE = (3, 35)
 
 
 def load_django() -> None:
-    # Not a default: a shell that is set up for another Django project must not lend us its settings.
+    # Overwrite the variable, in case the shell is set up for another Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "notifyhub.settings"
     django.setup()
 
@@ -42,34 +42,34 @@ def _check_sqlite() -> None:
         raise ImproperlyConfigured(
             f"notifyhub needs SQLite {oldest} or later, and this Python has {found}. {advice}"
         )
-    # Before 3.38 they had to be asked for when SQLite was built.
+    # Before SQLite 3.38, the JSON functions were an option of the build.
     if not connection.features.supports_json_field:
         raise ImproperlyConfigured(f"notifyhub needs SQLite's JSON functions, which this one lacks. {advice}")
 
 
 def migrate() -> None:
-    """Bring the tables up to date. Processes that start together take turns."""
-    with _turn_by_file() if connection.vendor == "sqlite" else _turn_by_advisory_lock():
+    """Bring the tables up to date. If several processes start together, one migrates at a time."""
+    with _file_lock() if connection.vendor == "sqlite" else _advisory_lock():
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
 @contextmanager
-def _turn_by_file() -> Iterator[None]:
+def _file_lock() -> Iterator[None]:
     with Path(f"{connection.settings_dict['NAME']}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
 
 @contextmanager
-def _turn_by_advisory_lock() -> Iterator[None]:
-    """Held by an open transaction. Behind a pooler a session's lock would outlive the process."""
+def _advisory_lock() -> Iterator[None]:
+    """The lock belongs to an open transaction. Behind PgBouncer, a session's lock would outlive us."""
     with closing(connection.copy()) as holder, holder.cursor() as cursor:
         cursor.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0")
         cursor.execute("SELECT pg_advisory_xact_lock(%s)", [MIGRATION_LOCK])
         yield
 
 
-def calm_the_collector() -> None:
-    """Call once all is loaded. By default the collector walks all of Django every few hundred events."""
+def tune_garbage_collection() -> None:
+    """Call this when all is loaded, or Python scans all of Django's objects every few hundred events."""
     gc.freeze()
     gc.set_threshold(20_000, 10, 10)
