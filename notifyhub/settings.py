@@ -90,7 +90,7 @@ MIDDLEWARE = [
     "apps.base.api.middleware.refuse_bad_requests",
     "django.middleware.common.CommonMiddleware",
     "apps.base.submits.submit_once",
-    "apps.delivery.sign_ins.follow_sign_ins",
+    "apps.delivery.devices.follow_sign_ins",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

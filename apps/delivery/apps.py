@@ -7,10 +7,10 @@ class DeliveryConfig(AppConfig):
     name = "apps.delivery"
 
     def ready(self) -> None:
-        from apps.delivery import sign_ins
+        from apps.delivery import devices
         from apps.delivery.channels import add_personal_channels
         from apps.workspaces.passwords import sign_ins_ended
 
         post_save.connect(add_personal_channels, sender="workspaces.Workspace")
-        user_logged_out.connect(sign_ins.on_sign_out)
-        sign_ins_ended.connect(sign_ins.on_sign_ins_ended)
+        user_logged_out.connect(devices.on_sign_out)
+        sign_ins_ended.connect(devices.on_sign_ins_ended)

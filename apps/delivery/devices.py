@@ -1,15 +1,25 @@
-"""Turning push on and off for a device, and reading the subscription that its browser sends."""
+"""A person's devices: turning push on and off, and reading the subscription that a browser sends.
 
-from collections.abc import Mapping, Sequence
+A device is tied to its browser's sign-in, so that nobody gets the push of the browser's previous user. A
+sign-in that merely expires keeps its device: a phone must keep getting push even if its owner has not opened
+the site for a while.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ec import SECP256R1, EllipticCurvePublicKey
+from django.conf import settings
+from django.contrib.auth import SESSION_KEY
 from django.db import transaction
 from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
 from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
 from yarl import URL
 
+from apps.base.documents import UNSTORABLE
 from apps.base.errors import Conflict, Invalid, NotFound
 from apps.delivery import vapid
 from apps.delivery.channel_validation import MAX_SECRET_LENGTH, is_web_address
@@ -43,6 +53,13 @@ _SYSTEMS = {
     "Macintosh": "Mac",
     "Linux": "Linux",
 }
+
+
+# This cookie outlives the session's, and holds the digest of the browser's latest sign-in.
+COOKIE = "last_sign_in"
+COOKIE_AGE = timedelta(days=400)
+
+View = Callable[[HttpRequest], HttpResponse]
 
 
 def public_key() -> str:
@@ -136,3 +153,40 @@ def _bytes(keys: Mapping[str, Any], name: str, length: int) -> bytes:
         if isinstance(text := keys.get(name), str) and len(raw := urlsafe_base64_decode(text)) == length:
             return raw
     raise Invalid(f"This key is {length} bytes in base64url. {ADVICE}", attr=f"keys.{name}")
+
+
+def follow_sign_ins(get_response: View) -> View:
+    """Middleware. It is listed before the session's, so it sees the cookie that a new sign-in is given."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        given = response.cookies.get(settings.SESSION_COOKIE_NAME)
+        renewed = given and given.value not in ("", request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+        if given and renewed and SESSION_KEY in request.session:
+            _move_to_new_sign_in(request, response, digest(given.value))
+        return response
+
+    return middleware
+
+
+def on_sign_out(request: HttpRequest, user: Person | None, **_: Any) -> None:
+    drop(_devices_here(request), user or System.NOTIFYHUB)
+
+
+def on_sign_ins_ended(person: Person, spared: str | None = None, **_: Any) -> None:
+    drop(person.devices.exclude(sign_in=digest(spared)) if spared else person.devices.all())
+
+
+def _move_to_new_sign_in(request: HttpRequest, response: HttpResponse, sign_in: str) -> None:
+    """The browser keeps its device if the same person has signed in again. Otherwise it is removed."""
+    here = _devices_here(request)
+    if here.exists():
+        drop(here.exclude(person=request.session[SESSION_KEY]))
+        here.update(sign_in=sign_in)
+    secure = settings.SESSION_COOKIE_SECURE
+    response.set_cookie(COOKIE, sign_in, COOKIE_AGE, secure=secure, httponly=True, samesite="Lax")
+
+
+def _devices_here(request: HttpRequest) -> QuerySet[Device]:
+    digests = digest(request.COOKIES.get(settings.SESSION_COOKIE_NAME, "")), request.COOKIES.get(COOKIE, "")
+    return Device.objects.filter(sign_in__in=[one for one in digests if one and not UNSTORABLE.search(one)])

@@ -8,8 +8,7 @@ from django.contrib import admin
 from apps.catalog.entries import audiences_by_type
 from apps.catalog.matrix import Switch, has_cell, matrix, set_cells
 from apps.delivery.models import Channel
-from apps.delivery.pages.channel_forms import ChannelForm
-from apps.delivery.pages.channels import ChannelsPage
+from apps.delivery.pages.channels import ChannelForm, ChannelsPage
 from apps.workspaces.web.settings_page import SettingsRequest
 
 

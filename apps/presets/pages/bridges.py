@@ -12,9 +12,8 @@ from django.utils.html import format_html_join
 
 from apps.delivery import channels
 from apps.delivery.models import Channel
-from apps.delivery.pages.channel_forms import ChannelForm
 from apps.delivery.pages.channel_health import Health, health_of
-from apps.delivery.pages.channels import ChannelsPage
+from apps.delivery.pages.channels import ChannelForm, ChannelsPage
 from apps.presets.bridges import all_bridges
 from apps.presets.models import Preset
 from apps.workspaces.models import Workspace

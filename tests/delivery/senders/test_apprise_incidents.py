@@ -8,7 +8,7 @@ import pytest
 from apps.catalog.entries import create_entry
 from apps.delivery.answers import Delivered
 from apps.delivery.channels import create_channel
-from apps.delivery.senders.apprise.incidents import KEY_ARGUMENTS
+from apps.delivery.senders.apprise.services import KEY_ARGUMENTS
 from apps.events.levels import Level
 from tests.support.delivery import deliver, lines_on
 from tests.support.events import post, route
