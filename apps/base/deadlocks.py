@@ -4,10 +4,10 @@ A transaction takes what it needs of these, from the top down, and rows of one k
 
 1. The workspace. Every change of settings starts here, because its audit entry writes this row in the end.
    An account spans workspaces, so a change to one locks its person just before.
-2. The marks that make work take turns: a later pass's turn, merge windows and cooldowns.
+2. The marks that let one transaction in at a time: a later pass's batch, merge windows and cooldowns.
 3. The setting that is changed or relied on, such as a rule or a channel.
 4. Events.
-5. Ledger lines.
+5. Ledger lines, and then lanes. Whoever holds a lane skips the lines that others have locked.
 6. Escalations.
 7. The marks of the hourly cap.
 8. Inbox items.

@@ -1,4 +1,4 @@
-"""Reading and writing marks. Two transactions that need the same mark take turns."""
+"""Reading and writing marks. A transaction that needs a mark waits for any other that has locked it."""
 
 import json
 from collections.abc import Collection, Iterable, Mapping

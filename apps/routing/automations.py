@@ -47,7 +47,7 @@ def create_automation(actor: Person, workspace: Workspace, /, **fields: Any) -> 
 @transaction.atomic
 def update_automation(actor: access.Actor, automation: Automation, /, **fields: Any) -> Automation:
     """Each of `fields`, such as the match, is replaced as a whole."""
-    _take_turn(actor, automation)
+    _lock_and_reload(actor, automation)
     before = definition_of(automation)
     changes = _differing(before, _well_formed(before | fields))
     if not changes:
@@ -64,12 +64,12 @@ def update_automation(actor: access.Actor, automation: Automation, /, **fields: 
 @transaction.atomic
 def delete_automation(actor: access.Actor, automation: Automation) -> None:
     """Lines that wait for it are skipped when their batch is due."""
-    _take_turn(actor, automation)
+    _lock_and_reload(actor, automation)
     automation.delete()
     audit.record(actor, automation.workspace, "automation.delete", automation.name)
 
 
-def _take_turn(actor: access.Actor, automation: Automation) -> None:
+def _lock_and_reload(actor: access.Actor, automation: Automation) -> None:
     """Reload it, so that an edit neither undoes a trip nor brings it back after its deletion."""
     access.lock(automation.workspace)
     access.require_admin(actor, automation.workspace)

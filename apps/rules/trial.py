@@ -16,13 +16,13 @@ from apps.workspaces.models import Person, Workspace
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class ChannelResult:
     channel: str
     reached: bool
     said: str
 
 
-def try_rule(actor: Person, workspace: Workspace, definition: Mapping[str, Any]) -> list[Result]:
+def try_rule(actor: Person, workspace: Workspace, definition: Mapping[str, Any]) -> list[ChannelResult]:
     """Send a dummy event once on each channel of both waves. On a personal one it goes to the actor alone."""
     require_admin(actor, workspace)
     rule = draft_rule(workspace, definition)
@@ -33,12 +33,12 @@ def try_rule(actor: Person, workspace: Workspace, definition: Mapping[str, Any])
     return [_try_channel(actor, channel, f"Test: {rule.name}"[:200], body) for channel in channels]
 
 
-def _try_channel(actor: Person, channel: Channel, title: str, body: str) -> Result:
+def _try_channel(actor: Person, channel: Channel, title: str, body: str) -> ChannelResult:
     if channel.off_because:
-        return Result(channel.name, False, channel.off_because)
+        return ChannelResult(channel.name, False, channel.off_because)
     try:
         answer = test_channel(actor, channel, title=title, body=body)
     except Refusal as refusal:
-        return Result(channel.name, False, refusal.problem.detail)
+        return ChannelResult(channel.name, False, refusal.problem.detail)
     said = " ".join(str(part) for part in (answer.status, answer.detail) if part)
-    return Result(channel.name, isinstance(answer, Delivered), said)
+    return ChannelResult(channel.name, isinstance(answer, Delivered), said)

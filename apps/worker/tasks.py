@@ -25,7 +25,7 @@ app.conf.update(
     task_ignore_result=True,
     task_publish_retry=False,
     worker_enable_remote_control=False,
-    # With a limit, the thread pool's acknowledgements wait a second or two for the consumer's next turn.
+    # With a limit, the thread pool's acknowledgements wait a second or two for the consumer's next poll.
     worker_prefetch_multiplier=0,
 )
 

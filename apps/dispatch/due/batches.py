@@ -1,4 +1,7 @@
-"""Working off what is due. Workspaces take turns, and an event that cannot be handled holds up no other."""
+"""Working off what is due, in short batches of one workspace each.
+
+Every workspace gets a batch before any gets a second, and an event that raises holds up no other.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,16 +25,16 @@ Step = Callable[[Sequence[Key], Setup], None]
 def work_off(due: Iterable[tuple[int, Key]], step: Step[Key], noun: str = "event") -> None:
     """`due` has a workspace and a key for each row, in order. What fails stays due for the next sweep."""
     errors: list[Exception] = []
-    for workspace_id, keys in _turns(due):
+    for workspace_id, keys in _batches(due):
         try:
-            _take_turn(workspace_id, keys, step, noun, errors)
+            _work_batch(workspace_id, keys, step, noun, errors)
         except Exception as error:
             errors.append(error)
     if errors:
         raise errors[0]
 
 
-def _turns(due: Iterable[tuple[int, Key]]) -> Iterator[tuple[int, list[Key]]]:
+def _batches(due: Iterable[tuple[int, Key]]) -> Iterator[tuple[int, list[Key]]]:
     rows: dict[int, Counter[Key]] = defaultdict(Counter)
     for workspace_id, key in due:
         rows[workspace_id][key] += 1
@@ -40,10 +43,10 @@ def _turns(due: Iterable[tuple[int, Key]]) -> Iterator[tuple[int, list[Key]]]:
 
 
 @transaction.atomic
-def _take_turn(
+def _work_batch(
     workspace_id: int, keys: list[Key], step: Step[Key], noun: str, errors: list[Exception]
 ) -> None:
-    """No other worker takes up this workspace's events meanwhile: so once, and in order."""
+    """The mark keeps other workers out of this workspace, so each event is handled once and in order."""
     lock_marks([digest("turn", workspace_id)])
     errors += _attempt(keys, current_setup(workspace_id), step, noun)
 

@@ -41,7 +41,7 @@ _RACES = 10
 def ingest(workspace: Workspace, events: Batch, now: datetime | None = None) -> list[Result]:
     """Take events in, and answer for each in order. Inside a transaction, they become part of it."""
     setup = current_setup(workspace.pk)
-    return [result for batch in _batches(events, setup) for result in _take_in_turn(batch, setup, now)]
+    return [result for batch in _batches(events, setup) for result in _take_with_retries(batch, setup, now)]
 
 
 def ingest_whole(workspace: Workspace, events: Batch) -> list[Result] | None:
@@ -50,7 +50,7 @@ def ingest_whole(workspace: Workspace, events: Batch) -> list[Result] | None:
     if _has_a_broadcast(events, setup):
         return None
     fits = len(next(_batches(events, setup), ())) == len(events)
-    return _take_in_turn(events, setup, None) if fits else None
+    return _take_with_retries(events, setup, None) if fits else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +88,7 @@ def _store(decided: _Decided, setup: Setup, now: datetime) -> list[Result]:
     return results
 
 
-def _take_in_turn(batch: Batch, setup: Setup, now: datetime | None) -> list[Result]:
+def _take_with_retries(batch: Batch, setup: Setup, now: datetime | None) -> list[Result]:
     """Nothing is locked to find duplicates. If another request stores an id first, start over and see it."""
     take = _take_before_the_lock if _would_keep_writers_waiting(batch, setup) else _take
     for _ in range(_RACES):

@@ -80,7 +80,7 @@ def _without_routes_and_presets(setup: Setup) -> Setup:
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class CaseResult:
     """What one release did. It keeps no lines."""
 
     counts: Counts
@@ -93,7 +93,7 @@ class Result:
 class Case:
     def __init__(self, trial: Trial, event: Event, cooling_down: bool) -> None:
         self._trial, self._event, self._cooling_down = trial, event, cooling_down
-        self._results: dict[object, Result] = {}
+        self._results: dict[object, CaseResult] = {}
         self._found = trial.find(trial.rule.first_wave, event)
         draft, marks = self._plan()
         self._opens = trial.rule.window.next_open(event.created_at) if trial.rule.window else event.created_at
@@ -108,10 +108,10 @@ class Case:
     def cast(self, outsiders: Sequence[str]) -> Cast:
         return {stand_in: outsiders[place] for stand_in, place in self._places.items()}
 
-    def on_arrival(self, standing: Standing) -> Result:
+    def on_arrival(self, standing: Standing) -> CaseResult:
         return self._results.get(standing) or self._keep(standing, self._arrive(standing)[1])
 
-    def on_opening(self, on_arrival: Standing, standing: Standing, silenced: bool) -> Result:
+    def on_opening(self, on_arrival: Standing, standing: Standing, silenced: bool) -> CaseResult:
         """What becomes of the lines that the window held."""
         key = (on_arrival, standing, silenced)
         if known := self._results.get(key):
@@ -119,7 +119,7 @@ class Case:
         draft, _ = self._arrive(on_arrival)
         return self._keep(key, self._release(draft, standing, silenced, self._opens, Counts()))
 
-    def _keep(self, key: object, result: Result) -> Result:
+    def _keep(self, key: object, result: CaseResult) -> CaseResult:
         if len(self._results) >= _MOST_RESULTS:
             self._results.clear()
         self._results[key] = result
@@ -138,7 +138,7 @@ class Case:
         waits = reason is None and self._opens > self._event.created_at
         return _COUNTED_AS[reason] + ("held",) * waits
 
-    def _arrive(self, standing: Standing) -> tuple[Draft, Result]:
+    def _arrive(self, standing: Standing) -> tuple[Draft, CaseResult]:
         event, found, counts = self._event, self._found, Counts()
         for name in self._counted_as:
             counts.of_event(name, [*found.people, *found.outsiders])
@@ -147,7 +147,7 @@ class Case:
 
     def _release(
         self, draft: Draft, standing: Standing, silenced: bool, now: datetime, counts: Counts
-    ) -> Result:
+    ) -> CaseResult:
         due = list(draft.due_lines(now))
         used_up = Mark(dict.fromkeys(map(str, range(caps.CAP)), now.timestamp()), now + caps.HOUR)
         setup, spent = self._trial.under(silenced, standing.quiet), dict.fromkeys(standing.spent, used_up)
@@ -158,7 +158,7 @@ class Case:
         counts.of_people("capped", capped)
         if counts.totals["capped"]:
             counts.totals["capped_later" if self.held else "capped_at_once"] = 1
-        return Result(counts, tuple(drawn), any(_tells(line, silenced) for line in draft.lines))
+        return CaseResult(counts, tuple(drawn), any(_tells(line, silenced) for line in draft.lines))
 
 
 def _tells(line: Line, silenced: bool) -> bool:

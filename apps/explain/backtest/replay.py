@@ -10,7 +10,7 @@ from apps.events.conditions import first_unmet
 from apps.events.levels import Level
 from apps.events.models import Event
 from apps.events.planning import Mark
-from apps.explain.backtest.cases import Case, Result, Standing, Trial
+from apps.explain.backtest.cases import Case, CaseResult, Standing, Trial
 from apps.explain.backtest.cooldowns import Cooldowns
 from apps.explain.backtest.history import History
 from apps.explain.backtest.tally import Cast, Tally
@@ -111,7 +111,7 @@ class Replay:
             self._quiet_changes_at = min(end if start <= now else start for start, end in spans.values())
         return self._quiet
 
-    def _record(self, result: Result, case: Case, cast: Cast, day: date, at: float) -> None:
+    def _record(self, result: CaseResult, case: Case, cast: Cast, day: date, at: float) -> None:
         for key in result.drawn:
             self._told_at[cast.get(key, key), case.urgent].append(at)
         self._tally.add(day, result.counts, cast)
