@@ -21,7 +21,7 @@ MIGRATE_AND_EMPTY = """
 import gc
 from django.core.management import call_command
 from django.db import connection
-from notifyhub import startup
+from notifyhub.server import startup
 
 gc.disable()
 startup.load_django()
