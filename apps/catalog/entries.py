@@ -12,6 +12,7 @@ from apps.events.levels import Level
 from apps.events.models import Audience
 from apps.workspaces import access, audit
 from apps.workspaces.models import Workspace
+from apps.workspaces.settings_version import settings_changed
 
 _EDITABLE = (
     *("label", "type", "audience", "level", "usual_source", "when"),
@@ -46,6 +47,7 @@ def create_entry(actor: access.Actor, workspace: Workspace, **fields: Any) -> En
     _check_merging(entry)
     _save(entry)
     audit.record(actor, workspace, "catalog.create", entry.name, audit.difference({}, _shown(entry)))
+    settings_changed(workspace)
     return entry
 
 
@@ -66,6 +68,7 @@ def update_entry(actor: access.Actor, entry: Entry, **fields: Any) -> Entry:
         copy_type_settings(entry.workspace, before["type"], entry.type)
     if changes := audit.difference(before, _shown(entry)):
         audit.record(actor, entry.workspace, "catalog.update", entry.name, changes)
+    settings_changed(entry.workspace)
     return entry
 
 
@@ -78,6 +81,7 @@ def delete_entry(actor: access.Actor, entry: Entry) -> None:
         raise Conflict(f"{resolver.name} resolves this entry. Change that one first.")
     entry.delete()
     audit.record(actor, entry.workspace, "catalog.delete", entry.name)
+    settings_changed(entry.workspace)
 
 
 def _begin(actor: access.Actor, entry: Entry) -> Entry:

@@ -13,6 +13,7 @@ from apps.events.models import Audience
 from apps.events.planning import IN_APP
 from apps.workspaces import access, audit
 from apps.workspaces.models import Workspace
+from apps.workspaces.settings_version import settings_changed
 
 LOCKED_TYPES = ("security", "sync")
 
@@ -71,6 +72,7 @@ def set_cells(actor: access.Actor, workspace: Workspace, switches: Iterable[Swit
             for cell in changed
         }
         audit.record(actor, workspace, "matrix.update", "matrix", changes)
+        settings_changed(workspace)
 
 
 def _flip(cells: list[MatrixCell]) -> None:

@@ -10,6 +10,7 @@ from apps.catalog.models import Preference
 from apps.events.planning import EMAIL, PERSONAL_CHANNELS
 from apps.workspaces import audit
 from apps.workspaces.models import Member
+from apps.workspaces.settings_version import settings_changed
 
 # By type, then by channel. None is the default.
 Choices = Mapping[str, Mapping[str, bool | None]]
@@ -41,6 +42,7 @@ def set_preferences(member: Member, choices: Choices) -> None:
             changes[f"{type_} → {channel}"] = change
     if changes:
         audit.record(member.person, member.workspace, "preferences.update", member.person.username, changes)
+        settings_changed(member.workspace)
 
 
 def _choose(member: Member, type_: str, channel: str, enabled: bool | None) -> None:

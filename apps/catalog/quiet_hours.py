@@ -17,6 +17,7 @@ from apps.delivery import transitions
 from apps.delivery.models import Hold, Line, held_for
 from apps.workspaces import access, audit
 from apps.workspaces.models import Member, Person
+from apps.workspaces.settings_version import settings_changed
 
 
 class Hours(NamedTuple):
@@ -44,6 +45,7 @@ def set_quiet_hours(member: Member, hours: Hours | None) -> None:
         _store(member, hours)
         changes = {"quiet_hours": {"from": before and str(before), "to": hours and str(hours)}}
         audit.record(member.person, member.workspace, "preferences.update", member.person.username, changes)
+        settings_changed(member.workspace)
         _move_held(member)
 
 

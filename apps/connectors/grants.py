@@ -13,6 +13,7 @@ from apps.connectors.toolbox import full_name
 from apps.workspaces import access, audit
 from apps.workspaces.access import Actor
 from apps.workspaces.models import Person, Role
+from apps.workspaces.settings_version import settings_changed
 
 T = TypeVar("T")
 
@@ -75,6 +76,7 @@ def replace_grants(actor: Actor, connector: Connector, grants: Sequence[Mapping[
     after = grants_of(connector)
     if changes := audit.difference(_by_tool(before), dict.fromkeys(_by_tool(before)) | _by_tool(after)):
         audit.record(actor, connector.workspace, "connector.grant", connector.name, changes)
+    settings_changed(connector.workspace)
     return after
 
 

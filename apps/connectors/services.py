@@ -17,6 +17,7 @@ from apps.delivery.models.line import connector_lane
 from apps.workspaces import access, audit
 from apps.workspaces.access import Actor
 from apps.workspaces.models import Person, Workspace
+from apps.workspaces.settings_version import settings_changed
 
 _WRITE_ONLY = ("url", "headers")
 
@@ -93,6 +94,7 @@ def uninstall(actor: Actor, connector: Connector) -> None:
     grants.lock(connector)
     connector.delete()
     audit.record(actor, connector.workspace, "connector.uninstall", connector.name)
+    settings_changed(connector.workspace)
 
 
 def _readdressed(connector: Connector, url: str | None, headers: Mapping[str, str] | None) -> Connector:
@@ -135,6 +137,7 @@ def _create(actor: Actor, connector: Connector) -> None:
     audit.record(
         actor, connector.workspace, "connector.install", connector.name, _changes(Connector(), connector)
     )
+    settings_changed(connector.workspace)
 
 
 @transaction.atomic
@@ -156,6 +159,7 @@ def _change(actor: Actor, connector: Connector, draft: Connector, *, start_over:
     if (changes := _changes(stored, draft)) or draft.tools != stored.tools:
         audit.record(actor, draft.workspace, "connector.update", draft.name, changes)
     connector.refresh_from_db()
+    settings_changed(draft.workspace)
     return connector
 
 

@@ -24,6 +24,7 @@ from apps.events.reasons import Reason
 from apps.workspaces import audit
 from apps.workspaces.access import Actor, is_operator, lock, require_admin
 from apps.workspaces.models import Person, Workspace
+from apps.workspaces.settings_version import settings_changed
 
 # A replaced secret goes on signing for this long, so that the receiver can switch without losing a request.
 SECRET_OVERLAP = timedelta(days=1)
@@ -61,6 +62,7 @@ def create_channel(actor: Actor, workspace: Workspace, **fields: Any) -> Channel
     channel = new_channel(workspace, fields)
     _save(channel)
     audit.record(actor, workspace, "channel.create", channel.name, _changes({}, _settings(channel)))
+    settings_changed(workspace)
     return channel
 
 
@@ -85,6 +87,7 @@ def update_channel(actor: Actor, channel: Channel, **fields: Any) -> Channel:
         _suppress_waiting_lines(channel)
     if changes := _changes(before, _settings(channel)):
         audit.record(actor, channel.workspace, "channel.update", channel.name, changes)
+    settings_changed(channel.workspace)
     return channel
 
 
@@ -109,6 +112,7 @@ def renew_secret(actor: Actor, channel: Channel) -> Channel:
     channel.secret, channel.former_secrets = new_secret(), former
     channel.save(update_fields=["secret", "former_secrets"])
     audit.record(actor, channel.workspace, "channel.renew_secret", channel.name)
+    settings_changed(channel.workspace)
     return channel
 
 
@@ -122,6 +126,7 @@ def delete_channel(actor: Actor, channel: Channel) -> None:
     _lock(channel)
     channel.delete()
     audit.record(actor, channel.workspace, "channel.delete", channel.name)
+    settings_changed(channel.workspace)
 
 
 def test_channel(actor: Actor, channel: Channel, title: str = "", body: str = "") -> Answer:  # noqa: PT028

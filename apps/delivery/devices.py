@@ -28,6 +28,7 @@ from apps.delivery.models.device import digest
 from apps.workspaces import audit, people
 from apps.workspaces.access import Actor, System
 from apps.workspaces.models import Person
+from apps.workspaces.settings_version import account_changed
 
 MAX_DEVICES = 20
 POINT_BYTES, AUTH_BYTES = 65, 16
@@ -93,6 +94,7 @@ def subscribe(
     device, new = Device.objects.update_or_create(fields, endpoint_digest=fingerprint)
     if new:
         audit.record_for_account(person, person, "device.add", {"device": device.name})
+        account_changed(person)
     return device
 
 
@@ -109,6 +111,7 @@ def drop(devices: QuerySet[Device], actor: Actor = System.NOTIFYHUB) -> None:
         deleted, _ = Device.objects.filter(pk=device.pk).delete()
         if deleted:
             audit.record_for_account(actor, device.person, "device.remove", {"device": device.name})
+            account_changed(device.person)
 
 
 def name_from(user_agent: str) -> str:

@@ -16,6 +16,7 @@ from apps.events.planning import Policy
 from apps.workspaces import access, audit
 from apps.workspaces.models import OWN_SOURCE
 from apps.workspaces.notices import announce
+from apps.workspaces.settings_version import settings_changed
 
 
 def report(channel: Channel, undelivered: Sequence[ClaimResult]) -> None:
@@ -68,6 +69,7 @@ def _turn_off(channel: Channel, answer: Answer) -> None:
     still_on.update(enabled=False, tripped_at=timezone.now())
     changes = audit.difference({"enabled": True}, {"enabled": False})
     audit.record(access.System.NOTIFYHUB, channel.workspace, "channel.update", channel.name, changes)
+    settings_changed(channel.workspace)
     announce(
         channel.workspace_id,
         "system.channel_disabled",

@@ -11,6 +11,7 @@ from apps.events.planning import digest
 from apps.presets.models import Preset
 from apps.workspaces import audit
 from apps.workspaces.access import System
+from apps.workspaces.settings_version import settings_changed
 from apps.workspaces.workspaces import global_workspace
 
 
@@ -71,10 +72,11 @@ def follow_defaults() -> None:
         if preset.pk is None:
             take_default(preset)
             preset.save()
-            audit.settings_changed(global_workspace())
+            settings_changed(global_workspace())
         elif update_available(preset) and (not user_modified(preset) or preset.content == default.content):
             before = preset.content
             take_default(preset)
             preset.save()
             changes = audit.difference(before, preset.content)
             audit.record(System.NOTIFYHUB, global_workspace(), "preset.update", name, changes)
+            settings_changed(global_workspace())

@@ -13,6 +13,7 @@ from apps.presets.models import Preset
 from apps.workspaces import access, audit
 from apps.workspaces.access import Actor
 from apps.workspaces.models import DEFAULT_PROFILE, Profile, Workspace
+from apps.workspaces.settings_version import settings_changed
 from apps.workspaces.workspaces import global_workspace
 
 MOST_PRESETS = 1000
@@ -60,6 +61,7 @@ def create_preset(actor: Actor, fields: Mapping[str, Any]) -> Preset:
         raise Conflict(f"An installation has {MOST_PRESETS:,} presets at most. Delete one first.")
     _save(preset, {"name": None, "events": None, **fields})
     audit.record(actor, home, "preset.create", preset.name, audit.difference({}, preset.content))
+    settings_changed(home)
     return preset
 
 
@@ -73,6 +75,7 @@ def update_preset(actor: Actor, name: str, fields: Mapping[str, Any]) -> Preset:
     _save(preset, _without_echoes(fields, preset))
     if changes := audit.difference(before, {"name": preset.name, **preset.content}):
         audit.record(actor, home, "preset.update", name, changes)
+    settings_changed(home)
     return preset
 
 
@@ -88,6 +91,7 @@ def reset_preset(actor: Actor, name: str, *, keep_targets: bool = False) -> Pres
         preset.targets = before["targets"]
     preset.save()
     audit.record(actor, home, "preset.reset", name, audit.difference(before, preset.content))
+    settings_changed(home)
     return preset
 
 
@@ -98,6 +102,7 @@ def switch_preset(actor: Actor, name: str, profile_name: str | None, enabled: bo
         (preset.off_in.remove if enabled else preset.off_in.add)(profile)
         action = "preset.enable" if enabled else "preset.disable"
         audit.record(actor, home, action, name, {"profile": profile.name})
+        settings_changed(home)
     return preset
 
 
@@ -109,6 +114,7 @@ def delete_preset(actor: Actor, name: str) -> None:
         raise Conflict("A built-in preset cannot be deleted. Disable it instead.", code="built_in")
     preset.delete()
     audit.record(actor, home, "preset.delete", name)
+    settings_changed(home)
 
 
 def follow_renamed_bridge(actor: Actor, channel: Channel, old_name: str, **_: Any) -> None:
@@ -125,6 +131,7 @@ def follow_renamed_bridge(actor: Actor, channel: Channel, old_name: str, **_: An
             preset.targets = targets
             preset.save()
             audit.record(actor, channel.workspace, "preset.update", preset.name, changes)
+            settings_changed(channel.workspace)
 
 
 def _begin(actor: Actor) -> Workspace:

@@ -21,6 +21,7 @@ from apps.routing.shape import AutomationSerializer
 from apps.workspaces import access, audit, notices
 from apps.workspaces.models import Person, Workspace
 from apps.workspaces.names import clean_label
+from apps.workspaces.settings_version import settings_changed
 
 _PLAIN = ("name", "enabled", "schedule", "match", "batch_seconds", "max_runs_per_hour")
 
@@ -41,6 +42,7 @@ def create_automation(actor: Person, workspace: Workspace, /, **fields: Any) -> 
     definition = _well_formed(fields)
     _store(automation, definition)
     audit.record(actor, workspace, "automation.create", automation.name, _audited({}, definition))
+    settings_changed(workspace)
     return automation
 
 
@@ -58,6 +60,7 @@ def update_automation(actor: access.Actor, automation: Automation, /, **fields: 
     if "runner" in changes:
         mended(automation_lane(automation.pk))
     audit.record(actor, automation.workspace, "automation.update", automation.name, _audited(before, changes))
+    settings_changed(automation.workspace)
     return automation
 
 
@@ -67,6 +70,7 @@ def delete_automation(actor: access.Actor, automation: Automation) -> None:
     _lock_and_reload(actor, automation)
     automation.delete()
     audit.record(actor, automation.workspace, "automation.delete", automation.name)
+    settings_changed(automation.workspace)
 
 
 def _lock_and_reload(actor: access.Actor, automation: Automation) -> None:

@@ -7,6 +7,7 @@ from apps.routing.matching import describe
 from apps.routing.placeholders import placeholders_in
 from apps.routing.policy import POST
 from apps.workspaces import access, audit
+from apps.workspaces.settings_version import settings_changed
 
 
 def follow_renamed_channel(actor: access.Actor, channel: Channel, old_name: str, **_: Any) -> None:
@@ -21,6 +22,7 @@ def follow_renamed_channel(actor: access.Actor, channel: Channel, old_name: str,
             route.deliver = deliver
             route.save(update_fields=["deliver"])
             audit.record(actor, channel.workspace, "route.update", describe(route.match), changes)
+            settings_changed(channel.workspace)
 
 
 def _renamed(target: dict[str, Any], old_name: str, new_name: str) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from apps.routing.shape import RoutesSerializer
 from apps.routing.warnings import Obstacles, RouteWarning
 from apps.workspaces import access, audit
 from apps.workspaces.models import Person, Workspace
+from apps.workspaces.settings_version import settings_changed
 
 Routes = Sequence[Mapping[str, Any]]
 
@@ -91,6 +92,7 @@ def save_routes(
     _replace(actor, workspace, check_routes(workspace, routes), {route["id"] for route in before})
     after = routes_of(workspace)
     audit.record(actor, workspace, "routes.save", "routes", _changes(before, after))
+    settings_changed(workspace)
     return after
 
 

@@ -9,6 +9,7 @@ from apps.base.errors import Invalid, NotFound
 from apps.events.levels import Level, read_level
 from apps.workspaces import access, audit
 from apps.workspaces.models import Workspace
+from apps.workspaces.settings_version import settings_changed
 
 MOST_SOURCES = 200
 LONGEST_NAME = 512
@@ -55,6 +56,7 @@ def set_ceiling(actor: access.Actor, workspace: Workspace, name: str, level: int
     source.ceiling = ceiling
     source.save()
     audit.record(actor, workspace, "source.update", name, changes)
+    settings_changed(workspace)
 
 
 @transaction.atomic
@@ -67,6 +69,7 @@ def forget_source(actor: access.Actor, workspace: Workspace, name: str) -> None:
         workspace.sources.filter(name=name).delete()
         changes = audit.difference(source, {"ceiling": Level.INFO.label})
         audit.record(actor, workspace, "source.delete", name, changes)
+        settings_changed(workspace)
 
 
 def _level(given: int | str) -> Level:

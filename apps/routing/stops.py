@@ -15,6 +15,7 @@ from apps.workspaces import access, audit
 from apps.workspaces.access import System
 from apps.workspaces.models import Workspace
 from apps.workspaces.notices import announce
+from apps.workspaces.settings_version import settings_changed
 
 
 @transaction.atomic
@@ -31,6 +32,7 @@ def _disable(route: Route, workspace: Workspace) -> None:
     name, why = describe(route.match), f"Its author, {route.author.username}, is no longer an active member."
     Route.objects.filter(pk=route.pk).update(disabled=why)
     audit.record(System.NOTIFYHUB, workspace, "route.disable", name, {"route": str(route.pk), "reason": why})
+    settings_changed(workspace)
     announce(
         workspace.pk,
         "system.route_disabled",
@@ -52,6 +54,7 @@ def trip(automation: Automation, now: datetime) -> None:
     Automation.objects.filter(pk=automation.pk).update(enabled=False, tripped_at=now)
     changes = audit.difference({"enabled": True}, {"enabled": False})
     audit.record(System.NOTIFYHUB, workspace, "automation.update", automation.name, changes)
+    settings_changed(workspace)
     body = (
         f"It has used its runs per hour ({automation.max_runs_per_hour}). "
         "Turn it on again to replay the items that were waiting, and those that come meanwhile."

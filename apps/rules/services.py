@@ -18,6 +18,7 @@ from apps.rules.definitions import definition_of, draft_rule, revise
 from apps.rules.models import Rule
 from apps.workspaces import access, audit
 from apps.workspaces.models import Workspace
+from apps.workspaces.settings_version import settings_changed
 
 
 @transaction.atomic
@@ -26,6 +27,7 @@ def create_rule(actor: access.Actor, workspace: Workspace, definition: Mapping[s
     rule = draft_rule(workspace, definition)
     rule.save()
     audit.record(actor, workspace, "rule.create", rule.name, audit.difference({}, definition_of(rule)))
+    settings_changed(workspace)
     return rule
 
 
@@ -42,6 +44,7 @@ def update_rule(actor: access.Actor, rule: Rule, changes: Mapping[str, Any]) -> 
     audit.record(
         actor, rule.workspace, "rule.update", rule.name, audit.difference(before, definition_of(rule))
     )
+    settings_changed(rule.workspace)
     return rule
 
 
@@ -53,6 +56,7 @@ def delete_rule(actor: access.Actor, rule: Rule) -> None:
     waiting.cancel_waiting(rule.pk, Reason.RULE_GONE, timezone.now())
     audit.record(actor, rule.workspace, "rule.delete", rule.name)
     rule.delete()
+    settings_changed(rule.workspace)
 
 
 def last_fired(workspace: Workspace) -> dict[int, datetime]:

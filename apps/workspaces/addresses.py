@@ -18,6 +18,7 @@ from apps.base.links import absolute
 from apps.workspaces import access, audit, names, people
 from apps.workspaces.access import Actor
 from apps.workspaces.models import AccountMail, AddressClaim, Person
+from apps.workspaces.settings_version import account_changed
 from apps.workspaces.workspaces import global_workspace
 
 LINK_LIFETIME = timedelta(days=1)
@@ -160,6 +161,7 @@ def _set_address(actor: Actor, person: Person, address: str) -> None:
     people.save(person)
     changes = audit.difference(before, {"username": person.username, "email": address})
     audit.record_for_account(actor, person, "account.update", changes)
+    account_changed(person)
 
 
 def _send_link(claim: AddressClaim) -> None:

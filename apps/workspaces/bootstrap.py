@@ -8,6 +8,7 @@ from apps.base.errors import Conflict
 from apps.workspaces import access, addresses, audit, keys, members, names, passwords, people
 from apps.workspaces.access import System
 from apps.workspaces.models import Person, Role, Workspace
+from apps.workspaces.settings_version import settings_changed
 from apps.workspaces.workspaces import create_workspace, global_workspace
 
 
@@ -65,6 +66,7 @@ def make_owner(actor: System, person: Person, slug: str, name: str = "") -> Work
         member, added = owned.members.get_or_create(person=person, defaults={"role": Role.OWNER})
         if added:
             audit.record(actor, owned, "member.add", person.username, {"role": Role.OWNER})
+            settings_changed(owned)
         else:
             members.update_member(actor, member, role=Role.OWNER, active=True)
     return workspace

@@ -19,6 +19,7 @@ from apps.workspaces import access, addresses, audit, names, passwords, people, 
 from apps.workspaces.access import Actor
 from apps.workspaces.members import clean_role, find_member
 from apps.workspaces.models import Invitation, Member, Person, Role, Team, Workspace
+from apps.workspaces.settings_version import settings_changed
 from apps.workspaces.teams import teams_named
 
 LIFETIME = timedelta(days=7)
@@ -65,6 +66,7 @@ def invite(
         active = False
     changes = {"role": role, "teams": [team.name for team in places]}
     audit.record(actor, workspace, "member.invite", person.username, changes)
+    settings_changed(workspace)
     return Invited(person.username, email, role, places, active, time_zone, url)
 
 
@@ -130,6 +132,7 @@ def accept_as(person: Person, token: str) -> Member:
     member, _ = invitation.workspace.members.get_or_create(person=person, defaults=standing)
     member.teams.add(*places)
     audit.record(person, invitation.workspace, "invitation.accept", person.username, standing)
+    settings_changed(invitation.workspace)
     return member
 
 

@@ -9,6 +9,7 @@ from apps.base.errors import Conflict, Invalid, NotFound
 from apps.workspaces import access, addresses, audit, names, notices, people
 from apps.workspaces.access import Actor
 from apps.workspaces.models import Member, Person, Role, Workspace
+from apps.workspaces.settings_version import settings_changed
 from apps.workspaces.teams import teams_named
 
 
@@ -48,6 +49,7 @@ def update_member(
         member.teams.set(teams_named(member.workspace, teams))
     if changes := audit.difference(before, _settings(member)):
         audit.record(actor, member.workspace, "member.update", member.person.username, changes)
+    settings_changed(member.workspace)
     return member
 
 
@@ -60,6 +62,7 @@ def remove_member(actor: Actor, member: Member) -> None:
     member.person.invitations.filter(workspace=member.workspace).delete()
     audit.record(actor, member.workspace, "member.remove", member.person.username, {"role": member.role})
     member.delete()
+    settings_changed(member.workspace)
 
 
 def _begin(actor: Actor, member: Member) -> Member:

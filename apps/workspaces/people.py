@@ -9,6 +9,7 @@ from apps.base.errors import Conflict, Forbidden, NotFound
 from apps.workspaces import audit, names
 from apps.workspaces.access import Actor
 from apps.workspaces.models import Person
+from apps.workspaces.settings_version import account_changed
 
 
 def called(name_or_email: str) -> QuerySet[Person]:
@@ -59,6 +60,7 @@ def update_account(person: Person, *, time_zone: str) -> None:
         person.time_zone = zone
         person.save(update_fields=["time_zone"])
         audit.record_for_account(person, person, "account.update", changes)
+        account_changed(person)
 
 
 def require_self(actor: Actor, person: Person, to: str) -> None:

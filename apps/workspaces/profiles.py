@@ -6,6 +6,7 @@ from apps.base.errors import Conflict
 from apps.workspaces import access, audit, names
 from apps.workspaces.access import Actor
 from apps.workspaces.models import DEFAULT_PROFILE, Profile, Workspace
+from apps.workspaces.settings_version import settings_changed
 from apps.workspaces.workspaces import global_workspace
 
 
@@ -14,6 +15,7 @@ def create_profile(actor: Actor, name: str) -> Profile:
     home = _begin(actor)
     profile = Profile.objects.create(name=_free(name))
     audit.record(actor, home, "profile.create", profile.name)
+    settings_changed(home)
     return profile
 
 
@@ -25,6 +27,7 @@ def rename_profile(actor: Actor, profile: Profile, name: str) -> Profile:
         before, profile.name = profile.name, _free(name)
         profile.save()
         audit.record(actor, home, "profile.update", before, {"name": {"from": before, "to": profile.name}})
+        settings_changed(home)
     return profile
 
 
@@ -34,6 +37,7 @@ def delete_profile(actor: Actor, profile: Profile) -> None:
     _refuse_default(profile)
     audit.record(actor, home, "profile.delete", profile.name)
     profile.delete()
+    settings_changed(home)
 
 
 def _begin(actor: Actor) -> Workspace:

@@ -8,6 +8,7 @@ from apps.base.errors import Conflict
 from apps.workspaces import access, audit, names
 from apps.workspaces.access import Actor
 from apps.workspaces.models import Team, Workspace
+from apps.workspaces.settings_version import settings_changed
 
 
 def teams_named(workspace: Workspace, wanted: Iterable[str]) -> list[Team]:
@@ -26,6 +27,7 @@ def create_team(actor: Actor, workspace: Workspace, name: str) -> Team:
     team = Team(workspace=workspace)
     _name(actor, team, name)
     audit.record(actor, workspace, "team.create", team.name)
+    settings_changed(workspace)
     return team
 
 
@@ -35,6 +37,7 @@ def rename_team(actor: Actor, team: Team, name: str) -> Team:
     _name(actor, team, name)
     if changes := audit.difference({"name": before}, {"name": team.name}):
         audit.record(actor, team.workspace, "team.update", before, changes)
+        settings_changed(team.workspace)
     return team
 
 
@@ -51,6 +54,7 @@ def change_members(actor: Actor, team: Team, add: Iterable[str] = (), remove: It
     moves = {"added": added, "removed": removed}
     if changes := {move: [str(member) for member in moved] for move, moved in moves.items() if moved}:
         audit.record(actor, team.workspace, "team.update", team.name, changes)
+        settings_changed(team.workspace)
 
 
 @transaction.atomic
@@ -58,6 +62,7 @@ def delete_team(actor: Actor, team: Team) -> None:
     access.require_admin(actor, team.workspace)
     audit.record(actor, team.workspace, "team.delete", team.name)
     team.delete()
+    settings_changed(team.workspace)
 
 
 def _name(actor: Actor, team: Team, name: str) -> None:

@@ -7,6 +7,7 @@ from apps.base.errors import Conflict
 from apps.workspaces import access, audit, names
 from apps.workspaces.access import Actor
 from apps.workspaces.models import GLOBAL, Member, Person, Role, Workspace
+from apps.workspaces.settings_version import settings_changed
 
 # Begins the slug of a workspace whose history has yet to be erased. No slug that can be chosen has a colon.
 _DELETED = "deleted:"
@@ -36,6 +37,7 @@ def create_workspace(actor: Actor, slug: str, name: str = "") -> Workspace:
     if isinstance(actor, Person):
         Member.objects.create(workspace=workspace, person=actor, role=Role.OWNER)
     audit.record(actor, workspace, "workspace.create", slug, {"name": name})
+    settings_changed(workspace)
     return workspace
 
 
@@ -63,6 +65,7 @@ def delete_workspace(actor: Actor, workspace: Workspace) -> None:
     _delete_settings(workspace)
     Workspace.objects.filter(pk=workspace.pk).update(slug=f"{_DELETED}{workspace.pk}", name="")
     audit.record(actor, global_workspace(), "workspace.delete", workspace.slug)
+    settings_changed(workspace)
 
 
 def _delete_settings(workspace: Workspace) -> None:

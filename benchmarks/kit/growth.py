@@ -16,8 +16,8 @@ from apps.delivery.models.device import Device, digest
 from apps.events.models import Event
 from apps.events.uids import uids_from
 from apps.worker.models import Job
-from apps.workspaces.audit import settings_changed
 from apps.workspaces.models import Member, Person, Workspace
+from apps.workspaces.settings_version import settings_changed
 
 Row = TypeVar("Row")
 

@@ -10,6 +10,7 @@ from apps.base.errors import Conflict
 from apps.workspaces import access, audit, passwords
 from apps.workspaces.access import System
 from apps.workspaces.models import Person, Workspace
+from apps.workspaces.settings_version import settings_changed
 from apps.workspaces.workspaces import create_workspace, global_workspace
 from notifyhub.demo import company, presets, routes, week
 from notifyhub.demo.company import Demo
@@ -60,6 +61,7 @@ def _build() -> Workspace:
         for part in PARTS:
             part(demo)
     audit.record(System.COMMAND_LINE, workspace, _FILLED, SLUG, {"owner": demo.owner.pk})
+    settings_changed(workspace)
     return workspace
 
 

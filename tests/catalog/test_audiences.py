@@ -5,7 +5,7 @@ from apps.catalog.preferences import set_preferences
 from apps.delivery.models import Channel, Line
 from apps.events.models import Event
 from apps.inbox.models import Item
-from apps.workspaces.audit import settings_changed
+from apps.workspaces.settings_version import settings_changed
 from tests.support.events import post, reasons, route
 from tests.support.people import add_member
 

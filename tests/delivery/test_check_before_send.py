@@ -10,8 +10,8 @@ from apps.delivery.models import Channel, Line
 from apps.delivery.replay import replay_line
 from apps.inbox.models import Item
 from apps.worker.destinations import find_destinations
-from apps.workspaces.audit import settings_changed
 from apps.workspaces.models import Member, Person
+from apps.workspaces.settings_version import settings_changed
 from tests.support.delivery import add_hook, deliver, lines_on
 from tests.support.events import post, route
 

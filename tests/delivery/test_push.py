@@ -10,8 +10,8 @@ from apps.delivery.replay import replay_line
 from apps.events.models import Event
 from apps.inbox.models import Item
 from apps.rules.acknowledging import acknowledge_url
-from apps.workspaces.audit import settings_changed
 from apps.workspaces.models import Member
+from apps.workspaces.settings_version import settings_changed
 from tests.support.delivery import deliver, lines_on
 from tests.support.events import post
 from tests.support.people import add_workspace

@@ -10,9 +10,9 @@ from apps.events.models import Event
 from apps.intake.formats import FORMATS
 from apps.intake.group_commit import store_together
 from apps.intake.submissions import Post
-from apps.workspaces.audit import settings_changed
 from apps.workspaces.keys import create_personal_key, create_source_key
 from apps.workspaces.models import Member, Person
+from apps.workspaces.settings_version import settings_changed
 
 
 def post(token, document, slug="acme"):

@@ -10,8 +10,8 @@ from apps.inbox.models import Item
 from apps.rules.models import Unsubscribed
 from apps.rules.waiting import follow_change
 from apps.workspaces.access import System
-from apps.workspaces.audit import settings_changed
 from apps.workspaces.members import remove_member
+from apps.workspaces.settings_version import settings_changed
 from tests.support.events import incoming, post
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, catch_up, ledger, people
 

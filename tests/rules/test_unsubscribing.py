@@ -12,7 +12,7 @@ from apps.catalog.preferences import preferences_of, set_preferences
 from apps.delivery.models import Line
 from apps.rules.services import delete_rule, update_rule
 from apps.rules.unsubscribing.links import Link
-from apps.workspaces.audit import settings_changed
+from apps.workspaces.settings_version import settings_changed
 from tests.support.delivery import deliver
 from tests.support.events import post
 from tests.support.pages import visitor

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from apps.catalog.models import QuietHours
 from apps.silences.models import Silence
-from apps.workspaces.audit import settings_changed
+from apps.workspaces.settings_version import settings_changed
 
 
 def add_silence(workspace, author, minutes=60, **fields):

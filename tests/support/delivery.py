@@ -7,7 +7,7 @@ from apps.delivery.courier.courier import Courier
 from apps.delivery.models import Channel, Line
 from apps.dispatch.pipeline import ingest
 from apps.worker.destinations import find_destinations
-from apps.workspaces.audit import settings_changed
+from apps.workspaces.settings_version import settings_changed
 from tests.support.events import incoming, route
 
 

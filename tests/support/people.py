@@ -2,8 +2,8 @@
 
 from rest_framework.test import APIClient
 
-from apps.workspaces.audit import settings_changed
 from apps.workspaces.models import Member, Person, Team, Workspace
+from apps.workspaces.settings_version import settings_changed
 
 API = "/api/workspaces/acme"
 

@@ -6,7 +6,7 @@ from apps.routing.policy import POST
 from apps.routing.routes import routes_of, save_routes
 from apps.routing.sources import set_ceiling
 from apps.workspaces.access import System
-from apps.workspaces.audit import settings_changed
+from apps.workspaces.settings_version import settings_changed
 
 
 def to_tool(tool, /, **given):

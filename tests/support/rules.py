@@ -5,7 +5,7 @@ from apps.dispatch.due.escalations import escalate_due
 from apps.dispatch.due.held import release_held
 from apps.intake.publishing import publish_notices
 from apps.rules.models import Rule
-from apps.workspaces.audit import settings_changed
+from apps.workspaces.settings_version import settings_changed
 
 BREAKDOWN = "fleet.vehicle_breakdown"
 OFFICE_HOURS = {

@@ -13,9 +13,9 @@ from django.test import Client
 from apps.base.errors import Conflict
 from apps.delivery.account_mail import send_account_mail
 from apps.workspaces import addresses, invitations, passwords, resets
-from apps.workspaces.audit import settings_changed
 from apps.workspaces.bootstrap import bootstrap
 from apps.workspaces.models import Person
+from apps.workspaces.settings_version import settings_changed
 from tests.support.account_mail import mailed_link
 from tests.support.accounts import PASSWORD, token_of, with_key
 from tests.support.delivery import deliver

@@ -12,6 +12,7 @@ from apps.rules.models import Unsubscribed
 from apps.rules.unsubscribing.links import Origin
 from apps.workspaces import access, audit
 from apps.workspaces.models import Member, Workspace
+from apps.workspaces.settings_version import settings_changed
 
 # In place of an origin: all of the workspace's email to an outsider, escalations included.
 EVERYTHING = None
@@ -108,3 +109,4 @@ class Subscriber:
             audit.record(person, self.workspace, f"preferences.{verb}", person.username, changes)
         else:
             audit.record(access.System.NOTIFYHUB, self.workspace, f"outsider.{verb}", self.address, changes)
+        settings_changed(self.workspace)

@@ -10,9 +10,9 @@ from apps.delivery.channels import update_channel
 from apps.delivery.models import Channel, Lane, Line, channel_lane
 from apps.events.models import Event
 from apps.intake.publishing import publish_notices
-from apps.workspaces.audit import settings_changed
 from apps.workspaces.models import Notice
 from apps.workspaces.notices import announce
+from apps.workspaces.settings_version import settings_changed
 from tests.support.delivery import add_hook, deliver, lines_on, post_many
 from tests.support.events import post
 from tests.support.pages import visitor

@@ -14,8 +14,8 @@ from apps.delivery.courier.work import Terms
 from apps.delivery.models import Line, channel_lane
 from apps.delivery.replay import replay_line
 from apps.dispatch.pipeline import ingest
-from apps.workspaces.audit import settings_changed
 from apps.workspaces.models import Notice
+from apps.workspaces.settings_version import settings_changed
 from tests.presets.managing import FAILED
 from tests.presets.sending import bridge, preset, preset_lines, replay, set_bridge
 from tests.support.delivery import add_hook, deliver, lines_on, post_many

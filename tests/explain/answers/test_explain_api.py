@@ -7,7 +7,7 @@ from django.utils import timezone
 from apps.catalog.models import Entry
 from apps.catalog.preferences import set_preferences
 from apps.presets.models import Preset
-from apps.workspaces.audit import settings_changed
+from apps.workspaces.settings_version import settings_changed
 from tests.support.calm import add_silence, keep_quiet
 from tests.support.delivery import add_hook
 from tests.support.events import post

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from apps.catalog.models import Cell, Preference
 from apps.delivery.models import Device
 from apps.presets.models import Preset
-from apps.workspaces.audit import settings_changed
+from apps.workspaces.settings_version import settings_changed
 from tests.support.calm import add_silence, keep_quiet
 from tests.support.delivery import add_hook
 from tests.support.people import add_member, add_workspace

@@ -5,7 +5,7 @@ import pytest
 from apps.catalog.models import Entry
 from apps.dispatch.pipeline import ingest
 from apps.presets.models import Preset
-from apps.workspaces.audit import settings_changed
+from apps.workspaces.settings_version import settings_changed
 from tests.support.delivery import add_hook
 from tests.support.events import incoming, post
 from tests.support.people import API, add_member, add_workspace, client_of

@@ -7,8 +7,8 @@ from apps.delivery.models import Channel, Line
 from apps.dispatch.due.runs import start_runs
 from apps.events.models import Event
 from apps.intake.publishing import publish_notices
-from apps.workspaces.audit import settings_changed
 from apps.workspaces.models import OWN_SOURCE
+from apps.workspaces.settings_version import settings_changed
 from tests.support.delivery import deliver
 from tests.support.events import post
 from tests.support.mcp_servers import McpServer, add_connector

@@ -5,7 +5,7 @@ from apps.connectors.models import Connector, Grant
 from apps.delivery.models import Line, Outcome
 from apps.dispatch.due.runs import start_runs
 from apps.routing.models import Automation, Route, Run
-from apps.workspaces.audit import settings_changed
+from apps.workspaces.settings_version import settings_changed
 from tests.support.delivery import add_hook, post_many
 from tests.support.pages import SETTINGS, queries_for, visitor
 from tests.support.people import add_member
