@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from apps.delivery.counting import counted
 from apps.delivery.courier import courier
-from apps.monitoring.tally import saver
+from apps.monitoring.counters import saver
 from tests.support.migrated import copy_migrated_database
 from tests.support.people import add_member, add_workspace, client_of
 

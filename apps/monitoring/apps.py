@@ -6,7 +6,7 @@ class MonitoringConfig(AppConfig):
 
     def ready(self) -> None:
         from apps.delivery.counting import counted
-        from apps.monitoring.tally import saver, tally
+        from apps.monitoring.counters import saver, tally
 
         counted.connect(tally.add)
         counted.connect(saver.start)

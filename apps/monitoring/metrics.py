@@ -2,25 +2,45 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import product
+from typing import Any
 
-from django.db import connection
+from django.db import OperationalError, connection
+from django.http import HttpResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.core import Metric as Family
 from prometheus_client.registry import Collector
+from rest_framework.request import Request
+from rest_framework.views import APIView
 
 from apps.delivery.counting import Metric
 from apps.delivery.courier.results import RESULTS
 from apps.delivery.kinds import all_kinds
 from apps.delivery.models import WAITING, Outcome
 from apps.events.incoming import Status
-from apps.monitoring.backlog import Cause
-from apps.monitoring.heartbeat import VERSION
-from apps.monitoring.kinds import KINDS
+from apps.monitoring.counters import KINDS, tally
 from apps.monitoring.models import Total
-from apps.monitoring.state import State, current_state
+from apps.monitoring.state import Cause, State, current_state
+from apps.monitoring.worker_heartbeat import VERSION
+from apps.workspaces import access
 
 _FINAL = [outcome for outcome in Outcome.values if outcome not in WAITING]
+
+
+class MetricsView(APIView):
+    schema = None
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """A scraper need not accept JSON, which only an error is written in."""
+        return super().perform_content_negotiation(request, force=True)
+
+    def get(self, request: Any) -> HttpResponse:
+        access.require_operator(request.user)
+        with suppress(OperationalError):  # A database that is full can still be read.
+            tally.save()
+        return HttpResponse(generate_latest(Metrics()), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 class Metrics(Collector):

@@ -2,8 +2,8 @@
 
 from django.urls import path
 
-from apps.monitoring.api import MetricsView
-from apps.monitoring.first_steps import views as first_steps
+from apps.monitoring import first_steps
+from apps.monitoring.metrics import MetricsView
 
 urlpatterns = [
     path("metrics", MetricsView.as_view(), name="metrics"),

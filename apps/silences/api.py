@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from apps.base.errors import Invalid
 from apps.silences import services
 from apps.silences.models import Silence, State
-from apps.silences.shape import SilenceSerializer
+from apps.silences.serializers import SilenceSerializer
 from apps.workspaces.api.base import WorkspaceViewSet
 
 

@@ -14,7 +14,7 @@ from servestatic import ServeStatic
 from apps.base.errors import Refusal
 from apps.inbox.live import stream
 from apps.inbox.live.switchboard import Switchboard
-from apps.monitoring.tally import saver
+from apps.monitoring.counters import saver
 from notifyhub.mcp.endpoint import Endpoint
 from notifyhub.server.fast_intake import GroupCommit
 from notifyhub.server.gateway import Gateway, answer

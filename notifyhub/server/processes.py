@@ -16,7 +16,7 @@ from django.urls import reverse
 from uvicorn.supervisors import Multiprocess
 
 from apps.base.outages import end_abandoned_transactions
-from apps.monitoring.heartbeat import beating
+from apps.monitoring.worker_heartbeat import beating
 from apps.worker.sweep import sweeping
 from apps.worker.tasks import app
 from apps.worker.waking import waker

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 from django.utils import timezone
 
-from apps.monitoring.tally import tally
+from apps.monitoring.counters import tally
 from tests.support.metrics import Scrape
 
 

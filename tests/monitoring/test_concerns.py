@@ -6,7 +6,7 @@ from apps.delivery.models import Channel, Line
 from apps.delivery.replay import replay_channel
 from apps.dispatch.due.runs import start_runs
 from apps.intake.polling import poll_now
-from apps.monitoring.heartbeat import beat, this_worker
+from apps.monitoring.worker_heartbeat import beat, this_worker
 from apps.routing.automations import update_automation
 from apps.workspaces.access import System
 from apps.workspaces.members import update_member

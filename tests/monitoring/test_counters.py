@@ -10,7 +10,7 @@ from apps.delivery.channels import create_channel, update_channel
 from apps.delivery.counting import Metric
 from apps.delivery.models import WAITING, Line
 from apps.dispatch.due.summaries import send_summaries
-from apps.monitoring.tally import Tally, tally
+from apps.monitoring.counters import Tally, tally
 from apps.presets.services import create_preset
 from apps.worker.retention import prune
 from apps.workspaces.access import System

@@ -5,8 +5,8 @@ import pytest
 from django.utils import timezone
 from rest_framework.test import APIClient
 
-from apps.monitoring.heartbeat import beat, this_worker
 from apps.monitoring.models import Worker
+from apps.monitoring.worker_heartbeat import beat, this_worker
 from apps.worker.jobs import PERIODIC
 from apps.worker.periodic import lease_due, run_leased
 from tests.support.delivery import add_hook, deliver, post_many

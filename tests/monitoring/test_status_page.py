@@ -2,7 +2,7 @@ import pytest
 from django.utils import timezone
 
 from apps.delivery.models import Line
-from apps.monitoring.heartbeat import beat, this_worker
+from apps.monitoring.worker_heartbeat import beat, this_worker
 from apps.worker.jobs import PERIODIC
 from apps.worker.periodic import lease_due
 from tests.support.delivery import add_hook, post_many

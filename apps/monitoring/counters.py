@@ -13,19 +13,22 @@ from django.db import Error, close_old_connections
 
 from apps.base import sql
 from apps.delivery.counting import Counted, Metric
+from apps.delivery.kinds import all_kinds
 from apps.delivery.models import Channel
-from apps.monitoring.kinds import kind_of
+from apps.events.planning import Policy
 from apps.worker.draining import Drain
 
+# A route's line to a tool or an automation.
+ROUTE = "route"
+# The channel or bridge was deleted.
+GONE = "gone"
+KINDS = (*all_kinds(), ROUTE, GONE)
 logger = logging.getLogger(__name__)
-
 SAVE_SECONDS = 2
-
 _ADD = """
     INSERT INTO monitoring_total (metric, kind, result, value) VALUES {rows}
     ON CONFLICT (metric, kind, result) DO UPDATE SET value = monitoring_total.value + excluded.value
 """
-
 Counts = Counter[tuple[Metric, Counted]]
 
 
@@ -98,7 +101,18 @@ def _by_kind(counts: Counts) -> Counter[tuple[str, str, str]]:
     return totals
 
 
+def kind_of(channel_id: int | None, policy: str, kinds: Mapping[int, str]) -> str:
+    """`kinds` has the kind of each channel that exists, by its id."""
+    if channel_id is None:
+        return ROUTE if policy == Policy.ROUTE else GONE
+    return kinds.get(channel_id, GONE)
+
+
 tally = Tally()
 saver = Saver(tally)
+
+
 atexit.register(saver.finish)
+
+
 os.register_at_fork(after_in_child=tally.forget)

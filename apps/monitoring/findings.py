@@ -9,9 +9,8 @@ from django.db import connection
 from django.utils import timezone
 
 from apps.base.words import counted, span
-from apps.monitoring.backlog import Cause
-from apps.monitoring.concerns.concern import TONES, Concern
-from apps.monitoring.state import State
+from apps.monitoring.concerns import TONES, Concern
+from apps.monitoring.state import Cause, State
 from apps.workspaces.models import AccountMail
 
 LATE = timedelta(minutes=1)

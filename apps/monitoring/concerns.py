@@ -1,8 +1,9 @@
-"""The words for each thing that deliveries lead to. Each gets one entry, for the worst that is true of it."""
+"""All that is off, suppressed, failing or tripped. The overview and the status page both show this list."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Self
 
 from django.db.models import QuerySet
 from django.template.defaultfilters import pluralize
@@ -15,13 +16,47 @@ from apps.delivery.models.channel import EMAIL_IS_OFF
 from apps.delivery.models.line import automation_lane, channel_lane, connector_lane
 from apps.events.planning import IN_APP
 from apps.intake.polling import FAILURE_SERIES
-from apps.monitoring.concerns.concern import Concern
-from apps.monitoring.concerns.flows import Flow, routes_key
+from apps.monitoring.delivery_health import Flow, flows_at, routes_key
 from apps.routing.models import Automation
 from apps.routing.standstills import standstills
 from apps.workspaces.models import Workspace
 
+# The worst first. A note is about something that is off on purpose, or that went wrong long ago.
+TONES = ("bad", "warn", "note", "good")
 Flows = Mapping[str, Flow]
+
+
+@dataclass(frozen=True, slots=True)
+class Concern:
+    workspace: Workspace
+    tone: str
+    heading: str
+    # The heading without anything that a user wrote, such as a channel's name.
+    nameless_heading: str
+    text: str
+    # The page on which it is mended.
+    url: str
+    label: str
+
+    @property
+    def needs_an_admin(self) -> bool:
+        return self.tone != "note"
+
+    def for_a_stranger(self) -> Self:
+        """Being an operator opens no workspace, so this keeps only what is wrong, and where."""
+        text = "An admin of that workspace finds it on their overview." if self.needs_an_admin else ""
+        return replace(self, heading=self.nameless_heading, text=text, url="")
+
+
+def concerns_of(workspaces: QuerySet[Workspace], now: datetime) -> list[Concern]:
+    """The worst first. It takes as many queries for a thousand workspaces as for one."""
+    flows = flows_at(workspaces, now)
+    found = [
+        *of_channels(workspaces, flows, now),
+        *of_connectors(workspaces, flows, now),
+        *of_routes_and_automations(workspaces, flows, now),
+    ]
+    return sorted(found, key=lambda one: (TONES.index(one.tone), one.workspace.name.casefold()))
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,9 +4,13 @@ import json
 import shlex
 from dataclasses import astuple, dataclass
 
+from django.contrib import messages
 from django.db import transaction
+from django.http import HttpResponse
+from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
+from django.views.decorators.http import require_POST
 
 from apps.base.errors import Conflict
 from apps.base.links import absolute
@@ -14,7 +18,11 @@ from apps.events.models import Event
 from apps.events.planning import PERSONAL_CHANNELS
 from apps.intake.publishing import publish_in_process
 from apps.workspaces import access, audit
+from apps.workspaces.accounts.first_owner import offer_first_key
+from apps.workspaces.accounts.links import to_home
 from apps.workspaces.models import OWN_SOURCE, Member, Person, Workspace
+from apps.workspaces.web import places
+from apps.workspaces.web.guards import PageRequest, signed_in
 
 _TEST_SOURCE = "first-steps"
 _DISMISSAL = "first_steps.dismiss"
@@ -43,7 +51,43 @@ def progress_for(member: Member) -> Progress | None:
     return None if all(astuple(progress)) else progress
 
 
-def send_test_event(person: Person, workspace: Workspace) -> None:
+def curl_line(workspace: Workspace, token: str) -> str:
+    event = {"name": "hello.world", "title": "Hello from curl", "level": "attention"}
+    url = absolute(reverse("api-events", args=[workspace.slug]))
+    parts = [["curl", url], ["-H", f"Authorization: Bearer {token}"], ["-d", json.dumps(event)]]
+    return " \\\n  ".join(map(shlex.join, parts))
+
+
+@signed_in
+@require_POST
+def send_test_event(request: PageRequest, slug: str) -> HttpResponse:
+    workspace = places.enter(request, slug).workspace
+    try:
+        _publish_test_event(request.user, workspace)
+        messages.success(request, "Sent. It is under Needs you, and on the bell.")
+    except Conflict as refusal:
+        messages.warning(request, refusal.problem.detail)
+    # Loading Home again would lose the key that it shows once.
+    return render(request, "parts/messages.html") if "HX-Request" in request.headers else to_home(workspace)
+
+
+@signed_in
+@require_POST
+def make_key(request: PageRequest, slug: str) -> HttpResponse:
+    workspace = places.enter(request, slug).workspace
+    offer_first_key(request, request.user, workspace)
+    return to_home(workspace)
+
+
+@signed_in
+@require_POST
+def dismiss(request: PageRequest, slug: str) -> HttpResponse:
+    workspace = places.enter(request, slug).workspace
+    _record_dismissal(request.user, workspace)
+    return to_home(workspace)
+
+
+def _publish_test_event(person: Person, workspace: Workspace) -> None:
     """To this admin alone, so that trying it out disturbs nobody."""
     access.require_admin(person, workspace)
     event = {
@@ -63,15 +107,8 @@ def send_test_event(person: Person, workspace: Workspace) -> None:
         raise Conflict("The event was accepted, but kept from your inbox. Check your preferences for Other.")
 
 
-def curl_line(workspace: Workspace, token: str) -> str:
-    event = {"name": "hello.world", "title": "Hello from curl", "level": "attention"}
-    url = absolute(reverse("api-events", args=[workspace.slug]))
-    parts = [["curl", url], ["-H", f"Authorization: Bearer {token}"], ["-d", json.dumps(event)]]
-    return " \\\n  ".join(map(shlex.join, parts))
-
-
 @transaction.atomic
-def dismiss(person: Person, workspace: Workspace) -> None:
+def _record_dismissal(person: Person, workspace: Workspace) -> None:
     """For all its admins. The audit entry is the only record that this needs."""
     access.require_admin(person, workspace)
     if not _is_dismissed(workspace):

@@ -1,1 +1,0 @@
-"""The status page, for operators."""
