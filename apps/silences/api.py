@@ -9,8 +9,8 @@ from rest_framework.response import Response
 
 from apps.base.errors import Invalid
 from apps.silences import services
+from apps.silences.definitions import SilenceSerializer
 from apps.silences.models import Silence, State
-from apps.silences.serializers import SilenceSerializer
 from apps.workspaces.api.base import WorkspaceViewSet
 
 

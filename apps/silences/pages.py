@@ -20,8 +20,8 @@ from apps.events.models import Event
 from apps.events.pages.conditions import ConditionRows
 from apps.events.pages.suggestions import Suggestion, suggestions_for
 from apps.silences import services
+from apps.silences.definitions import LONGEST_COMMENT, LONGEST_NAME, PARTS
 from apps.silences.models import Silence, State
-from apps.silences.serializers import LONGEST_COMMENT, LONGEST_NAME, PARTS
 from apps.workspaces.models import Workspace
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.deleting import delete_button

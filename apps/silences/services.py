@@ -11,8 +11,8 @@ from apps.base.api.shapes import checked
 from apps.base.errors import Conflict, Invalid, NotFound
 from apps.catalog.matrix import LOCKED_TYPES
 from apps.events.models import Event
+from apps.silences.definitions import PARTS, SilenceSerializer
 from apps.silences.models import Silence, State
-from apps.silences.serializers import PARTS, SilenceSerializer
 from apps.workspaces import access, audit
 from apps.workspaces.models import Person, Workspace
 
