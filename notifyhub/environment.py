@@ -14,7 +14,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 from django.core.mail.message import sanitize_address
 
-from apps.base.domains import ascii_domain
+from apps.base.links import ascii_domain
 from notifyhub.home import served_address
 
 EVERY_INTERFACE = ("0.0.0.0", "::")

@@ -87,7 +87,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "apps.base.api.middleware.refuse_bad_requests",
+    "apps.base.api.errors.refuse_bad_requests",
     "django.middleware.common.CommonMiddleware",
     "apps.base.submits.submit_once",
     "apps.delivery.devices.follow_sign_ins",

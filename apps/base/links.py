@@ -1,6 +1,9 @@
+"""Addresses on the web: links to this installation, and domain names as DNS carries them."""
+
 from functools import cache
 from uuid import UUID
 
+import idna
 from django.conf import settings
 from django.urls import reverse
 
@@ -26,3 +29,12 @@ def _path_before_argument(url_name: str) -> str:
 def inbox_url(item_or_event: int | UUID) -> str:
     """An event's uid leads each reader to their own item."""
     return link_ending_in("inbox-item", item_or_event)
+
+
+def ascii_domain(name: str) -> str:
+    """Encode by IDNA 2008, as browsers do. Raises `ValueError` for a name that it does not allow.
+
+    Python and Django still use IDNA 2003, which turns straße.example into strasse.example. That is another
+    domain, and may have another owner.
+    """
+    return name if name.isascii() else idna.encode(name, uts46=True).decode()

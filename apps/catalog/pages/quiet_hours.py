@@ -1,7 +1,7 @@
 from django import forms
 from django.http import QueryDict
 
-from apps.base.editing import EditForm
+from apps.base.forms import EditForm
 from apps.catalog.quiet_hours import Hours, quiet_hours_of, set_quiet_hours
 from apps.workspaces.models import Member
 

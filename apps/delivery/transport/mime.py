@@ -15,7 +15,7 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.encoding import iri_to_uri
 
-from apps.base.domains import ascii_domain
+from apps.base.links import ascii_domain
 from apps.delivery.message import Message
 
 # Headers go out as they are written here. Refolding would turn a long URL into encoded words.

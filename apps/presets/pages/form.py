@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from apps.base.editing import Inputs
+from apps.base.forms import Inputs
 from apps.delivery.pages.endpoint_form import without_bom
 from apps.presets import filters, services
 from apps.presets.bridges import all_bridges

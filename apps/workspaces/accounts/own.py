@@ -9,9 +9,8 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from apps.base.editing import EditForm
 from apps.base.errors import Invalid, NotFound
-from apps.base.forms import showing_refusals
+from apps.base.forms import EditForm, showing_refusals
 from apps.workspaces import addresses, keys, names, people
 from apps.workspaces.accounts import pending_address, shown_once
 from apps.workspaces.accounts.recovery import ChangePasswordForm

@@ -15,9 +15,8 @@ from django.urls import URLPattern, path, reverse
 from django.views.decorators.http import require_POST
 
 from apps.base.deadlocks import retry_on_deadlock
-from apps.base.editing import EditForm
 from apps.base.errors import Invalid, NotFound, Refusal
-from apps.base.forms import showing_refusals
+from apps.base.forms import EditForm, showing_refusals
 from apps.workspaces import access
 from apps.workspaces.models import Member, Workspace
 from apps.workspaces.web import places
