@@ -6,6 +6,6 @@ class InboxConfig(AppConfig):
     name = "apps.inbox"
 
     def ready(self) -> None:
-        from apps.inbox.stamps import restamp_after_restore
+        from apps.inbox.snapshots import restamp_after_restore
 
         post_migrate.connect(restamp_after_restore, sender=self)

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import Case, F, QuerySet, When
 
 from apps.base import bulk
-from apps.inbox import changes, stamps
+from apps.inbox import services, snapshots
 from apps.inbox.models import Item, Receipt
 
 
@@ -17,11 +17,11 @@ def add(items: Sequence[Item]) -> None:
     """Stamp and write unsaved items."""
     if not items:
         return
-    stamp = stamps.take()
+    stamp = snapshots.take_stamp()
     for item in items:
         item.stamp = stamp
     bulk.insert(items)
-    changes.announce(items)
+    services.nudge_readers(items)
 
 
 def repeat(
@@ -33,20 +33,22 @@ def repeat(
     """
     if counts:
         items = Item.objects.filter(event__in=list(counts)).exclude(pk__in=leave_out)
-        change = changes.update if quietly else _make_unread
+        change = services.update_and_nudge if quietly else _make_unread
         change(items, count=F("count") + _rise(counts), repeated_at=now)
 
 
 def close(uids: Sequence[UUID]) -> None:
     """Clear these events' items under every profile. Nobody has acknowledged them by that."""
     items = Item.objects.filter(event__in=uids)
-    changes.update(items, unread=False, closed=True, escalates_at=None, cleared_stamp=stamps.take())
+    services.update_and_nudge(
+        items, unread=False, closed=True, escalates_at=None, cleared_stamp=snapshots.take_stamp()
+    )
 
 
 def revise(items: Sequence[Item]) -> None:
     """Write what a later wave changed on stored items. Their read state is left to their readers."""
     bulk.update(items, "causes", "level", "escalation", "escalates_at")
-    changes.announce(items)
+    services.nudge_readers(items)
 
 
 def bring_back(items: Sequence[Item]) -> None:
@@ -55,7 +57,9 @@ def bring_back(items: Sequence[Item]) -> None:
 
 
 def _make_unread(items: QuerySet[Item], **more: Any) -> None:
-    changes.update(items, unread=True, closed=False, read_by=None, stamp=stamps.take(), **more)
+    services.update_and_nudge(
+        items, unread=True, closed=False, read_by=None, stamp=snapshots.take_stamp(), **more
+    )
     # After the update, whose locks have waited out any acknowledgement that was under way.
     Receipt.objects.filter(item__in=items).delete()
 

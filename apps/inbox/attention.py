@@ -9,9 +9,9 @@ from apps.base.deadlocks import retry_on_deadlock
 from apps.base.errors import Conflict
 from apps.events.levels import Level
 from apps.events.models import Event
-from apps.inbox import selectors, services, stamps
+from apps.inbox import selectors, services, snapshots
 from apps.inbox.models import Item
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from apps.inbox.snapshots import Snapshot
 from apps.workspaces import access
 from apps.workspaces.models import Profile, Workspace
@@ -49,7 +49,7 @@ def attention(view: View, limit: int = VISIBLE) -> Attention:
     """The first `limit` unread items, highest level first, then newest, and a snapshot of them all."""
     if view.workspace:
         access.require_member(view.reader.person, view.workspace)
-    with stamps.one_moment() as horizon:
+    with snapshots.one_moment() as horizon:
         workspaces = _workspaces(view)
         halves = selectors.own_and_shared(_within(view, workspaces).filter(_listed(view)), view.reader)
         counts = [half.aggregate(all=Count("*"), pending=Count("escalates_at")) for half in halves]

@@ -39,7 +39,7 @@ class Item(models.Model):
     acknowledged_by = models.ForeignKey(
         Person, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
     )
-    # The transaction in which it last became unread: see `apps.inbox.stamps`.
+    # The transaction in which it last became unread: see `apps.inbox.snapshots`.
     stamp = models.BigIntegerField(default=0)
     # The one in which it was last cleared. It tells a repeated acknowledgement from one of a stray id.
     cleared_stamp = models.BigIntegerField(default=0)

@@ -1,14 +1,18 @@
-"""Changes of read state. None of them touches an event, a policy or a ledger line."""
+"""Marking items as read or unread. Nothing here touches an event, a policy or a ledger line."""
+
+from collections.abc import Iterable
+from typing import Any
 
 from django.db import transaction
 from django.db.models import BigIntegerField, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from apps.base import bulk
-from apps.inbox import changes, selectors, stamps
+from apps.base import bulk, sql
+from apps.inbox import selectors, snapshots
+from apps.inbox.live.pubsub import nudge
 from apps.inbox.models import Item, Receipt
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from apps.workspaces.models import DEFAULT_PROFILE, Profile, Workspace
 
 
@@ -28,20 +32,37 @@ def set_read(reader: Reader, workspace: Workspace, item_id: str, *, read: bool) 
 def acknowledge(reader: Reader, items: QuerySet[Item]) -> None:
     """Clear those of `items` that the reader has unread. The caller keeps them to the reader's workspaces."""
     own, shared = selectors.own_and_shared(items.filter(selectors.is_unread(reader)), reader)
-    stamp = stamps.take()
+    stamp = snapshots.take_stamp()
     cleared = {
         "cleared_stamp": stamp,
         "acknowledged_at": Coalesce("acknowledged_at", Value(timezone.now())),
         "acknowledged_by": Coalesce("acknowledged_by", reader.person.pk, output_field=BigIntegerField()),
     }
-    changes.update(shared, unread=False, closed=True, read_by=reader.person, **cleared)
+    update_and_nudge(shared, unread=False, closed=True, read_by=reader.person, **cleared)
     if reader.profile is None:
-        changes.update(own, unread=False, **cleared)
+        update_and_nudge(own, unread=False, **cleared)
     else:
-        changes.update(own, **cleared)
+        update_and_nudge(own, **cleared)
         # Only the rows that the update has locked, so that nobody else is writing their receipts.
         locked = own.filter(cleared_stamp=stamp).values_list("pk", flat=True)
         bulk.insert([bulk.unsaved(Receipt, item_id=pk, profile_id=reader.profile.pk) for pk in locked])
+
+
+def update_and_nudge(items: QuerySet[Item], **values: Any) -> None:
+    """`items.update`, and a nudge."""
+    _nudge_owners(sql.update_returning(items, values, "recipient_id", "workspace_id"))
+
+
+def nudge_readers(items: Iterable[Item]) -> None:
+    _nudge_owners((item.recipient_id, item.workspace_id) for item in items)
+
+
+def _nudge_owners(owners: Iterable[tuple[int | None, int]]) -> None:
+    if distinct := set(owners):
+        nudge(
+            people={person for person, _ in distinct if person is not None},
+            workspaces={workspace for person, workspace in distinct if person is None},
+        )
 
 
 def _reopen(reader: Reader, item: Item) -> None:
@@ -52,9 +73,9 @@ def _reopen(reader: Reader, item: Item) -> None:
         item.unread = True
     else:
         item.receipts.filter(profile=reader.profile).delete()
-    item.closed, item.read_by, item.stamp = False, None, stamps.take()
+    item.closed, item.read_by, item.stamp = False, None, snapshots.take_stamp()
     item.save(update_fields=["unread", "closed", "read_by", "stamp"])
-    changes.announce([item])
+    nudge_readers([item])
 
 
 def _keep_read_under_each_profile(item: Item) -> None:

@@ -2,16 +2,15 @@
 
 from django.urls import include, path
 
-from apps.inbox.api.attention import AttentionViewSet
-from apps.inbox.api.views import InboxViewSet
-from apps.inbox.pages import home, inbox, installing, item, parts, reading
+from apps.inbox.api import AttentionViewSet, InboxViewSet
+from apps.inbox.pages import installing, item, lists, reading
 from apps.inbox.pages.lists import Bell, Inbox, NeedsYou
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 api = router()
 api.register("inbox", InboxViewSet, basename="api-inbox")
 
-_OF_A_LIST = {"rows": parts.rows, "changes": parts.changes, "acknowledge": parts.acknowledge}
+_OF_A_LIST = {"rows": lists.rows, "changes": lists.changes, "acknowledge": lists.acknowledge}
 
 urlpatterns = [
     path(WORKSPACE_PATH, include(api.urls)),
@@ -22,11 +21,11 @@ urlpatterns = [
         name="api-attention-acknowledge",
     ),
     path("api/overview", AttentionViewSet.as_view({"get": "overview"}), name="api-overview"),
-    path("", home.home, name="home"),
+    path("", lists.home, name="home"),
     path("sw.js", installing.service_worker, name="service-worker"),
     path("manifest.webmanifest", installing.manifest, name="manifest"),
-    path("inbox", inbox.inbox, name="inbox"),
-    path("inbox/count", parts.count, name="inbox-count"),
+    path("inbox", lists.inbox, name="inbox"),
+    path("inbox/count", lists.count, name="inbox-count"),
     path("inbox/read-as", reading.read_as, name="inbox-read-as"),
     *(
         path(f"inbox/lists/{kind.name}/{part}", view, {"kind": kind}, name=f"inbox-lists-{kind.name}-{part}")

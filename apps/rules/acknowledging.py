@@ -14,7 +14,7 @@ from apps.events.models import Event
 from apps.events.reasons import Reason
 from apps.inbox import services
 from apps.inbox.models import Item
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from apps.rules import pending
 from apps.rules.models import Escalation
 from apps.workspaces.models import Member

@@ -9,7 +9,7 @@ from django.db.models import F, QuerySet
 
 from apps.catalog.quiet_hours import Hours, set_quiet_hours
 from apps.inbox.models import Item
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
 from apps.silences.services import create_silence
 from notifyhub.demo import past

@@ -13,7 +13,7 @@ from servestatic import ServeStatic
 
 from apps.base.errors import Refusal
 from apps.inbox.live import stream
-from apps.inbox.live.switchboard import Switchboard
+from apps.inbox.live.stream import Switchboard
 from apps.monitoring.counters import saver
 from notifyhub.mcp.endpoint import Endpoint
 from notifyhub.server.fast_intake import GroupCommit

@@ -18,7 +18,7 @@ from apps.dispatch.pipeline import ingest
 from apps.dispatch.pipeline.caps import cap_key
 from apps.events.models import Event
 from apps.inbox.models import Item
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
 from apps.rules.models import Escalation, Rule
 from apps.rules.services import delete_rule, update_rule

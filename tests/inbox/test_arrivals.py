@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from apps.inbox import arrivals, services
 from apps.inbox.models import Item, Receipt
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from tests.support.items import add_item
 
 

@@ -1,8 +1,8 @@
 import pytest
 from django.utils import timezone
 
-from apps.inbox import arrivals, changes, services
-from apps.inbox.readers import Reader
+from apps.inbox import arrivals, services
+from apps.inbox.selectors import Reader
 from tests.support.items import add_item
 
 
@@ -12,7 +12,7 @@ def test_each_change_nudges_those_who_see_the_item(
     workspace, member, marketing, monkeypatch, shared, profile
 ):
     nudges = []
-    monkeypatch.setattr(changes, "nudge", lambda people, workspaces: nudges.append((people, workspaces)))
+    monkeypatch.setattr(services, "nudge", lambda people, workspaces: nudges.append((people, workspaces)))
     item = add_item(workspace, None if shared else member)
     for read in (True, True, False):
         services.set_read(Reader.of(member, profile), workspace, str(item.pk), read=read)

@@ -3,8 +3,7 @@ import pytest
 from apps.base.errors import NotFound
 from apps.events.levels import Level
 from apps.events.models import Event
-from apps.inbox.readers import Reader
-from apps.inbox.selectors import Filters, open_item, recent
+from apps.inbox.selectors import Filters, Reader, open_item, recent
 from tests.support.items import add_item
 
 

@@ -12,10 +12,10 @@ from django.utils import timezone
 
 from apps.base.errors import Conflict
 from apps.events.levels import Level
-from apps.inbox import arrivals, stamps
+from apps.inbox import arrivals, snapshots
 from apps.inbox.attention import View, acknowledge, attention
 from apps.inbox.models import Clock, Item
-from apps.inbox.readers import Reader, profile_named
+from apps.inbox.selectors import Reader, profile_named
 from tests.support.installation import eventually
 from tests.support.items import add_item
 
@@ -97,7 +97,7 @@ def test_clear_all_outlives_a_deadlock_with_repeats(workspace, member, view):
 
 @on_postgresql
 def test_one_moment_sees_nothing_that_commits_during_it(workspace):
-    with stamps.one_moment():
+    with snapshots.one_moment():
         with uncommitted(lambda: add_item(workspace)):
             pass
         assert not Item.objects.exists()

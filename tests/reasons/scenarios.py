@@ -15,7 +15,7 @@ from apps.dispatch.due.runs import start_runs
 from apps.dispatch.due.summaries import send_summaries
 from apps.dispatch.pipeline import ingest
 from apps.inbox.models import Item
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
 from apps.intake.publishing import publish_notices
 from apps.presets.services import create_preset, switch_preset

@@ -8,7 +8,7 @@ from apps.events.levels import Level
 from apps.events.models import Event
 from apps.events.reasons import Reason
 from apps.inbox.models import Item
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
 from apps.rules.models import Escalation
 from apps.rules.waiting import cancel_waiting

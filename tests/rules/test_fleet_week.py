@@ -10,7 +10,7 @@ from apps.delivery.models import Line, Outcome
 from apps.events.models import Event
 from apps.events.windows import DAYS
 from apps.inbox.models import Item
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
 from apps.rules.models import Escalation
 from apps.workspaces.models import Person, Team

@@ -15,7 +15,7 @@ from apps.events.reasons import Reason
 from apps.events.uids import first_uid_at
 from apps.explain.decision_links import link_of
 from apps.explain.timeline.step import MOST_NAMED, MOST_STEPS, Step, chooser, named
-from apps.inbox.pages.why import with_names
+from apps.inbox.pages.item import with_names
 from apps.inbox.templatetags.items import open_for
 from apps.workspaces.access import Actor
 

@@ -1,19 +1,26 @@
 """The three lists of items. Each is a view of what is unread, which gives it its snapshot, and some rows."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 from urllib.parse import urlencode
 
+from django import forms
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
 
-from apps.inbox import selectors
-from apps.inbox.attention import VISIBLE, Attention, View, attention
+from apps.base.errors import Invalid
+from apps.events.levels import Level, read_level
+from apps.inbox import attention, selectors
+from apps.inbox.attention import VISIBLE, Attention, View
 from apps.inbox.models import Item
 from apps.inbox.pages import reading
-from apps.inbox.pages.queries import InboxQuery
+from apps.inbox.selectors import Filters
+from apps.inbox.snapshots import Snapshot
 from apps.workspaces.models import Profile
 from apps.workspaces.web import places
-from apps.workspaces.web.guards import PageRequest
+from apps.workspaces.web.guards import PageRequest, signed_in
 
 
 class ItemList:
@@ -35,7 +42,7 @@ class ItemList:
 
     @cached_property
     def unread(self) -> Attention:
-        return attention(self.view, self.limit)
+        return attention.attention(self.view, self.limit)
 
     @property
     def items(self) -> list[Item]:
@@ -122,3 +129,122 @@ class Inbox(ItemList):
         if self.recent.older:
             links.append(("Older", {**newest, "before": str(self.recent.older)}))
         return [(label, reverse("inbox", query=query)) for label, query in links]
+
+
+class InboxQuery(forms.Form):
+    q = forms.CharField(
+        label="Search",
+        required=False,
+        max_length=200,
+        widget=forms.SearchInput({"placeholder": "Search", "aria-label": "Search"}),
+    )
+    unread = forms.NullBooleanField(
+        required=False,
+        widget=forms.Select(
+            {"aria-label": "Read or unread", "data-submits": True},
+            [("", "Read and unread"), ("true", "Unread"), ("false", "Read")],
+        ),
+    )
+    level = forms.CharField(
+        required=False,
+        widget=forms.Select(
+            {"aria-label": "Level", "data-submits": True},
+            [("", "Any level"), *((word, word.capitalize()) for word in reversed(Level.labels))],
+        ),
+    )
+    source = forms.CharField(
+        required=False,
+        max_length=512,
+        strip=False,
+        widget=forms.TextInput({"placeholder": "Any source", "aria-label": "Source"}),
+    )
+    before = forms.IntegerField(required=False, min_value=1, max_value=2**63 - 1)
+
+    @classmethod
+    def of(cls, request: HttpRequest) -> "InboxQuery":
+        query = cls(request.GET)
+        for name, errors in query.errors.items():
+            raise Invalid(f"{query[name].label}: {errors[0]} Open the inbox again from the navigation.")
+        return query
+
+    def clean_level(self) -> Level | None:
+        word = self.cleaned_data["level"]
+        level = read_level(word)
+        if word and level is None:
+            raise forms.ValidationError("Use info, attention or urgent.")
+        return level
+
+    @property
+    def filters(self) -> Filters:
+        chosen: dict[str, Any] = {
+            name: self.cleaned_data[name] for name in ("unread", "level", "source", "q")
+        }
+        return Filters(**chosen)
+
+
+@signed_in
+@require_safe
+def home(request: PageRequest) -> HttpResponse:
+    needs_you = NeedsYou(request)
+    chosen = needs_you.view.workspace
+    context = {
+        "title": "Home",
+        "list": needs_you,
+        "member": places.enter(request, chosen.slug) if chosen else places.current(request),
+        "memberships": places.memberships(request),
+    }
+    return render(request, "inbox/home.html", context | reading.choices(needs_you.reader))
+
+
+@signed_in
+@require_safe
+def inbox(request: PageRequest) -> HttpResponse:
+    if not places.memberships(request):
+        return redirect("home")
+    items = Inbox(request)
+    places.enter(request, items.workspace.slug)
+    context = {"title": "Inbox", "list": items, "filters": items.form, "workspace": items.workspace}
+    return render(request, "inbox/inbox.html", context | reading.choices(items.reader))
+
+
+def unread_total(request: PageRequest) -> int:
+    return attention.attention(attention.View(reading.reader_of(request), "bell"), limit=0).total
+
+
+@signed_in
+@require_safe
+def count(request: PageRequest) -> HttpResponse:
+    return JsonResponse({"total": unread_total(request)})
+
+
+@signed_in
+@require_safe
+def rows(request: PageRequest, kind: type[ItemList]) -> HttpResponse:
+    return render(request, "inbox/list.html", {"list": kind(request)})
+
+
+@signed_in
+@require_safe
+def changes(request: PageRequest, kind: type[ItemList]) -> HttpResponse:
+    """Which of the `shown` rows are still unread, and how many rows have come since the `snapshot`."""
+    current = kind(request)
+    taken = Snapshot.read(request.GET.get("snapshot", ""), current.view.name)
+    shown = [selectors.number(one) for one in request.GET.get("shown", "").split(",")[: selectors.RECENT]]
+    unread = Item.objects.filter(
+        selectors.is_for(current.reader), selectors.is_unread(current.reader), workspace__in=taken.workspaces
+    )
+    listed = Item.objects.filter(pk__in=[item.pk for item in current.items if not item.read])  # type: ignore[attr-defined]
+    return JsonResponse(
+        {
+            "unread": [str(pk) for pk in unread.filter(pk__in=shown).values_list("pk", flat=True)],
+            "arrived": listed.exclude(taken.horizon.covers("stamp")).count(),
+            "total": current.unread.total,
+        }
+    )
+
+
+@signed_in
+@require_POST
+def acknowledge(request: PageRequest, kind: type[ItemList]) -> HttpResponse:
+    attention.acknowledge(kind(request).view, request.POST.get("snapshot", ""), request.GET.get("id"))
+    return HttpResponse(status=204)

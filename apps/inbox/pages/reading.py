@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.views.decorators.http import require_POST
 
 from apps.base.errors import Invalid
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from apps.workspaces.models import DEFAULT_PROFILE, Profile
 from apps.workspaces.web.guards import PageRequest, lead_back, signed_in
 

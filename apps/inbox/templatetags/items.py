@@ -12,6 +12,7 @@ from apps.events.levels import Level
 from apps.events.models import Audience, Event
 from apps.events.planning import Policy
 from apps.inbox.models import Item
+from apps.inbox.pages.lists import unread_total
 
 register = template.Library()
 
@@ -21,6 +22,7 @@ _AUDIENCES: dict[str, str] = {
     Audience.ADMINS: "Sent to admins",
     Audience.PERSON: "Sent to you",
 }
+register.simple_tag(unread_total)
 
 
 @register.filter

@@ -16,7 +16,7 @@ from apps.delivery.models import Line
 from apps.dispatch.due.summaries import send_summaries
 from apps.dispatch.pipeline import caps, ingest
 from apps.inbox.models import Item
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
 from apps.rules.models import Escalation
 from apps.rules.services import delete_rule, update_rule

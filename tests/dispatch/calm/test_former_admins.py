@@ -8,7 +8,7 @@ from apps.catalog.preferences import set_preferences
 from apps.delivery.models import Line
 from apps.delivery.replay import replay_channel
 from apps.inbox.models import Item
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
 from apps.rules.services import delete_rule, update_rule
 from apps.rules.unsubscribing.services import Subscriber

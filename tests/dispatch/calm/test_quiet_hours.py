@@ -14,7 +14,7 @@ from apps.dispatch.due.summaries import send_summaries
 from apps.dispatch.pipeline import ingest
 from apps.dispatch.pipeline.caps import CAP
 from apps.inbox.models import Item
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
 from apps.workspaces.audit import settings_changed
 from apps.workspaces.models import Profile

@@ -11,7 +11,7 @@ from apps.events.models import Event
 from apps.explain.decision_links import link_of
 from apps.explain.timeline.step import MOST_STEPS
 from apps.inbox.models import Item
-from apps.inbox.readers import Reader
+from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
 from tests.presets.managing import FAILED
 from tests.presets.sending import bridge, preset

@@ -6,7 +6,7 @@ import pytest
 from django.db import transaction
 from redis import Redis
 
-from apps.inbox.live import nudges
+from apps.inbox.live import pubsub
 from apps.inbox.live.pubsub import EVERYONE, OverRedis, topics_of
 from tests.support.installation import eventually
 from tests.support.receivers import free_port
@@ -24,8 +24,8 @@ class Recorder:
 @pytest.fixture
 def recorder(monkeypatch):
     recorder = Recorder()
-    monkeypatch.setattr(nudges, "_nudger", nudges.Nudger())
-    monkeypatch.setattr(nudges, "carrier", lambda: recorder)
+    monkeypatch.setattr(pubsub, "_nudger", pubsub.Nudger())
+    monkeypatch.setattr(pubsub, "carrier", lambda: recorder)
     return recorder
 
 
@@ -34,10 +34,10 @@ def test_nudges_wait_for_the_commit_and_coalesce_behind_a_stuck_carrier(
 ):
     with django_capture_on_commit_callbacks(execute=True):
         with transaction.atomic():
-            nudges.nudge(workspaces=[1])
+            pubsub.nudge(workspaces=[1])
             transaction.set_rollback(True)
         for person in range(10_000):
-            nudges.nudge([person])
+            pubsub.nudge([person])
     recorder.open.set()
     eventually(lambda: set().union(*recorder.sent) >= topics_of(range(10_000), []))
     assert len(recorder.sent) <= 2
@@ -46,11 +46,11 @@ def test_nudges_wait_for_the_commit_and_coalesce_behind_a_stuck_carrier(
 
 @pytest.mark.slow
 def test_a_nudge_outlasts_an_outage_of_redis(recorder, monkeypatch, caplog):
-    monkeypatch.setattr(nudges, "carrier", lambda: OverRedis(f"redis://127.0.0.1:{free_port()}"))
-    nudges._nudger.add(topics_of([7], []))
+    monkeypatch.setattr(pubsub, "carrier", lambda: OverRedis(f"redis://127.0.0.1:{free_port()}"))
+    pubsub._nudger.add(topics_of([7], []))
     eventually(lambda: "Live updates wait" in caplog.text)
     recorder.open.set()
-    monkeypatch.setattr(nudges, "carrier", lambda: recorder)
+    monkeypatch.setattr(pubsub, "carrier", lambda: recorder)
     eventually(lambda: any("p7" in topics for topics in recorder.sent))
 
 

@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 import pytest
 
 from apps.inbox.live import stream
-from apps.inbox.live.switchboard import Stream
+from apps.inbox.live.stream import Stream
 
 PUBLISH = """
 import sys, notifyhub, notifyhub.server.startup
