@@ -307,7 +307,6 @@ def test_without_a_server_it_says_how_to_start_one(run, monkeypatch, tmp_path_fa
     assert "Start one with `notifyhub serve`" in done.err
 
 
-@pytest.mark.slow
 def test_a_home_too_long_for_a_socket_needs_a_shorter_one(run, monkeypatch, tmp_path, short):
     (home := tmp_path / ("x" * 120)).mkdir()
     monkeypatch.setenv("NOTIFYHUB_HOME", str(home))
