@@ -83,6 +83,7 @@ def sign_in(member):
     return strict_visitor(), "/login", {"username": "mara"}, "Sign out"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("took_the_first_answer", [False, True])
 @pytest.mark.parametrize("way_in", ["first_set_up", "join", "reset", "change_password", "sign_in"])
 def test_a_form_that_changes_the_sign_in_succeeds_for_the_second_click(
@@ -173,6 +174,7 @@ def test_a_submit_from_another_browser_does_not_make_a_double_click_count_twice(
     assert Key.objects.count() == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way_in", ["first_set_up", "join", "reset", "change_password", "sign_in"])
 def test_after_signing_out_the_next_visitor_cannot_resend_a_form_to_get_its_answer(request, way_in):
     browser, address, typed, _ = request.getfixturevalue(way_in)

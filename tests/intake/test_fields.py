@@ -119,6 +119,7 @@ values = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(st.dictionaries(st.sampled_from(FIELDS), values, max_size=2))
 def test_any_json_is_rejected_or_safe_to_store(fields):
     event = read(**fields)

@@ -121,6 +121,7 @@ def test_a_revoked_key_stops_working_at_once(hub):
     assert post(hub, headers) == (401, "authentication_failed")
 
 
+@pytest.mark.slow
 def test_a_browsers_sign_in_does_not_count(hub):
     jar = CookieJar()
     browser = build_opener(ProxyHandler({}), HTTPCookieProcessor(jar))

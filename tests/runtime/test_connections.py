@@ -106,6 +106,7 @@ def test_the_limit_holds_for_each_request_of_a_connection_and_spares_bodies(serv
     assert refusal_of(caller) == (431, "headers_too_large")
 
 
+@pytest.mark.slow
 def test_endless_trailers_end_the_connection(served, monkeypatch):
     monkeypatch.setattr(gateway, "BODY_SILENCE_SECONDS", 60)
     caller = served.call(POST + b"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n")

@@ -59,6 +59,7 @@ def test_a_refusal_to_start_is_json_too(tmp_path, command, variables, named):
     assert "hunter2" not in last["message"]
 
 
+@pytest.mark.slow
 def test_what_python_would_print_by_itself_is_json_too(tmp_path):
     script = """
 import threading, warnings

@@ -158,6 +158,7 @@ def test_addresses_that_bounce_do_not_make_email_a_failing_channel(workspace, ad
     assert (len(lines_on("email")) >= 2, told()) == (True, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dead", "sound", "fails"), [(1, 0, False), (2, 1, False), (2, 0, True)])
 def test_push_is_failing_only_if_several_devices_fail_and_none_is_reached(
     workspace, admin, make_device, wait, dead, sound, fails

@@ -34,6 +34,7 @@ def fail_to_the_end(answer):
     return found
 
 
+@pytest.mark.slow
 def test_an_urgent_mail_goes_ahead_of_those_that_wait(workspace, admin, mailbox):
     ingest(workspace, [incoming("alert.firing", level="info", subject=str(one)) for one in range(40)])
     post(workspace, "alert.firing", level="urgent", title="The database is down")

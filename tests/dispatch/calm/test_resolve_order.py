@@ -135,6 +135,7 @@ def test_it_waits_for_a_firing_that_rides_in_a_summary(workspace, admin, receive
     assert endings() == ["delivered"] * 22
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chosen", [None, 0, 1], ids=["the channel", "the firing", "the resolve"])
 def test_replayed_they_keep_their_order(waiting, admin, hook, receiver, clock, chosen):
     receiver.answer(400, times=2)

@@ -97,6 +97,7 @@ def test_a_line_waits_and_is_then_delivered_once(scene, way):
     assert scene.batches() == [["Deal 1"]] if way in RUNS else body["title"] == "Look at Deal 1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("way", "cause", "outcome", "reason"), STOPS)
 def test_what_changes_before_the_first_attempt_stops_the_line(scene, way, cause, outcome, reason):
     scene.route(way)
@@ -183,6 +184,7 @@ def test_a_tool_that_times_out_is_tried_again(scene, monkeypatch, way):
     assert scene.lines()[0].history[0]["detail"] == "No answer within 0.1 s."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_a_receiver_that_has_stopped_is_tried_three_times(scene, way):
     scene.route(way)

@@ -103,6 +103,7 @@ def test_input_that_no_field_describes_survives_a_save(workspace, admin):
     assert Route.objects.get(pk=kept.pk).deliver == [odd]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("typed", "saved"), [(" crm ", " c\nrm "), ("crm", "crm"), (" erp ", "erp")])
 def test_a_match_from_the_api_changes_only_where_it_is_edited(workspace, admin, typed, saved):
     store(workspace, admin, match={"source": " c\nrm ", "name": "a" * 512})
@@ -202,6 +203,7 @@ def test_the_preview_names_the_ceiling_and_hides_personal_events(workspace, admi
     assert "Would take 1 of 1" in tab.preview(level="urgent")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("button", ["open:9", "remove:-1", "remove:²", "remove-target:0", "open", "?"])
 def test_a_button_that_was_not_offered_does_nothing(workspace, admin, button):
     store(workspace, admin)

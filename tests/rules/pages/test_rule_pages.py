@@ -86,6 +86,7 @@ def test_saving_an_untouched_form_changes_nothing(tab, admin, workspace):
     assert definition_of(Rule.objects.get()) == definition_of(rule)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("wrong", "field"),
     [
