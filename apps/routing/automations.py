@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import transaction
 
-from apps.base.api.shapes import checked
+from apps.base.api.serializers import checked
 from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.connectors.toolbox import load_tools
 from apps.delivery.lanes import mended

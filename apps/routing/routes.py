@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db import transaction
 
-from apps.base.api.shapes import checked
+from apps.base.api.serializers import checked
 from apps.base.errors import Conflict, Invalid
 from apps.connectors.toolbox import load_tools
 from apps.routing.matching import describe

@@ -4,8 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from apps.base.api.serializers import IdentityField, SettingsSerializer
-from apps.base.api.shapes import Several, Word
+from apps.base.api.serializers import IdentityField, SettingsSerializer, Several, Word
 from apps.events.levels import Level, read_level
 from apps.routing.inputs import Input, post_fault
 from apps.routing.models import Schedule

@@ -5,10 +5,9 @@ from typing import Any
 
 from rest_framework import serializers
 
-from apps.base.api.serializers import IdentityField, SettingsSerializer, WallTime
-from apps.base.api.shapes import Several, Word, checked
+from apps.base.api.serializers import IdentityField, SettingsSerializer, Several, WallTime, Word, checked
 from apps.base.errors import Invalid
-from apps.events.shape import MOST_CONDITIONS, ConditionSerializer, Path
+from apps.events.api import MOST_CONDITIONS, ConditionSerializer, Path
 from apps.events.windows import DAYS
 from apps.workspaces.models import Role
 from apps.workspaces.names import clean_time_zone

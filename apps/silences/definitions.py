@@ -7,9 +7,8 @@ from typing import Any
 from django.utils import timezone
 from rest_framework import serializers
 
-from apps.base.api.serializers import IdentityField, MomentField, SettingsSerializer
-from apps.base.api.shapes import Several
-from apps.events.shape import MOST_CONDITIONS, ConditionSerializer
+from apps.base.api.serializers import IdentityField, MomentField, SettingsSerializer, Several
+from apps.events.api import MOST_CONDITIONS, ConditionSerializer
 
 PARTS = ("source", "name", "subject", "conditions", "starts_at", "ends_at", "comment")
 LONGEST_NAME, LONGEST_COMMENT = 200, 1000

@@ -7,7 +7,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from apps.base.api.shapes import checked
+from apps.base.api.serializers import checked
 from apps.base.errors import Conflict, Invalid, NotFound
 from apps.catalog.matrix import LOCKED_TYPES
 from apps.events.models import Event

@@ -3,8 +3,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.base.api.serializers import IdentityField, SettingsSerializer
-from apps.base.api.shapes import Several
+from apps.base.api.serializers import IdentityField, SettingsSerializer, Several
 from apps.catalog.matrix import Switch, matrix, set_cells
 from apps.workspaces.api.base import WorkspaceViewSet
 

@@ -6,8 +6,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.base.api.serializers import SettingsSerializer, WallTime
-from apps.base.api.shapes import Several
+from apps.base.api.serializers import SettingsSerializer, Several, WallTime
 from apps.catalog.preferences import preferences_of, set_preferences
 from apps.catalog.quiet_hours import Hours, quiet_hours_of, set_quiet_hours
 from apps.events.planning import IN_APP

@@ -7,8 +7,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.base.api.serializers import SettingsSerializer
-from apps.base.api.shapes import Headers, Several
+from apps.base.api.serializers import Headers, SettingsSerializer, Several
 from apps.connectors import services
 from apps.connectors.client.listing import MAX_TOOLS
 from apps.connectors.fields import NAME_IN_A_PATH

@@ -9,8 +9,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.base.api.serializers import IdentityField, MomentField, SettingsSerializer
-from apps.base.api.shapes import Headers, Several
+from apps.base.api.serializers import Headers, IdentityField, MomentField, SettingsSerializer, Several
 from apps.delivery import channels
 from apps.delivery.answers import Delivered
 from apps.delivery.api import replays

@@ -7,8 +7,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.base.api.serializers import SettingsSerializer
-from apps.base.api.shapes import checked
+from apps.base.api.serializers import SettingsSerializer, checked
 from apps.base.errors import Invalid
 from apps.explain.backtest.services import MOST_DAYS, USUAL_DAYS, Backtest
 from apps.explain.backtest.tally import Report

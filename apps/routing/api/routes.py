@@ -5,7 +5,7 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.base.api.shapes import checked
+from apps.base.api.serializers import checked
 from apps.delivery.api.replays import ReplayableSerializer, ReplayedSerializer, replayable, replayed
 from apps.routing import routes
 from apps.routing.replays import replay_routes, survey_routes

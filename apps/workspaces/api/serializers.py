@@ -2,8 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from apps.base.api.serializers import IdentityField, MomentField, SettingsSerializer
-from apps.base.api.shapes import Several
+from apps.base.api.serializers import IdentityField, MomentField, SettingsSerializer, Several
 from apps.workspaces.models import Member, Role
 
 MOST_TEAMS = 100
