@@ -16,9 +16,9 @@ from django.db import connection, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from apps.base.background import ErrorBoundary
 from apps.base.documents import storable
 from apps.base.errors import Conflict, Invalid
-from apps.base.trouble import Trouble
 from apps.connectors.client import ConnectorError
 from apps.connectors.models import Connector, Poll
 from apps.connectors.outbox import FEW_EVENTS, MAX_EVENTS, Page, read_page
@@ -66,7 +66,7 @@ def start_due_polls() -> list[threading.Thread]:
 
 
 def _poll_if_due(connector_id: int) -> None:
-    with Trouble(f"The poll of connector {connector_id}"):
+    with ErrorBoundary(f"The poll of connector {connector_id}"):
         if poll := lease(connector_id):
             run(poll)
     _slots.release()

@@ -12,11 +12,11 @@ from typing import Any
 from django.db import Error, close_old_connections
 
 from apps.base import sql
+from apps.base.background import BackgroundWork
 from apps.delivery.counting import Counted, Metric
 from apps.delivery.kinds import all_kinds
 from apps.delivery.models import Channel
 from apps.events.planning import Policy
-from apps.worker.draining import Drain
 
 # A route's line to a tool or an automation.
 ROUTE = "route"
@@ -78,7 +78,7 @@ class Saver:
             logger.warning("The last counts of this process are missing from the metrics: %s", error)
 
     def _run(self) -> None:
-        saving = Drain("saving counts", self._tally.save)
+        saving = BackgroundWork("saving counts", self._tally.save)
         while True:
             time.sleep(SAVE_SECONDS)
             saving.run()

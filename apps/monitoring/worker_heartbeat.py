@@ -13,8 +13,8 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
+from apps.base.background import BackgroundWork
 from apps.monitoring.models import Worker
-from apps.worker.draining import Drain
 
 BEAT_SECONDS = 5
 # A worker that was killed stays in sight for this long.
@@ -50,9 +50,9 @@ def beating() -> Iterator[None]:
 
 def _beat_until(stopping: threading.Event) -> None:
     worker = this_worker()
-    heartbeat = Drain("heartbeat", lambda: beat(worker))
+    heartbeat = BackgroundWork("heartbeat", lambda: beat(worker))
     while not stopping.is_set():
         heartbeat.run()
         stopping.wait(BEAT_SECONDS)
-    Drain("signing off", Worker.objects.filter(pk=worker.pk).delete).run()
+    BackgroundWork("signing off", Worker.objects.filter(pk=worker.pk).delete).run()
     connection.close()

@@ -10,8 +10,8 @@ from django.db.models import Value
 from django.db.models.functions import Coalesce, Least
 from django.utils import timezone
 
+from apps.base.background import ErrorBoundary
 from apps.base.clock import ahead_of
-from apps.base.trouble import Trouble
 from apps.worker.models import Job
 
 LONGEST_LEASE = timedelta(minutes=15)
@@ -59,6 +59,6 @@ def _lease(job: Periodic, now: datetime) -> bool:
 
 
 def _run_on_own_thread(job: Periodic, start: datetime) -> None:
-    with Trouble(f"The job {job.name!r}"):
+    with ErrorBoundary(f"The job {job.name!r}"):
         run_leased(job, start)
     connection.close()

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 
-from apps.base.trouble import Trouble
+from apps.base.background import ErrorBoundary
 from apps.base.wake import Work
 
 # The first wake-up goes at once. Those that follow within this time go as one.
@@ -26,7 +26,7 @@ class Waker:
         self._wanted: Counter[Work] = Counter()
         self._change = threading.Condition()
         self._thread: threading.Thread | None = None
-        self._trouble = Trouble("Waking the workers")
+        self._boundary = ErrorBoundary("Waking the workers")
 
     def wake(self, work: Work, **_: Any) -> None:
         if not (self.worker_is_here or settings.REDIS_URL):
@@ -42,11 +42,11 @@ class Waker:
         gap = GAP_SECONDS
         while True:
             wanted = self._take_wanted()
-            with self._trouble:
+            with self._boundary:
                 for work in wanted:
                     self._send(work)
             gap = BUSY_GAP_SECONDS if wanted[Work.DELIVER] > BUSY_PER_SECOND * gap else GAP_SECONDS
-            time.sleep(REST_AFTER_FAILURE_SECONDS if self._trouble.ongoing else gap)
+            time.sleep(REST_AFTER_FAILURE_SECONDS if self._boundary.failing else gap)
 
     def _take_wanted(self) -> Counter[Work]:
         with self._change:

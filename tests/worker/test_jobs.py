@@ -6,8 +6,8 @@ import pytest
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
+from apps.base.background import ErrorBoundary
 from apps.base.installation import name_on_redis
-from apps.base.trouble import Trouble
 from apps.base.wake import Work
 from apps.worker import upkeep
 from apps.worker.jobs import DRAINS, PERIODIC
@@ -88,8 +88,8 @@ def test_each_database_has_its_own_queue(settings, monkeypatch):
 
 
 def test_a_failure_that_repeats_is_logged_once(caplog):
-    trouble = Trouble("Sweeping")
+    boundary = ErrorBoundary("Sweeping")
     for _ in range(3):
-        with trouble:
+        with boundary:
             raise ConnectionError
     assert caplog.messages == ["Sweeping failed, and will be tried again."]
