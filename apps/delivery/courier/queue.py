@@ -25,6 +25,7 @@ from apps.delivery.counting import Metric, count
 from apps.delivery.courier import results
 from apps.delivery.courier.work import Claim, ClaimResult, Terms
 from apps.delivery.models.line import Line
+from apps.events.params import LineParams
 
 # A lease outlasts the time-out by this much, in which the result is recorded.
 LEASE_MARGIN_SECONDS = 5
@@ -244,7 +245,7 @@ def _as_claim(row: Sequence[Any], token: int) -> Claim:
         attempts_before_replay=before_replay,
         history=history,
         policy_id=policy_id,
-        params=(params and json.loads(params)) or {},
+        params=(params and json.loads(params)) or LineParams(),
         leads_bundle=bool(leads_bundle),
         urgent=bool(urgent),
     )
