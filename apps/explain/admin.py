@@ -1,3 +1,3 @@
 """Django imports this module at start, which registers the app's settings pages."""
 
-from apps.explain.pages import events, views  # noqa: F401
+from apps.explain.pages import events, explain  # noqa: F401

@@ -1,20 +1,69 @@
+from collections import Counter
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
+from drf_spectacular.utils import OpenApiExample, extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.base import documents
+from apps.base.api.serializers import SettingsSerializer, checked
+from apps.base.errors import Invalid
+from apps.delivery.api.deliveries import LineSerializer
 from apps.delivery.models import Line
-from apps.explain import schema
-from apps.explain.answer import MADE_UP, Answer, Stored
-from apps.explain.question import BadEvent, Question
+from apps.explain.backtest import MOST_DAYS, USUAL_DAYS, Backtest
+from apps.explain.backtest.counts import Report
+from apps.explain.question import MADE_UP, Answer, BadEvent, Question, Stored
 from apps.explain.services import Asker, explain
 from apps.inbox.models import Item
-from apps.intake.api import LeaveUnread, read_body
+from apps.intake.api import DecisionSerializer, LeaveUnread, read_body
 from apps.intake.formats.native import ignored_fields
+from apps.intake.schema import NewEventSerializer
+from apps.rules.shape import RuleSerializer
 from apps.workspaces.api.base import WorkspaceViewSet
+
+
+class QuestionSerializer(serializers.Serializer[Any]):
+    event = NewEventSerializer(required=False, help_text="A made-up event. Give this or `uid`.")
+    uid = serializers.UUIDField(required=False, help_text="A past event.")
+    at = serializers.DateTimeField(required=False, help_text="When it would arrive. The default is now.")
+
+
+class ForeseenLineSerializer(LineSerializer):
+    id = serializers.CharField(allow_null=True, help_text="Null, since no line is written.")
+    event = serializers.UUIDField(allow_null=True, help_text="Null for a made-up event.")
+    due_at = serializers.DateTimeField(allow_null=True, help_text="When it would go out, if it would.")
+    created_at = settled_at = replayable = None  # type: ignore[assignment]
+
+
+class ForeseenItemSerializer(serializers.Serializer[Any]):
+    recipient = serializers.CharField(allow_null=True, help_text="Null for a shared item.")
+    visible_at = serializers.DateTimeField()
+    read = serializers.BooleanField(help_text="Under a silence, an item lands already read.")
+
+
+class ForeseenDecisionSerializer(DecisionSerializer):
+    at = serializers.DateTimeField()
+
+
+class ExplanationSerializer(serializers.Serializer[Any]):
+    at = serializers.DateTimeField()
+    deliveries = ForeseenLineSerializer(many=True)
+    items = ForeseenItemSerializer(many=True)
+    decisions = ForeseenDecisionSerializer(many=True)
+    ignored_fields = serializers.ListField(child=serializers.CharField(), required=False)
+
+
+_EXAMPLE = {"event": {"name": "trip.delayed", "subject": "trip/42"}, "at": "2027-01-12T22:30:00Z"}
+explains = extend_schema(
+    summary="Say who would get an event and when, and why others would not",
+    request={"application/json": QuestionSerializer},
+    responses={200: ExplanationSerializer},
+    examples=[OpenApiExample("A made-up event", _EXAMPLE, request_only=True)],
+)
 
 
 class ExplainViewSet(WorkspaceViewSet):
@@ -22,7 +71,7 @@ class ExplainViewSet(WorkspaceViewSet):
     # The event in the body is read as intake reads it, which mends what a setting's parser refuses.
     parser_classes = [LeaveUnread]
 
-    @schema.explains
+    @explains
     def create(self, request: Request, slug: str) -> Response:
         """Nothing is written or sent. A member gets only what concerns themselves."""
         document = documents.parse(read_body(request))
@@ -74,3 +123,68 @@ def _decision(decision: Stored, answer: Answer) -> dict[str, Any]:
 
 def _in_utc(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+class BacktestSerializer(SettingsSerializer):
+    rule = RuleSerializer()
+    days = serializers.IntegerField(min_value=1, max_value=MOST_DAYS, default=USUAL_DAYS)
+
+
+class BacktestCountsSerializer(serializers.Serializer[Any]):
+    matched = serializers.IntegerField(help_text="Events that met the conditions.")
+    fired = serializers.IntegerField(help_text="Those that passed the cooldown and were not skipped.")
+    cooled_down = serializers.IntegerField(help_text="Those that the cooldown stopped.")
+    skipped = serializers.IntegerField(help_text="Those that came outside a window that skips.")
+    held = serializers.IntegerField(help_text="Firings that had to wait for the window.")
+    notified = serializers.IntegerField(help_text="Notifications: one per person and firing, within the cap.")
+    capped = serializers.IntegerField(
+        help_text="Those past the cap, for this rule alone. A member gets them as a summary."
+    )
+
+
+class BacktestPersonSerializer(BacktestCountsSerializer):
+    person = serializers.CharField(help_text="A username, or an outsider's address.")
+    outsider = serializers.BooleanField()
+
+
+class BacktestDaySerializer(BacktestCountsSerializer):
+    day = serializers.DateField(help_text="The day of arrival, in your own zone.")
+
+
+class BacktestReportSerializer(BacktestCountsSerializer):
+    per_person = BacktestPersonSerializer(many=True)
+    per_day = BacktestDaySerializer(many=True)
+
+
+_COUNTS = tuple(BacktestCountsSerializer().fields)
+
+
+class BacktestViewSet(WorkspaceViewSet):
+    serializer_class = BacktestSerializer
+
+    @extend_schema(responses=BacktestReportSerializer)
+    @action(detail=False, methods=["post"])
+    def backtest(self, request: Request, slug: str) -> Response:
+        """What a rule would have done with the events of the last days. Nothing is saved or sent."""
+        asked = checked(BacktestSerializer(data=request.data))
+        try:
+            backtest = Backtest(self.person, self.workspace, asked["rule"], asked["days"])
+        except Invalid as refusal:
+            problem = refusal.problem
+            raise Invalid(problem.detail, attr=f"rule.{problem.attr}", code=problem.code) from None
+        return Response(_report_body(backtest.report()))
+
+
+def _report_body(report: Report) -> dict[str, Any]:
+    return {
+        **_numbers(report.totals),
+        "per_person": [
+            {"person": one.person, "outsider": one.outsider, **_numbers(one.counts)}
+            for one in report.per_person
+        ],
+        "per_day": [{"day": day, **_numbers(counts)} for day, counts in report.per_day.items()],
+    }
+
+
+def _numbers(counts: Counter[str]) -> dict[str, int]:
+    return {name: counts[name] for name in _COUNTS}

@@ -1,20 +1,28 @@
 """What Explain is asked: a made-up event or a past one, and a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Self
 from uuid import UUID
 
 from apps.base.documents import storable
 from apps.base.errors import Invalid, Problem
+from apps.delivery.models import Line
 from apps.events.incoming import Incoming, Rejected
+from apps.events.models import Event
+from apps.inbox.models import Item
 from apps.intake.fields import read_event
 from apps.intake.values import read_time
+from apps.workspaces.directory import Directory
 
 _FIELDS = ("event", "uid", "at")
 # Well inside what a uid can hold, with room for any window or cooldown on either side.
 _YEARS = range(2000, 3000)
+# As an event keeps it: see `Decision.stored`.
+Stored = dict[str, Any]
+# The uid of an event that never arrived.
+MADE_UP = UUID(int=2**128 - 1)
 
 
 class BadEvent(Invalid):
@@ -42,6 +50,28 @@ class Question:
             raise Invalid("Give either `event`, to try a made-up one, or the `uid` of a past one.")
         about = made_up(given["event"]) if "event" in given else read_uid(given["uid"])
         return cls(about, _read_at(given["at"]) if "at" in given else None)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """Who gets an event and when, and what was decided about it. A surface shows none of the event's text."""
+
+    event: Event
+    people: Directory
+    lines: list[Line] = field(default_factory=list)
+    items: list[Item] = field(default_factory=list)
+    decisions: list[Stored] = field(default_factory=list)
+
+    @property
+    def at(self) -> datetime:
+        return self.event.created_at
+
+    def username(self, person_id: int | None) -> str | None:
+        person = self.people.get(person_id)
+        return person.username if person else None
+
+    def usernames(self, decision: Stored) -> list[str]:
+        return [name for one in decision["people"] if (name := self.username(one))]
 
 
 def made_up(raw: object) -> Incoming:

@@ -18,12 +18,10 @@ from apps.events.levels import Level
 from apps.events.models import Audience, Event
 from apps.events.planning import Decision, Policy
 from apps.events.reasons import Reason
-from apps.explain import memory
-from apps.explain.answer import MADE_UP, Answer
-from apps.explain.bystanders import bystanders
-from apps.explain.own_part import addressed_to, named_by_a_rule, own_part
-from apps.explain.question import BadEvent, Question
-from apps.explain.rehearsal import rehearse
+from apps.explain import prior_state
+from apps.explain.member_view import addressed_to, named_by_a_rule, own_part
+from apps.explain.question import MADE_UP, Answer, BadEvent, Question
+from apps.explain.simulation import bystanders, rehearse
 from apps.workspaces import access
 from apps.workspaces.models import Member, Person, Workspace
 
@@ -85,7 +83,7 @@ def _of_a_past_event(asker: Asker, past: Event, at: datetime) -> Answer:
     except BadEvent as rejection:
         raise Invalid(f"Today this event would be rejected. {rejection.problem.detail}", attr="uid") from None
     draft.event.uid = past.uid
-    return _rehearsed(draft, asker.setup, memory.as_left_by(asker.events, draft.event, asker.setup))
+    return _rehearsed(draft, asker.setup, prior_state.as_left_by(asker.events, draft.event, asker.setup))
 
 
 def _of_a_made_up_event(asker: Asker, incoming: Incoming, at: datetime, *, to_come: bool) -> Answer:
@@ -96,10 +94,10 @@ def _of_a_made_up_event(asker: Asker, incoming: Incoming, at: datetime, *, to_co
     if asker.about_everyone and _has_come_before(incoming, setup):
         return _duplicate(draft.event, setup)
     if asker.about_everyone and to_come and not draft.event.private:
-        return _rehearsed(draft, setup, memory.as_it_stands(draft, setup))
+        return _rehearsed(draft, setup, prior_state.as_it_stands(draft, setup))
     # Whether a guess merges would tell what another's personal event is about.
     readable = asker.events.filter(~Q(audience=Audience.PERSON) | Q(to=asker.member.person_id))
-    return _rehearsed(draft, setup, memory.as_left_by(readable, draft.event, setup))
+    return _rehearsed(draft, setup, prior_state.as_left_by(readable, draft.event, setup))
 
 
 def _check_addressee(asker: Asker, incoming: Incoming) -> None:
@@ -134,7 +132,7 @@ def _classified(incoming: Incoming, setup: Setup, at: datetime) -> Draft:
     return entry
 
 
-def _rehearsed(draft: Draft, setup: Setup, remembered: memory.Memory) -> Answer:
+def _rehearsed(draft: Draft, setup: Setup, remembered: prior_state.Memory) -> Answer:
     rehearse(draft, setup, remembered)
     event = draft.event
     event.decisions += [one.stored() for one in bystanders(event, setup)]

@@ -2,10 +2,9 @@
 
 from django.urls import include, path
 
-from apps.explain.api import ExplainViewSet
-from apps.explain.backtest.api import BacktestViewSet
-from apps.explain.backtest.views import backtest
-from apps.explain.pages.views import why
+from apps.explain.api import BacktestViewSet, ExplainViewSet
+from apps.explain.pages.backtest import backtest
+from apps.explain.pages.explain import why
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 api = router()

@@ -1,1 +1,44 @@
 """Backtest: what a rule that need not be saved would have done with the stored events. It writes nothing."""
+
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.utils import timezone
+
+from apps.base.errors import Invalid
+from apps.dispatch.setup import current_setup
+from apps.explain.backtest.cases import Trial
+from apps.explain.backtest.counts import Report, Tally
+from apps.explain.backtest.history import History
+from apps.explain.backtest.run import Replay
+from apps.rules.definitions import draft_rule
+from apps.workspaces.access import require_admin
+from apps.workspaces.models import Person, Workspace
+
+MOST_DAYS = 90
+USUAL_DAYS = 30
+
+
+class Backtest:
+    """Making one checks the request. `progress` then does the work in steps, or `report` all at once."""
+
+    def __init__(self, actor: Person, workspace: Workspace, definition: Mapping[str, Any], days: int) -> None:
+        require_admin(actor, workspace)
+        if not 1 <= days <= MOST_DAYS:
+            raise Invalid(f"Choose from 1 to {MOST_DAYS} days.", attr="days")
+        rule, setup, until = draft_rule(workspace, definition), current_setup(workspace.pk), timezone.now()
+        since = until - timedelta(days=days)
+        self.history = History(setup.catalog.entries[rule.event], since, until)
+        self._tally = Tally(setup.facts.people, ZoneInfo(actor.time_zone), since, until)
+        self._steps = Replay(Trial(rule, setup, actor), self._tally).run(self.history)
+
+    def progress(self) -> Iterator[int]:
+        """After each step, how many events have been through."""
+        return self._steps
+
+    def report(self) -> Report:
+        for _ in self._steps:
+            pass
+        return self._tally.report()

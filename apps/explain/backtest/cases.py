@@ -23,7 +23,7 @@ from apps.events.models import Event
 from apps.events.planning import Mark, Policy
 from apps.events.reasons import Reason
 from apps.events.windows import Window
-from apps.explain.backtest.tally import Cast, Counts, Who
+from apps.explain.backtest.counts import Cast, Counts, Who
 from apps.rules.cooldowns import AS_GOOD_AS_TOLD
 from apps.rules.models import Rule
 from apps.rules.policy import load_rules

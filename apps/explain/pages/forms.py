@@ -2,8 +2,10 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django import forms
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import QueryDict
 from django.utils import timezone
 from django.utils.dateformat import format as format_date
@@ -12,10 +14,14 @@ from apps.base import documents
 from apps.base.errors import Invalid
 from apps.events.levels import Level
 from apps.events.models import Event
-from apps.explain.pages.recent import recent
+from apps.explain.member_view import addressed_to, kept_by_a_cooldown
 from apps.explain.question import Question, made_up, read_uid
 from apps.explain.services import Asker, find
+from apps.inbox.models import Item
 
+_MOST_OFFERED = 30
+# A member's are looked for among so many of the workspace's. To find a cooldown, an event must be read.
+_LOOKED_THROUGH, _READ_THROUGH = 2000, 100
 _UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
@@ -97,3 +103,23 @@ class MadeUpEventForm(forms.Form):
         fields = dict(self.cleaned_data)
         at: datetime | None = fields.pop("at")
         return Question(made_up({"data": fields.pop("event_data"), **fields}), at)
+
+
+def recent(asker: Asker) -> list[Event]:
+    """Newest first, each with `in_inbox`, which says whether the asker has an item for it."""
+    member = asker.member
+    latest = Event.objects.filter(workspace=member.workspace_id).order_by("-uid").values("uid")
+    events = Event.objects.filter(uid__in=latest[:_LOOKED_THROUGH], merged_into=None).order_by("-uid")
+    if not asker.about_everyone:
+        events = events.filter(addressed_to(member) | Q(uid__in=_cooled_down(asker, events)))
+    theirs = Item.objects.filter(Q(recipient=member.person_id) | Q(recipient=None), event=OuterRef("uid"))
+    events = events.only("name", "title", "audience", "is_resolve", "created_at").annotate(
+        in_inbox=Exists(theirs)
+    )
+    return list(events[:_MOST_OFFERED])
+
+
+def _cooled_down(asker: Asker, events: QuerySet[Event]) -> list[UUID]:
+    names = {rule.event for rule in asker.setup.rules.by_id.values() if rule.cooldown}
+    ruled = events.filter(name__in=names).defer("body")[:_READ_THROUGH]
+    return [one.uid for one in ruled if kept_by_a_cooldown(asker.member.person_id, one, asker.setup)]

@@ -15,8 +15,7 @@ from apps.delivery.models import Line
 from apps.dispatch.due.held import release_held
 from apps.dispatch.pipeline import caps
 from apps.events.models import Event
-from apps.explain.backtest import history
-from apps.explain.backtest.services import Backtest
+from apps.explain.backtest import Backtest, history
 from apps.rules.models import Unsubscribed
 from apps.rules.services import create_rule
 from apps.silences.models import Silence

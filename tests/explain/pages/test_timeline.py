@@ -9,7 +9,7 @@ from apps.delivery.channels import create_channel
 from apps.delivery.models import Line
 from apps.events.models import Event
 from apps.explain.decision_links import link_of
-from apps.explain.timeline.step import MOST_STEPS
+from apps.explain.timeline import MOST_STEPS
 from apps.inbox.models import Item
 from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge

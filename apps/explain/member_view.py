@@ -11,7 +11,7 @@ from apps.dispatch.setup import Setup
 from apps.events.models import Audience, Event
 from apps.events.planning import IN_APP, PERSONAL_CHANNELS, Decision, Policy
 from apps.events.reasons import Reason
-from apps.explain.answer import Answer, Stored
+from apps.explain.question import Answer, Stored
 from apps.inbox.models import Item
 from apps.workspaces.models import Member
 

@@ -1,16 +1,40 @@
-"""A past event is asked about by GET, so that it has a link, and a made-up one by POST."""
-
 from functools import partial
 from typing import Any
 
-from django.http import HttpRequest
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 
 from apps.base.forms import showing_refusals
+from apps.events.models import Event
 from apps.explain.decision_links import link_of
-from apps.explain.pages import sheet
+from apps.explain.pages import tables
 from apps.explain.pages.forms import MadeUpEventForm, PastEventForm
 from apps.explain.question import Question
 from apps.explain.services import Asker, explain, what_happened
+from apps.workspaces.web import places
+from apps.workspaces.web.guards import PageRequest, signed_in
+from apps.workspaces.web.settings_page import SettingsPage
+
+
+@admin.register(Event)
+class ExplainPage(SettingsPage):
+    path, title, icon = "explain", "Explain", "message-circle-question-mark"
+    position = 64
+    intro = "See who would get an event, when, and why others would not. Nothing is stored or sent."
+    object_template = None
+
+    def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
+        asked = ask(request, Asker.enter(request.user, request.workspace))
+        return self.show(request, "explain/settings.html", intro=self.intro, **asked)
+
+
+@signed_in
+def why(request: PageRequest) -> HttpResponse:
+    workspace = places.enter(request, request.GET.get("workspace")).workspace
+    asked = ask(request, Asker.enter(request.user, workspace, only_themselves=True))
+    frame = {"title": "Why did I (not) get this?", "workspace": workspace, "own": True}
+    return render(request, "explain/why.html", frame | asked)
 
 
 def ask(request: HttpRequest, asker: Asker) -> dict[str, Any]:
@@ -36,7 +60,7 @@ def _about_a_past_event(request: HttpRequest, asker: Asker) -> dict[str, Any]:
             event = form.event()
             context["past"] = {"uid": event.uid, "name": event.name, "at": event.created_at}
             if not asker.about_everyone:
-                context["recorded"] = sheet.recorded(what_happened(asker, event))
+                context["recorded"] = tables.recorded(what_happened(asker, event))
             if asker.about_everyone or form.cleaned_data["at"] or "again" in request.GET:
                 context |= _foreseen(asker, form.question(event))
     return context
@@ -45,4 +69,4 @@ def _about_a_past_event(request: HttpRequest, asker: Asker) -> dict[str, Any]:
 def _foreseen(asker: Asker, question: Question) -> dict[str, Any]:
     answer = explain(asker, question)
     link = partial(link_of, slug=asker.setup.facts.slug) if asker.about_everyone else None
-    return {"foreseen": sheet.foreseen(answer, link), "name": answer.event.name, "at": answer.at}
+    return {"foreseen": tables.foreseen(answer, link), "name": answer.event.name, "at": answer.at}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from apps.delivery.models import Line, Outcome
 from apps.events.planning import IN_APP, Policy
 from apps.events.reasons import Reason
-from apps.explain.answer import Answer, Stored
+from apps.explain.question import Answer, Stored
 
 Linker = Callable[[Stored], str | None]
 

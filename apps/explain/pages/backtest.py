@@ -12,8 +12,8 @@ from django.views.decorators.http import require_POST
 
 from apps.base.errors import Invalid
 from apps.delivery.pages.chart import DayChart, Series
-from apps.explain.backtest.services import MOST_DAYS, Backtest
-from apps.explain.backtest.tally import Report
+from apps.explain.backtest import MOST_DAYS, Backtest
+from apps.explain.backtest.counts import Report
 from apps.rules.pages.form import RuleForm
 from apps.workspaces.access import require_admin
 from apps.workspaces.web import places
