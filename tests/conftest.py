@@ -35,6 +35,7 @@ pytest_plugins = [
     "tests.support.installation",
     "tests.support.shared_installation",
     "tests.support.locks",
+    "tests.support.settings_guard",
     "tests.support.slow",
 ]
 

@@ -21,6 +21,7 @@ from apps.workspaces import access, audit
 from apps.workspaces.accounts.first_owner import offer_first_key
 from apps.workspaces.accounts.links import to_home
 from apps.workspaces.models import OWN_SOURCE, Member, Person, Workspace
+from apps.workspaces.settings_version import settings_changed
 from apps.workspaces.web import places
 from apps.workspaces.web.guards import PageRequest, signed_in
 
@@ -113,6 +114,7 @@ def _record_dismissal(person: Person, workspace: Workspace) -> None:
     access.require_admin(person, workspace)
     if not _is_dismissed(workspace):
         audit.record(person, workspace, _DISMISSAL, workspace.slug)
+        settings_changed(workspace)
 
 
 def _is_dismissed(workspace: Workspace) -> bool:

@@ -15,6 +15,7 @@ from apps.silences.definitions import PARTS, SilenceSerializer
 from apps.silences.models import Silence, State
 from apps.workspaces import access, audit
 from apps.workspaces.models import Person, Workspace
+from apps.workspaces.settings_version import settings_changed
 
 MOST_LIVE = 200
 
@@ -58,6 +59,7 @@ def delete_silence(actor: Person, silence: Silence) -> None:
     _take(actor, silence)
     audit.record(actor, silence.workspace, "silence.delete", str(silence))
     silence.delete()
+    settings_changed(silence.workspace)
 
 
 def can_start_from(event: Event) -> bool:
@@ -102,6 +104,7 @@ def _save(actor: Person, silence: Silence, action: str, before: Mapping[str, Any
     silence.save()
     changes = audit.difference(before, _definition(silence))
     audit.record(actor, silence.workspace, f"silence.{action}", str(silence), changes)
+    settings_changed(silence.workspace)
 
 
 def _definition(silence: Silence) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The record of who changed which setting, and when."""
 
-import uuid
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -11,15 +10,11 @@ from apps.workspaces.models import AuditEntry, Person, Workspace
 def record(
     actor: Actor, workspace: Workspace, action: str, target: str, changes: Mapping[str, Any] | None = None
 ) -> None:
-    """Note a change such as `channel.update`, in the transaction that makes it. Pass no secret.
-
-    Every change of settings comes through here, so this is also where copies of them become stale.
-    """
+    """Note a change such as `channel.update`, in the transaction that makes it. Pass no secret."""
     who = actor.value if isinstance(actor, System) else actor.username
     AuditEntry.objects.create(
         workspace=workspace, who=who, action=action, target=target, changes=changes or {}
     )
-    settings_changed(workspace)
 
 
 def record_for_account(
@@ -28,12 +23,6 @@ def record_for_account(
     """An account spans workspaces, so a change to it is noted in each."""
     for workspace in workspaces_of(person):
         record(actor, workspace, action, person.username, changes)
-
-
-def settings_changed(workspace: Workspace) -> None:
-    # Global's settings, such as the profiles, bear on every workspace.
-    affected = Workspace.objects.all() if workspace.is_global else Workspace.objects.filter(pk=workspace.pk)
-    affected.update(settings_version=uuid.uuid4())
 
 
 def difference(

@@ -7,7 +7,7 @@ from django.utils import timezone
 from apps.base import bulk, sql
 from apps.delivery.models import Channel
 from apps.workspaces import audit
-from apps.workspaces.models import AuditEntry, Key, Team, Workspace
+from apps.workspaces.models import AuditEntry, Key, Workspace
 
 
 def values_of(row):
@@ -41,10 +41,10 @@ def test_one_query_finds_a_row_with_those_that_it_points_to(workspace, django_as
 
 
 def test_an_update_returns_the_rows_that_it_changed(workspace):
-    day, _ = (Team.objects.create(workspace=workspace, name=name) for name in ("day", "night"))
-    changed = sql.update_returning(Team.objects.filter(name="day"), {"name": "early"}, "id", "name")
+    day, _ = (Key.objects.create(workspace=workspace, name=name, digest=name) for name in ("day", "night"))
+    changed = sql.update_returning(Key.objects.filter(name="day"), {"name": "early"}, "id", "name")
     assert changed == [(day.pk, "early")]
-    assert sql.update_returning(Team.objects.filter(pk__in=[]), {"name": "late"}, "id") == []
+    assert sql.update_returning(Key.objects.filter(pk__in=[]), {"name": "late"}, "id") == []
 
 
 def test_postgresql_keeps_the_plan_of_a_planned_statement_and_of_no_other(db):

@@ -23,8 +23,8 @@ from apps.routing.automations import delete_automation
 from apps.rules.services import delete_rule, update_rule
 from apps.rules.unsubscribing.services import Subscriber
 from apps.workspaces.access import System
-from apps.workspaces.audit import settings_changed
 from apps.workspaces.members import update_member
+from apps.workspaces.settings_version import settings_changed
 from tests.support.calm import add_silence, keep_quiet
 from tests.support.delivery import add_hook, deliver
 from tests.support.events import incoming, post, route

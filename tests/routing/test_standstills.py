@@ -1,3 +1,4 @@
+from django.db import transaction
 from django.utils import timezone
 
 from apps.delivery.channels import update_channel
@@ -25,7 +26,8 @@ def test_a_route_is_listed_as_soon_as_its_author_has_left(workspace, admin, rece
 def test_automations_are_listed_when_off_tripped_or_without_a_runner(workspace, admin, receiver):
     hook = add_hook(workspace, receiver.url)
     add_automation(admin, workspace, "A", hook, enabled=False)
-    stops.trip(add_automation(admin, workspace, "B", hook), timezone.now())
+    with transaction.atomic():
+        stops.trip(add_automation(admin, workspace, "B", hook), timezone.now())
     add_automation(admin, workspace, "C", hook)
     stopped = [("The automation A is turned off", False), ("The automation B has tripped", True)]
     assert listed() == stopped

@@ -12,7 +12,7 @@ from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
 from apps.rules.services import delete_rule, update_rule
 from apps.rules.unsubscribing.services import Subscriber
-from apps.workspaces.audit import settings_changed
+from apps.workspaces.settings_version import settings_changed
 from tests.support.delivery import deliver
 from tests.support.events import post
 from tests.support.pages import visitor

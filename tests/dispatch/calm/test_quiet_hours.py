@@ -16,9 +16,9 @@ from apps.dispatch.pipeline.caps import CAP
 from apps.inbox.models import Item
 from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
-from apps.workspaces.audit import settings_changed
 from apps.workspaces.models import Profile
 from apps.workspaces.people import update_account
+from apps.workspaces.settings_version import settings_changed
 from tests.support.calm import add_silence, keep_quiet
 from tests.support.delivery import deliver, lines_on
 from tests.support.events import incoming, post
