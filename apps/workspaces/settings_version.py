@@ -21,8 +21,10 @@ def settings_changed(workspace: Workspace) -> None:
 
 
 def account_changed(person: Person) -> None:
-    """For a person's name, address, time zone or devices, which each of their workspaces has a copy of."""
-    memberships = person.memberships.filter(active=True)
+    """For a person's name, address, time zone or devices, which each of their workspaces has a copy of.
+
+    So has a workspace where they are inactive, whose rules must not take their address for an outsider's.
+    """
     # One at a time, so that the rows are locked in the order of their keys.
-    for pk in memberships.order_by("workspace_id").values_list("workspace_id", flat=True):
+    for pk in person.memberships.order_by("workspace_id").values_list("workspace_id", flat=True):
         Workspace.objects.filter(pk=pk).update(settings_version=uuid.uuid4())

@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from apps.dispatch.setup import current_setup
-from apps.workspaces import audit, keys, passwords, teams
+from apps.workspaces import addresses, audit, keys, passwords, teams
 from apps.workspaces.models import Workspace
 from apps.workspaces.people import update_account
 from apps.workspaces.settings_version import settings_changed
@@ -44,6 +44,16 @@ def test_a_change_of_an_account_reaches_each_of_its_workspaces(workspace, admin)
     update_account(admin, time_zone="Asia/Tokyo")
     zones = [current_setup(one.pk).facts.people.get(admin.pk).time_zone for one in (workspace, other)]
     assert zones == ["Asia/Tokyo"] * 2
+
+
+def test_a_workspace_learns_the_new_address_of_an_inactive_member(workspace, member, operator, settings):
+    settings.EMAIL = None
+    member.memberships.update(active=False)
+    claim = addresses.change_address(member, "mara@new.example")
+    settings_changed(workspace)
+    current_setup(workspace.pk)
+    addresses.confirm_as_operator(operator, claim)
+    assert current_setup(workspace.pk).rules.inactive_addresses == {"mara@new.example"}
 
 
 def test_the_guard_notices_a_service_that_forgets_the_version(workspace, admin, monkeypatch):
