@@ -15,9 +15,8 @@ from apps.delivery.message import Message
 from apps.delivery.models import Channel, Device
 from apps.delivery.senders import send
 from apps.events.levels import Level
-from apps.events.models import Event
+from apps.events.models import Event, uids_from
 from apps.events.planning import PUSH
-from apps.events.uids import uids_from
 from apps.workspaces.access import Actor
 from apps.workspaces.directory import Recipient
 from apps.workspaces.models import OWN_SOURCE, Person, Role

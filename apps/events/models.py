@@ -1,3 +1,11 @@
+"""The stored event, and its uid."""
+
+import secrets
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import count
+from uuid import UUID
+
 from django.db import models
 from django.db.models import Q
 
@@ -108,3 +116,21 @@ class Event(models.Model):
     @property
     def is_notice(self) -> bool:
         return self.source == OWN_SOURCE
+
+
+_VERSION_AND_VARIANT = 7 << 76 | 2 << 62
+
+
+def uids_from(now: datetime) -> Iterator[UUID]:
+    """Rising uids for the events of one batch.
+
+    They are version 7 UUIDs, which sort by arrival and are known before the event is written.
+    """
+    start = first_uid_at(now).int | secrets.randbits(61)
+    return (UUID(int=number) for number in count(start))
+
+
+def first_uid_at(moment: datetime) -> UUID:
+    """No event that arrived at `moment` or later has a lower uid, so a span of time is a span of uids."""
+    milliseconds, microseconds = divmod(round(moment.timestamp() * 1_000_000), 1000)
+    return UUID(int=milliseconds << 80 | microseconds << 64 | _VERSION_AND_VARIANT)

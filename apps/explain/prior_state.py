@@ -15,9 +15,8 @@ from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.plan import mark_keys
 from apps.dispatch.pipeline.resolving import Opened
 from apps.dispatch.setup import Setup
-from apps.events.models import Event
+from apps.events.models import Event, first_uid_at
 from apps.events.planning import Mark, Policy
-from apps.events.uids import first_uid_at
 from apps.rules.cooldowns import without_idle_cooldowns
 from apps.rules.policy import RuleFact
 

@@ -18,11 +18,10 @@ from apps.delivery.histories import numbered
 from apps.delivery.ledger import decisions_for, lines_for
 from apps.delivery.models import Line, Outcome
 from apps.delivery.pages.deliveries import log_url
-from apps.events.models import Event
+from apps.events.models import Event, first_uid_at
 from apps.events.params import params_of
 from apps.events.planning import IN_APP, Policy
 from apps.events.reasons import Reason
-from apps.events.uids import first_uid_at
 from apps.explain.decision_links import link_of
 from apps.inbox.pages.item import with_names
 from apps.inbox.templatetags.items import open_for

@@ -14,8 +14,7 @@ from apps.base.deadlocks import retry_on_deadlock
 from apps.delivery.models import WAITING, Line
 from apps.dispatch.batching import short_batches
 from apps.dispatch.models import Mark
-from apps.events.models import Event
-from apps.events.uids import first_uid_at
+from apps.events.models import Event, first_uid_at
 from apps.inbox.models import Item
 from apps.routing.models import Run
 from apps.rules.models import Escalation

@@ -13,8 +13,7 @@ from django.utils import timezone
 from apps.base import bulk, sql
 from apps.catalog.models import Preference
 from apps.delivery.models.device import Device, digest
-from apps.events.models import Event
-from apps.events.uids import uids_from
+from apps.events.models import Event, uids_from
 from apps.worker.models import Job
 from apps.workspaces.models import Member, Person, Workspace
 from apps.workspaces.settings_version import settings_changed

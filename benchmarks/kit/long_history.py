@@ -7,8 +7,7 @@ from django.utils import timezone
 
 from apps.base import bulk
 from apps.events.levels import Level
-from apps.events.models import Audience, Event
-from apps.events.uids import uids_from
+from apps.events.models import Audience, Event, uids_from
 from apps.workspaces.models import DEFAULT_PROFILE, Workspace
 from benchmarks.kit.growth import tidy_up
 

@@ -3,8 +3,7 @@
 from django.utils import timezone
 
 from apps.events.levels import Level
-from apps.events.models import Event
-from apps.events.uids import uids_from
+from apps.events.models import Event, uids_from
 from apps.inbox import arrivals
 from apps.inbox.models import Item
 

@@ -11,8 +11,7 @@ from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.duplicates import identity_of
 from apps.dispatch.setup import Setup
 from apps.events.incoming import Incoming, Rejected, Result, Status
-from apps.events.models import Audience, Event
-from apps.events.uids import uids_from
+from apps.events.models import Audience, Event, uids_from
 from apps.workspaces.directory import Directory
 
 

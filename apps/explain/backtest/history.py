@@ -9,8 +9,7 @@ from django.db.models import QuerySet
 
 from apps.base import bulk
 from apps.catalog.models import Entry
-from apps.events.models import Audience, Event
-from apps.events.uids import first_uid_at
+from apps.events.models import Audience, Event, first_uid_at
 
 PAGE_SIZE = 1000
 _CONTENT = ("uid", "source", "subject", "title", "level", "data", "created_at")
