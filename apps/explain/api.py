@@ -22,7 +22,7 @@ from apps.inbox.models import Item
 from apps.intake.api import DecisionSerializer, LeaveUnread, read_body
 from apps.intake.formats.native import ignored_fields
 from apps.intake.schema import NewEventSerializer
-from apps.rules.shape import RuleSerializer
+from apps.rules.definitions import RuleSerializer
 from apps.workspaces.api.base import WorkspaceViewSet
 
 

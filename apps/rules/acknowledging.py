@@ -15,7 +15,7 @@ from apps.events.reasons import Reason
 from apps.inbox import services
 from apps.inbox.models import Item
 from apps.inbox.selectors import Reader
-from apps.rules import pending
+from apps.rules import selectors
 from apps.rules.models import Escalation
 from apps.workspaces.models import Member
 
@@ -28,7 +28,7 @@ class Standing:
 
     item: Item | None
     # What their acknowledgement would stop.
-    stoppable: list[pending.Pending]
+    stoppable: list[selectors.Pending]
     escalated: bool
     answered: bool
 
@@ -50,9 +50,9 @@ class Call:
         decided = any(decision["reason"] == Reason.ACKNOWLEDGED for decision in self.event.decisions)
         return Standing(
             item=self._items().first(),
-            stoppable=pending.stoppable_by(person_id, uid),
+            stoppable=selectors.stoppable_by(person_id, uid),
             escalated=self.event.lines.filter(escalation=True).exists(),
-            answered=decided or any(answered for _, answered in pending.running([uid])),
+            answered=decided or any(answered for _, answered in selectors.running([uid])),
         )
 
     @retry_on_deadlock

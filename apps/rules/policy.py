@@ -26,8 +26,8 @@ from apps.events.planning import (
 from apps.events.reasons import Reason
 from apps.events.windows import Window
 from apps.rules.models import Rule
-from apps.rules.unsubscribing.policy import Unsubscriptions, load_unsubscriptions
-from apps.rules.waves import MOST_OUTSIDERS, Found, Wave
+from apps.rules.steps import MOST_OUTSIDERS, Found, Wave
+from apps.rules.unsubscriptions import Unsubscriptions, load_unsubscriptions
 from apps.workspaces.models import Member, Team
 
 _MOST_MISSING_NAMED = 10

@@ -1,24 +1,75 @@
 """Saving and deleting rules."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from django.db import transaction
-from django.db.models import OuterRef, Q, Subquery
 from django.utils import timezone
 
 from apps.base.deadlocks import retry_on_deadlock
-from apps.base.errors import NotFound
-from apps.delivery.models import Line
-from apps.events.planning import Policy
+from apps.base.errors import NotFound, Refusal
+from apps.base.wake import Work, wake
+from apps.delivery import transitions
+from apps.delivery.answers import Delivered
+from apps.delivery.channels import test_channel
+from apps.delivery.models import Channel, Outcome
+from apps.events.planning import IN_APP
 from apps.events.reasons import Reason
-from apps.rules import waiting
+from apps.events.windows import Window
 from apps.rules.definitions import definition_of, draft_rule, revise
-from apps.rules.models import Rule
+from apps.rules.models import Escalation, Rule
+from apps.rules.selectors import held_lines
+from apps.rules.sentences import sentence
 from apps.workspaces import access, audit
-from apps.workspaces.models import Workspace
+from apps.workspaces.access import require_admin
+from apps.workspaces.models import Person, Workspace
 from apps.workspaces.settings_version import settings_changed
+
+
+@transaction.atomic
+def follow_change(rule: Rule, now: datetime) -> None:
+    """Call it in the transaction that saves the rule."""
+    _lock_waiting(rule.pk)
+    window = rule.window or {}
+    opens = Window.read(window).next_open(now) if window else now
+    if not rule.enabled:
+        cancel_waiting(rule.pk, Reason.RULE_OFF, now)
+    elif opens > now and window.get("outside") == "skip":
+        _skip(rule.pk, Reason.OUTSIDE_WINDOW, now)
+        rule.escalations.filter(running=False).delete()
+    else:
+        transitions.reschedule_all(held_lines(rule.pk), opens)
+        rule.escalations.filter(running=False).update(due_at=opens)
+        wake(Work.RELEASE)
+    if not rule.escalation:
+        _call_off(rule.pk, now)
+
+
+@transaction.atomic
+def cancel_waiting(rule_id: int, reason: Reason, now: datetime) -> None:
+    """The rule is turned off or deleted: nothing that it holds is sent, and nothing escalates."""
+    _lock_waiting(rule_id)
+    _skip(rule_id, reason, now)
+    _call_off(rule_id, now)
+
+
+def _lock_waiting(rule_id: int) -> None:
+    """Lines, then escalations, each by key: the order of `apps.base.deadlocks`."""
+    for rows in (held_lines(rule_id), Escalation.objects.filter(rule=rule_id)):
+        list(rows.order_by("pk").select_for_update().values_list("pk"))
+
+
+def _skip(rule_id: int, reason: Reason, now: datetime) -> None:
+    transitions.end_all(held_lines(rule_id), Outcome.SKIPPED, now, reason)
+
+
+def _call_off(rule_id: int, now: datetime) -> None:
+    # Brought forward, a running one finds its rule changed, says so on the event and tidies the items.
+    Escalation.objects.filter(rule=rule_id, running=False).delete()
+    if Escalation.objects.filter(rule=rule_id).update(due_at=now, called_off=True):
+        wake(Work.ESCALATE)
 
 
 @transaction.atomic
@@ -40,7 +91,7 @@ def update_rule(actor: access.Actor, rule: Rule, changes: Mapping[str, Any]) -> 
     before = definition_of(rule)
     revise(rule, changes)
     rule.save()
-    waiting.follow_change(rule, timezone.now())
+    follow_change(rule, timezone.now())
     audit.record(
         actor, rule.workspace, "rule.update", rule.name, audit.difference(before, definition_of(rule))
     )
@@ -53,20 +104,10 @@ def update_rule(actor: access.Actor, rule: Rule, changes: Mapping[str, Any]) -> 
 def delete_rule(actor: access.Actor, rule: Rule) -> None:
     access.require_admin(actor, rule.workspace)
     _lock(rule)
-    waiting.cancel_waiting(rule.pk, Reason.RULE_GONE, timezone.now())
+    cancel_waiting(rule.pk, Reason.RULE_GONE, timezone.now())
     audit.record(actor, rule.workspace, "rule.delete", rule.name)
     rule.delete()
     settings_changed(rule.workspace)
-
-
-def last_fired(workspace: Workspace) -> dict[int, datetime]:
-    """By rule id, for the rules that have a firing in the ledger."""
-    lines = Line.objects.filter(policy=Policy.RULE, policy_id=OuterRef("pk"), escalation=False)
-    # A resolve's line carries the name of the rule that it follows, and is no firing.
-    lines = lines.filter(Q(params__isnull=True) | ~Q(params__has_key="follows"))
-    latest = lines.exclude(reason=Reason.OUTSIDE_WINDOW).order_by("-pk").values("created_at")[:1]
-    times = workspace.rules.annotate(fired_at=Subquery(latest)).values_list("pk", "fired_at")
-    return {pk: at for pk, at in times if at}
 
 
 def _lock(rule: Rule) -> None:
@@ -76,3 +117,32 @@ def _lock(rule: Rule) -> None:
         rule.refresh_from_db(from_queryset=Rule.objects.select_for_update(no_key=True))
     except Rule.DoesNotExist:
         raise NotFound("This rule has just been deleted. Make a new one.") from None
+
+
+@dataclass(frozen=True, slots=True)
+class ChannelResult:
+    channel: str
+    reached: bool
+    said: str
+
+
+def try_rule(actor: Person, workspace: Workspace, definition: Mapping[str, Any]) -> list[ChannelResult]:
+    """Send a dummy event once on each channel of both waves. On a personal one it goes to the actor alone."""
+    require_admin(actor, workspace)
+    rule = draft_rule(workspace, definition)
+    label = workspace.catalog.get(name=rule.event).label
+    body = f"This is only a test by {actor.username}. The rule says: {sentence(definition, label)}"
+    chosen = [*rule.channels, *(rule.escalation or {}).get("channels", ())]
+    channels = workspace.channels.filter(pk__in=chosen).exclude(kind=IN_APP).order_by("pk")
+    return [_try_channel(actor, channel, f"Test: {rule.name}"[:200], body) for channel in channels]
+
+
+def _try_channel(actor: Person, channel: Channel, title: str, body: str) -> ChannelResult:
+    if channel.off_because:
+        return ChannelResult(channel.name, False, channel.off_because)
+    try:
+        answer = test_channel(actor, channel, title=title, body=body)
+    except Refusal as refusal:
+        return ChannelResult(channel.name, False, refusal.problem.detail)
+    said = " ".join(str(part) for part in (answer.status, answer.detail) if part)
+    return ChannelResult(channel.name, isinstance(answer, Delivered), said)

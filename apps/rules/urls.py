@@ -3,9 +3,8 @@
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from apps.rules.api.rules import RuleViewSet
-from apps.rules.recipient_pages import links
-from apps.rules.unsubscribing import pages as unsubscribing
+from apps.rules.api import RuleViewSet
+from apps.rules.pages import links
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 api = router()
@@ -18,22 +17,22 @@ urlpatterns = [
     path("held-back", RedirectView.as_view(pattern_name="why", query_string=True), name="held-back"),
     path(
         "unsubscribe/from/<str:token>",
-        unsubscribing.unsubscribe,
-        {"follow": unsubscribing.follow_link},
+        links.unsubscribe,
+        {"follow": links.follow_link},
         name="unsubscribe-from",
     ),
-    path("preferences/resubscribe", unsubscribing.resubscribe, name="preferences-resubscribe"),
+    path("preferences/resubscribe", links.resubscribe, name="preferences-resubscribe"),
     # No new email has these two, but those in people's mailboxes must go on working.
     path(
         "unsubscribe/address/<str:token>",
-        unsubscribing.unsubscribe,
-        {"follow": unsubscribing.follow_link_to_address},
+        links.unsubscribe,
+        {"follow": links.follow_link_to_address},
         name="unsubscribe-address",
     ),
     path(
         "unsubscribe/<str:token>",
-        unsubscribing.unsubscribe,
-        {"follow": unsubscribing.follow_link_to_types},
+        links.unsubscribe,
+        {"follow": links.follow_link_to_types},
         name="unsubscribe",
     ),
 ]

@@ -9,8 +9,8 @@ from apps.delivery.devices import devices_by_person
 from apps.events.models import Audience
 from apps.events.planning import EMAIL, IN_APP, PUSH, ChannelFact
 from apps.rules.models import Rule
-from apps.rules.unsubscribing.policy import load_unsubscriptions
-from apps.rules.waves import Wave
+from apps.rules.steps import Wave
+from apps.rules.unsubscriptions import load_unsubscriptions
 from apps.workspaces.directory import Recipient, load_directory
 from apps.workspaces.models import Workspace
 

@@ -25,7 +25,7 @@ from apps.delivery.models.line import automation_lane, end_of_lane
 from apps.events.planning import Policy
 from apps.intake.polling import LONGEST_WAIT
 from apps.routing.models import Automation, Run
-from apps.rules import waiting
+from apps.rules import services
 from apps.rules.models import Escalation, Rule
 from apps.workspaces.models import AccountMail
 
@@ -65,7 +65,7 @@ def _held_lines(now: datetime) -> None:
     if held.exists():
         with transaction.atomic():
             for rule in Rule.objects.filter(pk__in=held.filter(by_window).values("policy_id")).order_by("pk"):
-                waiting.follow_change(rule, now)
+                services.follow_change(rule, now)
             held.filter(by_window).update(created_at=now)
             transitions.reschedule_all(held, now, created_at=now)
 

@@ -5,7 +5,7 @@ import pytest
 from apps.base.errors import NotFound
 from apps.catalog import entries
 from apps.delivery.models import Channel
-from apps.rules.unsubscribing.links import Link
+from apps.rules.unsubscribe_links import Link
 from tests.support.events import post
 from tests.support.people import API
 

@@ -21,7 +21,7 @@ from apps.intake.publishing import publish_notices
 from apps.presets.services import create_preset, switch_preset
 from apps.routing.automations import delete_automation
 from apps.rules.services import delete_rule, update_rule
-from apps.rules.unsubscribing.services import Subscriber
+from apps.rules.unsubscriptions import Subscriber
 from apps.workspaces.access import System
 from apps.workspaces.members import update_member
 from apps.workspaces.settings_version import settings_changed

@@ -6,8 +6,8 @@ from django.utils import timezone
 from apps.catalog.entries import create_entry, delete_entry, update_entry
 from apps.catalog.models import Preference
 from apps.delivery.models import Channel
+from apps.rules.selectors import last_fired
 from apps.rules.sentences import sentence
-from apps.rules.services import last_fired
 from apps.workspaces.models import Team
 from tests.support.events import post
 from tests.support.people import API, add_member

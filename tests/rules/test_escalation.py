@@ -11,7 +11,7 @@ from apps.inbox.models import Item
 from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
 from apps.rules.models import Escalation
-from apps.rules.waiting import cancel_waiting
+from apps.rules.services import cancel_waiting
 from apps.workspaces.models import Profile
 from tests.support.events import incoming, post
 from tests.support.people import add_member

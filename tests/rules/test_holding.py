@@ -8,7 +8,7 @@ from apps.dispatch.pipeline import ingest
 from apps.events.models import Event
 from apps.inbox.models import Item
 from apps.rules.models import Unsubscribed
-from apps.rules.waiting import follow_change
+from apps.rules.services import follow_change
 from apps.workspaces.access import System
 from apps.workspaces.members import remove_member
 from apps.workspaces.settings_version import settings_changed

@@ -11,7 +11,7 @@ from django.test import Client
 from apps.catalog.preferences import preferences_of, set_preferences
 from apps.delivery.models import Line
 from apps.rules.services import delete_rule, update_rule
-from apps.rules.unsubscribing.links import Link
+from apps.rules.unsubscribe_links import Link
 from apps.workspaces.settings_version import settings_changed
 from tests.support.delivery import deliver
 from tests.support.events import post

@@ -27,7 +27,7 @@ from apps.explain.backtest.counts import Cast, Counts, Who
 from apps.rules.cooldowns import AS_GOOD_AS_TOLD
 from apps.rules.models import Rule
 from apps.rules.policy import load_rules
-from apps.rules.waves import Found, Wave
+from apps.rules.steps import Found, Wave
 from apps.silences.models import Silence
 from apps.silences.policy import SilenceFact, Silences
 from apps.workspaces.models import Person

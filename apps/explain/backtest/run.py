@@ -16,7 +16,7 @@ from apps.explain.backtest.cases import Case, CaseResult, Standing, Trial
 from apps.explain.backtest.counts import Cast, Tally
 from apps.explain.backtest.history import History
 from apps.rules.policy import RuleFact
-from apps.rules.waves import Found
+from apps.rules.steps import Found
 
 _NEVER = UUID(int=2**128 - 1)
 # Cases are forgotten when they name about so many recipients between them.

@@ -1,14 +1,19 @@
 """A rule's form. It turns a definition into fields and back; the services judge what it says."""
 
 from calendar import day_abbr
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import time
 from typing import Any
 
 from django import forms
+from django.utils.text import capfirst
 
 from apps.base.errors import Invalid, Refusal
+from apps.catalog.models import Entry
+from apps.events.models import Audience
 from apps.events.pages.conditions import ConditionRows
 from apps.events.pages.fields import DurationField, ListField, chips, clock_time, switch, value_of
 from apps.events.pages.suggestions import Suggestion, suggestions_for
@@ -17,12 +22,55 @@ from apps.events.windows import DAYS
 from apps.rules import services
 from apps.rules.definitions import definition_of
 from apps.rules.models import Rule
-from apps.rules.pages.groups import grouped_entries
-from apps.rules.pages.week import Stretch, week_of
 from apps.rules.sentences import sentence
-from apps.workspaces.models import Role
+from apps.workspaces.models import Role, Workspace
 from apps.workspaces.names import time_zones
 from apps.workspaces.web.settings_page import SettingsForm
+
+_DAY = 24 * 60
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """In minutes since midnight."""
+
+    start: int
+    end: int
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+    def __str__(self) -> str:
+        return " to ".join(f"{minute // 60:02}:{minute % 60:02}" for minute in (self.start, self.end))
+
+
+def week_of(days: Collection[str], start: time, end: time) -> list[tuple[str, list[Stretch]]]:
+    """Each day with its open stretches. What passes midnight shows on the next day, Sunday's on Monday."""
+    opens, closes = (moment.hour * 60 + moment.minute for moment in (start, end))
+    overnight = closes <= opens
+    week = []
+    for number, day in enumerate(DAYS):
+        carried = [Stretch(0, closes)] if overnight and closes and DAYS[number - 1] in days else []
+        own = [Stretch(opens, _DAY if overnight else closes)] if day in days else []
+        week.append((day_abbr[number], carried + own))
+    return week
+
+
+_FLEET = ("Trip", "Stop", "Fleet and GPS", "Delivery windows")
+
+
+def grouped_entries(workspace: Workspace) -> dict[str, list[Entry]]:
+    """By the entry's group, or else its type. The fleet's groups come first."""
+    groups = defaultdict(list)
+    for entry in workspace.catalog.exclude(audience=Audience.PERSON).order_by("label"):
+        groups[entry.group or capfirst(entry.type.replace("_", " "))].append(entry)
+    return {name: groups[name] for name in sorted(groups, key=_place)}
+
+
+def _place(group: str) -> tuple[int, str]:
+    return _FLEET.index(group) if group in _FLEET else len(_FLEET), group.casefold()
+
 
 _RECIPIENTS = ("teams", "roles", "people", "from_event", "outsiders")
 _WINDOW = ("days", "start", "end", "time_zone", "outside")

@@ -1,6 +1,11 @@
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from django.contrib import admin, messages
+from django.db.models import Count, Min
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_POST
@@ -8,15 +13,49 @@ from django.views.decorators.http import require_GET, require_POST
 from apps.base.errors import Refusal
 from apps.events.pages.suggestions import suggestions_for
 from apps.rules import services
+from apps.rules.definitions import definitions_of
 from apps.rules.models import Rule
-from apps.rules.pages.form import RuleForm
-from apps.rules.pages.overview import grouped_rules
-from apps.rules.trial import try_rule
-from apps.rules.warnings import warnings_for
+from apps.rules.pages.form import RuleForm, grouped_entries
+from apps.rules.selectors import held_by_windows, last_fired
+from apps.rules.sentences import sentence
+from apps.rules.services import try_rule
+from apps.rules.warnings import Reach, warnings_for
+from apps.workspaces.models import Workspace
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.deleting import delete_button
 from apps.workspaces.web.guards import View
 from apps.workspaces.web.settings_page import Section, SettingsPage, SettingsRequest
+
+_NO_EVENT = "Event no longer available"
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    rule: Rule
+    sentence: str
+    fired_at: datetime | None
+    # {"events", "until"}
+    held: dict[str, Any] | None
+    warnings: list[str]
+
+
+def grouped_rules(workspace: Workspace, rules: Sequence[Rule]) -> list[tuple[str, list[Listed]]]:
+    groups = grouped_entries(workspace)
+    places = {entry.name: (group, entry.label) for group, entries in groups.items() for entry in entries}
+    fired, held, reach = last_fired(workspace), _held(workspace), Reach(workspace)
+    listed = defaultdict(list)
+    for rule, definition in zip(rules, definitions_of(workspace, rules), strict=True):
+        group, label = places.get(rule.event, (_NO_EVENT, ""))
+        words = sentence(definition, label)
+        listed[group].append(Listed(rule, words, fired.get(rule.pk), held.get(rule.pk), reach.warnings(rule)))
+    return [(group, listed[group]) for group in (*groups, _NO_EVENT) if group in listed]
+
+
+def _held(workspace: Workspace) -> dict[int | None, Any]:
+    lines = held_by_windows().filter(workspace=workspace)
+    sums = lines.values("policy_id").annotate(events=Count("event", distinct=True), until=Min("due_at"))
+    return {one["policy_id"]: one for one in sums}
+
 
 _PEOPLE_SUGGESTED = 1000
 

@@ -19,7 +19,7 @@ from apps.events.models import Event
 from apps.events.planning import EMAIL, Policy
 from apps.events.reasons import Reason
 from apps.rules.acknowledging import acknowledge_url
-from apps.rules.unsubscribing.links import WaysOut
+from apps.rules.unsubscribe_links import WaysOut
 from apps.worker.destinations.messages import message_of
 from apps.workspaces.directory import Recipient
 

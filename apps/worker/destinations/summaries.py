@@ -22,7 +22,7 @@ from apps.delivery.message import Message
 from apps.delivery.models import UNDELIVERED, Hold, Line
 from apps.dispatch.setup import current_setup
 from apps.events.models import Audience, Event
-from apps.rules.unsubscribing.links import with_way_out
+from apps.rules.unsubscribe_links import with_way_out
 from apps.worker.destinations.messages import events_of
 from apps.worker.destinations.readers import items_of
 from apps.workspaces.models import OWN_SOURCE

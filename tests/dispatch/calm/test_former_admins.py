@@ -11,7 +11,7 @@ from apps.inbox.models import Item
 from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
 from apps.rules.services import delete_rule, update_rule
-from apps.rules.unsubscribing.services import Subscriber
+from apps.rules.unsubscriptions import Subscriber
 from apps.workspaces.settings_version import settings_changed
 from tests.support.delivery import deliver
 from tests.support.events import post

@@ -8,7 +8,7 @@ from apps.events.models import Event
 from apps.events.pages.suggestions import EVENTS_READ, suggestions_for
 from apps.rules.definitions import definition_of
 from apps.rules.models import Rule
-from apps.rules.pages.week import week_of
+from apps.rules.pages.form import week_of
 from apps.rules.services import create_rule
 from tests.support.calm import keep_quiet
 from tests.support.delivery import add_hook

@@ -1,18 +1,85 @@
-"""Ending and resuming a reader's email, for one rule or type at a time."""
+"""Who has unsubscribed from what, as plain values that release and the check before a send both ask."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from django.db import transaction
 from django.db.models import QuerySet
 
 from apps.catalog.entries import audiences_by_type
 from apps.catalog.models import UnsubscribedType
+from apps.events.params import LineParams, params_of
+from apps.events.planning import Policy
+from apps.events.reasons import Reason
 from apps.rules.models import Unsubscribed
-from apps.rules.unsubscribing.links import Origin
 from apps.workspaces import access, audit
 from apps.workspaces.models import Member, Workspace
 from apps.workspaces.settings_version import settings_changed
+
+# What an email came by: a rule's id or, for the catalog, a type.
+Origin = int | str
+# A member's person id, or an outsider's address.
+Reader = int | str
+
+
+class EmailLine(Protocol):
+    """A line on the email channel, or the claim on one."""
+
+    @property
+    def policy(self) -> str: ...
+    @property
+    def policy_id(self) -> int | None: ...
+    @property
+    def recipient_id(self) -> int | None: ...
+    @property
+    def address(self) -> str: ...
+    @property
+    def escalation(self) -> bool: ...
+    @property
+    def params(self) -> LineParams | None: ...
+
+
+def reader_of(line: EmailLine) -> Reader:
+    return line.recipient_id or line.address
+
+
+def is_of_an_escalation(line: EmailLine) -> bool:
+    """Whoever an escalation told of a trouble must also hear of its end."""
+    return line.escalation or "escalated" in params_of(line)
+
+
+@dataclass(frozen=True, slots=True)
+class Unsubscriptions:
+    # Each reader with a rule's id. An outsider who wants no email at all has None for it.
+    rules: frozenset[tuple[Reader, int | None]]
+    # Each person with a type whose email from the catalog they have stopped.
+    types: frozenset[tuple[int, str]]
+
+    def covers(self, reader: Reader, rule_id: int | None) -> bool:
+        return (reader, rule_id) in self.rules or (reader, None) in self.rules
+
+    def objection(self, line: EmailLine, event_type: str) -> Reason | None:
+        reader = reader_of(line)
+        if (reader, None) in self.rules:
+            return Reason.OPTED_OUT
+        if is_of_an_escalation(line):
+            return None
+        if line.policy == Policy.RULE:
+            return Reason.UNSUBSCRIBED if (reader, line.policy_id) in self.rules else None
+        return Reason.OPTED_OUT if (reader, event_type) in self.types else None
+
+
+def load_unsubscriptions(workspace_id: int) -> Unsubscriptions:
+    rules = Unsubscribed.objects.filter(workspace=workspace_id).values_list(
+        "member__person", "address", "rule"
+    )
+    types = UnsubscribedType.objects.filter(member__workspace=workspace_id)
+    return Unsubscriptions(
+        frozenset((person_id or address, rule_id) for person_id, address, rule_id in rules),
+        frozenset(types.values_list("member__person", "type")),
+    )
+
 
 # In place of an origin: all of the workspace's email to an outsider, escalations included.
 EVERYTHING = None

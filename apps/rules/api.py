@@ -7,10 +7,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.rules import services
-from apps.rules.definitions import definitions_of
+from apps.rules.definitions import RuleSerializer, definitions_of
 from apps.rules.models import Rule
 from apps.rules.sentences import sentence
-from apps.rules.shape import RuleSerializer
 from apps.rules.warnings import Reach
 from apps.workspaces.api.base import WorkspaceViewSet
 

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from apps.delivery.models import Channel
-from apps.events.planning import PERSONAL_CHANNELS
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+
+from apps.delivery.models import Channel, Hold, Line, held_for
+from apps.events.planning import PERSONAL_CHANNELS, Policy
+from apps.events.reasons import Reason
 from apps.inbox.models import Item
 from apps.rules.models import Escalation, Rule
-from apps.workspaces.models import Person, Team
+from apps.workspaces.models import Person, Team, Workspace
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,3 +79,22 @@ def _second_waves(rules: list[Rule]) -> dict[int, str]:
         )
         for rule_id, wave in waves.items()
     }
+
+
+def held_by_windows() -> QuerySet[Line]:
+    """A line that waits for its person's summary has been released, so its rule no longer holds it."""
+    return Line.objects.filter(held_for(Hold.RELEASE), policy=Policy.RULE)
+
+
+def held_lines(rule_id: int) -> QuerySet[Line]:
+    return held_by_windows().filter(policy_id=rule_id)
+
+
+def last_fired(workspace: Workspace) -> dict[int, datetime]:
+    """By rule id, for the rules that have a firing in the ledger."""
+    lines = Line.objects.filter(policy=Policy.RULE, policy_id=OuterRef("pk"), escalation=False)
+    # A resolve's line carries the name of the rule that it follows, and is no firing.
+    lines = lines.filter(Q(params__isnull=True) | ~Q(params__has_key="follows"))
+    latest = lines.exclude(reason=Reason.OUTSIDE_WINDOW).order_by("-pk").values("created_at")[:1]
+    times = workspace.rules.annotate(fired_at=Subquery(latest)).values_list("pk", "fired_at")
+    return {pk: at for pk, at in times if at}

@@ -1,4 +1,7 @@
-"""The page behind an unsubscribe link, and the button in Preferences that undoes it."""
+"""A mail program or a service worker posts here with no CSRF token; the signed token is the proof.
+
+Only a POST changes anything, since mail scanners open every link.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -7,6 +10,7 @@ from django.core import signing
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods, require_POST
 
@@ -14,12 +18,29 @@ from apps.base.errors import NotFound
 from apps.catalog.entries import audiences_by_type
 from apps.delivery.models import Line
 from apps.events.planning import EMAIL, Policy
-from apps.rules.unsubscribing.links import Link, Origin
-from apps.rules.unsubscribing.policy import Reader
-from apps.rules.unsubscribing.services import EVERYTHING, Subscriber
+from apps.rules.acknowledging import find_call
+from apps.rules.unsubscribe_links import Link
+from apps.rules.unsubscriptions import EVERYTHING, Origin, Reader, Subscriber
 from apps.workspaces import workspaces
 from apps.workspaces.web import places
 from apps.workspaces.web.guards import PageRequest, public, signed_in
+
+
+@csrf_exempt
+@public
+@require_http_methods(["GET", "HEAD", "POST"])
+def acknowledge(request: HttpRequest, token: str) -> HttpResponse:
+    call, done = find_call(token), request.method == "POST"
+    context = {
+        "title": "Acknowledged" if done else "Acknowledge",
+        "event": call.event,
+        "member": call.member,
+        "standing": call.acknowledge() if done else call.standing(),
+        "done": done,
+    }
+    with timezone.override(call.member.person.time_zone):
+        return render(request, "rules/acknowledge.html", context)
+
 
 # Whose link it is, and what it offers to stop.
 Offer = tuple[Subscriber, Sequence[Origin]]

@@ -17,10 +17,7 @@ from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 from apps.rules.policy import Rules
-from apps.rules.unsubscribing.policy import EmailLine, Reader, is_of_an_escalation, reader_of
-
-# What an email came by: a rule's id or, for the catalog, a type.
-Origin = int | str
+from apps.rules.unsubscriptions import EmailLine, Origin, Reader, is_of_an_escalation, reader_of
 
 _SALT = "unsubscribe.origins"
 # A header's line holds 998 characters, the header's name among them.

@@ -1,1 +1,0 @@
-"""What a rule's recipients see: the pages behind its emails' links."""
