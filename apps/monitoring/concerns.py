@@ -18,7 +18,7 @@ from apps.events.planning import IN_APP
 from apps.intake.polling import FAILURE_SERIES
 from apps.monitoring.delivery_health import Flow, flows_at, routes_key
 from apps.routing.models import Automation
-from apps.routing.standstills import standstills
+from apps.routing.warnings import standstills
 from apps.workspaces.models import Workspace
 
 # The worst first. A note is about something that is off on purpose, or that went wrong long ago.

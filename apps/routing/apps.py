@@ -7,8 +7,8 @@ class RoutingConfig(AppConfig):
     def ready(self) -> None:
         from apps.delivery.channels import channel_renamed
         from apps.delivery.lanes import asking_for_lanes
-        from apps.routing.renames import follow_renamed_channel
         from apps.routing.replays import lanes_of_runners
+        from apps.routing.routes import follow_renamed_channel
 
         channel_renamed.connect(follow_renamed_channel)
         asking_for_lanes.connect(lanes_of_runners)

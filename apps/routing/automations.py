@@ -13,11 +13,10 @@ from apps.delivery.lanes import mended
 from apps.delivery.models import Channel
 from apps.delivery.models.line import automation_lane
 from apps.delivery.senders.webhook import WEBHOOK
+from apps.routing.definitions import FILLED_BY_RUN, AutomationSerializer, lack_in
 from apps.routing.models import Automation
-from apps.routing.needed_input import FILLED_BY_RUN, lack_in
 from apps.routing.routes import unknown_tool
 from apps.routing.runs import renew_allowance
-from apps.routing.shape import AutomationSerializer
 from apps.workspaces import access, audit, notices
 from apps.workspaces.models import Person, Workspace
 from apps.workspaces.names import clean_label

@@ -1,9 +1,13 @@
 """Replaying what an automation missed, or what the routes did."""
 
+from collections.abc import Mapping
+from copy import copy
+from functools import cache
 from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from apps.base.deadlocks import retry_on_deadlock
 from apps.base.errors import Conflict
@@ -11,14 +15,32 @@ from apps.connectors.models import Connector
 from apps.connectors.toolbox import full_name
 from apps.delivery import ledger
 from apps.delivery.models import Line
-from apps.delivery.models.line import automation_lane, end_of_lane
+from apps.delivery.models.line import automation_lane, channel_lane, connector_lane, end_of_lane
 from apps.delivery.replay import send_again
 from apps.delivery.replay.survey import Survey, take_survey
+from apps.delivery.replay.ways import Case, Obstacle, Switches, Way
+from apps.events.params import LineParams, params_of
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
+from apps.routing import rights
 from apps.routing.models import Automation
+from apps.routing.policy import POST, RouteFact, Routing
+from apps.routing.runs import runs_this_hour
+from apps.routing.warnings import advice, runner_warning
 from apps.workspaces import access, audit
+from apps.workspaces.directory import Directory
 from apps.workspaces.models import Workspace
+
+Target = Mapping[str, Any]
+_ROUTE_IS_OFF = Obstacle(
+    Reason.ROUTE_DISABLED.value, "The route is off, since its author left. Save the routes, then replay."
+)
+_NOBODY_TO_ACT = Obstacle(
+    Reason.AUTHOR_GONE.value,
+    "No route has this target any more, and the admin who saved it has left or is no longer an admin.",
+    lasting=True,
+)
+_LASTING = (Reason.AUTOMATION_GONE, Reason.AUTOMATION_DECLINED, Reason.ATTENDED_ONLY)
 
 
 @retry_on_deadlock
@@ -79,3 +101,94 @@ def _routed(workspace_id: int) -> QuerySet[Line]:
 
 def _lines_of(automation: Automation) -> QuerySet[Line]:
     return _routed(automation.workspace_id).filter(ledger.in_lanes([automation_lane(automation.pk)]))
+
+
+class RouteCheck:
+    def __init__(self, routing: Routing, people: Directory, switches: Switches) -> None:
+        self._routing, self._people, self._switches = routing, people, switches
+        self._runs = cache(lambda automation: runs_this_hour(automation, timezone.now()))
+
+    def way_of(self, case: Case) -> Way | Obstacle:
+        params = params_of(case.line)
+        own = _target_of(case)
+        route, target = self._present(case, own)
+        if route and route.disabled:
+            return _ROUTE_IS_OFF
+        author_id = route.author_id if route else params["author"]
+        if reason := rights.author_barred(self._people.get(author_id)):
+            detail = f"{reason.label} Save the routes, so that they act as you, then replay."
+            return Obstacle(reason.value, detail) if route else _NOBODY_TO_ACT
+        if target["kind"] == "agent":
+            keeps_run = case.keeps_run and "run" in params and (target, author_id) == (own, params["author"])
+            return self._to_automation(case, target["automation"], author_id, keeps_run)
+        changes = {"params": LineParams(author=author_id, tool=target["tool"], input=target["input"])}
+        if target["tool"] == POST:
+            channel_id = case.line.channel_id
+            return self._switches.closed(channel_id) or Way((channel_lane(channel_id or 0),), changes)
+        return self._tool_obstacle(target["tool"], author_id) or Way(
+            (connector_lane(self._routing.tools[target["tool"]].connector_id),), changes
+        )
+
+    def _present(self, case: Case, own: Target) -> tuple[RouteFact | None, Target]:
+        """The route that stands for the line today, and its target. Without one the line keeps its own."""
+        routes = self._routing.routes
+        its = next((route for route in routes if route.id == case.line.policy_id), None)
+        # A save that repeats no ids makes new routes of the same matches.
+        for route in [its] if its else [route for route in routes if route.name == case.line.name]:
+            alike = [target for target in route.deliver if target.get("tool") == own.get("tool")]
+            # Every admin may post to every channel, so a post borrows nothing.
+            if own in alike or own.get("tool") == POST:
+                return route, own
+            if case.alone and len(alike) == 1 and not self._still_theirs(own, route):
+                return route, alike[0]  # Its input was mended, or another automation has taken over.
+        return None, own
+
+    def _still_theirs(self, target: Target, route: RouteFact) -> bool:
+        """An automation keeps what was meant for it, unless it is deleted or someone else's by now."""
+        automation = self._routing.automations.get(target.get("automation", ""))
+        return automation is not None and automation.owner_id == route.author_id
+
+    def _to_automation(self, case: Case, key: str, author_id: int, keeps_run: bool) -> Way | Obstacle:
+        lane = automation_lane(key)
+        stored = automation = self._routing.automations.get(key)
+        if stored and lane == self._switches.once_on:
+            automation = copy(stored)
+            automation.enabled = True
+        event = None if keeps_run else case.line.event
+        reason = rights.automation_barred(self._people.get(author_id), automation, event)
+        if reason or automation is None:
+            return _advised(reason or Reason.AUTOMATION_GONE, str(automation))
+        if obstacle := self._runner_obstacle(automation, author_id):
+            return obstacle
+        if keeps_run:
+            return Way((lane,))
+        # Turning a tripped automation on starts its allowance afresh.
+        if not automation.tripped_at and self._runs(automation) >= automation.max_runs_per_hour:
+            detail = f"{automation} has used its runs for this hour. Replay later, or allow it more."
+            return Obstacle(Reason.RUN_CEILING.value, detail)
+        return Way(
+            (lane,), {"params": LineParams(author=author_id), "channel_name": automation.name}, batches=True
+        )
+
+    def _runner_obstacle(self, automation: Automation, author_id: int) -> Obstacle | None:
+        if automation.tool:
+            return self._tool_obstacle(automation.tool, author_id)
+        if automation.channel_id is None:
+            return Obstacle(Reason.CHANNEL_GONE.value, runner_warning(automation, Reason.CHANNEL_GONE))
+        return self._switches.closed(automation.channel_id)
+
+    def _tool_obstacle(self, name: str, author_id: int) -> Obstacle | None:
+        reason = rights.tool_barred(self._people.get(author_id), self._routing.tools.get(name))
+        return _advised(reason, name) if reason else None
+
+
+def _target_of(case: Case) -> Target:
+    """As a route spells it."""
+    params = params_of(case.line)
+    if "tool" in params:
+        return {"kind": "tool", "tool": params["tool"], "input": params["input"]}
+    return {"kind": "agent", "automation": str(params.get("automation") or end_of_lane(case.lane)[1])}
+
+
+def _advised(reason: Reason, name: str) -> Obstacle:
+    return Obstacle(reason.value, advice(reason, name), lasting=reason in _LASTING)

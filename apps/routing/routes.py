@@ -2,21 +2,27 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from django.db import transaction
+from django.urls import reverse
 
 from apps.base.api.serializers import checked
 from apps.base.errors import Conflict, Invalid
+from apps.base.links import absolute
 from apps.connectors.toolbox import load_tools
+from apps.delivery.models import Channel
+from apps.routing.definitions import RoutesSerializer
 from apps.routing.matching import describe
 from apps.routing.models import Route
+from apps.routing.placeholders import placeholders_in
 from apps.routing.policy import POST
-from apps.routing.shape import RoutesSerializer
 from apps.routing.warnings import Obstacles, RouteWarning
 from apps.workspaces import access, audit
+from apps.workspaces.access import System
 from apps.workspaces.models import Person, Workspace
+from apps.workspaces.notices import announce
 from apps.workspaces.settings_version import settings_changed
 
 Routes = Sequence[Mapping[str, Any]]
@@ -134,3 +140,53 @@ def _automation_id(ids: Mapping[str, str], given: str, attr: str) -> str:
         detail = f"There is no automation {given} here. Give the id or the name of one of yours."
         raise Invalid(detail, attr=attr, code="unknown_automation")
     return ids[given]
+
+
+@transaction.atomic
+def disable_routes(route_ids: Collection[int | None], author_id: int) -> None:
+    """Their author is gone. One that is off already, or that someone else has saved since, is left alone."""
+    routes = Route.objects.filter(pk__in=route_ids, author=author_id, disabled="")
+    if workspace := Workspace.objects.filter(routes__in=routes).first():
+        access.lock(workspace)
+        for route in routes.select_related("author"):
+            _disable(route, workspace)
+
+
+def _disable(route: Route, workspace: Workspace) -> None:
+    name, why = describe(route.match), f"Its author, {route.author.username}, is no longer an active member."
+    Route.objects.filter(pk=route.pk).update(disabled=why)
+    audit.record(System.NOTIFYHUB, workspace, "route.disable", name, {"route": str(route.pk), "reason": why})
+    settings_changed(workspace)
+    announce(
+        workspace.pk,
+        "system.route_disabled",
+        subject=f"route/{route.pk}",
+        title="A route was turned off",
+        body=(
+            f"The route: {name}. {why} Save the routes to turn it on again, with your own rights. "
+            "What it misses meanwhile can then be replayed."
+        ),
+        link=absolute(reverse("admin:routes", args=[workspace.slug])),
+        data={"route": str(route.pk)},
+    )
+
+
+def follow_renamed_channel(actor: access.Actor, channel: Channel, old_name: str, **_: Any) -> None:
+    """Each route keeps its author, since it posts where it did before."""
+    if list(placeholders_in(channel.name)):
+        return
+    access.lock(channel.workspace)
+    changes = audit.difference({"channel": old_name}, {"channel": channel.name})
+    for route in channel.workspace.routes.order_by("position"):
+        deliver = [_renamed(target, old_name, channel.name) for target in route.deliver]
+        if deliver != route.deliver:
+            route.deliver = deliver
+            route.save(update_fields=["deliver"])
+            audit.record(actor, channel.workspace, "route.update", describe(route.match), changes)
+            settings_changed(channel.workspace)
+
+
+def _renamed(target: dict[str, Any], old_name: str, new_name: str) -> dict[str, Any]:
+    if target.get("tool") != POST or target["input"]["channel"] != old_name:
+        return target
+    return target | {"input": target["input"] | {"channel": new_name}}

@@ -5,13 +5,20 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Count, Q
+from django.urls import reverse
 
-from apps.base.links import inbox_url
+from apps.base.links import absolute, inbox_url
 from apps.delivery.models import TONES, Line, Outcome
 from apps.delivery.senders.webhook import payload_of
 from apps.events.models import Event
 from apps.events.params import params_of
+from apps.events.reasons import Reason
 from apps.routing.models import Automation, Run
+from apps.workspaces import access, audit
+from apps.workspaces.access import System
+from apps.workspaces.models import Workspace
+from apps.workspaces.notices import announce
+from apps.workspaces.settings_version import settings_changed
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,3 +68,47 @@ def renew_allowance(automation: Automation) -> None:
 def item_of(event: Event) -> dict[str, Any]:
     """An item of a run looks like a webhook's body."""
     return payload_of(event, inbox_url(event.uid))
+
+
+def trip(automation: Automation, now: datetime) -> None:
+    """Turn it off for passing its runs per hour."""
+    workspace = Workspace.objects.get(pk=automation.workspace_id)
+    access.lock(workspace)
+    Automation.objects.filter(pk=automation.pk).update(enabled=False, tripped_at=now)
+    changes = audit.difference({"enabled": True}, {"enabled": False})
+    audit.record(System.NOTIFYHUB, workspace, "automation.update", automation.name, changes)
+    settings_changed(workspace)
+    body = (
+        f"It has used its runs per hour ({automation.max_runs_per_hour}). "
+        "Turn it on again to replay the items that were waiting, and those that come meanwhile."
+    )
+    _tell_owner(automation, "agent.run_ceiling_reached", "An automation was turned off", body)
+
+
+def announce_failed_run(automation: Automation, run_id: int, outcome: Outcome) -> None:
+    body = f"Run {run_id} ended {outcome}. The delivery log says why, and it can be replayed."
+    _tell_owner(automation, "agent.run_failed", "A run did not start", body)
+
+
+def announce_missing_runner(automation: Automation, reason: Reason) -> None:
+    """Whoever suppresses a channel means that nothing should go, so that is no news."""
+    if reason not in (Reason.TOOL_GONE, Reason.CHANNEL_GONE, Reason.CHANNEL_OFF):
+        return
+    body = f"Its items were skipped. {reason.label} Check the automation's runner."
+    _tell_owner(automation, "agent.run_failed", "A run did not start", body)
+
+
+def _tell_owner(automation: Automation, name: str, title: str, body: str) -> None:
+    stored = Automation.objects.filter(pk=automation.pk).select_related("owner", "workspace").first()
+    if stored is None:
+        return
+    announce(
+        automation.workspace_id,
+        name,
+        to=stored.owner.username,
+        link=absolute(reverse("admin:automations-object", args=[stored.workspace.slug, automation.pk])),
+        subject=f"automation/{automation.pk}",
+        title=f"{title}: {automation.name}"[:200],
+        body=body,
+        data={"automation": str(automation.pk)},
+    )

@@ -2,9 +2,7 @@
 
 from django.urls import include, path
 
-from apps.routing.api.automations import AutomationViewSet
-from apps.routing.api.routes import RoutesViewSet
-from apps.routing.api.sources import SourceViewSet
+from apps.routing.api import AutomationViewSet, RoutesViewSet, SourceViewSet
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 api = router()

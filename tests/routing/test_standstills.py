@@ -2,8 +2,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.delivery.channels import update_channel
-from apps.routing import stops
-from apps.routing.standstills import standstills
+from apps.routing import runs
+from apps.routing.warnings import standstills
 from apps.workspaces.members import find_member, remove_member
 from apps.workspaces.models import Workspace
 from tests.support.delivery import add_hook
@@ -27,7 +27,7 @@ def test_automations_are_listed_when_off_tripped_or_without_a_runner(workspace, 
     hook = add_hook(workspace, receiver.url)
     add_automation(admin, workspace, "A", hook, enabled=False)
     with transaction.atomic():
-        stops.trip(add_automation(admin, workspace, "B", hook), timezone.now())
+        runs.trip(add_automation(admin, workspace, "B", hook), timezone.now())
     add_automation(admin, workspace, "C", hook)
     stopped = [("The automation A is turned off", False), ("The automation B has tripped", True)]
     assert listed() == stopped

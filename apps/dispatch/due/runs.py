@@ -17,9 +17,10 @@ from apps.dispatch.setup import Setup, current_setup
 from apps.events.params import LineParams, params_of
 from apps.events.planning import digest
 from apps.events.reasons import Reason
-from apps.routing import rights, stops
+from apps.routing import rights
 from apps.routing.models import Automation, Run
-from apps.routing.runs import item_of, runs_this_hour
+from apps.routing.routes import disable_routes
+from apps.routing.runs import announce_missing_runner, item_of, runs_this_hour, trip
 
 # MCP servers commonly refuse a request of over 4 MiB. What does not fit goes in the next run.
 MOST_RUN_BYTES = 3 * 2**20
@@ -73,7 +74,7 @@ def _start_next_run(lane: str) -> None:
     if closed := rights.runner_closed(automation, setup.facts.channels):
         # No run is made, so an outage of the runner uses none of the allowance.
         _settle(batch.line_ids, Outcome.SKIPPED, closed, now)
-        stops.announce_missing_runner(automation, closed)
+        announce_missing_runner(automation, closed)
     else:
         _start(automation, sorted(batch.line_ids), now)
 
@@ -107,7 +108,7 @@ def _start(automation: Automation, line_ids: list[int], now: datetime) -> None:
 
 def _trip(automation: Automation, now: datetime) -> None:
     """What waits for a run or a retry fails. A run on its way to a first answer is left to get it."""
-    stops.trip(automation, now)
+    trip(automation, now)
     lane = automation_lane(automation.pk)
     idle = Line.objects.filter(outcome=Outcome.SENDING, lane=lane, token=None)
     retrying = idle.filter(attempts__gt=F("attempts_before_replay")).select_for_update(skip_locked=True)
@@ -123,4 +124,4 @@ def _settle(line_ids: list[int], outcome: Outcome, reason: Reason, now: datetime
         troubles.report_routes(line_ids)
     if reason is Reason.AUTHOR_GONE:
         for route_id, author_id in set(lines.values_list("policy_id", "params__author")):
-            stops.disable_routes([route_id], author_id)
+            disable_routes([route_id], author_id)

@@ -11,9 +11,9 @@ from apps.delivery.models.line import automation_lane, channel_lane
 from apps.dispatch.setup import Setup, current_setup
 from apps.events.models import Event
 from apps.events.reasons import Reason
-from apps.routing import rights, stops
+from apps.routing import rights
 from apps.routing.models import Automation
-from apps.routing.runs import item_of
+from apps.routing.runs import announce_failed_run, announce_missing_runner, item_of
 from apps.worker.destinations.channels import DeadEnd, why_closed
 from apps.worker.destinations.messages import events_of, message_of, send_on
 from apps.worker.destinations.routes import TOOL_TERMS, TOOL_WAITS, Caller, author_of, rendered, stop
@@ -51,7 +51,7 @@ class AutomationLane(Destination):
         steps = [self._run(claim, events[claim.event_id], bundled[claim.line_id], setup) for claim in claims]
         for step in steps:
             if isinstance(step, Skip):
-                stops.announce_missing_runner(self._automation, step.reason)
+                announce_missing_runner(self._automation, step.reason)
         return steps
 
     def report(self, undelivered: Sequence[ClaimResult]) -> None:
@@ -59,7 +59,7 @@ class AutomationLane(Destination):
             troubles.turn_off_if_gone(self._channel, undelivered)
         troubles.report_routes([result.claim.line_id for result in undelivered])
         for result in undelivered:
-            stops.announce_failed_run(self._automation, result.claim.params["run"], result.outcome)
+            announce_failed_run(self._automation, result.claim.params["run"], result.outcome)
 
     def _run(self, claim: Claim, first: Event, bundled: Sequence[Line], setup: Setup) -> Send | Skip:
         if reason := self._barred(claim, setup):

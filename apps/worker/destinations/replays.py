@@ -9,7 +9,7 @@ from apps.dispatch.objections import objection
 from apps.dispatch.setup import current_setup
 from apps.events.planning import PUSH, Policy
 from apps.events.reasons import Reason
-from apps.routing.replay_rights import RouteCheck
+from apps.routing.replays import RouteCheck
 
 
 class ReplayCheck:

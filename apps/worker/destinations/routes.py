@@ -16,7 +16,8 @@ from apps.delivery.models.line import connector_lane
 from apps.dispatch.setup import Setup, current_setup
 from apps.events.models import Event
 from apps.events.reasons import Reason
-from apps.routing import placeholders, rights, stops
+from apps.routing import placeholders, rights
+from apps.routing.routes import disable_routes
 from apps.worker.destinations.messages import events_of, message_of
 from apps.workspaces.directory import Recipient
 
@@ -32,7 +33,7 @@ def author_of(claim: Claim, setup: Setup) -> Recipient | None:
 def stop(claim: Claim, reason: Reason, bundled: Sequence[Line] = ()) -> Skip:
     if reason is Reason.AUTHOR_GONE:
         route_ids = {claim.policy_id, *(line.policy_id for line in bundled)}
-        stops.disable_routes(route_ids, claim.params["author"])
+        disable_routes(route_ids, claim.params["author"])
     return Skip(claim, reason, rights.outcome_of(reason))
 
 

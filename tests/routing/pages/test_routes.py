@@ -3,7 +3,7 @@ import pytest
 from apps.connectors.models import Connector, Grant
 from apps.delivery.models import Channel
 from apps.events.models import Audience, Event
-from apps.routing import shape
+from apps.routing import definitions
 from apps.routing.models import Automation, Route, Source
 from apps.routing.policy import POST
 from tests.support.events import post
@@ -180,13 +180,13 @@ def test_a_disabled_route_says_why(workspace, admin):
 def test_the_longest_list_saves_and_costs_no_more_queries(workspace, admin):
     store(workspace, admin)
     few = queries_for(visitor(admin), PAGE)
-    for position in range(1, shape.MOST_ROUTES):
-        store(workspace, admin, *[task(title="x")] * shape.MOST_TARGETS, position=position)
+    for position in range(1, definitions.MOST_ROUTES):
+        store(workspace, admin, *[task(title="x")] * definitions.MOST_TARGETS, position=position)
     assert queries_for(visitor(admin), PAGE) == few
     tab = Tab(admin)
     tab.press("open:49")
     assert tab.press("save").status_code == 302
-    assert Route.objects.count() == shape.MOST_ROUTES
+    assert Route.objects.count() == definitions.MOST_ROUTES
 
 
 def test_the_preview_names_the_ceiling_and_hides_personal_events(workspace, admin):
