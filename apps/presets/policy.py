@@ -12,9 +12,9 @@ from apps.events.models import Event
 from apps.events.params import LineParams
 from apps.events.planning import ChannelFact, Decision, Facts, Intent, Plan, Policy, Target
 from apps.events.reasons import Reason
-from apps.presets.bridges import all_bridges
 from apps.presets.filters import Filter, parse
 from apps.presets.models import Preset
+from apps.presets.selectors import all_bridges
 from apps.workspaces.models import GLOBAL
 
 

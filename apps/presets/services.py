@@ -5,53 +5,18 @@ from typing import Any
 
 from django.db import transaction
 
-from apps.base.documents import UNSTORABLE
-from apps.base.errors import Conflict, Invalid, NotFound
+from apps.base.errors import Conflict
 from apps.delivery.models import Channel
-from apps.presets import built_in, shape
+from apps.presets import built_in, definitions
 from apps.presets.models import Preset
+from apps.presets.selectors import describe, get_preset, profile_named
 from apps.workspaces import access, audit
 from apps.workspaces.access import Actor
-from apps.workspaces.models import DEFAULT_PROFILE, Profile, Workspace
+from apps.workspaces.models import Workspace
 from apps.workspaces.settings_version import settings_changed
 from apps.workspaces.workspaces import global_workspace
 
 MOST_PRESETS = 1000
-
-
-def list_presets(actor: Actor) -> list[Preset]:
-    access.require_operator(actor)
-    return list(Preset.objects.order_by("-built_in", "name").prefetch_related("off_in"))
-
-
-def get_preset(actor: Actor, name: str) -> Preset:
-    access.require_operator(actor)
-    if UNSTORABLE.search(name) or not (preset := Preset.objects.filter(name=name).first()):
-        raise NotFound("There is no preset of this name. The list of presets has the names.")
-    return preset
-
-
-def profile_named(name: str | None) -> Profile:
-    name = (name or DEFAULT_PROFILE).strip().lower()
-    if UNSTORABLE.search(name) or not (profile := Profile.objects.filter(name=name).first()):
-        detail = "There is no such profile. Check its name, or create it first."
-        raise Invalid(detail, attr="profile", code="unknown_profile")
-    return profile
-
-
-def describe(preset: Preset, profile: Profile) -> dict[str, Any]:
-    """A preset as every surface shows it. Only `enabled` depends on the profile."""
-    return {
-        "name": preset.name,
-        **preset.content,
-        "profile": profile.name,
-        "enabled": profile not in preset.off_in.all(),
-        "built_in": preset.built_in,
-        "default_version": preset.default_version,
-        "default_hash": preset.default_hash or None,
-        "user_modified": built_in.user_modified(preset),
-        "default_update_available": built_in.update_available(preset),
-    }
 
 
 @transaction.atomic
@@ -149,7 +114,7 @@ def _without_echoes(fields: Mapping[str, Any], preset: Preset) -> Mapping[str, A
 
 
 def _save(preset: Preset, fields: Mapping[str, Any]) -> None:
-    for field, value in shape.clean(fields, preset).items():
+    for field, value in definitions.clean(fields, preset).items():
         setattr(preset, field, value)
     if Preset.objects.filter(name=preset.name).exclude(pk=preset.pk).exists():
         raise Conflict("Another preset has this name. Choose a different one.", attr="name")

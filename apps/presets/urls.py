@@ -2,8 +2,7 @@
 
 from django.urls import path
 
-from apps.presets.api.cursors import CursorViewSet
-from apps.presets.api.presets import PresetViewSet
+from apps.presets.api import CursorViewSet, PresetViewSet
 
 _one_preset = PresetViewSet.as_view(
     {"get": "retrieve", "put": "update", "patch": "update", "delete": "destroy"}

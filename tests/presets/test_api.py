@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 from rest_framework.test import APIClient
 
 from apps.presets import services
-from apps.presets.api.presets import PresetSerializer
+from apps.presets.api import PresetSerializer
 from tests.presets.managing import (
     FAILED,
     LEAST,

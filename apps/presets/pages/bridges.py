@@ -14,8 +14,8 @@ from apps.delivery import channels
 from apps.delivery.models import Channel
 from apps.delivery.pages.channel_health import Health, health_of
 from apps.delivery.pages.channels import ChannelForm, ChannelsPage
-from apps.presets.bridges import all_bridges
 from apps.presets.models import Preset
+from apps.presets.selectors import all_bridges
 from apps.workspaces.models import Workspace
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.settings_page import SettingsRequest

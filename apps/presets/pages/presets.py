@@ -8,11 +8,10 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.views.decorators.http import require_POST
 
-from apps.presets import built_in, services, shape
-from apps.presets.bridges import all_bridges
+from apps.presets import built_in, definitions, selectors, services
 from apps.presets.models import Preset
-from apps.presets.pages.form import PresetForm, filter_in, patterns_in
-from apps.presets.pages.preview import Preview, preview_of, suggestions
+from apps.presets.pages.form import PresetForm, Preview, filter_in, patterns_in, preview_of, suggestions
+from apps.presets.selectors import all_bridges
 from apps.workspaces.models import DEFAULT_PROFILE, Profile
 from apps.workspaces.web.deleting import delete_button
 from apps.workspaces.web.guards import View, lead_back
@@ -48,7 +47,7 @@ class PresetsPage(SettingsPage):
             preview = _preview_of_typed(request)
         else:
             preview = preview_of(request, obj.events, obj.filter)
-        context = {"preview": preview, "suggestions": suggestions(), "most_targets": shape.MOST_TARGETS}
+        context = {"preview": preview, "suggestions": suggestions(), "most_targets": definitions.MOST_TARGETS}
         return context | (_comparison(obj) if obj else {})
 
     def more_views(self) -> dict[str, View]:
@@ -64,7 +63,7 @@ class PresetsPage(SettingsPage):
 
     def switch(self, request: SettingsRequest, object_id: str) -> HttpResponseBase:
         preset, on = self.find(request, object_id), "enabled" in request.POST
-        profile = services.profile_named(request.POST.get("profile"))
+        profile = selectors.profile_named(request.POST.get("profile"))
         services.switch_preset(request.user, preset.name, profile.name, on)
         messages.success(request, f"{preset} is {'on' if on else 'off'} in the profile {profile.name}.")
         return lead_back(request.POST.get("next", ""), self.url(request))

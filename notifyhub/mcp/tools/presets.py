@@ -1,6 +1,6 @@
 """The tools that manage presets."""
 
-from apps.presets.shape import LONGEST_ROUTE, MOST_PATTERNS, MOST_TARGETS
+from apps.presets.definitions import LONGEST_ROUTE, MOST_PATTERNS, MOST_TARGETS
 from notifyhub.mcp.api import Call
 from notifyhub.mcp.tools.tool import Arguments, Effect, several, text, tool
 

@@ -2,7 +2,7 @@ import pytest
 
 from apps.delivery.channels import update_channel
 from apps.delivery.models import Line
-from apps.presets.bridges import all_bridges
+from apps.presets.selectors import all_bridges
 from apps.presets.services import create_preset
 from tests.presets.managing import add_bridge, audited, create, show, to
 from tests.support.delivery import add_hook, deliver

@@ -9,8 +9,8 @@ from apps.base.documents import UNSTORABLE
 from apps.base.errors import Invalid
 from apps.delivery.kinds import kind_named
 from apps.presets import filters
-from apps.presets.bridges import all_bridges
 from apps.presets.models import Preset
+from apps.presets.selectors import all_bridges
 
 MOST_PATTERNS = 50
 MOST_TARGETS = 20
