@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from apps.events.globs import Glob
+from apps.events.matching import Glob
 from benchmarks.kit.load import PATIENCE_SECONDS, rate_beside_bare
 from tests.support.installation import Installation, eventually
 from tests.support.mcp_servers import McpServer

@@ -12,8 +12,8 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from apps.base.documents import UNSTORABLE
 from apps.base.errors import Invalid
-from apps.events.conditions import as_text
 from apps.events.levels import read_level
+from apps.events.matching import as_text
 from apps.events.models import Event
 
 LONGEST = 2000

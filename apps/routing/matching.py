@@ -2,8 +2,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from apps.events.globs import Glob
 from apps.events.levels import Level, read_level
+from apps.events.matching import Glob
 from apps.events.models import Event
 from apps.events.reasons import Reason
 

@@ -7,8 +7,8 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.urls import reverse
 
-from apps.events.exact_text import doubt_about
 from apps.events.levels import Level
+from apps.events.matching import doubt_about
 from apps.events.reasons import Reason
 from apps.routing import placeholders, rights
 from apps.routing.definitions import lack_in

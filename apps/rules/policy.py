@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Self
 
 from apps.base.words import listed
-from apps.events.conditions import Condition, first_unmet
+from apps.events.matching import Condition, first_unmet
 from apps.events.models import Audience, Event
 from apps.events.params import LineParams
 from apps.events.planning import (

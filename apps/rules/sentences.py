@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from apps.base.words import listed
-from apps.events.conditions import as_text
+from apps.events.matching import as_text
 from apps.events.planning import IN_APP, PERSONAL_CHANNELS
 from apps.events.windows import DAYS
 

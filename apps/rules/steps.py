@@ -7,7 +7,7 @@ from typing import Any, Self
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
-from apps.events.conditions import texts_at
+from apps.events.matching import texts_at
 from apps.workspaces.directory import Directory
 
 MOST_OUTSIDERS = 100

@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.events.exact_text import doubt_about
+from apps.events.matching import doubt_about
 from apps.workspaces.models import Person, Workspace
 
 

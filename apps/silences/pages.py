@@ -14,8 +14,7 @@ from apps.base.forms import source_meant
 from apps.base.templatetags.parts import badge, moment
 from apps.base.words import listed
 from apps.catalog.policy import load_catalog
-from apps.events.conditions import Condition
-from apps.events.globs import Glob
+from apps.events.matching import Condition, Glob
 from apps.events.models import Event
 from apps.events.pages.conditions import ConditionRows
 from apps.events.pages.suggestions import Suggestion, suggestions_for

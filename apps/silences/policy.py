@@ -5,8 +5,7 @@ from itertools import takewhile
 from typing import Self
 
 from apps.catalog.matrix import LOCKED_TYPES
-from apps.events.conditions import Condition, first_unmet
-from apps.events.globs import Glob
+from apps.events.matching import Condition, Glob, first_unmet
 from apps.events.models import Event
 from apps.silences.models import Silence, State
 

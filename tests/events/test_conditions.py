@@ -1,6 +1,6 @@
 import pytest
 
-from apps.events.conditions import Condition
+from apps.events.matching import Condition
 
 
 @pytest.mark.parametrize(

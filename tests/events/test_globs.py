@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apps.events.globs import Glob
+from apps.events.matching import Glob
 
 CASES = json.loads(Path(__file__).with_name("globs.json").read_text())
 

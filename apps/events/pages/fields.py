@@ -7,7 +7,7 @@ from typing import Any
 
 from django import forms
 
-from apps.events.conditions import as_text
+from apps.events.matching import as_text
 
 UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from apps.events.conditions import as_text
+from apps.events.matching import as_text
 from apps.events.models import Audience, Event
 from apps.workspaces.directory import load_directory
 from apps.workspaces.models import Workspace

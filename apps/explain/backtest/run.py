@@ -8,8 +8,8 @@ from heapq import heappop, heappush
 from uuid import UUID
 
 from apps.dispatch.pipeline import caps
-from apps.events.conditions import first_unmet
 from apps.events.levels import Level
+from apps.events.matching import first_unmet
 from apps.events.models import Event
 from apps.events.planning import Facts, Mark
 from apps.explain.backtest.cases import Case, CaseResult, Standing, Trial

@@ -1,0 +1,102 @@
+"""How a setting picks events: by conditions on their data, by a glob over names, or by exact text."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """Holds if anything at the dotted path `field` is one of `values`, compared as text."""
+
+    field: str
+    values: tuple[str, ...]
+
+    @classmethod
+    def read(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(stored["field"], tuple(as_text(value) for value in stored["values"]))
+
+    def holds(self, data: Mapping[str, Any]) -> bool:
+        return any(found in self.values for found in texts_at(data, self.field))
+
+
+def first_unmet(conditions: Iterable[Condition], data: Mapping[str, Any]) -> Condition | None:
+    return next((condition for condition in conditions if not condition.holds(data)), None)
+
+
+def texts_at(data: Any, path: str) -> Iterator[str]:
+    """Each plain value at a dotted path. A list stands for its elements, and a key may itself hold dots."""
+    if isinstance(data, list):
+        for element in data:
+            yield from texts_at(element, path)
+    elif isinstance(data, dict):
+        for key, rest in _splits(path):
+            if key in data:
+                yield from texts_at(data[key], rest)
+    elif not path and data is not None:
+        yield as_text(data)
+
+
+def as_text(value: str | float | bool) -> str:
+    """A value as it is written in JSON, without quotes. A whole number has no fraction."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+@lru_cache(maxsize=1024)
+def _splits(path: str) -> tuple[tuple[str, str], ...]:
+    parts = path.split(".") if path else []
+    return tuple((".".join(parts[:end]), ".".join(parts[end:])) for end in range(1, len(parts) + 1))
+
+
+_TOKENS = re.compile(r"\*+|.", re.DOTALL)
+
+
+class Glob:
+    """A pattern of names: `*` stays inside a dotted segment, `**` crosses segments, all else is literal.
+
+    It follows every way of matching at once, with one bit for each, so no pattern can make it backtrack.
+    """
+
+    def __init__(self, pattern: str) -> None:
+        tokens = _TOKENS.findall(pattern)
+        # Bit n stands for "the first n tokens are matched".
+        self._end = 1 << len(tokens)
+        self._stars = self._double_stars = 0
+        self._literals: dict[str, int] = defaultdict(int)
+        for position, token in enumerate(tokens):
+            if token[0] != "*":
+                self._literals[token] |= 1 << position
+            else:
+                self._stars |= 1 << position
+                self._double_stars |= (len(token) > 1) << position
+
+    def matches(self, name: str) -> bool:
+        reached = self._past_stars(1)
+        for character in name:
+            staying = self._double_stars if character == "." else self._stars
+            reached = self._past_stars(reached & staying | (reached & self._literals.get(character, 0)) << 1)
+            if not reached:
+                return False
+        return bool(reached & self._end)
+
+    def _past_stars(self, reached: int) -> int:
+        """A star may match nothing. No two are neighbours, so one step is enough."""
+        return reached | (reached & self._stars) << 1
+
+
+def doubt_about(part: str, text: str) -> str:
+    """A warning if a source or subject looks like a typing mistake or a glob, since it is matched exactly.
+
+    It is not refused, because a sender may really use that text.
+    """
+    if text != text.strip():
+        return f"The {part} “{text}” begins or ends with white space, so it does not match “{text.strip()}”."
+    if "*" in text:
+        return f"The {part} “{text}” is matched exactly. A * in it stands for nothing but itself."
+    return ""
