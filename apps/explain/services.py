@@ -9,9 +9,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.base.errors import Forbidden, Invalid, NotFound
-from apps.dispatch.pipeline.classify import classify
+from apps.dispatch.pipeline.classify import classify, identity_of, known_identities
 from apps.dispatch.pipeline.draft import Draft
-from apps.dispatch.pipeline.duplicates import identity_of, known_identities
 from apps.dispatch.setup import Setup, current_setup
 from apps.events.incoming import Incoming
 from apps.events.levels import Level

@@ -13,9 +13,9 @@ from apps.delivery import health
 from apps.delivery.models import Lane, Line, Outcome
 from apps.monitoring.models import Worker
 from apps.rules.models import Escalation
-from apps.worker.broker import broker_answers
 from apps.worker.jobs import PERIODIC
 from apps.worker.models import Job
+from apps.worker.wakeups import broker_answers
 
 # A lane whose rate slot came longer ago than this is no longer held back by its rate.
 MISSED_RATE_SLOT = timedelta(seconds=5)

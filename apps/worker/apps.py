@@ -1,7 +1,7 @@
 from django.apps import AppConfig
 
 from apps.base.wake import woken
-from apps.worker.waking import waker
+from apps.worker.wakeups import waker
 
 
 class WorkerConfig(AppConfig):

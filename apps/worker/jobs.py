@@ -13,10 +13,10 @@ from apps.dispatch.due.runs import start_runs
 from apps.dispatch.due.summaries import send_summaries
 from apps.intake.polling import start_due_polls
 from apps.intake.publishing import publish_notices
+from apps.worker.degradation import announce_degradation
 from apps.worker.destinations import courier
 from apps.worker.periodic import Periodic
-from apps.worker.retention import erase_deleted_workspaces, prune
-from apps.worker.upkeep import announce_degradation, prune_sessions
+from apps.worker.retention import erase_deleted_workspaces, prune, prune_sessions
 from apps.workspaces.keys import announce_expiring_keys
 
 # Each does all that is due of its kind, and is safe to run in several threads and processes at once.

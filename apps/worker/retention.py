@@ -7,12 +7,13 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from apps.base.deadlocks import retry_on_deadlock
 from apps.delivery.models import WAITING, Line
-from apps.dispatch.batching import short_batches
+from apps.dispatch.due.batches import short_batches
 from apps.dispatch.models import Mark
 from apps.events.models import Event, first_uid_at
 from apps.inbox.models import Item
@@ -36,6 +37,10 @@ def prune(now: datetime) -> None:
     _delete(Run.objects.filter(started_at__lt=kept_since))
     _delete(Mark.objects.filter(expires_at__lte=now))
     _delete(Silence.objects.filter(ends_at__lt=kept_since))
+
+
+def prune_sessions(now: datetime) -> None:
+    Session.objects.filter(expire_date__lt=now).delete()
 
 
 def erase_deleted_workspaces(now: datetime) -> None:

@@ -15,7 +15,7 @@ from apps.base import sql
 from apps.base.api.errors import RETRY_AFTER_SECONDS
 from apps.base.errors import Problem
 from apps.base.outages import OUTAGES
-from apps.worker.broker import broker_answers
+from apps.worker.wakeups import broker_answers
 from apps.workspaces.models import Workspace
 from notifyhub.server.gateway import answer
 

@@ -17,9 +17,8 @@ from uvicorn.supervisors import Multiprocess
 
 from apps.base.outages import end_abandoned_transactions
 from apps.monitoring.worker_heartbeat import beating
-from apps.worker.sweep import sweeping
-from apps.worker.tasks import app
-from apps.worker.waking import waker
+from apps.worker.drains import app, sweeping
+from apps.worker.wakeups import waker
 from notifyhub import environment
 from notifyhub.server.connections import Connection
 from notifyhub.server.startup import tune_garbage_collection

@@ -9,10 +9,10 @@ from django.utils import timezone
 from apps.base.background import ErrorBoundary
 from apps.base.installation import name_on_redis
 from apps.base.wake import Work
-from apps.worker import upkeep
+from apps.worker import degradation, retention
 from apps.worker.jobs import DRAINS, PERIODIC
 from apps.worker.periodic import LONGEST_LEASE, Periodic, lease_due, run_leased
-from apps.worker.waking import Waker
+from apps.worker.wakeups import Waker
 from apps.workspaces.models import Notice
 from tests.support.receivers import free_port
 
@@ -46,7 +46,7 @@ def test_a_healthy_installation_s_jobs_announce_nothing(db):
 
 def test_a_broker_that_is_down_is_announced_and_leaves_the_server_ready(db, settings, client):
     settings.REDIS_URL = f"redis://127.0.0.1:{free_port()}/0"
-    upkeep.announce_degradation(NOW)
+    degradation.announce_degradation(NOW)
     notice = Notice.objects.get()
     assert (notice.workspace.slug, notice.name) == ("global", "system.service_degraded")
     ready = client.get("/readyz")
@@ -55,15 +55,15 @@ def test_a_broker_that_is_down_is_announced_and_leaves_the_server_ready(db, sett
 
 @pytest.mark.parametrize(("minutes", "notices"), [(5, 0), (6, 1)])
 def test_work_more_than_five_minutes_late_is_announced(db, monkeypatch, minutes, notices):
-    monkeypatch.setattr(upkeep, "oldest_due_at", lambda now: now - timedelta(minutes=minutes))
-    upkeep.announce_degradation(NOW)
+    monkeypatch.setattr(degradation, "oldest_due_at", lambda now: now - timedelta(minutes=minutes))
+    degradation.announce_degradation(NOW)
     assert Notice.objects.filter(fields__subject="backlog").count() == notices
 
 
 def test_only_expired_sign_ins_are_pruned(db):
     for name, days in (("expired", -1), ("current", 1)):
         Session.objects.create(session_key=name, expire_date=NOW + timedelta(days=days))
-    upkeep.prune_sessions(NOW)
+    retention.prune_sessions(NOW)
     assert Session.objects.get().session_key == "current"
 
 

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from apps.delivery.models import WAITING, Line, Outcome
-from apps.dispatch import batching
+from apps.dispatch.due import batches
 from apps.dispatch.models import Mark
 from apps.events.models import Event
 from apps.inbox.models import Item, Receipt
@@ -49,7 +49,7 @@ def test_waiting_work_is_kept_and_does_not_stop_the_pruning_behind_it(workspace)
 
 
 def test_events_with_many_lines_go_in_transactions_of_their_own(workspace, monkeypatch):
-    monkeypatch.setattr(batching, "ROWS_AT_ONCE", 3)
+    monkeypatch.setattr(batches, "ROWS_AT_ONCE", 3)
     for _ in range(2):
         add_event(workspace, timedelta(days=100), *[Outcome.DELIVERED] * 3)
     left_at_pauses = []

@@ -4,20 +4,37 @@ Every workspace gets a batch before any gets a second, and an event that raises 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 from typing import TypeVar
 
 from django.db import transaction
 
 from apps.base.deadlocks import retry_on_deadlock
-from apps.dispatch.batching import short_batches
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.setup import Setup, current_setup
 from apps.events.planning import digest
 
 # An event's uid or, for a summary, a person's id.
 Key = TypeVar("Key")
+
+KEYS_AT_ONCE = 200
+ROWS_AT_ONCE = 1000
+
+
+def short_batches(rows: Mapping[Key, int]) -> Iterator[list[Key]]:
+    """The keys in order. `rows` says how many rows each stands for."""
+    batch: list[Key] = []
+    weight = 0
+    for key, count in rows.items():
+        if len(batch) == KEYS_AT_ONCE or weight >= ROWS_AT_ONCE:
+            yield batch
+            batch, weight = [], 0
+        batch.append(key)
+        weight += count
+    yield batch
+
+
 # Does what is still due of these, which another worker may have got to first.
 Step = Callable[[Sequence[Key], Setup], None]
 

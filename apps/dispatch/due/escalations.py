@@ -9,10 +9,10 @@ from django.utils import timezone
 
 from apps.base import bulk
 from apps.dispatch.due.batches import work_off
-from apps.dispatch.due.stored import release_and_write, take_up
+from apps.dispatch.due.held import release_and_write, take_up
 from apps.dispatch.pipeline.draft import Draft
-from apps.dispatch.pipeline.items import show_pending
-from apps.dispatch.pipeline.muting import drop_opt_outs, silenced
+from apps.dispatch.pipeline.plan import drop_opt_outs, silenced
+from apps.dispatch.pipeline.release import show_pending
 from apps.dispatch.setup import Setup
 from apps.events.planning import Decision, Plan, Policy
 from apps.events.reasons import Reason

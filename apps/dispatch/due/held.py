@@ -1,17 +1,67 @@
 """Releasing held lines when their time comes: once, oldest first, through the same gates as any other."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
 
-from apps.delivery.models import Hold, Line, held_for
+from apps.base import bulk
+from apps.delivery import transitions
+from apps.delivery.models import Hold, Line, Outcome, held_for
 from apps.dispatch.due.batches import work_off
-from apps.dispatch.due.stored import release_and_write, take_up
+from apps.dispatch.marks import lock_marks
+from apps.dispatch.pipeline.caps import cap_keys
+from apps.dispatch.pipeline.commit import commit_consequences
+from apps.dispatch.pipeline.draft import Draft, place_of
+from apps.dispatch.pipeline.release import release
 from apps.dispatch.setup import Setup
+from apps.events.models import Event
+from apps.events.planning import Policy
+from apps.inbox import arrivals
+from apps.inbox.models import Item
 from apps.rules.models import Escalation
+
+
+def take_up(uids: Collection[UUID]) -> list[Draft]:
+    """A draft for each event, oldest first, that knows what has been sent and what still waits."""
+    events = Event.objects.filter(uid__in=uids).order_by("uid").select_for_update(no_key=True)
+    drafts = {event.uid: Draft(event) for event in events}
+    lines = Line.objects.filter(event__in=uids)
+    unsettled = held_for(Hold.RELEASE, Hold.HOURLY_CAP)
+    for line in lines.filter(unsettled).order_by("pk").select_for_update():
+        drafts[line.event_id].lines.append(line)
+        if line.hold is Hold.HOURLY_CAP:
+            drafts[line.event_id].capped[place_of(line)] = line
+    once = lines.filter(policy__in=(Policy.CATALOG, Policy.RULE))
+    sent = once.exclude(outcome=Outcome.SKIPPED).exclude(unsettled)
+    for row in sent.values_list("event", "channel", "recipient", "address", "escalation"):
+        drafts[row[0]].taken.add(row[1:])
+    for escalation in Escalation.objects.filter(event__in=uids).order_by("pk").select_for_update():
+        drafts[escalation.event_id].escalations.append(escalation)
+    return _with_items(drafts)
+
+
+def _with_items(drafts: dict[UUID, Draft]) -> list[Draft]:
+    """An event whose item is being acknowledged just now is left to the next sweep, which will see that."""
+    items = Item.objects.filter(event__in=list(drafts))
+    free = {item.pk: item for item in items.select_for_update(no_key=True, skip_locked=True)}
+    for item in free.values():
+        drafts[item.event_id].item_of[item.recipient_id] = item
+    busy = {uid for pk, uid in items.values_list("pk", "event") if pk not in free}
+    return [draft for uid, draft in drafts.items() if uid not in busy]
+
+
+def release_and_write(drafts: list[Draft], setup: Setup, now: datetime) -> None:
+    marks = release(drafts, setup, lock_marks(cap_keys(drafts, now)), now)
+    stored = [line for draft in drafts for line in draft.lines if line.pk]
+    transitions.save(stored)
+    bulk.update([one for draft in drafts for one in draft.escalations if one.pk], "running", "due_at")
+    arrivals.revise([item for draft in drafts for item in draft.item_of.values() if item.pk])
+    again = (draft.item_of[person] for draft in drafts for person in draft.brought_back)
+    arrivals.bring_back([item for item in again if item.pk])
+    commit_consequences(drafts, marks)
 
 
 def release_held() -> None:

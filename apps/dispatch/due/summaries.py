@@ -14,8 +14,8 @@ from apps.delivery import bundles, ordering, transitions
 from apps.delivery.counting import count_ended
 from apps.delivery.models import Hold, Line, Outcome, held_for
 from apps.dispatch.due.batches import work_off
+from apps.dispatch.eligibility import objection
 from apps.dispatch.marks import lock_marks, save_marks
-from apps.dispatch.objections import objection
 from apps.dispatch.pipeline.caps import Allowances, cap_key
 from apps.dispatch.pipeline.release import quiet_until, send_out
 from apps.dispatch.pipeline.resolving import counterpart, open_key

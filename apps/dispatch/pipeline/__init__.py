@@ -15,20 +15,37 @@ from apps.catalog.policy import audience_of
 from apps.delivery.counting import count_events
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.pipeline.caps import cap_keys
-from apps.dispatch.pipeline.classify import classify
+from apps.dispatch.pipeline.classify import classify, known_identities
 from apps.dispatch.pipeline.commit import commit, lock_repeated, lost_a_race
 from apps.dispatch.pipeline.draft import Draft
-from apps.dispatch.pipeline.duplicates import known_identities
-from apps.dispatch.pipeline.pinning import Outdated, pin_windows
 from apps.dispatch.pipeline.plan import mark_keys, plan
 from apps.dispatch.pipeline.release import release
 from apps.dispatch.pipeline.resolving import find_opened
 from apps.dispatch.setup import Setup, at_version, current_setup
 from apps.events.incoming import Incoming, Rejected, Result
 from apps.events.models import Audience
-from apps.events.planning import Mark
+from apps.events.planning import Mark, Policy
 from apps.rules.cooldowns import without_idle_cooldowns
 from apps.workspaces.models import Workspace
+
+
+class Outdated(Exception):
+    """A setting or a mark changed while the batch was planned, so it must start over."""
+
+
+def pin_windows(drafts: Sequence[Draft], setup: Setup, now: datetime) -> None:
+    """Keep each rule that holds something back as it is, until the transaction ends."""
+    lines = (line for draft in drafts for line in draft.lines if line.policy == Policy.RULE)
+    holding = {line.policy_id for line in lines if line.due_at and line.due_at > now}
+    holding |= {one.rule_id for draft in drafts for one in draft.escalations if one.due_at > now}
+    if not holding:
+        return
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT FROM rules_rule WHERE id = ANY(%s) ORDER BY id FOR SHARE", [list(holding)])
+    if current_setup(setup.facts.workspace_id).version != setup.version:
+        raise Outdated
+
 
 Batch = Sequence[Incoming | Rejected]
 

@@ -14,8 +14,8 @@ from apps.base.wake import Work, wake
 from apps.delivery import ordering
 from apps.delivery.counting import count_ended
 from apps.delivery.models import Line, Outcome
+from apps.dispatch.eligibility import no_longer_admin
 from apps.dispatch.marks import save_marks
-from apps.dispatch.objections import no_longer_admin
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.resolving import close_resolved
 from apps.dispatch.setup import Setup

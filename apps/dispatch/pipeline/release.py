@@ -5,11 +5,11 @@ from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
 
+from apps.base import bulk
 from apps.delivery import transitions
 from apps.delivery.models import Hold, Line, Outcome
 from apps.delivery.models.line import channel_lane, device_lane
-from apps.dispatch.objections import objection
-from apps.dispatch.pipeline import items
+from apps.dispatch.eligibility import objection
 from apps.dispatch.pipeline.caps import Allowances
 from apps.dispatch.pipeline.draft import Draft, place_of
 from apps.dispatch.setup import Setup
@@ -17,6 +17,54 @@ from apps.events.levels import Level
 from apps.events.models import Event
 from apps.events.planning import IN_APP, PUSH, ChannelFact, Mark, Policy
 from apps.events.reasons import Reason
+from apps.inbox.models import Item
+
+
+def put_in_inbox(line: Line, draft: Draft, now: datetime, *, read: bool) -> None:
+    """A person has one item per event, whichever wave or policy comes first."""
+    item = _item_for(line, draft)
+    if item is None:
+        item = draft.item_of[line.recipient_id] = _new_item(line, draft, now, read)
+        draft.items.append(item)
+    elif line.escalation:
+        draft.brought_back.add(item.recipient_id)
+    if line.escalation:
+        item.level, item.escalation = Level.URGENT, True
+    add_cause(line, draft)
+
+
+def add_cause(line: Line, draft: Draft) -> None:
+    item, cause = _item_for(line, draft), {"policy": line.policy, "name": line.name}
+    if item is not None and cause not in item.causes:
+        item.causes.append(cause)
+
+
+def show_pending(draft: Draft) -> None:
+    """Each item says when the next escalation that its reader could stop will go."""
+    running = [(one.due_at, set(one.first_wave)) for one in draft.escalations if one.running]
+    for person, item in draft.item_of.items():
+        stoppable = (at for at, people in running if person is None or person in people)
+        item.escalates_at = min(stoppable, default=None)
+
+
+def _item_for(line: Line, draft: Draft) -> Item | None:
+    return draft.item_of.get(line.recipient_id) or draft.item_of.get(None)
+
+
+def _new_item(line: Line, draft: Draft, now: datetime, read: bool) -> Item:
+    return bulk.unsaved(
+        Item,
+        workspace_id=line.workspace_id,
+        event_id=line.event_id,
+        recipient_id=line.recipient_id,
+        level=draft.event.level,
+        count=draft.event.count,
+        unread=not read,
+        closed=read,
+        silenced=read,
+        created_at=now,
+    )
+
 
 # Between these, a place gets an event once a wave. Routes and presets always send.
 _ONCE = (Policy.CATALOG, Policy.RULE)
@@ -76,7 +124,7 @@ class _Gates:
                 self.draft.taken.add(place_of(line))
         elif channel.kind == IN_APP:
             self._take_place(line)
-            items.put_in_inbox(line, self.draft, self.now, read=self._is_hushed(line))
+            put_in_inbox(line, self.draft, self.now, read=self._is_hushed(line))
             transitions.end(line, Outcome.DELIVERED, self.now)
         else:
             self._send_or_hold(line, channel)
@@ -107,7 +155,7 @@ class _Gates:
         if line.policy not in _ONCE or not (in_everyones_inbox or place_of(line) in taken):
             return None
         if channel.kind == IN_APP:
-            items.add_cause(line, self.draft)
+            add_cause(line, self.draft)
         return Reason.DUPLICATE
 
     def _send_or_hold(self, line: Line, channel: ChannelFact) -> None:
@@ -148,4 +196,4 @@ def _start_clocks(draft: Draft, setup: Setup, now: datetime) -> None:
             rule = setup.rules.by_id.get(escalation.rule_id)
             escalation.running, escalation.due_at = True, now + rule.timeout if rule else now
     if draft.escalations:
-        items.show_pending(draft)
+        show_pending(draft)

@@ -14,7 +14,7 @@ from apps.catalog import merging
 from apps.catalog.policy import Catalog
 from apps.delivery import transitions
 from apps.delivery.models import WAITING, Line, Outcome
-from apps.dispatch.objections import no_longer_admin
+from apps.dispatch.eligibility import no_longer_admin
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.setup import Setup
 from apps.events.models import Event

@@ -13,7 +13,7 @@ from apps.base.links import absolute
 from apps.delivery.courier.work import Claim, Skip
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
-from apps.dispatch.objections import objection
+from apps.dispatch.eligibility import objection
 from apps.dispatch.setup import current_setup
 from apps.events.models import Event
 from apps.events.planning import EMAIL, Policy

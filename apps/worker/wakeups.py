@@ -4,11 +4,16 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from django.conf import settings
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from apps.base.background import ErrorBoundary
+from apps.base.installation import name_on_redis
 from apps.base.wake import Work
 
 # The first wake-up goes at once. Those that follow within this time go as one.
@@ -57,11 +62,38 @@ class Waker:
 
 def _send_task(work: Work) -> None:
     # Imported on use, so that a command that wakes nobody does not load Celery and the senders.
-    from apps.worker.broker import drop_surplus_wake_ups
-    from apps.worker.tasks import drain
+
+    from apps.worker.drains import drain
 
     drain.delay(work.value)
     drop_surplus_wake_ups()
 
 
 waker = Waker(_send_task)
+
+
+TIMEOUT_SECONDS = 2
+MAX_WAITING_WAKE_UPS = 100
+
+
+def broker_answers() -> bool:
+    try:
+        return not settings.REDIS_URL or bool(_redis(settings.REDIS_URL).ping())
+    except RedisError:
+        return False
+
+
+def drop_surplus_wake_ups() -> None:
+    """Keep Redis from filling up while no worker runs."""
+    if settings.REDIS_URL:
+        _redis(settings.REDIS_URL).ltrim(name_on_redis(), 0, MAX_WAITING_WAKE_UPS - 1)
+
+
+@cache
+def _redis(url: str) -> Redis:
+    return Redis.from_url(
+        url,
+        socket_timeout=TIMEOUT_SECONDS,
+        socket_connect_timeout=TIMEOUT_SECONDS,
+        retry=Retry(NoBackoff(), retries=1),
+    )

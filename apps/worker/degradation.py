@@ -2,10 +2,8 @@
 
 from datetime import datetime, timedelta
 
-from django.contrib.sessions.models import Session
-
 from apps.delivery.ledger import oldest_due_at
-from apps.worker.broker import broker_answers
+from apps.worker.wakeups import broker_answers
 from apps.workspaces.models import GLOBAL, Workspace
 from apps.workspaces.notices import announce
 
@@ -27,10 +25,6 @@ def announce_degradation(now: datetime) -> None:
             body=f"The oldest has been due for {(now - oldest) // timedelta(minutes=1)} minutes. "
             "The status page says whether it waits for a worker or for its receiver.",
         )
-
-
-def prune_sessions(now: datetime) -> None:
-    Session.objects.filter(expire_date__lt=now).delete()
 
 
 def _announce(**fields: str) -> None:
