@@ -10,7 +10,7 @@ from apps.events.reasons import Reason
 from apps.workspaces.models import ADMIN_ROLES
 
 
-def objection(line: Line | Claim, event: Event, channel: ChannelFact, setup: Setup) -> Reason | None:
+def why_ineligible(line: Line | Claim, event: Event, channel: ChannelFact, setup: Setup) -> Reason | None:
     """Why the line may not go, under the settings as they are now.
 
     A lost admin role comes first, since a line with any other reason lets its reader look the event up.

@@ -44,10 +44,10 @@ def current_setup(workspace_id: int) -> Setup:
     if not rows:
         raise no_such_workspace()
     version, slug = rows[0]
-    return at_version(workspace_id, UUID(str(version)), slug)
+    return setup_at_version(workspace_id, UUID(str(version)), slug)
 
 
-def at_version(workspace_id: int, version: UUID, slug: str) -> Setup:
+def setup_at_version(workspace_id: int, version: UUID, slug: str) -> Setup:
     setup = _setups.get(workspace_id)
     if setup is None or setup.version != version:
         setup = _setups[workspace_id] = Setup(

@@ -10,10 +10,10 @@ from django.db.models import Q, QuerySet
 from apps.catalog import merging
 from apps.dispatch.marks import read_marks
 from apps.dispatch.pipeline import resolving
-from apps.dispatch.pipeline.caps import as_it_was
+from apps.dispatch.pipeline.caps import allowance_at
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.plan import mark_keys
-from apps.dispatch.pipeline.resolving import Opened
+from apps.dispatch.pipeline.resolving import OpenFirings
 from apps.dispatch.setup import Setup
 from apps.events.models import Event, first_uid_at
 from apps.events.planning import Mark, Policy
@@ -27,12 +27,12 @@ _MOST_EARLIER = 1000
 @dataclass(frozen=True, slots=True)
 class Memory:
     marks: dict[str, Mark]
-    opened: dict[UUID, Opened]
+    opened: dict[UUID, OpenFirings]
 
 
 def as_it_stands(draft: Draft, setup: Setup) -> Memory:
     marks = without_idle_cooldowns(read_marks(mark_keys([draft], setup)), draft.event.created_at)
-    return Memory(marks, resolving.find_opened([draft], setup.catalog, lock=False))
+    return Memory(marks, resolving.find_open_firings([draft], setup.catalog, lock=False))
 
 
 def as_left_by(events: QuerySet[Event], event: Event, setup: Setup) -> Memory:
@@ -49,7 +49,7 @@ def as_left_by(events: QuerySet[Event], event: Event, setup: Setup) -> Memory:
 
 def allowances(keys: set[str], at: datetime) -> dict[str, Mark]:
     """The caps' marks, without what people were told after `at`."""
-    return {key: as_it_was(mark, at) for key, mark in read_marks(keys).items() if mark.value}
+    return {key: allowance_at(mark, at) for key, mark in read_marks(keys).items() if mark.value}
 
 
 def _marks(alike: QuerySet[Event], event: Event, setup: Setup) -> dict[str, Mark]:
@@ -59,7 +59,7 @@ def _marks(alike: QuerySet[Event], event: Event, setup: Setup) -> dict[str, Mark
     if not event.subject:
         recent = recent.filter(title=event.title)
     marks: dict[str, Mark] = {}
-    wanted = set(resolving.marks_of(event, setup))
+    wanted = set(resolving.mark_keys_of(event, setup))
     for earlier in _in_pages(recent.reverse().defer("body")):
         marks = dict(_left_by(earlier, rules, setup)) | marks
         if wanted <= marks.keys():
@@ -93,11 +93,11 @@ def _left_by(earlier: Event, rules: Sequence[RuleFact], setup: Setup) -> Iterato
             yield rule.cooldown_key(earlier), rule.cooling_from(earlier, earlier.created_at)
 
 
-def _opened(alike: QuerySet[Event], event: Event, setup: Setup) -> dict[UUID, Opened]:
-    if (first := resolving.counterpart(event, setup.catalog)) is None:
+def _opened(alike: QuerySet[Event], event: Event, setup: Setup) -> dict[UUID, OpenFirings]:
+    if (first := resolving.as_firing(event, setup.catalog)) is None:
         return {}
     ever_open = alike.filter(name=first.name, source=first.source).exclude(open_key=None, resolved_at=None)
     events = list(ever_open.only("open_key", "silenced", "audience"))
     for one in events:
         one.open_key = resolving.open_key(first)
-    return resolving.with_those_told(events, lock=False)
+    return resolving.group_with_lines(events, lock=False)

@@ -7,7 +7,7 @@ from datetime import datetime
 from apps.delivery import transitions
 from apps.delivery.models import Hold, Line, Outcome
 from apps.delivery.models.line import end_of_lane
-from apps.dispatch.due.escalations import settle_escalations
+from apps.dispatch.due.escalations import decide_escalations
 from apps.dispatch.pipeline.caps import cap_keys
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.plan import plan
@@ -34,7 +34,7 @@ def rehearse(draft: Draft, setup: Setup, memory: Memory) -> None:
     while now:
         marks |= allowances(cap_keys([draft], now) - marks.keys(), now)
         marks |= release([draft], setup, marks, now)
-        settle_escalations(draft, setup, now)
+        decide_escalations(draft, setup, now)
         now = _next_due(draft)
     for line in draft.lines:
         _check_rights(line, draft.event, setup)

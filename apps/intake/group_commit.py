@@ -35,7 +35,7 @@ def _store(
     workspace: Workspace, submissions: Mapping[int, Submission], posts: Sequence[Post]
 ) -> dict[int, Reply]:
     events = [event for submission in submissions.values() for event in submission.events]
-    if (results := pipeline.ingest_whole(workspace, events)) is None:
+    if (results := pipeline.ingest_if_small(workspace, events)) is None:
         return {}
     rest = iter(results)
     return {

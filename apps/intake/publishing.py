@@ -10,7 +10,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 
 from apps.base.documents import storable
 from apps.base.errors import Problem
-from apps.dispatch.due.batches import work_off
+from apps.dispatch.due.batches import process_in_batches
 from apps.dispatch.pipeline import ingest
 from apps.dispatch.setup import Setup
 from apps.events.incoming import Incoming, Rejected, Result, Status
@@ -48,7 +48,9 @@ def _read_keywords(fields: dict[str, Any]) -> Incoming | Rejected:
 
 def publish_notices() -> None:
     """If a notice raises an error, it stays for the next sweep and the others are still published."""
-    work_off(Notice.objects.order_by("pk").values_list("workspace", "pk"), _publish_notices, "notice")
+    process_in_batches(
+        Notice.objects.order_by("pk").values_list("workspace", "pk"), _publish_notices, "notice"
+    )
 
 
 def _publish_notices(ids: Sequence[int], setup: Setup) -> None:

@@ -32,7 +32,7 @@ from apps.workspaces.models import AccountMail
 _AT_ONCE = 500
 
 
-def follow_clock() -> None:
+def correct_future_times() -> None:
     for mend in _MENDS:
         mend(timezone.now())
 

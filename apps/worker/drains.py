@@ -11,7 +11,7 @@ from django.conf import settings
 from apps.base.background import BackgroundWork
 from apps.base.installation import name_on_redis
 from apps.base.wake import Work
-from apps.worker.clock import follow_clock
+from apps.worker.clock import correct_future_times
 from apps.worker.destinations import courier
 from apps.worker.jobs import DRAINS, PERIODIC
 from apps.worker.periodic import start_due
@@ -29,7 +29,9 @@ def sweeping() -> Iterator[None]:
     """Sweep each kind on its own thread, so that none waits for another. On leaving, finish what is begun."""
     stopping = threading.Event()
     swept = [*drains.values(), BackgroundWork("periodic jobs", lambda: start_due(PERIODIC))]
-    paces = dict.fromkeys(swept, SWEEP_SECONDS) | {BackgroundWork("the clock", follow_clock): CLOCK_SECONDS}
+    paces = dict.fromkeys(swept, SWEEP_SECONDS) | {
+        BackgroundWork("the clock", correct_future_times): CLOCK_SECONDS
+    }
     threads = [
         threading.Thread(target=_sweep, args=(drain, seconds, stopping), name=drain.name)
         for drain, seconds in paces.items()

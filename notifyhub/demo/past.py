@@ -20,7 +20,7 @@ from apps.delivery.courier import queue, results
 from apps.delivery.courier.work import ClaimResult, Send, Skip, Terms
 from apps.delivery.guard import Outbound
 from apps.delivery.models import UNDELIVERED, Line, Outcome
-from apps.dispatch.due.escalations import settle_and_write
+from apps.dispatch.due.escalations import process_escalations
 from apps.dispatch.pipeline import ingest
 from apps.dispatch.setup import current_setup
 from apps.intake.fields import read_event
@@ -42,7 +42,7 @@ def wait_until(workspace: Workspace, until: datetime) -> None:
     """Release held lines and fire escalations up to `until`, each as of its own due time."""
     while due := _next_due(workspace, until):
         at, uid = due
-        settle_and_write([uid], current_setup(workspace.pk), at)
+        process_escalations([uid], current_setup(workspace.pk), at)
         send_all(workspace, at)
 
 

@@ -19,7 +19,7 @@ from apps.intake.polling import lease
 from apps.routing.runs import runs_this_hour
 from apps.rules.models import Escalation
 from apps.rules.services import update_rule
-from apps.worker.clock import follow_clock
+from apps.worker.clock import correct_future_times
 from apps.worker.periodic import Periodic, lease_due, run_leased
 from apps.workspaces.resets import request_reset
 from tests.support.delivery import add_hook, deliver, lines_on
@@ -40,7 +40,7 @@ def ahead(time_machine):
         time_machine.shift(DAY)
         yield
         time_machine.shift(-DAY)
-        follow_clock()
+        correct_future_times()
 
     return ahead
 
@@ -158,7 +158,7 @@ def test_a_password_resets_long_wait_is_not_taken_for_a_clock_that_was_set_back(
     for seconds in (0, 6, 70, 270):
         time_machine.shift(seconds)
         send_account_mail()
-    follow_clock()
+    correct_future_times()
     send_account_mail()
     assert not mailbox.messages
     time_machine.shift(timedelta(minutes=34))
@@ -177,7 +177,7 @@ def test_while_the_clock_is_right_nothing_is_written(workspace, hook, receiver):
     post(workspace, "van.late")
     deliver()
     with CaptureQueriesContext(connection) as queries:
-        follow_clock()
+        correct_future_times()
     assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
 
 
@@ -199,5 +199,5 @@ def test_a_shorter_time_out_is_not_taken_for_a_clock_that_was_set_back(workspace
     post(workspace, BREAKDOWN)
     due_at = Escalation.objects.get().due_at
     update_rule(admin, rule, {"escalation": {"timeout_seconds": 10, "recipients": {"people": ["ada"]}}})
-    follow_clock()
+    correct_future_times()
     assert Escalation.objects.get().due_at == due_at

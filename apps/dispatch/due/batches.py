@@ -39,7 +39,7 @@ def short_batches(rows: Mapping[Key, int]) -> Iterator[list[Key]]:
 Step = Callable[[Sequence[Key], Setup], None]
 
 
-def work_off(due: Iterable[tuple[int, Key]], step: Step[Key], noun: str = "event") -> None:
+def process_in_batches(due: Iterable[tuple[int, Key]], step: Step[Key], noun: str = "event") -> None:
     """`due` has a workspace and a key for each row, in order. What fails stays due for the next sweep."""
     errors: list[Exception] = []
     for workspace_id, keys in _batches(due):

@@ -8,8 +8,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from apps.base import bulk
-from apps.dispatch.due.batches import work_off
-from apps.dispatch.due.held import release_and_write, take_up
+from apps.dispatch.due.batches import process_in_batches
+from apps.dispatch.due.held import load_drafts, release_and_write
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.plan import drop_opt_outs, silenced
 from apps.dispatch.pipeline.release import show_pending
@@ -21,10 +21,10 @@ from apps.rules.models import Escalation
 
 
 def escalate_due() -> None:
-    work_off(sorted(set(_to_look_at(timezone.now()))), settle_and_write)
+    process_in_batches(sorted(set(_to_look_at(timezone.now()))), process_escalations)
 
 
-def settle_escalations(draft: Draft, setup: Setup, now: datetime) -> list[Escalation]:
+def decide_escalations(draft: Draft, setup: Setup, now: datetime) -> list[Escalation]:
     """Plan the end of each escalation that is due or acknowledged, and return those. It writes nothing."""
     ended = []
     for escalation in draft.escalations:
@@ -50,9 +50,9 @@ def _to_look_at(now: datetime) -> Iterator[tuple[int, UUID]]:
             yield workspace_id, uid
 
 
-def settle_and_write(uids: Sequence[UUID], setup: Setup, now: datetime | None = None) -> None:
-    now, drafts = now or timezone.now(), take_up(uids)
-    ended = [one.pk for draft in drafts for one in settle_escalations(draft, setup, now)]
+def process_escalations(uids: Sequence[UUID], setup: Setup, now: datetime | None = None) -> None:
+    now, drafts = now or timezone.now(), load_drafts(uids)
+    ended = [one.pk for draft in drafts for one in decide_escalations(draft, setup, now)]
     Escalation.objects.filter(pk__in=ended).delete()
     bulk.update([draft.event for draft in drafts], "decisions")
     release_and_write(drafts, setup, now)

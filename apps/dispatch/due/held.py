@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.base import bulk
 from apps.delivery import transitions
 from apps.delivery.models import Hold, Line, Outcome, held_for
-from apps.dispatch.due.batches import work_off
+from apps.dispatch.due.batches import process_in_batches
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.pipeline.caps import cap_keys
 from apps.dispatch.pipeline.commit import commit_consequences
@@ -24,7 +24,7 @@ from apps.inbox.models import Item
 from apps.rules.models import Escalation
 
 
-def take_up(uids: Collection[UUID]) -> list[Draft]:
+def load_drafts(uids: Collection[UUID]) -> list[Draft]:
     """A draft for each event, oldest first, that knows what has been sent and what still waits."""
     events = Event.objects.filter(uid__in=uids).order_by("uid").select_for_update(no_key=True)
     drafts = {event.uid: Draft(event) for event in events}
@@ -65,7 +65,7 @@ def release_and_write(drafts: list[Draft], setup: Setup, now: datetime) -> None:
 
 
 def release_held() -> None:
-    work_off(_due(timezone.now()), _release)
+    process_in_batches(_due(timezone.now()), _release)
 
 
 def _due(now: datetime, **among: Any) -> list[tuple[int, UUID]]:
@@ -78,4 +78,4 @@ def _due(now: datetime, **among: Any) -> list[tuple[int, UUID]]:
 def _release(uids: Sequence[UUID], setup: Setup) -> None:
     now = timezone.now()
     if still_due := {uid for _, uid in _due(now, event__in=uids)}:
-        release_and_write(take_up(still_due), setup, now)
+        release_and_write(load_drafts(still_due), setup, now)

@@ -13,12 +13,12 @@ from apps.base.wake import Work, wake
 from apps.delivery import bundles, ordering, transitions
 from apps.delivery.counting import count_ended
 from apps.delivery.models import Hold, Line, Outcome, held_for
-from apps.dispatch.due.batches import work_off
-from apps.dispatch.eligibility import objection
+from apps.dispatch.due.batches import process_in_batches
+from apps.dispatch.eligibility import why_ineligible
 from apps.dispatch.marks import lock_marks, save_marks
 from apps.dispatch.pipeline.caps import Allowances, cap_key
-from apps.dispatch.pipeline.release import quiet_until, send_out
-from apps.dispatch.pipeline.resolving import counterpart, open_key
+from apps.dispatch.pipeline.release import enqueue, quiet_until
+from apps.dispatch.pipeline.resolving import as_firing, open_key
 from apps.dispatch.setup import Setup
 from apps.events.models import Event
 from apps.events.reasons import Reason
@@ -30,7 +30,7 @@ Told = tuple[UUID | None, int | None, int | None]
 
 def send_summaries() -> None:
     due = _due(timezone.now()).order_by("due_at", "pk")
-    work_off(due.values_list("workspace", "recipient"), _sum_up, "person")
+    process_in_batches(due.values_list("workspace", "recipient"), _sum_up, "person")
 
 
 def _due(now: datetime) -> QuerySet[Line]:
@@ -87,11 +87,11 @@ class _Gates:
         channel = self.setup.facts.channels[line.channel_id or 0]
         if morning := quiet_until(line, event, self.setup, self.now):
             transitions.hold_for_summary(line, Hold.QUIET_HOURS, morning)
-        elif reason := self._needless(line, event) or objection(line, event, channel, self.setup):
+        elif reason := self._needless(line, event) or why_ineligible(line, event, channel, self.setup):
             transitions.end(line, Outcome.SKIPPED, self.now, reason)
         else:
             self.told.add((event.open_key, line.channel_id, line.recipient_id))
-            return send_out(line, channel, self.setup, self.now)
+            return enqueue(line, channel, self.setup, self.now)
         return []
 
     def _needless(self, line: Line, event: Event) -> Reason | None:
@@ -131,7 +131,7 @@ def _read(uids: Collection[UUID], people: Sequence[int]) -> dict[tuple[UUID, int
 
 
 def _troubles_ended_by(events: Iterable[Event], setup: Setup) -> dict[UUID, UUID]:
-    return {event.uid: open_key(first) for event in events if (first := counterpart(event, setup.catalog))}
+    return {event.uid: open_key(first) for event in events if (first := as_firing(event, setup.catalog))}
 
 
 def _told_of(troubles: Collection[UUID], people: Sequence[int]) -> set[Told]:

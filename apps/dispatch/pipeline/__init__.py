@@ -20,8 +20,8 @@ from apps.dispatch.pipeline.commit import commit, lock_repeated, lost_a_race
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.plan import mark_keys, plan
 from apps.dispatch.pipeline.release import release
-from apps.dispatch.pipeline.resolving import find_opened
-from apps.dispatch.setup import Setup, at_version, current_setup
+from apps.dispatch.pipeline.resolving import find_open_firings
+from apps.dispatch.setup import Setup, current_setup, setup_at_version
 from apps.events.incoming import Incoming, Rejected, Result
 from apps.events.models import Audience
 from apps.events.planning import Mark, Policy
@@ -61,9 +61,9 @@ def ingest(workspace: Workspace, events: Batch, now: datetime | None = None) -> 
     return [result for batch in _batches(events, setup) for result in _take_with_retries(batch, setup, now)]
 
 
-def ingest_whole(workspace: Workspace, events: Batch) -> list[Result] | None:
+def ingest_if_small(workspace: Workspace, events: Batch) -> list[Result] | None:
     """As `ingest` for a workspace just read, if one short transaction will do. Else it stores none."""
-    setup = at_version(workspace.pk, workspace.settings_version, workspace.slug)
+    setup = setup_at_version(workspace.pk, workspace.settings_version, workspace.slug)
     if _has_a_broadcast(events, setup):
         return None
     fits = len(next(_batches(events, setup), ())) == len(events)
@@ -89,7 +89,7 @@ def _decide(batch: Batch, setup: Setup, now: datetime) -> _Decided:
     drafts = [entry for entry in entries if isinstance(entry, Draft)]
     keys = mark_keys(drafts, setup)
     marks = without_idle_cooldowns(lock_marks(keys), now)
-    changed = plan(drafts, setup, marks, find_opened(drafts, setup.catalog), now)
+    changed = plan(drafts, setup, marks, find_open_firings(drafts, setup.catalog), now)
     pin_windows(drafts, setup, now)
     lock_repeated(drafts)
     allowance_keys = cap_keys(drafts, now)

@@ -52,7 +52,7 @@ def used_up(told_at: Sequence[float], now: float) -> bool:
     return len(told_at) >= CAP and told_at[-CAP] > now - _HOUR_IN_SECONDS
 
 
-def as_it_was(mark: Mark, at: datetime) -> Mark:
+def allowance_at(mark: Mark, at: datetime) -> Mark:
     """An allowance without what its person was told after `at`."""
     kept = {name: when for name, when in mark.value.items() if when <= at.timestamp() or name == _SUMMARY}
     return Mark(kept, mark.expires_at)

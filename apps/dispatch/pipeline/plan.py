@@ -11,7 +11,7 @@ from apps.catalog.policy import Catalog
 from apps.delivery.health import spare_failing_channel
 from apps.dispatch.pipeline import resolving
 from apps.dispatch.pipeline.draft import Draft
-from apps.dispatch.pipeline.resolving import Opened
+from apps.dispatch.pipeline.resolving import OpenFirings
 from apps.dispatch.setup import Setup
 from apps.events.models import Event
 from apps.events.params import params_of
@@ -76,7 +76,11 @@ def mark_keys(drafts: Iterable[Draft], setup: Setup) -> set[str]:
 
 
 def plan(
-    drafts: Iterable[Draft], setup: Setup, marks: dict[str, Mark], opened: dict[UUID, Opened], now: datetime
+    drafts: Iterable[Draft],
+    setup: Setup,
+    marks: dict[str, Mark],
+    opened: dict[UUID, OpenFirings],
+    now: datetime,
 ) -> dict[str, Mark]:
     """Give each draft its lines and decisions, and return the changed marks, which later drafts see too."""
     changed: dict[str, Mark] = {}
@@ -88,7 +92,9 @@ def plan(
     return changed
 
 
-def _plan_event(draft: Draft, setup: Setup, facts: Facts, opened: dict[UUID, Opened], now: datetime) -> Plan:
+def _plan_event(
+    draft: Draft, setup: Setup, facts: Facts, opened: dict[UUID, OpenFirings], now: datetime
+) -> Plan:
     """Resolve or merge, ask each policy, then temper what they want."""
     event = draft.event
     silence = setup.silences.covering(event, now)
@@ -111,9 +117,9 @@ def _plan_event(draft: Draft, setup: Setup, facts: Facts, opened: dict[UUID, Ope
 
 
 def _resolve(
-    draft: Draft, setup: Setup, facts: Facts, opened: dict[UUID, Opened], now: datetime
+    draft: Draft, setup: Setup, facts: Facts, opened: dict[UUID, OpenFirings], now: datetime
 ) -> Plan | None:
-    if (first := resolving.counterpart(draft.event, setup.catalog)) is None:
+    if (first := resolving.as_firing(draft.event, setup.catalog)) is None:
         return None
     key = resolving.open_key(first)
     if (ended := resolving.take_ended(draft.event, key, opened)) is None:
@@ -121,10 +127,10 @@ def _resolve(
     draft.resolves = ended.events
     planned = resolving.plan_following(draft.event, first, ended, setup, facts)
     if key not in opened:
-        planned.marks = dict.fromkeys(resolving.marks_of(first, setup), Mark(None, now))
+        planned.marks = dict.fromkeys(resolving.mark_keys_of(first, setup), Mark(None, now))
     return planned
 
 
 def _keys_of(event: Event, setup: Setup) -> Iterator[str]:
-    for one in filter(None, (event, resolving.counterpart(event, setup.catalog))):
-        yield from resolving.marks_of(one, setup)
+    for one in filter(None, (event, resolving.as_firing(event, setup.catalog))):
+        yield from resolving.mark_keys_of(one, setup)

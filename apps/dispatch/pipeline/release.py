@@ -9,7 +9,7 @@ from apps.base import bulk
 from apps.delivery import transitions
 from apps.delivery.models import Hold, Line, Outcome
 from apps.delivery.models.line import channel_lane, device_lane
-from apps.dispatch.eligibility import objection
+from apps.dispatch.eligibility import why_ineligible
 from apps.dispatch.pipeline.caps import Allowances
 from apps.dispatch.pipeline.draft import Draft, place_of
 from apps.dispatch.setup import Setup
@@ -85,7 +85,7 @@ def release(
     return allowances.changed()
 
 
-def send_out(line: Line, channel: ChannelFact, setup: Setup, now: datetime) -> list[Line]:
+def enqueue(line: Line, channel: ChannelFact, setup: Setup, now: datetime) -> list[Line]:
     """Put the line in its lane. Returns the twins that a person's further devices need."""
     if channel.kind != PUSH:
         transitions.enter_lane(line, channel_lane(channel.id), now)
@@ -131,7 +131,7 @@ class _Gates:
 
     def _objection(self, line: Line, channel: ChannelFact) -> Reason | None:
         """The gates, in order. A line that cannot go, or need not, uses none of the person's allowance."""
-        barred = self._rule_is_gone(line) or objection(line, self.draft.event, channel, self.setup)
+        barred = self._rule_is_gone(line) or why_ineligible(line, self.draft.event, channel, self.setup)
         if barred and barred is not Reason.CHANNEL_OFF:
             return barred
         if self._is_hushed(line) and channel.kind != IN_APP:
@@ -165,7 +165,7 @@ class _Gates:
             transitions.hold_for_summary(line, Hold.QUIET_HOURS, morning)
         elif self.allowances.admit(line):
             self._take_place(line)
-            self.draft.lines += send_out(line, channel, self.setup, self.now)
+            self.draft.lines += enqueue(line, channel, self.setup, self.now)
         elif line.recipient_id is None:
             # An outsider has no inbox, so nothing could say what they have yet to read.
             transitions.end(line, Outcome.SKIPPED, self.now, Reason.HOURLY_CAP)

@@ -26,7 +26,7 @@ from apps.rules.models import Escalation
 
 
 @dataclass(slots=True)
-class Opened:
+class OpenFirings:
     """The events that one resolve would close, and the lines that told of them."""
 
     events: list[Event] = field(default_factory=list)
@@ -34,10 +34,10 @@ class Opened:
     # The rules' lines that were skipped because another line went to the same place.
     duplicates: list[Line] = field(default_factory=list)
 
-    def only(self, uids: set[UUID]) -> "Opened":
+    def only(self, uids: set[UUID]) -> "OpenFirings":
         events = [event for event in self.events if event.uid in uids]
         told = [line for line in self.told if line.event_id in uids]
-        return Opened(events, told, [line for line in self.duplicates if line.event_id in uids])
+        return OpenFirings(events, told, [line for line in self.duplicates if line.event_id in uids])
 
 
 def open_key(event: Event) -> UUID:
@@ -45,7 +45,7 @@ def open_key(event: Event) -> UUID:
     return UUID(digest("open", event.workspace_id, event.name, event.source, event.subject, event.to_id))
 
 
-def counterpart(event: Event, catalog: Catalog) -> Event | None:
+def as_firing(event: Event, catalog: Catalog) -> Event | None:
     """If the event resolves another, itself under that one's name: what finds that one's keys."""
     entry = catalog.entries.get(event.name)
     first = entry and catalog.entries.get(entry.resolves)
@@ -56,16 +56,16 @@ def counterpart(event: Event, catalog: Catalog) -> Event | None:
     return stand_in
 
 
-def marks_of(first: Event, setup: Setup) -> Iterator[str]:
+def mark_keys_of(first: Event, setup: Setup) -> Iterator[str]:
     """An event's cooldowns and its merging. A resolve ends them, so that the trouble's return is news."""
     yield from setup.rules.mark_keys(first)
     if key := merging.merge_key(first, setup.catalog):
         yield key
 
 
-def take_ended(resolve: Event, key: UUID, opened: dict[UUID, Opened]) -> Opened | None:
+def take_ended(resolve: Event, key: UUID, opened: dict[UUID, OpenFirings]) -> OpenFirings | None:
     """Take out of `opened` what the resolve closes. What began after the end that it tells of stays open."""
-    found = opened.pop(key, Opened())
+    found = opened.pop(key, OpenFirings())
     later = {one.uid for one in found.events if one.dated and resolve.dated and one.time > resolve.time}
     if later:
         opened[key] = found.only(later)
@@ -73,7 +73,7 @@ def take_ended(resolve: Event, key: UUID, opened: dict[UUID, Opened]) -> Opened 
     return ended if ended.events else None
 
 
-def plan_following(event: Event, first: Event, ended: Opened, setup: Setup, facts: Facts) -> Plan:
+def plan_following(event: Event, first: Event, ended: OpenFirings, setup: Setup, facts: Facts) -> Plan:
     """In place of its own matrix cells, it goes to whoever was told. It writes nothing."""
     places, duplicates = _by_place(ended.told), _by_place(ended.duplicates)
     params: LineParams = {
@@ -126,17 +126,19 @@ def _following(told: Sequence[Line], cause: Line, facts: Facts, params: LinePara
     )
 
 
-def find_opened(drafts: Iterable[Draft], catalog: Catalog, *, lock: bool = True) -> dict[UUID, Opened]:
+def find_open_firings(
+    drafts: Iterable[Draft], catalog: Catalog, *, lock: bool = True
+) -> dict[UUID, OpenFirings]:
     """By `open_key`. The lock keeps a line from starting or ending unseen before the commit."""
-    keys = [open_key(first) for draft in drafts if (first := counterpart(draft.event, catalog))]
+    keys = [open_key(first) for draft in drafts if (first := as_firing(draft.event, catalog))]
     if not keys:
         return {}
     events = Event.objects.filter(open_key__in=keys).defer("body", "data").order_by("uid")
-    return with_those_told(events.select_for_update(no_key=True) if lock else events, lock=lock)
+    return group_with_lines(events.select_for_update(no_key=True) if lock else events, lock=lock)
 
 
-def with_those_told(events: Iterable[Event], *, lock: bool) -> dict[UUID, Opened]:
-    found: dict[UUID, Opened] = defaultdict(Opened)
+def group_with_lines(events: Iterable[Event], *, lock: bool) -> dict[UUID, OpenFirings]:
+    found: dict[UUID, OpenFirings] = defaultdict(OpenFirings)
     of_event = {}
     for event in events:
         assert event.open_key is not None

@@ -11,7 +11,7 @@ from urllib.parse import unquote_to_bytes
 from apps.base import documents
 from apps.base.errors import Invalid, Refusal
 from apps.catalog.policy import Catalog
-from apps.dispatch.setup import at_version
+from apps.dispatch.setup import setup_at_version
 from apps.events.incoming import Incoming, Rejected, Result, Status
 from apps.events.levels import Level, read_level
 from apps.events.models import Audience
@@ -51,7 +51,7 @@ def recognises(headers: Mapping[str, str]) -> bool:
 
 def read(post: Post, publisher: Publisher) -> Submission:
     workspace = publisher.workspace
-    setup = at_version(workspace.pk, workspace.settings_version, workspace.slug)
+    setup = setup_at_version(workspace.pk, workspace.settings_version, workspace.slug)
     unwanted = re.findall(r"\w+", post.query.get("ignore", "").lower())
     extensions = Extensions(setup.facts, setup.catalog, unwanted)
     events = _read_events(post, publisher.source, extensions)

@@ -14,7 +14,7 @@ from apps.delivery.courier.work import Claim, Send
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
-from apps.dispatch.pipeline.resolving import counterpart, open_key
+from apps.dispatch.pipeline.resolving import as_firing, open_key
 from apps.dispatch.setup import current_setup
 from apps.events.models import Event
 from apps.events.planning import Policy
@@ -64,7 +64,7 @@ def with_alert_key(message: Message) -> Message:
     """
     event = message.event
     if event.is_resolve:
-        alert = counterpart(event, current_setup(event.workspace_id).catalog)
+        alert = as_firing(event, current_setup(event.workspace_id).catalog)
     else:
         alert = event if event.open_key or event.resolved_at else None
     return replace(message, alert_key=open_key(alert).hex) if alert else message

@@ -13,7 +13,7 @@ from apps.base.links import absolute
 from apps.delivery.courier.work import Claim, Skip
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
-from apps.dispatch.eligibility import objection
+from apps.dispatch.eligibility import why_ineligible
 from apps.dispatch.setup import current_setup
 from apps.events.models import Event
 from apps.events.planning import EMAIL, Policy
@@ -60,7 +60,7 @@ class Readers:
     def message(self, claim: Claim) -> Message | Reason:
         """The line's message, or why it may no longer go."""
         event = self._events[claim.event_id]
-        if reason := objection(claim, event, self._channel, self._setup):
+        if reason := why_ineligible(claim, event, self._channel, self._setup):
             return reason
         person = self._setup.facts.people.get(claim.recipient_id)
         message = self._to_member(claim, event, person) if person else self._to_outsider(claim, event)

@@ -5,7 +5,7 @@ from functools import cache
 from apps.delivery.models import channel_lane
 from apps.delivery.models.line import device_lane
 from apps.delivery.replay.ways import Case, Obstacle, Switches, Way
-from apps.dispatch.eligibility import objection
+from apps.dispatch.eligibility import why_ineligible
 from apps.dispatch.setup import current_setup
 from apps.events.planning import PUSH, Policy
 from apps.events.reasons import Reason
@@ -34,7 +34,7 @@ class ReplayCheck:
         if channel.kind == PUSH and case.lane and case.lane not in devices:
             detail = "The device was removed, so there is nowhere to send to."
             return Obstacle(Reason.DEVICE_GONE.value, detail, lasting=True)
-        if reason := objection(line, line.event, channel.as_fact(), setup):
+        if reason := why_ineligible(line, line.event, channel.as_fact(), setup):
             return Obstacle.for_good(reason)
         if channel.kind == PUSH:
             return Way((case.lane,) if case.lane else devices)
