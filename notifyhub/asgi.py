@@ -1,6 +1,6 @@
 """What uvicorn imports in each web process. Django has to be set up before the application is imported."""
 
-from apps.base.outages import end_abandoned_transactions
+from apps.base.database import end_abandoned_transactions
 from notifyhub.logs import take_over_standard_error
 from notifyhub.server.startup import load_django, tune_garbage_collection
 

@@ -26,9 +26,9 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from apps.base.database import OUTAGES
 from apps.base.encryption import seal, unseal
 from apps.base.models import Submit
-from apps.base.outages import OUTAGES
 
 KEPT_FOR = timedelta(minutes=5)
 # A first request that is older than this has probably lost its process.

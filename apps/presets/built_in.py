@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import transaction
 
-from apps.base.migrating import tables_are_current
+from apps.base.database import tables_are_current
 from apps.events.planning import digest
 from apps.presets.models import Preset
 from apps.workspaces import audit

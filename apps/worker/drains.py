@@ -9,7 +9,7 @@ from celery import Celery
 from django.conf import settings
 
 from apps.base.background import BackgroundWork
-from apps.base.installation import name_on_redis
+from apps.base.database import name_on_redis
 from apps.base.wake import Work
 from apps.worker.clock import correct_future_times
 from apps.worker.destinations import courier

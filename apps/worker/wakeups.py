@@ -13,7 +13,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from apps.base.background import ErrorBoundary
-from apps.base.installation import name_on_redis
+from apps.base.database import name_on_redis
 from apps.base.wake import Work
 
 # The first wake-up goes at once. Those that follow within this time go as one.

@@ -1,6 +1,6 @@
 from typing import Any
 
-from apps.base.migrating import tables_are_current
+from apps.base.database import tables_are_current
 from apps.workspaces.models import DEFAULT_PROFILE, GLOBAL, Profile, Workspace
 
 

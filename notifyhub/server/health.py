@@ -13,8 +13,8 @@ from django.views.decorators.http import require_safe
 
 from apps.base import sql
 from apps.base.api.errors import RETRY_AFTER_SECONDS
+from apps.base.database import OUTAGES
 from apps.base.errors import Problem
-from apps.base.outages import OUTAGES
 from apps.worker.wakeups import broker_answers
 from apps.workspaces.models import Workspace
 from notifyhub.server.gateway import answer

@@ -15,7 +15,7 @@ from django.db import connection
 from django.urls import reverse
 from uvicorn.supervisors import Multiprocess
 
-from apps.base.outages import end_abandoned_transactions
+from apps.base.database import end_abandoned_transactions
 from apps.monitoring.worker_heartbeat import beating
 from apps.worker.drains import app, sweeping
 from apps.worker.wakeups import waker

@@ -5,7 +5,8 @@ import pytest
 from django.db import connection, transaction
 from django.db.backends.signals import connection_created
 
-from apps.base import outages, sql
+from apps.base import sql
+from apps.base.database import _limit_idling, end_abandoned_transactions
 from apps.dispatch.marks import lock_marks
 from tests.support.accounts import refusal
 from tests.support.installation import Installation, eventually
@@ -16,10 +17,10 @@ pytestmark = pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLit
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(outages, "ABANDONED_AFTER", "200ms")
-    outages.end_abandoned_transactions()
+    monkeypatch.setattr("apps.base.database.ABANDONED_AFTER", "200ms")
+    end_abandoned_transactions()
     yield
-    connection_created.disconnect(outages._limit_idling)
+    connection_created.disconnect(_limit_idling)
 
 
 def test_a_lock_that_a_frozen_process_holds_is_let_go(transactional_db, impatient):

@@ -7,7 +7,7 @@ from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from apps.base.background import ErrorBoundary
-from apps.base.installation import name_on_redis
+from apps.base.database import name_on_redis
 from apps.base.wake import Work
 from apps.worker import degradation, retention
 from apps.worker.jobs import DRAINS, PERIODIC

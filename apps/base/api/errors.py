@@ -15,8 +15,8 @@ from rest_framework.settings import api_settings
 from rest_framework.views import set_rollback
 
 from apps.base import documents
+from apps.base.database import OUTAGES
 from apps.base.errors import Invalid, NotFound, Refusal, Unavailable
-from apps.base.outages import OUTAGES
 
 logger = logging.getLogger(__name__)
 

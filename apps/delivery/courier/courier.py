@@ -15,7 +15,7 @@ import uvloop
 from django.db import connection
 from django.utils import timezone
 
-from apps.base.outages import OUTAGES
+from apps.base.database import OUTAGES
 from apps.delivery.answers import Answer, TryAgain
 from apps.delivery.courier import results
 from apps.delivery.courier.rounds import Round, Rounds

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from django.db import connection, transaction
 
-from apps.base.outages import OUTAGES
+from apps.base.database import OUTAGES
 from apps.delivery.answers import Answer, TryAgain
 from apps.delivery.courier.results import STANDARD_WAITS
 from apps.delivery.courier.work import Claim, Destination, FindDestinations, Send, Skip

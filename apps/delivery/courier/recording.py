@@ -13,8 +13,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from apps.base import sql
+from apps.base.database import OUTAGES
 from apps.base.deadlocks import retry_on_deadlock
-from apps.base.outages import OUTAGES
 from apps.delivery import lanes
 from apps.delivery.answers import Delivered, TryAgain
 from apps.delivery.counting import Metric, count

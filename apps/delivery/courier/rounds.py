@@ -17,7 +17,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from apps.base.outages import OUTAGES
+from apps.base.database import OUTAGES
 from apps.delivery.answers import TryAgain
 from apps.delivery.courier import isolation, queue, recording, results
 from apps.delivery.courier.queue import DueLane

@@ -18,7 +18,7 @@ from redis import asyncio as async_redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from apps.base.installation import name_on_redis
+from apps.base.database import name_on_redis
 
 Topics = frozenset[str]
 Hear = Callable[[Topics], None]
