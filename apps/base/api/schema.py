@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from drf_spectacular import openapi
-from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
 
@@ -27,7 +27,7 @@ _ERRORS = {
 
 class AutoSchema(openapi.AutoSchema):
     def get_override_parameters(self) -> list[Any]:
-        """Whatever stands in a path is an opaque string."""
+        """Every parameter in a path is described as a string, ids included."""
         names = re.findall(r"\{(\w+)\}", self.path)
         return [*(OpenApiParameter(name, str, "path") for name in names), *super().get_override_parameters()]
 
@@ -35,9 +35,11 @@ class AutoSchema(openapi.AutoSchema):
         """Group by collection, since nearly every path begins with the workspace."""
         return [re.sub(r"^/(api/)?(workspaces/\{\w+\}/)?", "", self.path).partition("/")[0]]
 
-    def _get_response_bodies(self, direction: Any = "response") -> Any:
-        errors = {
-            status: self._get_response_for_code(OpenApiResponse(ErrorsSerializer, meaning), status)
-            for status, meaning in _ERRORS.items()
-        }
-        return errors | super()._get_response_bodies(direction)
+    def get_operation(self, *args: Any, **kwargs: Any) -> Any:
+        """Any operation can answer with an error."""
+        if operation := super().get_operation(*args, **kwargs):
+            schema = self.resolve_serializer(ErrorsSerializer(), "response").ref
+            content = {media_type: {"schema": schema} for media_type in self.map_renderers("media_type")}
+            errors = {status: {"content": content, "description": text} for status, text in _ERRORS.items()}
+            operation["responses"] = errors | operation["responses"]
+        return operation
