@@ -1,1 +1,1 @@
-"""What every app stands on: errors, API conventions, bulk writes and wake-ups."""
+"""What every app builds on: errors, API and form conventions, fast database access and wake-ups."""

@@ -197,13 +197,13 @@ def _run_for_each(statement: str, rows: Sequence[models.Model], fields: list[Any
 
 
 def _columns(rows: Sequence[models.Model], fields: list[Any]) -> list[list[Any]]:
-    """Each field's values. They are read past the descriptors of foreign keys, which are slow."""
+    """Each field's values. They are read from `vars`, since a foreign key's attribute is slow to read."""
     stored = [vars(row) for row in rows]
     return [list(map(itemgetter(field.attname), stored)) for field in fields]
 
 
 def _for_sqlite(values: list[Any], field: Any) -> list[Any]:
-    """Neighbouring rows mostly have the same event, time or empty history, which is then converted once."""
+    """The values as SQLite stores them. Neighbouring rows often share one, which is then converted once."""
     convert = _AS_SQLITE_TEXT.get(_stored_type(field))
     if convert is None:
         return values

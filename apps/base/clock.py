@@ -1,4 +1,4 @@
-"""Telling that the clock has been set back: a stored time says that something was done in the future."""
+"""Noticing that the clock was set back, which leaves stored times that lie in the future."""
 
 from datetime import datetime, timedelta
 
@@ -7,5 +7,5 @@ SKEW = timedelta(seconds=10)
 
 
 def ahead_of(now: datetime) -> datetime:
-    """Nothing can have happened later than this, unless the clock was ahead then."""
+    """A record of something done later than this was written before the clock was set back."""
     return now + SKEW

@@ -9,7 +9,8 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from django.db.migrations.executor import MigrationExecutor
 
-# An internal error is how PostgreSQL ends an abandoned transaction, and how a standby refuses a write.
+# The errors that mean the database is out of reach for now. Django raises `InternalError` when PostgreSQL has
+# ended an abandoned transaction, and when a standby refuses a write.
 OUTAGES = (OperationalError, InterfaceError, InternalError)
 
 ABANDONED_AFTER = "30s"
@@ -20,7 +21,10 @@ _SET_UNLESS_CHOSEN = """
 
 
 def end_abandoned_transactions() -> None:
-    """A process that freezes, or whose machine vanishes, would keep its locks and stall all the others."""
+    """Have PostgreSQL end a transaction that idles too long, unless the operator has set a limit already.
+
+    A process that freezes, or whose machine vanishes, would otherwise keep its locks and stall the others.
+    """
     connection_created.connect(_limit_idling)
 
 
@@ -31,7 +35,10 @@ def _limit_idling(connection: BaseDatabaseWrapper, **_: Any) -> None:
 
 
 def tables_are_current(plan: object) -> bool:
-    """For a `post_migrate` handler. It also runs after a partial migration, and unplanned after a flush."""
+    """Whether a `post_migrate` handler may use today's models.
+
+    Django also sends that signal when only some migrations were applied, and without a `plan` after a flush.
+    """
     if plan is None:
         return True
     executor = MigrationExecutor(connection)

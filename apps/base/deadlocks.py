@@ -1,24 +1,36 @@
-"""The order in which rows are locked, and what happens where it cannot be kept.
+"""The order in which transactions lock rows, and what happens where that order cannot be kept.
 
-A transaction takes what it needs of these, from the top down, and rows of one kind by their key:
+Two transactions deadlock when each waits for a row that the other has locked. That cannot happen while both
+lock in the same order. So a transaction locks what it needs of the following from the top down, and several
+rows of one kind in the order of their keys. It may skip any step.
 
-1. The workspace. Every change of settings starts here, because its audit entry writes this row in the end.
-   An account spans workspaces, so a change to one locks its person just before.
-2. The marks that let one transaction in at a time: a later pass's batch, merge windows and cooldowns.
-3. The setting that is changed or relied on, such as a rule or a channel.
-4. Events.
-5. Ledger lines, and then lanes. Whoever holds a lane skips the lines that others have locked.
-6. Escalations.
-7. The marks of the hourly cap.
-8. Inbox items.
+1. The person, when an account is changed (`people.lock`). An account spans workspaces, so it comes first.
+2. The workspace (`access.lock`). A change of settings writes this row at its end, in `settings_changed`, so
+   it locks the row before anything below. A replay locks it too. Taking an event in does not.
+3. The marks that let one transaction at a time do a piece of work (`apps.dispatch.marks`): a workspace's or
+   an automation's mark in a pass over what falls due, and then those of merge windows and cooldowns.
+4. The setting that is changed or relied on, such as a rule or a channel.
+5. Events.
+6. Ledger lines.
+7. Escalations.
+8. The marks that count towards the hourly cap.
+9. Inbox items.
 
-Three things break that order:
+The order is not kept in these cases:
 
-- A resolve locks the events and lines that it closes before it knows which rules its batch relies on.
-- The courier holds lines when an answer makes it turn a channel or a route off.
-- A statement that changes many rows, as suppressing a channel does, takes them in no fixed order.
+1. A batch with a resolve locks the events and lines that it closes (5 and 6) before it knows which rules it
+   relies on (4).
+2. The courier holds lines (6) when a receiver's answer makes it turn a channel or a route off (2 and 4).
+   Likewise, a pass holds an automation's mark (3) when it turns the automation off (2).
+3. One statement that changes many rows locks them in no fixed order. Suppressing a channel does that to
+   lines, and a change of Global's settings to workspaces.
+4. An admin's change to a member or an invitation locks the workspace (2) before the person (1).
+5. A change of a connector, the matrix or someone's preferences writes those rows (4) before the workspace's
+   (2), unless its page has locked the workspace already.
 
-PostgreSQL then ends one of the two transactions, which starts over. SQLite has one writer at a time.
+If such a transaction deadlocks, PostgreSQL ends one of the two and the other finishes. Intake then starts its
+batch over, and so does a function marked with `retry_on_deadlock`. Any other request fails and has changed
+nothing. None of this concerns SQLite, which has one writer at a time.
 """
 
 from collections.abc import Callable
@@ -39,10 +51,10 @@ def is_deadlock(error: DatabaseError) -> bool:
 
 
 def retry_on_deadlock(work: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
-    """`work` must be atomic, so that giving way frees its locks and the other side can finish."""
+    """Run `work` again if PostgreSQL ends it for a deadlock. It must be atomic, to free its locks."""
 
     @wraps(work)
-    def persistent(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Answer:
+    def retrying(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Answer:
         for _ in range(_RETRIES):
             try:
                 return work(*args, **kwargs)
@@ -51,4 +63,4 @@ def retry_on_deadlock(work: Callable[Arguments, Answer]) -> Callable[Arguments, 
                     raise
         return work(*args, **kwargs)
 
-    return persistent
+    return retrying

@@ -38,7 +38,7 @@ def parse(body: bytes) -> Any:
 
 
 def as_bytes(document: object) -> bytes:
-    """Compact JSON of what holds no lone surrogate. Times and UUIDs become text."""
+    """Compact JSON, in which times and UUIDs become text. The document must hold no lone surrogate."""
     return _encoder.encode(document)
 
 
@@ -47,7 +47,7 @@ def as_text(document: object) -> str:
 
 
 def _whole_number(digits: str) -> float:
-    """Exact, unless it is longer than Python reads. Then it overflows, as 1e999 does."""
+    """An integer with more digits than Python will parse becomes infinity, as 1e999 does."""
     return int(digits) if len(digits) <= sys.int_info.default_max_str_digits else math.inf
 
 

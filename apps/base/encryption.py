@@ -16,7 +16,7 @@ from apps.base.errors import Unavailable
 
 
 class _Unreadable:
-    """Stands in, as an empty value, for one that the keys cannot open. Saving it keeps what is stored."""
+    """An empty value in place of one that the keys cannot decrypt. Saving it keeps what is stored."""
 
     token: str
     problem: str
@@ -33,8 +33,8 @@ class _UnreadableObject(_Unreadable, dict[str, Any]):
 class EncryptedField(models.Field[Any, Any]):
     """Any JSON value: plain in Python, a Fernet token in the database. It cannot be searched.
 
-    A value that cannot be opened reads as empty, so that its row can still be listed, mended and deleted, and
-    takes no other row down with it. Whoever is about to use a row's secrets asks `why_unreadable` first.
+    A value that cannot be decrypted reads as empty. Its row can then still be listed, corrected and deleted,
+    and a query for many rows does not fail. Call `why_unreadable` before you use a row's secrets.
     """
 
     def get_internal_type(self) -> str:
@@ -43,7 +43,7 @@ class EncryptedField(models.Field[Any, Any]):
     def get_prep_value(self, value: Any) -> str:
         if isinstance(value, _Unreadable):
             return value.token
-        # An empty value hides nothing, and left as it is it ties no row to a key.
+        # An empty value is no secret. It is stored unencrypted, so that its row stays readable with any key.
         return _cipher(_keys()).encrypt(json.dumps(value).encode()).decode() if value else ""
 
     def from_db_value(self, token: str | None, *_: Any) -> Any:
@@ -111,7 +111,7 @@ def rotate_secrets() -> int:
 def _stored() -> Iterator[tuple[models.QuerySet[Any], str]]:
     """Each encrypted field of each installed model, with the rows that have a value in it."""
     for model in apps.get_models():
-        for field in model._meta.local_fields:
+        for field in model._meta.get_fields():
             if isinstance(field, EncryptedField):
                 yield model._base_manager.exclude(**{field.name: ""}), field.name
 
@@ -126,7 +126,7 @@ def _cipher(keys: tuple[str, ...]) -> MultiFernet:
     return MultiFernet(Fernet(base64.urlsafe_b64encode(key)) for key in derived)
 
 
-# A channel is read again before each batch of sends, and its tokens change only when it is saved.
+# Cached, since a channel is read again before each batch of sends and its tokens seldom change.
 @lru_cache(maxsize=4096)
 def _decrypt(keys: tuple[str, ...], token: str) -> bytes:
     return _cipher(keys).decrypt(token)

@@ -1,4 +1,4 @@
-"""The ways in which a service says no. A page, the API, a command and a tool all show the same words."""
+"""The errors by which a service refuses a request. Pages, the API, commands and MCP all show them."""
 
 from dataclasses import dataclass
 

@@ -33,14 +33,14 @@ def showing_refusals(form: forms.BaseForm, *, atomic: bool = True) -> Iterator[N
             yield
     except Refusal as refusal:
         attr = refusal.problem.attr or ""
-        # A form that spells a nested field otherwise than the API does says so in `fields_by_attr`.
+        # A form's `fields_by_attr` maps the API's dotted paths to its own fields, where the names differ.
         field = getattr(form, "fields_by_attr", {}).get(attr) or attr.partition(".")[0]
         form.add_error(field if field in form.fields else None, refusal.problem.detail)
 
 
 def source_meant(typed: str, stored: str) -> str:
-    """A typed source or subject loses stray spaces. An untouched one stays as it is, byte for byte."""
-    # An input drops the line breaks of what it shows.
+    """The source or subject to save: the stored one if the input was left alone, or else what was typed."""
+    # A browser drops the line breaks from an input's value, so that alone is no edit.
     return stored if typed == stored.replace("\r", "").replace("\n", "") else typed.strip()
 
 

@@ -1,3 +1,5 @@
+"""The record that keeps a form from being submitted twice."""
+
 from django.db import models
 
 

@@ -1,14 +1,15 @@
-"""A submit happens once. When a browser sends the same form again, it gets the answer that it got before.
+"""A form is acted on once. A browser that sends it again, as in a double click, gets the first answer.
 
-Django masks the CSRF token anew each time it draws a page, so two requests with the same address and fields
-come from one drawing of one form. A part of a page that htmx posts is not drawn anew, so `forms.js` gives
-each press a `submit_id`. What htmx posts without one is a preview, and is left alone.
+Django masks the CSRF token differently each time it renders a page. So two requests with the same address and
+fields come from the same rendering of one form. A part of a page that htmx posts is not rendered again, so
+`forms.js` gives each press a `submit_id`. What htmx posts without one is a preview, and is left alone.
 
-The first request inserts a row, whose primary key decides between processes. A second waits for the answer to
-be stored there. Only success is stored: a form that was refused is judged again.
+The first request inserts a row, whose primary key makes sure that only one process can be first. A second
+request waits until the answer is stored in that row. Only a success is stored, so a form that was refused is
+checked again.
 
 Only a browser's latest success is kept. So Turn off, Turn on and Turn off are three submits even if the first
-and the last come from one page, and signing out deletes the answer that held the sign-in.
+and the last come from one page, and signing out deletes the answer that held the sign-in's cookie.
 """
 
 import hashlib
@@ -45,7 +46,7 @@ class Answer:
     # As in Set-Cookie. They carry the messages, a secret that is shown once, and any new sign-in.
     cookies: list[str]
     body: str
-    # The browser before and after it took the cookies. A second click may come from either.
+    # The browser's CSRF and session cookies, before this answer and after it. A second click may send either.
     browsers: list[list[str]]
 
     @classmethod
@@ -137,7 +138,7 @@ def _answer_first(view: View, request: HttpRequest, submit: Submit) -> HttpRespo
 
 
 def _succeeded(request: HttpRequest, response: HttpResponse) -> bool:
-    """A page redirects after a form that it took, and draws one that it refused again."""
+    """A page redirects when it accepts a form. When it refuses one, it shows the form again."""
     if "HX-Request" in request.headers:
         return response.status_code < 400 and not response.streaming
     return response.status_code in (302, 303)
@@ -148,7 +149,7 @@ def _answer_again(view: View, request: HttpRequest, submit: Submit) -> HttpRespo
         answer = Answer(**json.loads(opened))
         if _browser(request.COOKIES) in answer.browsers:
             return answer.response()
-    # Another browser, or another sign-in, gets no part of it. The CSRF check and the view judge its request.
+    # Another browser or sign-in must not get the stored cookies, so its request is handled like any other.
     return view(request)
 
 

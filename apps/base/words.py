@@ -1,4 +1,4 @@
-"""Numbers, spans of time and lists, as a sentence gives them."""
+"""Numbers, spans of time and lists, written out for use in a sentence."""
 
 from collections.abc import Iterable
 from datetime import timedelta

@@ -12,7 +12,7 @@ from apps.workspaces.models import DEFAULT_PROFILE
 
 @dataclass(frozen=True, slots=True)
 class Incoming:
-    """A well-formed event, whatever format it came in. What is empty, the catalog may fill."""
+    """A well-formed event, whatever format it came in. The catalog may fill in empty fields."""
 
     name: str
     source: str

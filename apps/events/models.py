@@ -25,12 +25,12 @@ class Event(models.Model):
     """What an application told us, as the catalog classified it, with every decision taken about it."""
 
     uid = models.UUIDField(primary_key=True, editable=False)
-    # Without a constraint, concurrent intake shares no lock on the workspace's or the person's row.
+    # This and `to` have no constraint, since checking one would lock the workspace's or the person's row.
     workspace = models.ForeignKey(
         Workspace, models.CASCADE, db_constraint=False, db_index=False, related_name="+"
     )
     sender_id = models.CharField(max_length=512, blank=True)
-    # A hash of workspace, source and the sender's id. Its unique index is what makes a duplicate certain.
+    # A hash of workspace, source and the sender's id. Its unique index keeps a duplicate from being stored.
     identity = models.UUIDField(null=True, editable=False)
     name = models.CharField(max_length=200)
     source = models.CharField(max_length=512)
@@ -44,19 +44,20 @@ class Event(models.Model):
     routed_level = models.SmallIntegerField(choices=Level)
     type = models.CharField(max_length=64)
     audience = models.CharField(max_length=10, choices=Audience)
-    # A connector chose its name, so the name borrows nothing from the catalog, its rules or the presets.
+    # It was read from a connector's outbox. The connector chose its name, so no catalog entry, rule or preset
+    # of that name applies to it.
     from_outbox = models.BooleanField(default=False)
     to = models.ForeignKey(
         Person, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
     )
-    # A repeat points at the first event, whose count takes it in.
+    # On a repeat, the uid of the first event, whose `count` includes this one.
     merged_into = models.UUIDField(null=True, editable=False)
     count = models.PositiveIntegerField(default=1)
     # It arrived under a silence.
     silenced = models.BooleanField(default=False)
-    # Its catalog entry resolves another: it tells of an end, whether or not anything was open.
+    # Its catalog entry resolves another, as `alert.resolved` does `alert.firing`, even if nothing was open.
     is_resolve = models.BooleanField(default=False)
-    # Set while another event may resolve this one, which finds it by this hash.
+    # The hash by which a resolve finds this event. It is set only while the event can be resolved.
     open_key = models.UUIDField(null=True, editable=False)
     resolved_at = models.DateTimeField(null=True)
     resolved_by = models.UUIDField(null=True, editable=False)
@@ -94,7 +95,7 @@ class Event(models.Model):
 
     @property
     def headline(self) -> str:
-        """The title for people to read. The end of an alert has the alert's own."""
+        """The title for people to read. A resolve often repeats its alert's title, so it gets a prefix."""
         unmarked = self.is_resolve and not self.title.casefold().startswith("resolved")
         return f"Resolved: {self.title}" if unmarked else self.title
 

@@ -1,4 +1,4 @@
-"""The language of policies.
+"""The types that a policy is given and answers with.
 
 A policy is a pure function of an event, the facts and the time. It writes nothing, sends nothing and never
 reads the clock: it answers with a `Plan`, and the pipeline carries that out.
@@ -45,7 +45,7 @@ class ChannelFact:
 
     @property
     def passed_over(self) -> bool:
-        """Whether policies write no line for it. A tripped channel gets its lines, to be replayed later."""
+        """Whether policies write no line for it. One that notifyhub turned off gets lines to replay."""
         return bool(self.off_because) and not self.tripped
 
     @property
@@ -55,12 +55,12 @@ class ChannelFact:
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """Where a line leads that goes by none of the workspace's channels: a tool, an automation, a bridge."""
+    """A line's destination that is none of the workspace's channels: a tool, an automation or a bridge."""
 
     name: str
     lane: str
     channel_id: int | None = None
-    # Its lines wait for one another, and go together.
+    # Whether its lines are collected for a while and then sent together, as an automation's are.
     batches: bool = False
 
 
@@ -100,14 +100,14 @@ class Facts:
 
 @dataclass(frozen=True, slots=True)
 class Intent:
-    """A policy's wish to send the event somewhere. It becomes a ledger line."""
+    """A policy's request to send the event somewhere. It becomes a ledger line."""
 
     policy: Policy
     name: str
     channel: ChannelFact | Target
-    # Nobody on a team channel, and for a shared item.
+    # None for a team channel and for a shared item.
     recipient_id: int | None = None
-    # Where on the channel, if the channel does not know by itself: an outsider's email address.
+    # An outsider's email address. Empty if the channel or the recipient says where it goes.
     address: str = ""
     # The id of the rule, route or preset.
     policy_id: int | None = None
@@ -124,7 +124,7 @@ class Intent:
 
 @dataclass(frozen=True, slots=True)
 class Timer:
-    """A rule's wish to escalate unless one of `people` acknowledges. Its clock starts at `starts_at`."""
+    """A rule's request to escalate unless one of `people` acknowledges. Its clock starts at `starts_at`."""
 
     rule_id: int
     name: str

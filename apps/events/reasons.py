@@ -44,7 +44,7 @@ class Reason(models.TextChoices):
     # A line failed without being tried
     RUN_CEILING = "run_ceiling", "The automation passed its runs per hour, and was turned off."
 
-    # A line is held for a summary. An outsider gets none, so their line is skipped at the cap
+    # A line is held for a summary. Outsiders get no summaries, so the cap skips their lines instead
     QUIET_HOURS = "quiet_hours", "It waits for the end of the person's quiet hours."
     HOURLY_CAP = "hourly_cap", "The person has had 50 notifications within the hour."
 

@@ -54,7 +54,7 @@ def _instant(day: date, wall: time, zone: ZoneInfo) -> datetime:
     first, other = shown.astimezone(UTC), shown.replace(fold=1).astimezone(UTC)
     if first <= other:
         return first
-    # In a gap the two readings lie on either side of the jump.
+    # The clocks skip this time, as 02:30 in spring. Its two interpretations lie on either side of the jump.
     seconds = range(int(other.timestamp()), int(first.timestamp()) + 1)
     jump = bisect_left(seconds, True, key=lambda second: datetime.fromtimestamp(second, zone) >= shown)
     return datetime.fromtimestamp(seconds[jump], UTC)

@@ -59,7 +59,7 @@ class Call:
     @transaction.atomic
     def acknowledge(self) -> Standing:
         """Returns how things stood just before."""
-        # Locked before the item, as the worker that escalates does, so one of the two is clearly first.
+        # Locked before the item (see `apps.base.deadlocks`), so that this and an escalation cannot overlap.
         escalations = list(self.event.escalations.order_by("pk").select_for_update())
         before, person_id = self.standing(), self.member.person_id
         # The item alone will not do: there may be none, or a shared one that a bystander has cleared.

@@ -1,4 +1,4 @@
-"""Who may do what. Every service starts here, whichever surface called it."""
+"""Who may do what. Every service checks here, whether a page, the API, a command or MCP called it."""
 
 from enum import Enum
 
@@ -23,7 +23,7 @@ _ACTIVE_MEMBER = "workspaces_member.active AND person_id = %s AND workspaces_wor
 
 
 def membership(person: Person, slug: str) -> Member:
-    """The person's place in a workspace. To a stranger the workspace does not exist."""
+    """The person's active membership. Anyone else gets a 404, which hides whether the workspace exists."""
     member = bulk.first(Member, _ACTIVE_MEMBER, person.pk, slug, related=("workspace",))
     if member is None:
         raise no_such_workspace()
@@ -36,7 +36,7 @@ def workspaces_of(person: Person) -> QuerySet[Workspace]:
 
 
 def lock(workspace: Workspace) -> None:
-    """Take turns with other changes to the workspace's people, until the transaction ends."""
+    """Make other changes to the workspace wait until this transaction ends. See `apps.base.deadlocks`."""
     if not Workspace.objects.select_for_update(no_key=True).filter(pk=workspace.pk).first():
         raise no_such_workspace()
 

@@ -87,7 +87,7 @@ class AccountMail(models.Model):
 class Workspace(models.Model):
     slug = models.SlugField(max_length=64, unique=True)
     name = models.CharField(max_length=200)
-    # Replaced at every change of settings, so that a process can tell whether its copy of them is current.
+    # Replaced by `settings_changed`, so that a process can tell whether its copy of the settings is current.
     settings_version = models.UUIDField(default=uuid.uuid4, editable=False)
     created_at = models.DateTimeField(default=timezone.now)
 

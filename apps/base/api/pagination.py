@@ -1,3 +1,5 @@
+"""How the API cuts a list into pages."""
+
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -20,7 +22,7 @@ class Pages(CursorPagination):
         try:
             return super().paginate_queryset(queryset, request, view)
         except (exceptions.NotFound, ValueError, OverflowError, ValidationError, DataError):
-            # A cursor's position goes into the query as it came, so a forged one fails only there.
+            # DRF puts a cursor's position into the query unchecked, so a made-up cursor fails only there.
             if not request.query_params.get(self.cursor_query_param):
                 raise
             raise Invalid("This is no cursor of this list. Follow `next` as it is.", attr="cursor") from None

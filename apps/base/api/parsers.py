@@ -1,3 +1,5 @@
+"""How the API reads the JSON body of a settings request."""
+
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import IO, Any
@@ -7,7 +9,7 @@ from rest_framework.parsers import BaseParser
 from apps.base import documents
 from apps.base.errors import Invalid, TooLarge
 
-# A serializer takes a hundred times as long over a value as the parser does.
+# Checking a value in a serializer takes a hundred times as long as parsing it, so their number is limited.
 MOST_VALUES = 200_000
 _LARGEST_NUMBER = 2**63 - 1
 

@@ -33,7 +33,7 @@ class SettingsSerializer(serializers.Serializer[Any]):
 
 
 class IdentityField(serializers.CharField):
-    """Opaque text that is kept byte for byte."""
+    """Text that identifies something, such as a source. It is kept byte for byte, spaces included."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"max_length": 512, "trim_whitespace": False, **options})
@@ -61,7 +61,7 @@ class MomentField(serializers.DateTimeField):
 
 
 class Several(serializers.ListField):
-    """A list whose length is checked before any element is read, and that is read up to its first fault."""
+    """A list whose length is checked first. Reading stops at the first element that is wrong."""
 
     default_error_messages = {"empty": "Give at least one.", "not_a_list": "Send a list, in [brackets]."}
 
@@ -78,7 +78,7 @@ class Several(serializers.ListField):
 
 
 class Headers(serializers.DictField):
-    """Text by name, read up to its first fault."""
+    """HTTP headers by name. Reading stops at the first one that is wrong."""
 
     child = serializers.CharField()
 

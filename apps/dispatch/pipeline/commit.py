@@ -27,7 +27,7 @@ from apps.inbox.models import Item
 
 
 def lock_repeated(drafts: Sequence[Draft]) -> None:
-    """Lock the events that these repeat. That comes before the allowances, as in a later pass."""
+    """Lock the events that these repeat, before the hourly cap's marks (see `apps.base.deadlocks`)."""
     if firsts := {draft.event.merged_into for draft in drafts if draft.event.merged_into}:
         list(
             Event.objects.filter(uid__in=firsts).order_by("uid").select_for_update(no_key=True).values("uid")
