@@ -6,8 +6,8 @@ class CatalogConfig(AppConfig):
     name = "apps.catalog"
 
     def ready(self) -> None:
-        from apps.catalog.built_in import add_built_in_entries
-        from apps.catalog.quiet_hours import follow_time_zone
+        from apps.catalog.entries import add_built_in_entries
+        from apps.catalog.preferences import follow_time_zone
 
         post_save.connect(add_built_in_entries, sender="workspaces.Workspace")
         post_save.connect(follow_time_zone, sender="workspaces.Person")

@@ -1,15 +1,18 @@
 """Adding to the catalog and changing it."""
 
+import json
 from collections import defaultdict
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
 from django.db import IntegrityError, transaction
 
 from apps.base.errors import Conflict, Invalid, NotFound
-from apps.catalog.models import OTHER, Entry
-from apps.catalog.retyping import copy_type_settings
-from apps.events.levels import Level
+from apps.catalog.models import OTHER, Cell, Entry, Preference
+from apps.events.levels import Level, read_level
 from apps.events.models import Audience
+from apps.events.planning import PERSONAL_CHANNELS
 from apps.workspaces import access, audit
 from apps.workspaces.models import Workspace
 from apps.workspaces.settings_version import settings_changed
@@ -65,7 +68,7 @@ def update_entry(actor: access.Actor, entry: Entry, **fields: Any) -> Entry:
     is_new_type = entry.type.lower() not in audiences_by_type(entry.workspace)
     _save(entry)
     if is_new_type:
-        copy_type_settings(entry.workspace, before["type"], entry.type)
+        _copy_type_settings(entry.workspace, before["type"], entry.type)
     if changes := audit.difference(before, _shown(entry)):
         audit.record(actor, entry.workspace, "catalog.update", entry.name, changes)
     settings_changed(entry.workspace)
@@ -82,6 +85,52 @@ def delete_entry(actor: access.Actor, entry: Entry) -> None:
     entry.delete()
     audit.record(actor, entry.workspace, "catalog.delete", entry.name)
     settings_changed(entry.workspace)
+
+
+def add_built_in_entries(instance: Workspace, created: bool, raw: bool, **_: Any) -> None:
+    if created and not raw:
+        Entry.objects.bulk_create(Entry(workspace=instance, **fields) for fields in _definitions())
+
+
+def team_channels_of(workspace: Workspace, entry: Entry | None) -> set[str]:
+    """Where the matrix sends the entry's events, or with None, the events that the catalog does not know."""
+    if entry and entry.audience in (Audience.PERSON, Audience.RULES):
+        return set()
+    cells = Cell.objects.filter(
+        channel__workspace=workspace, type=entry.type if entry else OTHER, enabled=True
+    )
+    return set(cells.exclude(channel__kind__in=PERSONAL_CHANNELS).values_list("channel__name", flat=True))
+
+
+def warnings_after_save(entry: Entry, went_to: set[str]) -> list[str]:
+    """`went_to` is what `team_channels_of` gave before the save."""
+    goes_to, warnings = team_channels_of(entry.workspace, entry), []
+    if lost := ", ".join(sorted(went_to - goes_to)):
+        advice = (
+            f"With the audience {entry.audience}, the matrix sends it to no team channel."
+            if entry.audience in (Audience.PERSON, Audience.RULES)
+            else f"To keep it going there, turn the type {entry.type} on in the matrix."
+        )
+        warnings.append(f"{entry.name} no longer goes to {lost}. {advice}")
+    if gained := ", ".join(sorted(goes_to - went_to)):
+        warnings.append(f"{entry.name} now goes to {gained}, as the matrix says for the type {entry.type}.")
+    return warnings
+
+
+def _copy_type_settings(workspace: Workspace, old: str, new: str) -> None:
+    """A type that an entry starts takes the cells and the preferences of the type that it left."""
+    cells = Cell.objects.filter(channel__workspace=workspace)
+    preferences = Preference.objects.filter(member__workspace=workspace)
+    for rows in (cells, preferences):
+        # These are left over from an earlier type of that name, and no page has shown them since.
+        rows.filter(type=new).delete()
+    Cell.objects.bulk_create(
+        Cell(channel_id=cell.channel_id, type=new, enabled=cell.enabled) for cell in cells.filter(type=old)
+    )
+    Preference.objects.bulk_create(
+        Preference(member_id=one.member_id, type=new, channel=one.channel, enabled=one.enabled)
+        for one in preferences.filter(type=old)
+    )
 
 
 def _begin(actor: access.Actor, entry: Entry) -> Entry:
@@ -116,3 +165,9 @@ def _save(entry: Entry) -> None:
 
 def _shown(entry: Entry) -> dict[str, Any]:
     return {name: getattr(entry, name) for name in _EDITABLE} | {"level": Level(entry.level).label}
+
+
+@cache
+def _definitions() -> list[dict[str, Any]]:
+    listed = json.loads(files("apps.catalog").joinpath("built_in.json").read_bytes())
+    return [{**fields, "level": read_level(fields["level"]), "built_in": True} for fields in listed]

@@ -2,9 +2,7 @@
 
 from django.urls import include, path
 
-from apps.catalog.api.entries import CatalogViewSet
-from apps.catalog.api.matrix import MatrixViewSet
-from apps.catalog.api.preferences import PreferencesViewSet
+from apps.catalog.api import CatalogViewSet, MatrixViewSet, PreferencesViewSet
 from apps.catalog.pages.preferences import preferences
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 

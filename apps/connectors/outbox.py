@@ -9,8 +9,8 @@ from urllib.parse import quote, urlencode
 
 from apps.base import documents
 from apps.base.errors import Invalid
-from apps.connectors.client import ConnectorError, read_resource
-from apps.connectors.client.redaction import redacted
+from apps.connectors.client import read_resource
+from apps.connectors.client.errors import ConnectorError, redacted
 from apps.connectors.models import Connector
 
 MAX_EVENTS = 100

@@ -1,5 +1,6 @@
 """Installing, changing and removing connectors. A server is never waited for inside a transaction."""
 
+import re
 from collections.abc import Collection, Mapping
 from copy import copy
 from typing import Any
@@ -9,15 +10,25 @@ from django.utils import timezone
 
 from apps.base.errors import Conflict, Invalid
 from apps.base.wake import Work, wake
-from apps.connectors import fields, grants
-from apps.connectors.client import ConnectorError, list_tools
+from apps.connectors import grants
+from apps.connectors.client import list_tools
+from apps.connectors.client.errors import ConnectorError
 from apps.connectors.models import Connector, Poll
+from apps.connectors.toolbox import own_name
+from apps.delivery import channel_validation
 from apps.delivery.lanes import mended
 from apps.delivery.models.line import connector_lane
 from apps.workspaces import access, audit
 from apps.workspaces.access import Actor
-from apps.workspaces.models import Person, Workspace
+from apps.workspaces.models import OWN_SOURCE, Person, Workspace
 from apps.workspaces.settings_version import settings_changed
+
+MAX_NAME_LENGTH = 64
+MAX_OUTBOX_LENGTH = 2000
+
+# No underscore at the end either, or `a___b` could be two different tools.
+_NAME = re.compile(r"[a-z0-9]+([._-][a-z0-9]+)*", re.IGNORECASE | re.ASCII)
+_URI = re.compile(r"[a-z][a-z0-9+.-]*:[^\s#{}]+", re.IGNORECASE)
 
 _WRITE_ONLY = ("url", "headers")
 
@@ -34,14 +45,14 @@ def install(
     access.require_admin(actor, workspace)
     connector = Connector(
         workspace=workspace,
-        name=fields.clean_name(name),
+        name=_clean_name(name),
         installer=actor if isinstance(actor, Person) else None,
-        outbox=fields.clean_outbox(outbox),
-        **fields.clean_address(url, headers or {}),
+        outbox=_clean_outbox(outbox),
+        **_clean_address(url, headers or {}),
     )
     _check_name_is_free(connector)
     connector.tools = _listed(connector)
-    connector.attended_only = fields.clean_attended_only(connector, attended_only)
+    connector.attended_only = _clean_attended_only(connector, attended_only)
     _create(actor, connector)
     return connector
 
@@ -64,7 +75,7 @@ def update_connector(
     access.require_admin(actor, connector.workspace)
     draft = _readdressed(connector, url, headers)
     if outbox is not None:
-        draft.outbox = fields.clean_outbox(outbox)
+        draft.outbox = _clean_outbox(outbox)
     # Sending the URL or headers at all takes the right, or the answer would confirm a guess.
     if url is not None or headers is not None or draft.outbox != connector.outbox:
         grants.require_granter(actor, connector, "change its URL, headers or outbox")
@@ -73,7 +84,7 @@ def update_connector(
     if _address(draft) != _address(connector):
         draft.tools = _listed(draft)
     if attended_only is not None:
-        draft.attended_only = fields.clean_attended_only(draft, attended_only)
+        draft.attended_only = _clean_attended_only(draft, attended_only)
     if not set(connector.attended_only) <= set(draft.attended_only):
         grants.require_granter(actor, connector, "let routes call a tool that is attended only")
     return _change(actor, connector, draft, start_over=start_over and bool(draft.outbox))
@@ -97,13 +108,55 @@ def uninstall(actor: Actor, connector: Connector) -> None:
     settings_changed(connector.workspace)
 
 
+def _clean_name(text: str) -> str:
+    name = text.strip()
+    if len(name) > MAX_NAME_LENGTH or not _NAME.fullmatch(name):
+        detail = (
+            f"Use up to {MAX_NAME_LENGTH} letters and digits, with one - _ or . between words, as in crm-eu."
+        )
+        raise Invalid(detail, attr="name")
+    if name.lower() == OWN_SOURCE:
+        raise Invalid(
+            f"The name {OWN_SOURCE} is reserved for the built-in tools. Choose another.", attr="name"
+        )
+    return name
+
+
+def _clean_address(url: str, headers: Mapping[str, str]) -> dict[str, Any]:
+    """The `url` and the `headers`, which follow a webhook's rules."""
+    address = channel_validation.clean_endpoint(url, headers)
+    if not address["url"]:
+        raise Invalid(
+            "Give the server's URL, such as https://crm.example.com/mcp.", attr="url", code="required"
+        )
+    for name in address["headers"]:
+        if name.lower().startswith("mcp-") or name.lower() in ("accept", "accept-encoding", "last-event-id"):
+            raise Invalid(f"notifyhub sets {name} itself. Leave it out.", attr="headers")
+    channel_validation.check_one_login(**address)
+    return address
+
+
+def _clean_outbox(text: str | None) -> str:
+    uri = (text or "").strip()
+    if uri and not (len(uri) <= MAX_OUTBOX_LENGTH and uri.isprintable() and _URI.fullmatch(uri)):
+        detail = "Give the resource's URI, such as crm://outbox, without the {?cursor} part of its template."
+        raise Invalid(detail, attr="outbox")
+    return uri
+
+
+def _clean_attended_only(connector: Connector, names: Collection[str]) -> list[str]:
+    """A misspelt name would protect nothing, so it is refused. A tool that has gone since may stay."""
+    known = {*connector.tool_names, *connector.attended_only}
+    return sorted({own_name(connector, name, known, "attended_only") for name in names if name.strip()})
+
+
 def _readdressed(connector: Connector, url: str | None, headers: Mapping[str, str] | None) -> Connector:
     draft = copy(connector)
     url = connector.url if url is None else url.strip()
     if headers is None:
         # Otherwise the stored headers could be read by pointing the connector at a server of one's own.
         headers = connector.headers if url == connector.url else {}
-    address = fields.clean_address(url, headers)
+    address = _clean_address(url, headers)
     draft.url, draft.headers = address["url"], address["headers"]
     return draft
 

@@ -1,13 +1,27 @@
 """A workspace's installed tools and who may use them, as plain values."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from apps.base.errors import Invalid
 from apps.connectors.models import Connector, Grant
-from apps.connectors.reach import widens_reach
 from apps.events.reasons import Reason
 from apps.workspaces.directory import Recipient
+from apps.workspaces.models import OWN_SOURCE
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_READING = {"count", "describe", "find", "get", "list", "read", "search", "show"}
+_CHANGING = {
+    *("activate", "add", "author", "change", "configure", "create", "delete", "disable", "edit", "enable"),
+    *("import", "install", "manage", "modify", "new", "patch", "publish", "put", "register", "remove"),
+    *("replace", "save", "set", "uninstall", "update", "upload", "upsert", "write"),
+}
+_JOINING = {"and", "or"}
+_POWERS = {"automation", "skill", "connector", OWN_SOURCE}
+# The tools of notifyhub's own server that change a setting, under any connector's name or gateway's prefix.
+_OWN_SETTINGS = {("preset", verb) for verb in ("create", "update", "enable", "disable", "delete")}
 
 SEPARATOR = "__"
 
@@ -41,6 +55,16 @@ def full_name(connector: str, tool: str) -> str:
     return f"{connector}{SEPARATOR}{tool}"
 
 
+def own_name(connector: Connector, text: str, known: Collection[str], attr: str) -> str:
+    """A tool's name as its connector knows it, from that or from `<connector>__<tool>`."""
+    for name in (text.strip().removeprefix(connector.name + SEPARATOR), text.strip()):
+        if name in known:
+            return name
+    raise Invalid(
+        f"{connector.name} has no tool {text[:100]!r}. Spell it as its list of tools does.", attr=attr
+    )
+
+
 def tools_of(connector: Connector) -> list[Tool]:
     """Without their grants, and so without a query."""
     return [_tool(connector, listed, None) for listed in connector.tools]
@@ -72,3 +96,24 @@ def _tool(connector: Connector, listed: Mapping[str, Any], grant: Grant | None) 
         teams=frozenset(team.name for team in grant.teams.all()) if grant else frozenset(),
         people=frozenset(person.pk for person in grant.people.all()) if grant else frozenset(),
     )
+
+
+def widens_reach(connector: str, tool: str) -> bool:
+    """As `automations__create`, `hub__install_connector` and notifyhub's own `preset_update` do."""
+    words = _words(tool)
+    if tuple(words[-2:]) in _OWN_SETTINGS:
+        return True
+    if not _CHANGING.intersection(words) or (words[0] in _READING and not _JOINING.intersection(words)):
+        return False
+    return bool(_POWERS & {word.removesuffix("s") for word in words + _subject_in(connector, words)})
+
+
+def _subject_in(connector: str, tool: list[str]) -> list[str]:
+    """The name says what a tool changes in `skills__write_file`, but not in `crm-connector__add_task`."""
+    words = _words(connector)
+    only_verbs = (_CHANGING | _JOINING).issuperset(tool)
+    return words if only_verbs else [word for word in words if word.endswith("s")]
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(name)]

@@ -2,7 +2,7 @@
 
 from django.urls import include, path
 
-from apps.connectors.api.connectors import ConnectorViewSet
+from apps.connectors.api import ConnectorViewSet
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 api = router()

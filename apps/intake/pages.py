@@ -4,7 +4,7 @@ from django.contrib import admin, messages
 from django.template.defaultfilters import pluralize
 
 from apps.connectors.models import Connector
-from apps.connectors.pages.connectors import ConnectorsPage, poll_of
+from apps.connectors.pages import ConnectorsPage, poll_of
 from apps.intake.polling import poll_now
 from apps.workspaces.web.buttons import Button
 from apps.workspaces.web.settings_page import SettingsRequest

@@ -19,7 +19,7 @@ from django.utils import timezone
 from apps.base.background import ErrorBoundary
 from apps.base.documents import storable
 from apps.base.errors import Conflict, Invalid
-from apps.connectors.client import ConnectorError
+from apps.connectors.client.errors import ConnectorError
 from apps.connectors.models import Connector, Poll
 from apps.connectors.outbox import FEW_EVENTS, MAX_EVENTS, Page, read_page
 from apps.dispatch.pipeline import ingest

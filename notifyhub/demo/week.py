@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import F, QuerySet
 
-from apps.catalog.quiet_hours import Hours, set_quiet_hours
+from apps.catalog.preferences import Hours, set_quiet_hours
 from apps.inbox.models import Item
 from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge

@@ -5,7 +5,9 @@ import logging
 
 import pytest
 
-from apps.connectors.client import ConnectorError, call_tool, calls, list_tools, read_resource
+from apps.connectors import client
+from apps.connectors.client import call_tool, list_tools, read_resource
+from apps.connectors.client.errors import ConnectorError
 from apps.connectors.models import Connector
 from apps.delivery.answers import Delivered, Refused, TryAgain
 from apps.delivery.guard import Outbound
@@ -86,7 +88,7 @@ def test_a_tools_error_is_tried_again_and_shown_without_secrets(mcp_server):
 
 @pytest.mark.slow
 def test_a_tool_that_hangs_times_out(mcp_server, monkeypatch):
-    monkeypatch.setattr(calls, "CALL_SECONDS", 0.3)
+    monkeypatch.setattr(client, "CALL_SECONDS", 0.3)
     mcp_server.slow("create_task", 30)
     assert call(at(mcp_server)) == TryAgain("No answer within 0.3 s.")
 

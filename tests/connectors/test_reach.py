@@ -1,6 +1,6 @@
 import pytest
 
-from apps.connectors.reach import widens_reach
+from apps.connectors.toolbox import widens_reach
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from django.db import connection, transaction
 from django.utils import timezone
 
-from apps.catalog.quiet_hours import set_quiet_hours
+from apps.catalog.preferences import set_quiet_hours
 from apps.delivery.channels import update_channel
 from apps.delivery.models import Line
 from apps.dispatch.due.escalations import escalate_due

@@ -7,7 +7,7 @@ from datetime import time
 import pytest
 from django.db import connection, transaction
 
-from apps.catalog.quiet_hours import Hours, quiet_hours_of, set_quiet_hours
+from apps.catalog.preferences import Hours, quiet_hours_of, set_quiet_hours
 from apps.connectors.grants import grants_of, replace_grants
 from apps.delivery import channels
 from apps.routing.automations import update_automation

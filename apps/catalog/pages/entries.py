@@ -10,8 +10,8 @@ from django.utils.html import format_html
 from apps.base.forms import source_meant
 from apps.base.templatetags.parts import badge
 from apps.catalog import entries
+from apps.catalog.entries import team_channels_of, warnings_after_save
 from apps.catalog.models import MAX_MERGE_MINUTES, Entry
-from apps.catalog.retyping import team_channels_of, warnings_after_save
 from apps.events.levels import Level
 from apps.events.models import Audience
 from apps.workspaces.web.deleting import delete_button

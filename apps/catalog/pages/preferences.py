@@ -9,13 +9,12 @@ from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from apps.base.forms import showing_refusals
+from apps.base.forms import EditForm, showing_refusals
 from apps.catalog.entries import audiences_by_type
 from apps.catalog.matrix import matrix
 from apps.catalog.pages.matrix import contents_by_type
-from apps.catalog.pages.quiet_hours import QuietHoursForm
 from apps.catalog.policy import on_by_default
-from apps.catalog.preferences import preferences_of, set_preferences
+from apps.catalog.preferences import Hours, preferences_of, quiet_hours_of, set_preferences, set_quiet_hours
 from apps.delivery.kinds import kind_named
 from apps.delivery.models import Channel
 from apps.delivery.pages import devices
@@ -25,8 +24,36 @@ from apps.workspaces.models import Member
 from apps.workspaces.web import places
 from apps.workspaces.web.guards import PageRequest, signed_in
 
+_GIVE_A_TIME = "Give a time, such as 22:00."
+
 _CHOICES = {"": None, "on": True, "off": False}
 _WORDS = {choice: word for word, choice in _CHOICES.items()}
+
+
+@signed_in
+def preferences(request: PageRequest) -> HttpResponse:
+    member = places.enter(request, request.GET.get("workspace"))
+    address = reverse("preferences", query={"workspace": member.workspace.slug})
+    posted = request.POST if request.method == "POST" else None
+    # The two cards are one form in the page, so any of its buttons saves both.
+    form, quiet_form = PreferencesForm(member, posted), QuietHoursForm(member, posted)
+    if all([form.is_valid(), quiet_form.is_valid()]):
+        with showing_refusals(quiet_form):
+            quiet_form.save()
+            form.save()
+            messages.success(request, "Saved your preferences.")
+            return redirect(address)
+    personal = member.workspace.channels.filter(kind__in=PERSONAL_CHANNELS).order_by("pk")
+    context = {
+        "title": "Preferences",
+        "intro": f"How you hear of what happens in {member.workspace}.",
+        "address": address,
+        "form": form,
+        "quiet_form": quiet_form,
+        "headers": [kind_named(kind).label for kind in PERSONAL_CHANNELS],
+        "obstacles": [obstacle for channel in personal if (obstacle := _obstacle(member, channel))],
+    }
+    return render(request, "catalog/preferences.html", context | devices.card(request.user))
 
 
 class PreferencesForm(forms.Form):
@@ -82,6 +109,44 @@ class PreferencesForm(forms.Form):
         )
 
 
+def _time_field(label: str) -> forms.TimeField:
+    return forms.TimeField(
+        label=label,
+        required=False,
+        input_formats=["%H:%M"],
+        widget=forms.TimeInput({"type": "time"}, "%H:%M"),
+        error_messages={"invalid": _GIVE_A_TIME},
+    )
+
+
+class QuietHoursForm(EditForm):
+    parts = {"Quiet hours": "start|end"}
+
+    start = _time_field("From")
+    end = _time_field("Until")
+    fields_by_attr = {"quiet_hours.end": "end"}
+
+    def __init__(self, member: Member, data: QueryDict | None) -> None:
+        hours = quiet_hours_of(member)
+        super().__init__(data, initial=hours._asdict() if hours else {})
+        self.member, self.pressed = member, self.data.get("quiet_hours")
+
+    def clean(self) -> None:
+        """The other card's Save asks for no quiet hours, so with it both times may be empty."""
+        if self.pressed == "off":
+            self.errors.clear()
+        elif self.pressed or any(self.cleaned_data.values()):
+            for name in [name for name, time in self.cleaned_data.items() if time is None]:
+                self.add_error(name, _GIVE_A_TIME)
+
+    def save(self) -> None:
+        if self.pressed == "off":
+            set_quiet_hours(self.member, None)
+        elif "start" in self.data and self.has_changed():
+            times = self.cleaned_data
+            set_quiet_hours(self.member, None if times["start"] is None else Hours(**times))
+
+
 def _note(kind: str, audiences: set[str], off_in_matrix: bool) -> str:
     if kind == IN_APP and Audience.SHARED in audiences:
         return "Shared items always show"
@@ -97,29 +162,3 @@ def _obstacle(member: Member, channel: Channel) -> str:
     if channel.kind == EMAIL and not member.person.mail_address:
         return "Your account has no email address, so no email reaches you."
     return ""
-
-
-@signed_in
-def preferences(request: PageRequest) -> HttpResponse:
-    member = places.enter(request, request.GET.get("workspace"))
-    address = reverse("preferences", query={"workspace": member.workspace.slug})
-    posted = request.POST if request.method == "POST" else None
-    # The two cards are one form in the page, so any of its buttons saves both.
-    form, quiet_form = PreferencesForm(member, posted), QuietHoursForm(member, posted)
-    if all([form.is_valid(), quiet_form.is_valid()]):
-        with showing_refusals(quiet_form):
-            quiet_form.save()
-            form.save()
-            messages.success(request, "Saved your preferences.")
-            return redirect(address)
-    personal = member.workspace.channels.filter(kind__in=PERSONAL_CHANNELS).order_by("pk")
-    context = {
-        "title": "Preferences",
-        "intro": f"How you hear of what happens in {member.workspace}.",
-        "address": address,
-        "form": form,
-        "quiet_form": quiet_form,
-        "headers": [kind_named(kind).label for kind in PERSONAL_CHANNELS],
-        "obstacles": [obstacle for channel in personal if (obstacle := _obstacle(member, channel))],
-    }
-    return render(request, "catalog/preferences.html", context | devices.card(request.user))

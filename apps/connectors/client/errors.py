@@ -1,3 +1,7 @@
+from apps.connectors.models import Connector
+from apps.delivery.transport.redaction import excerpt, spellings
+
+
 class ConnectorError(Exception):
     """What went wrong, in words for a page. It is `unreachable` if it gave no answer at all."""
 
@@ -14,3 +18,8 @@ class ConnectorRefused(ConnectorError):
 
     def __init__(self, detail: str) -> None:
         super().__init__(detail, unreachable=True)
+
+
+def redacted(text: str, connector: Connector) -> str:
+    """The start of what a connector said, fit to be stored and shown."""
+    return excerpt(text, spellings(connector.url, *connector.headers.values()))

@@ -7,8 +7,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from apps.catalog.preferences import preferences_of, set_preferences
-from apps.catalog.quiet_hours import Hours, set_quiet_hours
+from apps.catalog.preferences import Hours, preferences_of, set_preferences, set_quiet_hours
 from apps.delivery.models import Line
 from apps.dispatch.due.summaries import send_summaries
 from apps.dispatch.pipeline import ingest

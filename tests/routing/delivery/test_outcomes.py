@@ -1,6 +1,6 @@
 import pytest
 
-from apps.connectors.client import calls
+from apps.connectors import client
 from apps.connectors.grants import replace_grants
 from apps.connectors.services import uninstall
 from apps.events.models import Event
@@ -178,7 +178,7 @@ def test_a_tool_that_times_out_is_tried_again(scene, monkeypatch, way):
     scene.route(way)
     for tool in ("create_task", "start_agent"):
         scene.server.slow(tool, 30)
-    monkeypatch.setattr(calls, "CALL_SECONDS", 0.1)
+    monkeypatch.setattr(client, "CALL_SECONDS", 0.1)
     scene.send()
     assert scene.states() == [("sending", "", 1)]
     assert scene.lines()[0].history[0]["detail"] == "No answer within 0.1 s."

@@ -1,3 +1,5 @@
+"""The API of a workspace's connectors and their grants."""
+
 from typing import Any
 
 from django.db.models import QuerySet
@@ -9,7 +11,7 @@ from rest_framework.response import Response
 
 from apps.base.api.serializers import Headers, SettingsSerializer, Several
 from apps.connectors import services
-from apps.connectors.client.listing import MAX_TOOLS
+from apps.connectors.client import MAX_TOOLS
 from apps.connectors.fields import NAME_IN_A_PATH
 from apps.connectors.grants import grants_of, replace_grants
 from apps.connectors.models import Connector
