@@ -9,8 +9,8 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from apps.workspaces.models import Member, Workspace
-from apps.workspaces.web import places
-from apps.workspaces.web.settings_page import Section, SettingsPage
+from apps.workspaces.page_kit import memberships
+from apps.workspaces.page_kit.settings_page import Section, SettingsPage
 
 _FOR_EVERYONE = (
     ("Home", "house", "home"),
@@ -35,7 +35,7 @@ class Navigation:
 
     @cached_property
     def member(self) -> Member | None:
-        return places.current(self._request)
+        return memberships.current(self._request)
 
     @property
     def workspace(self) -> Workspace | None:
@@ -46,7 +46,7 @@ class Navigation:
         """Each leads to the same page in another workspace, where the person may see it."""
         return [
             Link(one.workspace.name, _symbol(one.workspace), self._same_page_in(one), one == self.member)
-            for one in places.memberships(self._request)
+            for one in memberships.of(self._request)
         ]
 
     @property
@@ -68,7 +68,7 @@ class Navigation:
         return [(heading, links) for heading, links in sections.items() if links]
 
     def _pages(self, member: Member) -> list[SettingsPage]:
-        operator = any(one.workspace.is_global and one.is_admin for one in places.memberships(self._request))
+        operator = any(one.workspace.is_global and one.is_admin for one in memberships.of(self._request))
         pages = admin.site.pages()  # type: ignore[attr-defined]
         return [page for page in pages if (member.is_admin if page.workspace_field else operator)]
 

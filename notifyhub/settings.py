@@ -189,7 +189,7 @@ REST_FRAMEWORK = {
         "apps.workspaces.authentication.KeyAuthentication",
         "apps.workspaces.authentication.SignInAuthentication",
     ],
-    "DEFAULT_PERMISSION_CLASSES": ["apps.workspaces.permissions.IsPerson"],
+    "DEFAULT_PERMISSION_CLASSES": ["apps.workspaces.authentication.IsPerson"],
     "DEFAULT_PARSER_CLASSES": ["apps.base.api.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "apps.base.api.pagination.Pages",

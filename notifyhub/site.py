@@ -9,9 +9,9 @@ from django.urls import include, path, register_converter
 from django.urls.converters import SlugConverter
 
 from apps.workspaces import access
-from apps.workspaces.web import places
-from apps.workspaces.web.guards import PageRequest, signed_in
-from apps.workspaces.web.settings_page import SettingsPage
+from apps.workspaces.page_kit import memberships
+from apps.workspaces.page_kit.guards import PageRequest, signed_in
+from apps.workspaces.page_kit.settings_page import SettingsPage
 
 
 class WorkspaceConverter(SlugConverter):
@@ -58,9 +58,9 @@ class SettingsSite(admin.AdminSite):
         ]
 
     def first_page(self, request: PageRequest, slug: str | None = None) -> HttpResponse:
-        member = places.enter(request, slug)
+        member = memberships.enter(request, slug)
         if slug is None and not member.is_admin:
-            member = next((other for other in places.memberships(request) if other.is_admin), member)
+            member = next((other for other in memberships.of(request) if other.is_admin), member)
         if not member.is_admin:
             raise access.admins_only()
         return redirect(self.pages()[0].url_name, member.workspace.slug)

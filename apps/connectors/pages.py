@@ -23,9 +23,9 @@ from apps.delivery.models.line import connector_lane
 from apps.delivery.pages.endpoint_form import EndpointForm, without_bom
 from apps.workspaces import access
 from apps.workspaces.models import Role
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.guards import View
-from apps.workspaces.web.settings_page import SettingsForm, SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.buttons import Button
+from apps.workspaces.page_kit.guards import View
+from apps.workspaces.page_kit.settings_page import SettingsForm, SettingsPage, SettingsRequest
 
 READS_ON = "Its outbox is read on from where it was. If this is another server, start the outbox over."
 

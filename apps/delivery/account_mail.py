@@ -6,10 +6,12 @@ They have no event and no workspace, so they are not lines of the ledger and the
 import asyncio
 import logging
 import random
+from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.template.loader import render_to_string
 from django.utils import timezone
 
 from apps.base.documents import storable
@@ -17,8 +19,7 @@ from apps.delivery.answers import Answer, Delivered, TryAgain
 from apps.delivery.courier.results import JITTER, STANDARD_WAITS
 from apps.delivery.transport.mime import compose_text
 from apps.delivery.transport.smtp import send_composed
-from apps.workspaces import notices, people
-from apps.workspaces.account_mail import Wording, word
+from apps.workspaces import addresses, notices, passwords, people
 from apps.workspaces.models import AccountMail
 from apps.workspaces.workspaces import global_workspace
 
@@ -29,6 +30,13 @@ logger = logging.getLogger(__name__)
 LEASE = timedelta(seconds=30)
 MOST_AT_ONCE = 8
 _LOOK_AGAIN_SECONDS = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    address: str
+    subject: str
+    text: str
 
 
 def send_account_mail() -> None:
@@ -72,7 +80,7 @@ def _claim_one(mail: AccountMail) -> Wording | None:
     if (locked := row.select_related("claim").first()) is None:
         return None
     mail.claim = locked.claim
-    if (wording := word(mail)) is None:
+    if (wording := _write(mail)) is None:
         row.delete()
         return None
     mail.attempts += 1
@@ -126,3 +134,20 @@ def _tell_operators(mail: AccountMail, answer: Answer) -> None:
         body=f"The email failed{status}, and the server's log says why. {remedy}.",
         data={"username": mail.person.username},
     )
+
+
+def _write(mail: AccountMail) -> Wording | None:
+    """The email for its next attempt, with a fresh link. None if it is no longer to be sent."""
+    person, claim = mail.person, mail.claim
+    if person is None:
+        return None
+    if mail.kind == AccountMail.Kind.RESET:
+        if not person.mail_address or not (mail.attempts or passwords.allow_reset_mail(mail, person)):
+            return None
+        link = passwords.reset_link(person)
+        text = render_to_string("accounts/reset.txt", {"person": person, "link": link})
+        return Wording(person.mail_address, "Reset your notifyhub password", text)
+    if claim is None or claim.confirmed:
+        return None
+    text = render_to_string("accounts/confirm.txt", {"person": person, "link": addresses.link_for(claim)})
+    return Wording(claim.address, "Confirm your address for notifyhub", text)

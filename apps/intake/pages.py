@@ -6,8 +6,8 @@ from django.template.defaultfilters import pluralize
 from apps.connectors.models import Connector
 from apps.connectors.pages import ConnectorsPage, poll_of
 from apps.intake.polling import poll_now
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.settings_page import SettingsRequest
+from apps.workspaces.page_kit.buttons import Button
+from apps.workspaces.page_kit.settings_page import SettingsRequest
 
 
 @admin.register(Connector)

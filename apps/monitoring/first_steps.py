@@ -18,12 +18,12 @@ from apps.events.models import Event
 from apps.events.planning import PERSONAL_CHANNELS
 from apps.intake.publishing import publish_in_process
 from apps.workspaces import access, audit
-from apps.workspaces.accounts.first_owner import offer_first_key
-from apps.workspaces.accounts.links import to_home
+from apps.workspaces.account_pages.joining import offer_first_key
+from apps.workspaces.account_pages.shared import redirect_home
 from apps.workspaces.models import OWN_SOURCE, Member, Person, Workspace
+from apps.workspaces.page_kit import memberships
+from apps.workspaces.page_kit.guards import PageRequest, signed_in
 from apps.workspaces.settings_version import settings_changed
-from apps.workspaces.web import places
-from apps.workspaces.web.guards import PageRequest, signed_in
 
 _TEST_SOURCE = "first-steps"
 _DISMISSAL = "first_steps.dismiss"
@@ -62,30 +62,34 @@ def curl_line(workspace: Workspace, token: str) -> str:
 @signed_in
 @require_POST
 def send_test_event(request: PageRequest, slug: str) -> HttpResponse:
-    workspace = places.enter(request, slug).workspace
+    workspace = memberships.enter(request, slug).workspace
     try:
         _publish_test_event(request.user, workspace)
         messages.success(request, "Sent. It is under Needs you, and on the bell.")
     except Conflict as refusal:
         messages.warning(request, refusal.problem.detail)
     # Loading Home again would lose the key that it shows once.
-    return render(request, "parts/messages.html") if "HX-Request" in request.headers else to_home(workspace)
+    return (
+        render(request, "parts/messages.html")
+        if "HX-Request" in request.headers
+        else redirect_home(workspace)
+    )
 
 
 @signed_in
 @require_POST
 def make_key(request: PageRequest, slug: str) -> HttpResponse:
-    workspace = places.enter(request, slug).workspace
+    workspace = memberships.enter(request, slug).workspace
     offer_first_key(request, request.user, workspace)
-    return to_home(workspace)
+    return redirect_home(workspace)
 
 
 @signed_in
 @require_POST
 def dismiss(request: PageRequest, slug: str) -> HttpResponse:
-    workspace = places.enter(request, slug).workspace
+    workspace = memberships.enter(request, slug).workspace
     _record_dismissal(request.user, workspace)
-    return to_home(workspace)
+    return redirect_home(workspace)
 
 
 def _publish_test_event(person: Person, workspace: Workspace) -> None:

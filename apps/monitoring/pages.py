@@ -25,7 +25,7 @@ from apps.routing.models import Automation
 from apps.workspaces import workspaces
 from apps.workspaces.access import is_operator
 from apps.workspaces.models import ADMIN_ROLES, Person, Workspace
-from apps.workspaces.web.settings_page import Section, SettingsPage
+from apps.workspaces.page_kit.settings_page import Section, SettingsPage
 
 MOST_SHOWN = 10
 # By the kind of lane: its model, and its page under Settings.

@@ -22,10 +22,9 @@ from apps.silences import services
 from apps.silences.definitions import LONGEST_COMMENT, LONGEST_NAME, PARTS
 from apps.silences.models import Silence, State
 from apps.workspaces.models import Workspace
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.deleting import delete_button
-from apps.workspaces.web.guards import View
-from apps.workspaces.web.settings_page import SettingsForm, SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.buttons import Button, delete_button
+from apps.workspaces.page_kit.guards import View
+from apps.workspaces.page_kit.settings_page import SettingsForm, SettingsPage, SettingsRequest
 
 _AS_TYPED = {"autocomplete": "off", "autocapitalize": "none"}
 _MINUTE = "%Y-%m-%dT%H:%M"

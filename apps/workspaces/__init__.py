@@ -1,1 +1,10 @@
-"""Workspaces and their people: members, keys, profiles, the audit log and notices."""
+"""Who may use notifyhub, and in which workspace.
+
+Start with `models`, then `access`, which every service asks for permission. A module named for a thing, such
+as `members`, `keys` or `passwords`, holds the services that change it. The packages show them to users:
+
+- `api`: the endpoints, and the base classes of every app's API views.
+- `account_pages`: signing in, joining, and a person's own account.
+- `settings_pages`: the screens under Settings that are about people and the installation.
+- `page_kit`: what the pages of every app are built from.
+"""

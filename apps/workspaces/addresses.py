@@ -38,7 +38,7 @@ def pending_of(person: Person) -> AddressClaim | None:
 
 
 def is_taken(address: str, person: Person) -> bool:
-    return people.called(address).exclude(pk=person.pk).exists()
+    return people.named(address).exclude(pk=person.pk).exists()
 
 
 @transaction.atomic

@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 
@@ -10,10 +8,8 @@ class WorkspacesConfig(AppConfig):
     def ready(self) -> None:
         from axes.signals import user_locked_out
 
-        from apps.workspaces.built_in import add_global_and_default_profile
+        from apps.workspaces.bootstrap import add_global_and_default_profile
         from apps.workspaces.sign_in import announce_lockout
 
         post_migrate.connect(add_global_and_default_profile, sender=self)
         user_locked_out.connect(announce_lockout)
-        # Its classes register themselves with the schema generator.
-        import_module("apps.workspaces.api.schema")

@@ -7,10 +7,11 @@ from django.contrib.auth.models import AnonymousUser
 from django.utils import timezone
 from rest_framework.authentication import BaseAuthentication, SessionAuthentication
 from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
+from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
 from apps.base import bulk
-from apps.workspaces import access, tokens
+from apps.workspaces import access, keys
 from apps.workspaces.models import Key, Person
 
 # Set by the listener. No header can forge it, since a header's name arrives prefixed with HTTP_.
@@ -42,12 +43,22 @@ class SignInAuthentication(SessionAuthentication):
         return signed_in
 
 
+class IsPerson(BasePermission):
+    message = "A source key only publishes events. Use a personal key for this."
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        home = request.auth.workspace if isinstance(request.auth, Key) else None
+        if home and view.kwargs.get("slug", home.slug) != home.slug:
+            raise access.no_such_workspace()
+        return request.user.is_authenticated
+
+
 def key_in(authorization: str) -> Key:
     return find_key(_token_in(authorization))
 
 
 def find_key(token: str) -> Key:
-    key = bulk.first(Key, "digest = %s", tokens.digest(token), related=("person", "workspace"))
+    key = bulk.first(Key, "digest = %s", keys.hash_token(token), related=("person", "workspace"))
     if key is None:
         detail = "This key is unknown or was revoked. Check that it was copied whole, or make a new one."
         raise AuthenticationFailed(detail)

@@ -1,15 +1,55 @@
-"""Making an operator and a workspace from the command line."""
+"""Starting an installation: its built-in rows, and its first operator.
+
+The first operator is made in a browser, by a link that `notifyhub serve` prints while no account exists, or
+with the command `notifyhub bootstrap`.
+"""
 
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import transaction
+from django.urls import reverse
+from django.utils.crypto import constant_time_compare, salted_hmac
 
-from apps.base.errors import Conflict
+from apps.base.database import tables_are_current
+from apps.base.errors import Conflict, NotFound
+from apps.base.links import absolute
 from apps.workspaces import access, addresses, audit, keys, members, names, passwords, people
 from apps.workspaces.access import System
-from apps.workspaces.models import Person, Role, Workspace
+from apps.workspaces.models import DEFAULT_PROFILE, GLOBAL, Person, Profile, Role, Workspace
 from apps.workspaces.settings_version import settings_changed
 from apps.workspaces.workspaces import create_workspace, global_workspace
+
+
+def add_global_and_default_profile(plan: object = None, **_: Any) -> None:
+    """Make what every installation has, once its tables are those of today's models."""
+    if tables_are_current(plan):
+        Workspace.objects.get_or_create(slug=GLOBAL, defaults={"name": "Global"})
+        Profile.objects.get_or_create(name=DEFAULT_PROFILE)
+
+
+def first_owner_link() -> str | None:
+    """None once an account exists."""
+    return None if Person.objects.exists() else absolute(reverse("setup", args=[_first_owner_token()]))
+
+
+def check_first_owner_link(token: str) -> None:
+    if (
+        not (token.isascii() and constant_time_compare(token, _first_owner_token()))
+        or Person.objects.exists()
+    ):
+        raise NotFound("This link works only until the first account exists. Sign in instead.")
+
+
+@transaction.atomic
+def create_first_owner(
+    token: str, email: str, password: str, slug: str, name: str = ""
+) -> tuple[Person, Workspace]:
+    access.lock(global_workspace())
+    check_first_owner_link(token)
+    person = _operator_account(email)
+    passwords.choose(person, password)
+    return person, make_owner(System.NOTIFYHUB, person, slug, name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,39 +63,12 @@ class Bootstrapped:
 def bootstrap(email: str, slug: str, password: str | None = None) -> Bootstrapped:
     """Safe to repeat: it makes what is missing, and gives one more key each time."""
     access.lock(global_workspace())
-    person = operator_account(email)
+    person = _operator_account(email)
     workspace = make_owner(System.COMMAND_LINE, person, slug)
     if password:
         _set_password(person, password)
     _, token = keys.create_personal_key(System.COMMAND_LINE, person, "bootstrap")
     return Bootstrapped(workspace.slug, person.username, token)
-
-
-def _set_password(person: Person, password: str) -> None:
-    passwords.check_characters(password)
-    if person.check_password(password):
-        passwords.lift_lock_out(person)
-    else:
-        passwords.store(person, password)
-        addresses.drop_claim(person)
-        passwords.sign_ins_ended.send(Person, person=person)
-        audit.record_for_account(System.COMMAND_LINE, person, "account.change_password")
-
-
-def operator_account(email: str) -> Person:
-    address = names.clean_address(email)
-    person = people.called(address).first()
-    if person is None:
-        person = Person(username=address, email=address)
-        person.set_unusable_password()
-        people.save(person)
-    elif person.address_unproven:
-        raise Conflict(
-            f"The account with the address {address} was invited, or confirmed it without being signed in, "
-            "so someone else may hold it. Reset its password by email first, or use another address.",
-            attr="email",
-        )
-    return person
 
 
 def make_owner(actor: System, person: Person, slug: str, name: str = "") -> Workspace:
@@ -70,3 +83,36 @@ def make_owner(actor: System, person: Person, slug: str, name: str = "") -> Work
         else:
             members.update_member(actor, member, role=Role.OWNER, active=True)
     return workspace
+
+
+def _set_password(person: Person, password: str) -> None:
+    passwords.check_characters(password)
+    if person.check_password(password):
+        passwords.lift_lock_out(person)
+    else:
+        passwords.store(person, password)
+        addresses.drop_claim(person)
+        passwords.sign_ins_ended.send(Person, person=person)
+        audit.record_for_account(System.COMMAND_LINE, person, "account.change_password")
+
+
+def _operator_account(email: str) -> Person:
+    address = names.clean_address(email)
+    person = people.named(address).first()
+    if person is None:
+        person = Person(username=address, email=address)
+        person.set_unusable_password()
+        people.save(person)
+    elif person.address_unproven:
+        raise Conflict(
+            f"The account with the address {address} was invited, or confirmed it without being signed in, "
+            "so someone else may hold it. Reset its password by email first, or use another address.",
+            attr="email",
+        )
+    return person
+
+
+def _first_owner_token() -> str:
+    # Derived and not stored, so that every process and every restart prints the same link.
+    installed_at = global_workspace().created_at.isoformat()
+    return salted_hmac("notifyhub.setup", installed_at, algorithm="sha256").hexdigest()[:32]

@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.base.links import absolute
-from apps.workspaces import access, addresses, audit, names, passwords, people, tokens
+from apps.workspaces import access, addresses, audit, keys, names, passwords, people
 from apps.workspaces.access import Actor
 from apps.workspaces.members import clean_role, find_member
 from apps.workspaces.models import Invitation, Member, Person, Role, Team, Workspace
@@ -104,7 +104,7 @@ def withdraw_invitation(actor: Actor, invitation: Invitation) -> None:
 def find_invitation(token: str) -> Invitation:
     """Changes nothing, so a page may call it on GET."""
     live = Invitation.objects.filter(expires_at__gt=timezone.now()).select_related("person", "workspace")
-    invitation = live.filter(digest=tokens.digest(token)).first()
+    invitation = live.filter(digest=keys.hash_token(token)).first()
     if invitation is None:
         raise _spent()
     return invitation
@@ -166,7 +166,7 @@ def _clean_names(username: str, email: str) -> tuple[str, str]:
 
 
 def _existing_account(workspace: Workspace, username: str, email: str) -> Person | None:
-    by_name, by_address = people.called(username).first(), people.called(email).first()
+    by_name, by_address = people.named(username).first(), people.named(email).first()
     if by_name and email and by_name != by_address and (by_address or not _is_vacant(by_name)):
         raise Conflict("An account with another address has this username. Choose another.", attr="username")
     person = by_name or by_address
@@ -197,10 +197,10 @@ def _new_account(person: Person, username: str, email: str, time_zone: str) -> P
 
 
 def _issue(workspace: Workspace, person: Person, teams: Iterable[Team] = (), **standing: Any) -> str:
-    token = tokens.new_token()
+    token = keys.new_token()
     workspace.invitations.filter(person=person).delete()
     invitation = workspace.invitations.create(
-        person=person, digest=tokens.digest(token), expires_at=timezone.now() + LIFETIME, **standing
+        person=person, digest=keys.hash_token(token), expires_at=timezone.now() + LIFETIME, **standing
     )
     invitation.teams.set(teams)
     return absolute(reverse("invitations", args=[token]))

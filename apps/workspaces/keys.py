@@ -1,5 +1,7 @@
-"""Personal keys, which act as their person, and source keys, which only publish."""
+"""API keys. A personal key acts as its person, and a source key only publishes events."""
 
+import hashlib
+import secrets
 from datetime import MAXYEAR, datetime, timedelta
 from typing import Any
 
@@ -9,13 +11,21 @@ from django.utils import timezone
 
 from apps.base import documents
 from apps.base.errors import Invalid
-from apps.workspaces import access, audit, names, notices, people, tokens
+from apps.workspaces import access, audit, names, notices, people
 from apps.workspaces.access import Actor
 from apps.workspaces.models import OWN_SOURCE, Key, Member, Person, Workspace
 
 # Lets a secret scanner, or a person, tell what a leaked key is.
 PREFIX = "nh_"
 EXPIRY_WARNING = timedelta(days=7)
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def hash_token(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def keys_of(member: Member) -> QuerySet[Key]:
@@ -89,10 +99,10 @@ def _announce_expiry(key: Key) -> None:
 
 
 def _create(actor: Actor, name: str, expires_at: datetime | None, **holder: Any) -> tuple[Key, str]:
-    token = PREFIX + tokens.new_token()
+    token = PREFIX + new_token()
     key = Key.objects.create(
         name=names.clean_label(name),
-        digest=tokens.digest(token),
+        digest=hash_token(token),
         expires_at=_clean_expiry(expires_at),
         **holder,
     )

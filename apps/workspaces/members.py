@@ -15,7 +15,7 @@ from apps.workspaces.teams import teams_named
 
 def find_member(workspace: Workspace, name_or_email: str) -> Member:
     members = workspace.members.select_related("person")
-    member = members.filter(person__in=people.called(name_or_email)).first()
+    member = members.filter(person__in=people.named(name_or_email)).first()
     if member is None:
         raise NotFound("No member of this workspace has this username or address. Check its spelling.")
     return member

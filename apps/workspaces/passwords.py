@@ -1,15 +1,23 @@
-"""Choosing, changing and issuing passwords. A new password ends every sign-in made with the old one."""
+"""Setting a password: by changing it, by an operator's temporary one, or by a reset link in an email.
+
+A new password ends every sign-in that was made with the old one.
+"""
 
 import secrets
+from datetime import timedelta
 
 from axes.utils import reset as forget_failures
+from django.conf import settings
 from django.contrib.auth.password_validation import validate_password
+from django.contrib.auth.tokens import default_token_generator
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.dispatch import Signal
+from django.urls import reverse
 
 from apps.base import documents
-from apps.base.errors import Invalid
+from apps.base.errors import Conflict, Invalid, NotFound
+from apps.base.links import absolute
 from apps.workspaces import access, addresses, audit, notices, people
 from apps.workspaces.access import Actor
 from apps.workspaces.models import GLOBAL, AccountMail, Person, Role
@@ -18,39 +26,7 @@ from apps.workspaces.workspaces import global_workspace
 # Sent with the `person` and, if one of their sign-ins goes on, its session's key as `spared`.
 sign_ins_ended = Signal()
 
-
-def check_characters(password: str) -> None:
-    if documents.UNSTORABLE.search(password):
-        raise Invalid("Use a password without NUL or broken characters.", attr="password")
-
-
-def check_strength(person: Person, password: str) -> None:
-    check_characters(password)
-    try:
-        validate_password(password, person)
-    except ValidationError as error:
-        raise Invalid(" ".join(error.messages), attr="password") from None
-
-
-def choose(person: Person, password: str) -> None:
-    """Store a password that the person picked. The caller has established that it is them."""
-    check_strength(person, password)
-    store(person, password)
-
-
-def store(person: Person, password: str, *, temporary: bool = False) -> None:
-    person.set_password(password)
-    person.must_change_password = temporary
-    person.save(update_fields=["password", "must_change_password"])
-    # Invitations without a role are the links that would set a password.
-    person.invitations.filter(role="").delete()
-    # A link that was already sent dies with the old password, and one that still waits must not outlive it.
-    person.mails.filter(kind=AccountMail.Kind.RESET).delete()
-    lift_lock_out(person)
-
-
-def lift_lock_out(person: Person) -> None:
-    forget_failures(username=person.username)
+BETWEEN_RESET_MAILS = timedelta(minutes=1)
 
 
 @transaction.atomic
@@ -85,3 +61,89 @@ def issue_temporary_password(actor: Actor, person: Person) -> str:
         to=person.username,
     )
     return password
+
+
+def request_reset(name_or_email: str) -> None:
+    """Queue a link for the account's address.
+
+    It does the same work whether or not there is such an account, so that the time taken does not tell.
+    The worker drops what is for nobody, or comes too soon after the last.
+    """
+    if not settings.EMAIL:
+        raise Conflict("This installation sends no email. Ask an operator for a temporary password.")
+    person = next(iter(people.signing_in_as(name_or_email)), None)
+    AccountMail.objects.create(kind=AccountMail.Kind.RESET, person=person)
+
+
+def allow_reset_mail(mail: AccountMail, person: Person) -> bool:
+    """Whether a new request is to be mailed. If so, it takes the place of any that waits for a retry."""
+    if person.reset_sent_at and abs(mail.created_at - person.reset_sent_at) < BETWEEN_RESET_MAILS:
+        return False
+    person.reset_sent_at = mail.created_at
+    person.save(update_fields=["reset_sent_at"])
+    person.mails.filter(kind=AccountMail.Kind.RESET, attempts__gt=0).delete()
+    return True
+
+
+def reset_link(person: Person) -> str:
+    token = f"{person.pk}-{default_token_generator.make_token(person)}"
+    return absolute(reverse("reset-link", args=[token]))
+
+
+def find_reset(token: str) -> Person:
+    """Whose link this is. It dies when the password or the address changes."""
+    number, _, proof = token.partition("-")
+    person = Person.objects.filter(pk=number).first() if number.isdecimal() and len(number) < 19 else None
+    if person is None or not proof.isascii() or not default_token_generator.check_token(person, proof):
+        raise NotFound("This link was used or has expired. Ask for a new one.")
+    return person
+
+
+@transaction.atomic
+def reset_password(token: str, password: str) -> Person:
+    """Set the password, and revoke every key, sign-in and link that an earlier holder has."""
+    people.lock(find_reset(token))
+    # Again, now that nobody else can be spending the same link.
+    person = find_reset(token)
+    choose(person, password)
+    person.address_unproven = False
+    person.save(update_fields=["address_unproven"])
+    addresses.after_reset(person)
+    sign_ins_ended.send(Person, person=person)
+    revoked, _ = person.keys.all().delete()
+    audit.record_for_account(person, person, "account.reset_password", {"keys_revoked": revoked})
+    return person
+
+
+def choose(person: Person, password: str) -> None:
+    """Store a password that the person picked. The caller has established that it is them."""
+    check_strength(person, password)
+    store(person, password)
+
+
+def store(person: Person, password: str, *, temporary: bool = False) -> None:
+    person.set_password(password)
+    person.must_change_password = temporary
+    person.save(update_fields=["password", "must_change_password"])
+    # Invitations without a role are the links that would set a password.
+    person.invitations.filter(role="").delete()
+    # A link that was already sent dies with the old password, and one that still waits must not outlive it.
+    person.mails.filter(kind=AccountMail.Kind.RESET).delete()
+    lift_lock_out(person)
+
+
+def check_strength(person: Person, password: str) -> None:
+    check_characters(password)
+    try:
+        validate_password(password, person)
+    except ValidationError as error:
+        raise Invalid(" ".join(error.messages), attr="password") from None
+
+
+def check_characters(password: str) -> None:
+    if documents.UNSTORABLE.search(password):
+        raise Invalid("Use a password without NUL or broken characters.", attr="password")
+
+
+def lift_lock_out(person: Person) -> None:
+    forget_failures(username=person.username)

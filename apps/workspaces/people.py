@@ -12,7 +12,7 @@ from apps.workspaces.models import Person
 from apps.workspaces.settings_version import account_changed
 
 
-def called(name_or_email: str) -> QuerySet[Person]:
+def named(name_or_email: str) -> QuerySet[Person]:
     """The account with this username or address, in any letter case. No two accounts share either."""
     name = name_or_email.strip()
     if not name or documents.UNSTORABLE.search(name):
@@ -24,15 +24,15 @@ def called(name_or_email: str) -> QuerySet[Person]:
 
 
 def signing_in_as(name_or_email: str) -> list[Person]:
-    """The account that `called` finds, and then any whose `unconfirmed_email` this is."""
+    """The account that `named` finds, and then any whose `unconfirmed_email` this is."""
     name = name_or_email.strip()
     if not name or documents.UNSTORABLE.search(name):
         return []
-    return [*called(name), *Person.objects.filter(unconfirmed_email__iexact=name)]
+    return [*named(name), *Person.objects.filter(unconfirmed_email__iexact=name)]
 
 
 def find_person(name_or_email: str) -> Person:
-    person = called(name_or_email).first()
+    person = named(name_or_email).first()
     if person is None:
         raise NotFound("Nobody has this username or email address. Check its spelling.")
     return person

@@ -39,7 +39,7 @@ def account_name(request: HttpRequest, credentials: dict[str, Any] | None) -> st
 def announce_lockout(request: HttpRequest, username: str, **_: Any) -> None:
     # An attempt on an account that is locked already is not counted, and is no news.
     failures = getattr(request, "axes_failures_since_start", None)
-    if failures and (person := people.called(username).first()):
+    if failures and (person := people.named(username).first()):
         minutes = int(settings.AXES_COOLOFF_TIME.total_seconds() // 60)
         notices.announce_for_account(
             person,

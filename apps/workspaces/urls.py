@@ -2,38 +2,38 @@
 
 from django.urls import include, path
 
-from apps.workspaces.accounts import entrance, first_owner, joining, own, pending_address, recovery
-from apps.workspaces.api import installation, views
+from apps.workspaces.account_pages import details, joining, signing_in
+from apps.workspaces.api import views
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
-everywhere = router()
-everywhere.register("workspaces", installation.WorkspacesViewSet, basename="api-workspaces")
-everywhere.register("profiles", installation.ProfileViewSet, basename="api-profiles")
-everywhere.register("pending-addresses", installation.PendingAddressViewSet, basename="api-pending-addresses")
+installation_api = router()
+installation_api.register("workspaces", views.WorkspacesViewSet, basename="api-workspaces")
+installation_api.register("profiles", views.ProfileViewSet, basename="api-profiles")
+installation_api.register("pending-addresses", views.PendingAddressViewSet, basename="api-pending-addresses")
 
-within = router()
-within.register("members", views.MemberViewSet, basename="api-members")
-within.register("keys", views.KeyViewSet, basename="api-keys")
-within.register("audit", views.AuditViewSet, basename="api-audit")
+workspace_api = router()
+workspace_api.register("members", views.MemberViewSet, basename="api-members")
+workspace_api.register("keys", views.KeyViewSet, basename="api-keys")
+workspace_api.register("audit", views.AuditViewSet, basename="api-audit")
 
 urlpatterns = [
     path(
         "api/me",
-        installation.MeViewSet.as_view({"get": "retrieve", "patch": "partial_update"}),
+        views.MeViewSet.as_view({"get": "retrieve", "patch": "partial_update"}),
         name="api-me",
     ),
-    path("api/", include(everywhere.urls)),
-    path(WORKSPACE_PATH, include(within.urls)),
-    path("login", entrance.sign_in, name="login"),
-    path("logout", entrance.sign_out, name="logout"),
-    path("setup/<token>", first_owner.set_up, name="setup"),
+    path("api/", include(installation_api.urls)),
+    path(WORKSPACE_PATH, include(workspace_api.urls)),
+    path("login", signing_in.sign_in, name="login"),
+    path("logout", signing_in.sign_out, name="logout"),
+    path("setup/<token>", joining.first_owner, name="setup"),
     path("invitations/<token>", joining.join, name="invitations"),
-    path("reset", recovery.ask, name="reset"),
-    path("reset/<token>", recovery.reset, name="reset-link"),
-    path("account", own.account, name="account"),
-    path("account/address/resend", pending_address.resend, name="account-address-resend"),
-    path("account/address/withdraw", pending_address.withdraw, name="account-address-withdraw"),
-    path("confirm/<token>", pending_address.confirm, name="confirm"),
-    path("account/new-password", recovery.replace_temporary, name="account-new-password"),
-    path("account/keys/<int:key_id>/revoke", own.revoke_key, name="account-keys-revoke"),
+    path("reset", signing_in.ask_for_reset, name="reset"),
+    path("reset/<token>", signing_in.reset, name="reset-link"),
+    path("account", details.account, name="account"),
+    path("account/address/resend", details.resend_link, name="account-address-resend"),
+    path("account/address/withdraw", details.withdraw_address, name="account-address-withdraw"),
+    path("confirm/<token>", details.confirm_address, name="confirm"),
+    path("account/new-password", signing_in.replace_temporary_password, name="account-new-password"),
+    path("account/keys/<int:key_id>/revoke", details.revoke_key, name="account-keys-revoke"),
 ]

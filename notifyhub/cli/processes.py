@@ -102,7 +102,7 @@ def _check_settings() -> None:
 def _print_how_to_start(tcp: socket.socket) -> None:
     from django.conf import settings
 
-    from apps.workspaces.setup import first_owner_link
+    from apps.workspaces.bootstrap import first_owner_link
 
     if link := first_owner_link():
         typer.echo(f"Open this link to make your account and a workspace. It works once.\n\n  {link}\n")

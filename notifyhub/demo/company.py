@@ -81,7 +81,7 @@ def add_people(demo: Demo) -> None:
 
 def _free_username(name: str) -> str:
     candidates = (name if number == 1 else f"{name}{number}" for number in count(1))
-    return next(candidate for candidate in candidates if not people.called(candidate).exists())
+    return next(candidate for candidate in candidates if not people.named(candidate).exists())
 
 
 def add_catalog(demo: Demo) -> None:

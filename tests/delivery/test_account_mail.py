@@ -11,7 +11,7 @@ from apps.delivery.account_mail import send_account_mail
 from apps.delivery.courier.results import STANDARD_WAITS
 from apps.inbox.models import Item
 from apps.intake.publishing import publish_notices
-from apps.workspaces import addresses, passwords, resets
+from apps.workspaces import addresses, passwords
 from apps.workspaces.models import AccountMail
 from tests.support.account_mail import mailed_link
 from tests.support.accounts import PASSWORD, token_of
@@ -48,10 +48,10 @@ def test_a_reset_that_meets_a_421_arrives_once_though_it_is_asked_for_again(memb
 
 def test_asking_again_after_a_minute_sends_at_once_and_in_place_of_the_retry(member, mailbox, later):
     mailbox.refuse(BUSY, times=3)
-    resets.request_reset("mara")
+    passwords.request_reset("mara")
     for seconds in (0, 6, 70):
         later(seconds=seconds)
-    resets.request_reset("mara")
+    passwords.request_reset("mara")
 
     later(seconds=0)
     assert len(mailbox.messages) == 1
@@ -61,7 +61,7 @@ def test_asking_again_after_a_minute_sends_at_once_and_in_place_of_the_retry(mem
 
 def test_a_link_that_comes_late_has_its_whole_hour_and_was_never_stored(member, mailbox, client, later):
     mailbox.refuse(BUSY)
-    resets.request_reset("mara")
+    passwords.request_reset("mara")
     later(seconds=0)
     later(hours=3)
     link = mailed_link(mailbox)
@@ -74,7 +74,7 @@ def test_a_link_that_comes_late_has_its_whole_hour_and_was_never_stored(member, 
 def test_a_reset_goes_once_a_minute_and_only_to_an_account_with_an_address(workspace, member, mailbox):
     add_member(workspace, "noor", email="")
     for name in ("nobody", "noor", "MARA", "mara@example.com"):
-        resets.request_reset(name)
+        passwords.request_reset(name)
     send_account_mail()
 
     assert [message.recipients for message in mailbox.messages] == [["mara@example.com"]]
@@ -83,7 +83,7 @@ def test_a_reset_goes_once_a_minute_and_only_to_an_account_with_an_address(works
 
 def test_what_waits_is_dropped_once_it_has_no_purpose(member, mailbox, later):
     mailbox.refuse(BUSY, times=2)
-    resets.request_reset("mara")
+    passwords.request_reset("mara")
     addresses.change_address(member, "new@example.com")
     later(seconds=0)
     passwords.store(member, PASSWORD)
@@ -109,7 +109,7 @@ def test_the_operators_are_told_once_of_a_reset_that_failed_for_good(
     member, operator, mailbox, later, reply, status
 ):
     mailbox.refuse(reply, times=20)
-    resets.request_reset("mara")
+    passwords.request_reset("mara")
     for _ in range(10):
         later(hours=12)
     publish_notices()
@@ -122,7 +122,7 @@ def test_the_operators_are_told_once_of_a_reset_that_failed_for_good(
 
 
 def test_the_mail_of_a_worker_that_died_goes_when_its_lease_ends(member, mailbox, later):
-    resets.request_reset("mara")
+    passwords.request_reset("mara")
     [(claimed, _)] = account_mail._claim(1)
 
     later(seconds=29)
@@ -140,7 +140,7 @@ def test_several_workers_send_each_once_though_the_server_is_slower_than_the_lea
     monkeypatch.setattr(account_mail, "_LOOK_AGAIN_SECONDS", 0.1)
     mailbox.delay = 2.5
     for number in range(4):
-        resets.request_reset(add_member(workspace, f"m{number}").username)
+        passwords.request_reset(add_member(workspace, f"m{number}").username)
 
     def work(_):
         try:

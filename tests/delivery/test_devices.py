@@ -7,7 +7,7 @@ from apps.delivery import devices
 from apps.delivery.devices import name_from
 from apps.delivery.models import Device
 from apps.delivery.models.device import digest
-from apps.workspaces import passwords, resets
+from apps.workspaces import passwords
 from apps.workspaces.bootstrap import bootstrap
 
 PATH = "/api/workspaces/acme/push-subscriptions"
@@ -126,7 +126,7 @@ def test_a_new_password_keeps_only_the_device_that_it_was_typed_on(member, maras
 
 def test_a_reset_drops_every_device(member, make_device):
     make_device(member)
-    resets.reset_password(f"{member.pk}-{default_token_generator.make_token(member)}", PASSWORD)
+    passwords.reset_password(f"{member.pk}-{default_token_generator.make_token(member)}", PASSWORD)
     assert not Device.objects.exists()
 
 

@@ -12,7 +12,7 @@ from django.utils import timezone
 from apps.base import submits
 from apps.base.models import Submit
 from apps.events.models import Event
-from apps.workspaces import invitations, passwords, resets, setup
+from apps.workspaces import bootstrap, invitations, passwords
 from apps.workspaces.models import Key, Team
 from tests.support.accounts import PASSWORD
 from tests.support.delivery import add_hook
@@ -57,7 +57,7 @@ def test_submits_at_the_same_moment_make_one_key_and_all_show_it(transactional_d
 @pytest.fixture
 def first_set_up(db):
     typed = {"email": "noor@example.com", "name": "North"}
-    return strict_visitor(), urlsplit(setup.first_owner_link()).path, typed, "Bearer nh"
+    return strict_visitor(), urlsplit(bootstrap.first_owner_link()).path, typed, "Bearer nh"
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def join(workspace, admin):
 
 @pytest.fixture
 def reset(member):
-    return strict_visitor(), urlsplit(resets.link_for(member)).path, {}, "Your password is changed"
+    return strict_visitor(), urlsplit(passwords.reset_link(member)).path, {}, "Your password is changed"
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from apps.rules.models import Escalation
 from apps.rules.services import update_rule
 from apps.worker.clock import correct_future_times
 from apps.worker.periodic import Periodic, lease_due, run_leased
-from apps.workspaces.resets import request_reset
+from apps.workspaces.passwords import request_reset
 from tests.support.delivery import add_hook, deliver, lines_on
 from tests.support.events import post
 from tests.support.routes import add_automation, add_route, list_tools, to_agent

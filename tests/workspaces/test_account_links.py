@@ -4,8 +4,7 @@ import pytest
 from django.utils import timezone
 
 from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
-from apps.workspaces import invitations, passwords, resets, setup
-from apps.workspaces.bootstrap import bootstrap
+from apps.workspaces import bootstrap, invitations, passwords
 from tests.support.account_mail import mailed_link
 from tests.support.accounts import PASSWORD, notices, refusal, signed_in, token_of, with_key
 from tests.support.people import API, add_member, add_workspace
@@ -25,24 +24,24 @@ def invite(as_admin):
 @pytest.fixture
 def reset_token(mailbox):
     def token_for(name):
-        resets.request_reset(name)
+        passwords.request_reset(name)
         return token_of(mailed_link(mailbox))
 
     return token_for
 
 
 def test_the_setup_link_makes_one_owner_and_outlives_a_weak_password(db):
-    token = token_of(setup.first_owner_link())
+    token = token_of(bootstrap.first_owner_link())
     with pytest.raises(NotFound):
-        setup.create_first_owner("wrong", NOOR, PASSWORD, "acme")
+        bootstrap.create_first_owner("wrong", NOOR, PASSWORD, "acme")
     with pytest.raises(Invalid):
-        setup.create_first_owner(token, NOOR, "short", "acme")
-    person, _ = setup.create_first_owner(token, NOOR, PASSWORD, "acme")
+        bootstrap.create_first_owner(token, NOOR, "short", "acme")
+    person, _ = bootstrap.create_first_owner(token, NOOR, PASSWORD, "acme")
     places = person.memberships.values_list("workspace__slug", "role")
     assert dict(places) == {"global": "owner", "acme": "owner"}
-    assert setup.first_owner_link() is None
+    assert bootstrap.first_owner_link() is None
     with pytest.raises(NotFound):
-        setup.create_first_owner(token, "bo@example.com", PASSWORD, "acme")
+        bootstrap.create_first_owner(token, "bo@example.com", PASSWORD, "acme")
 
 
 def test_a_temporary_password_opens_nothing_until_it_is_changed(operator, member):
@@ -98,17 +97,17 @@ def test_inviting_an_address_never_captures_its_owner(invite, reset_token):
     earlier = [with_key(held), signed_in(held)]
     assert [client.get("/api/me").status_code for client in earlier] == [200, 200]
     with pytest.raises(Conflict):
-        bootstrap(NOOR, "home")
-    resets.reset_password(reset_token(NOOR), PASSWORD)
+        bootstrap.bootstrap(NOOR, "home")
+    passwords.reset_password(reset_token(NOOR), PASSWORD)
     assert [client.get("/api/me").status_code for client in earlier] == [401, 401]
-    assert bootstrap(NOOR, "home").username == NOOR
+    assert bootstrap.bootstrap(NOOR, "home").username == NOOR
 
 
 def test_a_reset_ends_its_own_link_and_the_invitations(invite, reset_token):
     invitation, reset = invite(NOOR), reset_token(NOOR)
-    assert resets.reset_password(reset, PASSWORD).check_password(PASSWORD)
+    assert passwords.reset_password(reset, PASSWORD).check_password(PASSWORD)
     with pytest.raises(NotFound):
-        resets.reset_password(reset, PASSWORD)
+        passwords.reset_password(reset, PASSWORD)
     with pytest.raises(NotFound):
         invitations.accept_with_password(invitation, PASSWORD)
 

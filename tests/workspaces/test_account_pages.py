@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from apps.workspaces import addresses, invitations, keys, passwords, setup
+from apps.workspaces import addresses, bootstrap, invitations, keys, passwords
 from apps.workspaces.models import Person
 from tests.support.account_mail import mailed_link
 from tests.support.accounts import PASSWORD, bearer, token_of
@@ -69,7 +69,7 @@ def test_a_lock_out_is_said_plainly_whether_or_not_the_account_exists(client, ma
 
 @pytest.mark.parametrize(("name", "slug"), [("North Depot", "north-depot"), ("東京", "main")])
 def test_setting_up_survives_mistakes_and_an_unknown_zone_and_then_closes(client, db, name, slug):
-    link = f"/setup/{token_of(setup.first_owner_link())}"
+    link = f"/setup/{token_of(bootstrap.first_owner_link())}"
     typed = {"email": "noor@example.com", "password": PASSWORD, "name": name, "time_zone": "Etc/Unknown"}
     assert client.get(link)["Referrer-Policy"] == "strict-origin"
     assert marked(client.post(link, typed | {"password": "short"})) == ["password"]

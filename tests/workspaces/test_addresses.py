@@ -12,7 +12,7 @@ from django.test import Client
 
 from apps.base.errors import Conflict
 from apps.delivery.account_mail import send_account_mail
-from apps.workspaces import addresses, invitations, passwords, resets
+from apps.workspaces import addresses, invitations, passwords
 from apps.workspaces.bootstrap import bootstrap
 from apps.workspaces.models import Person
 from apps.workspaces.settings_version import settings_changed
@@ -90,7 +90,7 @@ def test_a_rules_email_for_an_outsider_does_not_land_with_whoever_typed_their_ad
 def test_a_typed_address_serves_no_lookup_sign_in_reset_or_invitation(mara, link, mailbox, as_admin, rf):
     assert as_admin.get(f"{API}/members/{NEW}").status_code == 404
     assert authenticate(rf.post("/"), username=NEW, password=PASSWORD) is None
-    resets.request_reset(NEW)
+    passwords.request_reset(NEW)
     send_account_mail()
     assert len(mailbox.messages) == 1
 
@@ -128,7 +128,9 @@ def test_of_two_who_type_one_address_the_first_to_confirm_has_it(mara, admin, li
         lambda mara, **_: client_of(mara).patch("/api/me", {"pending_email": None}),
         lambda mara, **_: addresses.change_address(mara, "else@example.com"),
         lambda mara, operator, **_: passwords.issue_temporary_password(operator, mara),
-        lambda mara, **_: resets.reset_password(token_of(resets.link_for(stored(mara))), "taken back now"),
+        lambda mara, **_: passwords.reset_password(
+            token_of(passwords.reset_link(stored(mara))), "taken back now"
+        ),
         lambda clock, **_: clock.shift(timedelta(hours=25)),
     ],
     ids=["cancelled", "withdrawn by API", "replaced", "temporary password", "reset", "expired"],
@@ -260,8 +262,8 @@ def test_a_link_confirms_an_address_typed_before_the_upgrade(typed_before, mailb
 
 
 def test_a_reset_confirms_an_address_typed_before_the_upgrade(typed_before, mailbox, finds):
-    resets.request_reset(NEW)
-    resets.reset_password(token_of(mailed_link(mailbox)), "another good phrase")
+    passwords.request_reset(NEW)
+    passwords.reset_password(token_of(mailed_link(mailbox)), "another good phrase")
 
     assert (finds(NEW), addresses.pending_of(typed_before)) == (True, None)
 

@@ -2,7 +2,7 @@ import pytest
 from django.contrib.auth import authenticate
 
 from apps.base.errors import Conflict, Invalid
-from apps.workspaces import invitations, keys, resets
+from apps.workspaces import invitations, keys, passwords
 from apps.workspaces.bootstrap import bootstrap
 from apps.workspaces.models import Notice
 from tests.support.account_mail import mailed_link
@@ -42,8 +42,8 @@ def test_inviting_an_address_does_not_capture_its_owner(as_admin, mailbox, clien
     keys.create_personal_key(held, held, "kept")
     with pytest.raises(Conflict):
         bootstrap("zoe@example.com", "acme")
-    resets.request_reset("ZOE@example.com")
-    resets.reset_password(token_of(mailed_link(mailbox)), "taken back now")
+    passwords.request_reset("ZOE@example.com")
+    passwords.reset_password(token_of(mailed_link(mailbox)), "taken back now")
     assert not held.keys.exists()
     key = bootstrap("zoe@example.com", "acme").key
     assert client.get("/api/me", HTTP_AUTHORIZATION=f"Bearer {key}").json()["operator"]

@@ -9,7 +9,7 @@ from apps.catalog.entries import audiences_by_type
 from apps.catalog.matrix import Switch, has_cell, matrix, set_cells
 from apps.delivery.models import Channel
 from apps.delivery.pages.channels import ChannelForm, ChannelsPage
-from apps.workspaces.web.settings_page import SettingsRequest
+from apps.workspaces.page_kit.settings_page import SettingsRequest
 
 
 class ChannelWithTypesForm(ChannelForm):

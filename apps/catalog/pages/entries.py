@@ -14,9 +14,9 @@ from apps.catalog.entries import team_channels_of, warnings_after_save
 from apps.catalog.models import MAX_MERGE_MINUTES, Entry
 from apps.events.levels import Level
 from apps.events.models import Audience
-from apps.workspaces.web.deleting import delete_button
-from apps.workspaces.web.listing import choice_filter
-from apps.workspaces.web.settings_page import SettingsForm, SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.buttons import delete_button
+from apps.workspaces.page_kit.listing import choice_filter
+from apps.workspaces.page_kit.settings_page import SettingsForm, SettingsPage, SettingsRequest
 
 
 class EntryForm(SettingsForm):

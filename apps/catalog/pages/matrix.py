@@ -11,7 +11,7 @@ from apps.base.errors import Refusal
 from apps.catalog.matrix import MatrixCell, Switch, matrix, set_cells
 from apps.catalog.models import OTHER, Cell
 from apps.workspaces.models import Workspace
-from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.settings_page import SettingsPage, SettingsRequest
 
 
 @admin.register(Cell)

@@ -21,8 +21,8 @@ from apps.delivery.pages import devices
 from apps.events.models import Audience
 from apps.events.planning import EMAIL, IN_APP, PERSONAL_CHANNELS
 from apps.workspaces.models import Member
-from apps.workspaces.web import places
-from apps.workspaces.web.guards import PageRequest, signed_in
+from apps.workspaces.page_kit import memberships
+from apps.workspaces.page_kit.guards import PageRequest, signed_in
 
 _GIVE_A_TIME = "Give a time, such as 22:00."
 
@@ -32,7 +32,7 @@ _WORDS = {choice: word for word, choice in _CHOICES.items()}
 
 @signed_in
 def preferences(request: PageRequest) -> HttpResponse:
-    member = places.enter(request, request.GET.get("workspace"))
+    member = memberships.enter(request, request.GET.get("workspace"))
     address = reverse("preferences", query={"workspace": member.workspace.slug})
     posted = request.POST if request.method == "POST" else None
     # The two cards are one form in the page, so any of its buttons saves both.

@@ -24,11 +24,9 @@ from apps.delivery.pages.endpoint_form import EndpointForm, without_bom
 from apps.delivery.pages.offers import offer_of, tell_replayed
 from apps.delivery.replay import replay_channel, survey_channel
 from apps.workspaces.models import Workspace
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.deleting import delete_button
-from apps.workspaces.web.guards import View
-from apps.workspaces.web.revealing import RevealingPage
-from apps.workspaces.web.settings_page import SettingsForm, SettingsRequest
+from apps.workspaces.page_kit.buttons import Button, delete_button
+from apps.workspaces.page_kit.guards import View
+from apps.workspaces.page_kit.settings_page import SettingsForm, SettingsRequest, ShownOncePage
 
 # The tab that is open at first on the page that adds a channel.
 FIRST_KIND = "slack"
@@ -136,7 +134,7 @@ class ReplayForm(SettingsForm):
         return replay_channel(self.request.user, self.object, self.cleaned_data["since"])
 
 
-class ChannelsPage(RevealingPage):
+class ChannelsPage(ShownOncePage):
     path, title, icon, position = "channels", "Channels", "radio-tower", 25
     intro = "The ways out of this workspace. In-app, email and push reach people; the others reach a team."
     add_label = "Add a channel"
@@ -190,7 +188,7 @@ class ChannelsPage(RevealingPage):
 
     def _show_secret(self, request: SettingsRequest, channel: Channel, title: str) -> HttpResponse:
         template = "delivery/channel_secret.html"
-        return self.reveal(request, template, title=title, object_id=channel.pk, secret=channel.secret)
+        return self.show_once(request, template, title=title, object_id=channel.pk, secret=channel.secret)
 
     def more_views(self) -> dict[str, View]:
         return {**super().more_views(), "/<object_id>/replay": self.replay}

@@ -19,8 +19,8 @@ from apps.delivery.replay import replay_line, survey_lines
 from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.workspaces.models import Workspace
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.buttons import Button
+from apps.workspaces.page_kit.settings_page import SettingsPage, SettingsRequest
 
 _RESULT_TONES = {"delivered": "good", "rejected": "bad", "gone": "bad"}
 

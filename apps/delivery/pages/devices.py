@@ -13,7 +13,7 @@ from apps.base.errors import Invalid
 from apps.delivery import devices
 from apps.delivery.models import Device
 from apps.workspaces.models import Person
-from apps.workspaces.web.guards import PageRequest, lead_back, signed_in
+from apps.workspaces.page_kit.guards import PageRequest, safe_redirect, signed_in
 
 
 def card(person: Person) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def add(request: PageRequest) -> HttpResponse:
     if "next" not in request.POST:
         return HttpResponse(status=204)
     messages.success(request, "Push is on for this device.")
-    return lead_back(request.POST["next"], reverse("preferences"))
+    return safe_redirect(request.POST["next"], reverse("preferences"))
 
 
 @signed_in
@@ -48,4 +48,4 @@ def remove(request: PageRequest, device_id: str) -> HttpResponse:
     if device := next((one for one in request.user.devices.all() if str(one.pk) == device_id), None):
         devices.unsubscribe(request.user, device)
         messages.success(request, "Removed the device.")
-    return lead_back(request.POST.get("next", ""), reverse("preferences"))
+    return safe_redirect(request.POST.get("next", ""), reverse("preferences"))

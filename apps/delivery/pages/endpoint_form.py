@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from apps.workspaces.web.settings_page import SettingsForm
+from apps.workspaces.page_kit.settings_page import SettingsForm
 
 _WRITE_ONLY = ("url", "headers")
 

@@ -16,9 +16,9 @@ from apps.explain.backtest import MOST_DAYS, Backtest
 from apps.explain.backtest.counts import Report
 from apps.rules.pages.form import RuleForm
 from apps.workspaces.access import require_admin
-from apps.workspaces.web import places
-from apps.workspaces.web.guards import signed_in
-from apps.workspaces.web.settings_page import SettingsRequest
+from apps.workspaces.page_kit import memberships
+from apps.workspaces.page_kit.guards import signed_in
+from apps.workspaces.page_kit.settings_page import SettingsRequest
 
 _MOST_PEOPLE_SHOWN = 50
 _SERIES = (
@@ -52,7 +52,7 @@ class BacktestForm(RuleForm):
 @signed_in
 @require_POST
 def backtest(request: SettingsRequest, slug: str) -> StreamingHttpResponse:
-    request.workspace = places.find(request, slug).workspace
+    request.workspace = memberships.find(request, slug).workspace
     require_admin(request.user, request.workspace)
     form = BacktestForm(request)
     started = form.start()

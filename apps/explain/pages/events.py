@@ -11,8 +11,8 @@ from apps.delivery.pages.deliveries import log_url
 from apps.events.levels import Level
 from apps.events.models import Audience, Event
 from apps.explain.timeline import timeline_of
-from apps.workspaces.web.listing import choice_filter
-from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.listing import choice_filter
+from apps.workspaces.page_kit.settings_page import SettingsPage, SettingsRequest
 
 
 @admin.register(Event)

@@ -12,9 +12,9 @@ from apps.explain.pages import tables
 from apps.explain.pages.forms import MadeUpEventForm, PastEventForm
 from apps.explain.question import Question
 from apps.explain.services import Asker, explain, what_happened
-from apps.workspaces.web import places
-from apps.workspaces.web.guards import PageRequest, signed_in
-from apps.workspaces.web.settings_page import SettingsPage
+from apps.workspaces.page_kit import memberships
+from apps.workspaces.page_kit.guards import PageRequest, signed_in
+from apps.workspaces.page_kit.settings_page import SettingsPage
 
 
 @admin.register(Event)
@@ -31,7 +31,7 @@ class ExplainPage(SettingsPage):
 
 @signed_in
 def why(request: PageRequest) -> HttpResponse:
-    workspace = places.enter(request, request.GET.get("workspace")).workspace
+    workspace = memberships.enter(request, request.GET.get("workspace")).workspace
     asked = ask(request, Asker.enter(request.user, workspace, only_themselves=True))
     frame = {"title": "Why did I (not) get this?", "workspace": workspace, "own": True}
     return render(request, "explain/why.html", frame | asked)

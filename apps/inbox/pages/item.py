@@ -14,8 +14,8 @@ from apps.inbox.pages import reading
 from apps.inbox.selectors import resolution_of
 from apps.workspaces.access import Actor
 from apps.workspaces.models import Person
-from apps.workspaces.web import places
-from apps.workspaces.web.guards import PageRequest, signed_in
+from apps.workspaces.page_kit import memberships
+from apps.workspaces.page_kit.guards import PageRequest, signed_in
 
 _LINES = 50
 _NAMES = 8
@@ -36,7 +36,7 @@ class Why:
 def item(request: PageRequest, item_id: str) -> HttpResponse:
     reader = reading.reader_of(request)
     opened = selectors.open_item(reader, item_id)
-    member = places.enter(request, opened.workspace.slug)
+    member = memberships.enter(request, opened.workspace.slug)
     context = {
         "title": opened.event.headline,
         "item": opened,

@@ -19,8 +19,8 @@ from apps.inbox.pages import reading
 from apps.inbox.selectors import Filters
 from apps.inbox.snapshots import Snapshot
 from apps.workspaces.models import Profile
-from apps.workspaces.web import places
-from apps.workspaces.web.guards import PageRequest, signed_in
+from apps.workspaces.page_kit import memberships
+from apps.workspaces.page_kit.guards import PageRequest, signed_in
 
 
 class ItemList:
@@ -59,7 +59,7 @@ class ItemList:
 
     @property
     def names_workspaces(self) -> bool:
-        return self.view.workspace is None and len(places.memberships(self.request)) > 1
+        return self.view.workspace is None and len(memberships.of(self.request)) > 1
 
     @property
     def urls(self) -> dict[str, str]:
@@ -89,7 +89,7 @@ class NeedsYou(ItemList):
     def __init__(self, request: PageRequest) -> None:
         super().__init__(request)
         slug, source = request.GET.get("workspace", ""), request.GET.get("profile", "")
-        workspace = places.find(request, slug).workspace if slug else None
+        workspace = memberships.find(request, slug).workspace if slug else None
         profile = Profile.objects.get(name=reading.known_profile(source)) if source else None
         self.view = View(self.reader, "home", workspace, profile)
         self.query = {"workspace": slug, "profile": source}
@@ -104,7 +104,7 @@ class Inbox(ItemList):
 
     def __init__(self, request: PageRequest) -> None:
         super().__init__(request)
-        self.workspace = places.find(request, request.GET.get("workspace")).workspace
+        self.workspace = memberships.find(request, request.GET.get("workspace")).workspace
         self.view = View(self.reader, "bell", self.workspace)
         self.form = InboxQuery.of(request)
         self.before = self.form.cleaned_data["before"]
@@ -190,8 +190,8 @@ def home(request: PageRequest) -> HttpResponse:
     context = {
         "title": "Home",
         "list": needs_you,
-        "member": places.enter(request, chosen.slug) if chosen else places.current(request),
-        "memberships": places.memberships(request),
+        "member": memberships.enter(request, chosen.slug) if chosen else memberships.current(request),
+        "memberships": memberships.of(request),
     }
     return render(request, "inbox/home.html", context | reading.choices(needs_you.reader))
 
@@ -199,10 +199,10 @@ def home(request: PageRequest) -> HttpResponse:
 @signed_in
 @require_safe
 def inbox(request: PageRequest) -> HttpResponse:
-    if not places.memberships(request):
+    if not memberships.of(request):
         return redirect("home")
     items = Inbox(request)
-    places.enter(request, items.workspace.slug)
+    memberships.enter(request, items.workspace.slug)
     context = {"title": "Inbox", "list": items, "filters": items.form, "workspace": items.workspace}
     return render(request, "inbox/inbox.html", context | reading.choices(items.reader))
 

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 from apps.base.errors import Invalid
 from apps.inbox.selectors import Reader
 from apps.workspaces.models import DEFAULT_PROFILE, Profile
-from apps.workspaces.web.guards import PageRequest, lead_back, signed_in
+from apps.workspaces.page_kit.guards import PageRequest, safe_redirect, signed_in
 
 _REMEMBERED = "reading_as"
 
@@ -36,7 +36,7 @@ def known_profile(name: str) -> str:
 @require_POST
 def read_as(request: PageRequest) -> HttpResponse:
     request.session[_REMEMBERED] = known_profile(request.POST.get("profile", ""))
-    return lead_back(request.POST.get("next", ""))
+    return safe_redirect(request.POST.get("next", ""))
 
 
 def _profiles() -> list[str]:

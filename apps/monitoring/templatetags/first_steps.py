@@ -4,7 +4,7 @@ from django import template
 from django.http import HttpRequest
 
 from apps.monitoring import first_steps
-from apps.workspaces.accounts.first_owner import take_first_key
+from apps.workspaces.account_pages.joining import take_first_key
 from apps.workspaces.models import Workspace
 
 register = template.Library()

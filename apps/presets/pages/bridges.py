@@ -17,8 +17,8 @@ from apps.delivery.pages.channels import ChannelForm, ChannelsPage
 from apps.presets.models import Preset
 from apps.presets.selectors import all_bridges
 from apps.workspaces.models import Workspace
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.settings_page import SettingsRequest
+from apps.workspaces.page_kit.buttons import Button
+from apps.workspaces.page_kit.settings_page import SettingsRequest
 from apps.workspaces.workspaces import global_workspace
 
 

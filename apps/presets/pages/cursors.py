@@ -10,9 +10,9 @@ from apps.delivery.models import Line
 from apps.delivery.pages.offers import offer_of, tell_replayed
 from apps.presets import cursors
 from apps.presets.models import Preset
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.guards import View, lead_back
-from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.buttons import Button
+from apps.workspaces.page_kit.guards import View, safe_redirect
+from apps.workspaces.page_kit.settings_page import SettingsPage, SettingsRequest
 
 _ADVANCED = {"": None, "true": True, "false": False}
 
@@ -79,7 +79,7 @@ class CursorsPage(SettingsPage):
             tell_replayed(request, cursors.replay_cursors(request.user, **filters))
         except Conflict as refusal:
             messages.error(request, refusal.problem.detail)
-        return lead_back(request.POST.get("next", ""), self.url(request))
+        return safe_redirect(request.POST.get("next", ""), self.url(request))
 
     @Button("Replay", "rotate-ccw", in_row=True, when=lambda line: line.replayable)
     def replay(self, request: SettingsRequest, line: Line) -> None:

@@ -18,9 +18,9 @@ from apps.presets.models import Preset
 from apps.presets.policy import matches
 from apps.presets.selectors import all_bridges
 from apps.workspaces.models import GLOBAL
-from apps.workspaces.web import places
-from apps.workspaces.web.guards import PageRequest
-from apps.workspaces.web.settings_page import SettingsForm
+from apps.workspaces.page_kit import memberships
+from apps.workspaces.page_kit.guards import PageRequest
+from apps.workspaces.page_kit.settings_page import SettingsForm
 
 _CODE = {"spellcheck": "false", "autocapitalize": "off", "autocomplete": "off", "rows": 2}
 
@@ -160,7 +160,7 @@ def preview_of(request: PageRequest, patterns: Sequence[str], text: str) -> Prev
     except filters.BadFilter as error:
         preview.fault = _fault(text, error)
         return preview
-    readable = {member.workspace_id for member in places.memberships(request) if member.is_admin}
+    readable = {member.workspace_id for member in memberships.of(request) if member.is_admin}
     for event in _recent({name for names in found.values() for name in names}):
         title = event.title if event.workspace_id in readable else ""
         preview.samples.append(Sample(event, condition.holds(event, event.workspace.slug), title))

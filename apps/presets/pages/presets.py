@@ -13,9 +13,9 @@ from apps.presets.models import Preset
 from apps.presets.pages.form import PresetForm, Preview, filter_in, patterns_in, preview_of, suggestions
 from apps.presets.selectors import all_bridges
 from apps.workspaces.models import DEFAULT_PROFILE, Profile
-from apps.workspaces.web.deleting import delete_button
-from apps.workspaces.web.guards import View, lead_back
-from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.buttons import delete_button
+from apps.workspaces.page_kit.guards import View, safe_redirect
+from apps.workspaces.page_kit.settings_page import SettingsPage, SettingsRequest
 
 
 @admin.register(Preset)
@@ -66,7 +66,7 @@ class PresetsPage(SettingsPage):
         profile = selectors.profile_named(request.POST.get("profile"))
         services.switch_preset(request.user, preset.name, profile.name, on)
         messages.success(request, f"{preset} is {'on' if on else 'off'} in the profile {profile.name}.")
-        return lead_back(request.POST.get("next", ""), self.url(request))
+        return safe_redirect(request.POST.get("next", ""), self.url(request))
 
     def reset(self, request: SettingsRequest, object_id: str) -> HttpResponse:
         preset = self.find(request, object_id)

@@ -22,9 +22,8 @@ from apps.routing.pages.sources import LEVELS
 from apps.routing.pages.tool_inputs import fields_for, input_from, without
 from apps.routing.replays import replay_automation, survey_automation
 from apps.routing.warnings import runner_trouble
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.deleting import delete_button
-from apps.workspaces.web.settings_page import SettingsForm, SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.buttons import Button, delete_button
+from apps.workspaces.page_kit.settings_page import SettingsForm, SettingsPage, SettingsRequest
 
 INPUT = "input"
 SCHEDULES = {

@@ -25,7 +25,7 @@ from apps.routing.models import Automation
 from apps.routing.pages.tool_inputs import fields_for, input_from
 from apps.routing.policy import POST, POST_SCHEMA
 from apps.workspaces.models import Workspace
-from apps.workspaces.web.settings_page import SettingsRequest
+from apps.workspaces.page_kit.settings_page import SettingsRequest
 
 Stored = dict[str, Any]
 

@@ -20,9 +20,9 @@ from apps.routing.replays import replay_routes, survey_routes
 from apps.routing.sources import sources_of
 from apps.routing.warnings import Obstacles
 from apps.workspaces.models import Person, Workspace
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.guards import View
-from apps.workspaces.web.settings_page import SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.buttons import Button
+from apps.workspaces.page_kit.guards import View
+from apps.workspaces.page_kit.settings_page import SettingsPage, SettingsRequest
 
 LOOKED_AT = 200
 

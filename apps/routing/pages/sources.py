@@ -9,8 +9,8 @@ from apps.base.forms import showing_refusals
 from apps.events.levels import Level
 from apps.routing import sources
 from apps.routing.models import Source
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.settings_page import SettingsForm, SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.buttons import Button
+from apps.workspaces.page_kit.settings_page import SettingsForm, SettingsPage, SettingsRequest
 
 LEVELS = [(label, label.capitalize()) for label in Level.labels]
 

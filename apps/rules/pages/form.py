@@ -25,7 +25,7 @@ from apps.rules.models import Rule
 from apps.rules.sentences import sentence
 from apps.workspaces.models import Role, Workspace
 from apps.workspaces.names import time_zones
-from apps.workspaces.web.settings_page import SettingsForm
+from apps.workspaces.page_kit.settings_page import SettingsForm
 
 _DAY = 24 * 60
 

@@ -22,8 +22,8 @@ from apps.rules.acknowledging import find_call
 from apps.rules.unsubscribe_links import Link
 from apps.rules.unsubscriptions import EVERYTHING, Origin, Reader, Subscriber
 from apps.workspaces import workspaces
-from apps.workspaces.web import places
-from apps.workspaces.web.guards import PageRequest, public, signed_in
+from apps.workspaces.page_kit import memberships
+from apps.workspaces.page_kit.guards import PageRequest, public, signed_in
 
 
 @csrf_exempt
@@ -76,7 +76,7 @@ def unsubscribe(request: HttpRequest, token: str, follow: Callable[[str], Offer]
 @signed_in
 @require_POST
 def resubscribe(request: PageRequest) -> HttpResponse:
-    member = places.enter(request, request.GET.get("workspace"))
+    member = memberships.enter(request, request.GET.get("workspace"))
     subscriber = Subscriber(member.workspace, member)
     for one in subscriber.ended_subscriptions():
         if one.key == request.POST.get("resubscribe"):

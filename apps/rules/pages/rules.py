@@ -21,10 +21,9 @@ from apps.rules.sentences import sentence
 from apps.rules.services import try_rule
 from apps.rules.warnings import Reach, warnings_for
 from apps.workspaces.models import Workspace
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.deleting import delete_button
-from apps.workspaces.web.guards import View
-from apps.workspaces.web.settings_page import Section, SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.buttons import Button, delete_button
+from apps.workspaces.page_kit.guards import View
+from apps.workspaces.page_kit.settings_page import Section, SettingsPage, SettingsRequest
 
 _NO_EVENT = "Event no longer available"
 

@@ -1,0 +1,1 @@
+"""The API for accounts, members, keys and workspaces. Every app's API views build on `base`."""

@@ -1,8 +1,10 @@
-"""What the views that act as a person share, above all those under `/api/workspaces/{slug}/`."""
+"""The base of every API view that acts as a person, in any app."""
 
 from functools import cached_property
 from typing import Any, cast
 
+from drf_spectacular.authentication import SessionScheme
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
@@ -65,3 +67,21 @@ class WorkspaceViewSet(PersonViewSet):
     @property
     def workspace(self) -> Workspace:
         return self.member.workspace
+
+
+class KeyScheme(OpenApiAuthenticationExtension):
+    target_class = "apps.workspaces.authentication.KeyAuthentication"
+    name = ["bearer", "basic"]
+
+    def get_security_requirement(self, auto_schema: Any) -> list[dict[str, list[Any]]]:
+        return [{name: []} for name in self.name]
+
+    def get_security_definition(self, auto_schema: Any) -> list[dict[str, str]]:
+        return [
+            {"type": "http", "scheme": "bearer", "description": "A personal key or a source key."},
+            {"type": "http", "scheme": "basic", "description": "Any username, and a key as the password."},
+        ]
+
+
+class SignInScheme(SessionScheme):
+    target_class = "apps.workspaces.authentication.SignInAuthentication"

@@ -4,7 +4,7 @@ import pytest
 
 from apps.workspaces import audit, invitations
 from apps.workspaces.models import Key, Member, Person
-from apps.workspaces.pages.teams import SHOWN
+from apps.workspaces.settings_pages.members import MOST_CHOICES_SHOWN
 from tests.support.pages import SETTINGS, queries_for, visitor
 from tests.support.people import add_member
 
@@ -125,7 +125,7 @@ def test_a_large_workspace_is_searched_and_ticks_outlast_the_search(workspace, a
     crowd = Person.objects.bulk_create(Person(username=f"p{number:04}") for number in range(2000))
     Member.objects.bulk_create(Member(workspace=workspace, person=one) for one in crowd)
     client = visitor(admin)
-    assert client.get(f"{SETTINGS}/teams/new").text.count('name="add"') == SHOWN
+    assert client.get(f"{SETTINGS}/teams/new").text.count('name="add"') == MOST_CHOICES_SHOWN
     found = client.get(f"{SETTINGS}/teams/new?find=P1999&add=ada").context["form"]["add"]
     assert [(box.data["value"], box.data["selected"]) for box in found] == [("ada", True), ("p1999", False)]
 

@@ -1,5 +1,6 @@
 """The base of every screen under Settings: a `ModelAdmin` that sees one workspace and calls services."""
 
+import json
 from collections.abc import Callable
 from copy import copy
 from typing import Any, ClassVar
@@ -19,10 +20,10 @@ from apps.base.errors import Invalid, NotFound, Refusal
 from apps.base.forms import EditForm, showing_refusals
 from apps.workspaces import access
 from apps.workspaces.models import Member, Workspace
-from apps.workspaces.web import places
-from apps.workspaces.web.buttons import Button, buttons_of
-from apps.workspaces.web.guards import PageRequest, View, lead_back, signed_in
-from apps.workspaces.web.listing import Listing
+from apps.workspaces.page_kit import memberships, shown_once
+from apps.workspaces.page_kit.buttons import Button, buttons_of
+from apps.workspaces.page_kit.guards import PageRequest, View, safe_redirect, signed_in
+from apps.workspaces.page_kit.listing import Listing
 from apps.workspaces.workspaces import global_workspace
 
 LONGEST_SEARCH = 200
@@ -105,7 +106,7 @@ class SettingsPage(admin.ModelAdmin[Any]):
         """Wrap a view of this page. It gets a `SettingsRequest` in place of the `slug`."""
 
         def scoped(request: SettingsRequest, slug: str, **arguments: Any) -> HttpResponseBase:
-            request.member = places.enter(request, slug)
+            request.member = memberships.enter(request, slug)
             request.workspace = request.member.workspace
             if self.workspace_field is None:
                 access.require_operator(request.user)
@@ -282,6 +283,28 @@ class SettingsPage(admin.ModelAdmin[Any]):
                     return response
             except Refusal as refusal:
                 messages.error(request, refusal.problem.detail)
-            return lead_back(request.POST.get("next", ""), self.url(request))
+            return safe_redirect(request.POST.get("next", ""), self.url(request))
 
         return press
+
+
+class ShownOncePage(SettingsPage):
+    """Shows a new secret once, after a redirect, so that a reload makes no second one."""
+
+    def show_once(self, request: SettingsRequest, template: str, **context: str | int) -> HttpResponse:
+        """An `object_id` in `context` reaches the template as `object`."""
+        shown_once.keep(request, self.url(request), json.dumps([template, context]))
+        return redirect(self.url(request, "secret"))
+
+    def more_views(self) -> dict[str, View]:
+        return {"/secret": self.secret_view}
+
+    def secret_view(self, request: SettingsRequest) -> HttpResponse:
+        kept = shown_once.take(request, self.url(request))
+        if kept is None:
+            messages.info(request, "That is shown only once. If you did not copy it, make a new one.")
+            return redirect(self.url(request))
+        template, context = json.loads(kept)
+        if "object_id" in context:
+            context["object"] = self.find(request, context["object_id"])
+        return self.show(request, template, **context)

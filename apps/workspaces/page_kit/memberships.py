@@ -6,12 +6,12 @@ one, for an address that names none. So two tabs can stand in two workspaces.
 
 from apps.base.errors import NotFound
 from apps.workspaces.models import Member
-from apps.workspaces.web.guards import PageRequest
+from apps.workspaces.page_kit.guards import PageRequest
 
 _REMEMBERED = "workspace"
 
 
-def memberships(request: PageRequest) -> list[Member]:
+def of(request: PageRequest) -> list[Member]:
     """The person's places by name, with Global last."""
     if "memberships" not in vars(request):
         active = request.user.memberships.filter(active=True).select_related("workspace")
@@ -37,8 +37,8 @@ def enter(request: PageRequest, slug: str | None = None) -> Member:
 
 
 def current(request: PageRequest) -> Member | None:
-    return _find(request, request.session.get(_REMEMBERED)) or next(iter(memberships(request)), None)
+    return _find(request, request.session.get(_REMEMBERED)) or next(iter(of(request)), None)
 
 
 def _find(request: PageRequest, slug: str | None) -> Member | None:
-    return next((member for member in memberships(request) if member.workspace.slug == slug), None)
+    return next((member for member in of(request) if member.workspace.slug == slug), None)

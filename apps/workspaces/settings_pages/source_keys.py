@@ -8,9 +8,8 @@ from django.utils import timezone
 from apps.base.templatetags.parts import badge, moment
 from apps.workspaces import keys
 from apps.workspaces.models import Key
-from apps.workspaces.web.buttons import Button
-from apps.workspaces.web.revealing import RevealingPage
-from apps.workspaces.web.settings_page import SettingsForm, SettingsRequest
+from apps.workspaces.page_kit.buttons import Button
+from apps.workspaces.page_kit.settings_page import SettingsForm, SettingsRequest, ShownOncePage
 
 
 class SourceKeyForm(SettingsForm):
@@ -29,7 +28,7 @@ class SourceKeyForm(SettingsForm):
 
 
 @admin.register(Key)
-class SourceKeysPage(RevealingPage):
+class SourceKeysPage(ShownOncePage):
     path, title, icon, position = "source-keys", "Source keys", "key-round", 70
     intro = "A source key lets one application publish events here, and do nothing else."
     add_label, empty = "Make a key", "Make a key for each application or monitor that sends events."
@@ -49,7 +48,7 @@ class SourceKeysPage(RevealingPage):
 
     def saved(self, request: SettingsRequest, form: Any, obj: Any) -> HttpResponse:
         key, token = obj
-        return self.reveal(
+        return self.show_once(
             request, "workspaces/source_key.html", title=key.name, object_id=key.pk, token=token
         )
 

@@ -1,23 +1,54 @@
-"""One's own address, time zone, password and personal keys."""
+"""The account page, where people change their own address, time zone, password and personal keys."""
 
+from collections.abc import Callable
 from datetime import timedelta
+from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils import timezone
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_http_methods, require_POST
 
-from apps.base.errors import Invalid, NotFound
+from apps.base.errors import Invalid, NotFound, Refusal
 from apps.base.forms import EditForm, showing_refusals
-from apps.workspaces import addresses, keys, names, people
-from apps.workspaces.accounts import pending_address, shown_once
-from apps.workspaces.accounts.recovery import ChangePasswordForm
-from apps.workspaces.models import Person
-from apps.workspaces.web.guards import PageRequest, signed_in
+from apps.workspaces import access, addresses, keys, names, people
+from apps.workspaces.account_pages.shared import public_with_token
+from apps.workspaces.account_pages.signing_in import ChangePasswordForm
+from apps.workspaces.models import GLOBAL, Person
+from apps.workspaces.page_kit import shown_once
+from apps.workspaces.page_kit.guards import PageRequest, signed_in
 
 _NEW_KEY = "personal key"
+
+
+@signed_in
+@require_POST
+def resend_link(request: PageRequest) -> HttpResponse:
+    return _call_and_report(
+        request, addresses.resend, "A link is on its way. You can ask for one each minute."
+    )
+
+
+@signed_in
+@require_POST
+def withdraw_address(request: PageRequest) -> HttpResponse:
+    return _call_and_report(request, addresses.withdraw, "Your address stays as it is.")
+
+
+@public_with_token
+@require_http_methods(["GET", "HEAD", "POST"])
+def confirm_address(request: HttpRequest, token: str) -> HttpResponse:
+    """It needs no sign-in, since mail is often read on another device. Only a POST confirms."""
+    if request.method == "POST":
+        addresses.confirm_by_link(token, request.user if isinstance(request.user, Person) else None)
+        return redirect(request.path)
+    claim = addresses.find_claim(token)
+    title = "Your address is confirmed" if claim.confirmed else "Confirm your address"
+    return render(request, "accounts/confirm.html", {"title": title, "claim": claim})
 
 
 class DetailsForm(EditForm):
@@ -87,7 +118,7 @@ def account(request: PageRequest) -> HttpResponse:
     context = {
         "title": "Account and keys",
         "forms": parts,
-        **pending_address.card(person),
+        **_pending_address_card(person),
         "keys": person.keys.order_by("-pk"),
         "new_key": shown_once.take(request, _NEW_KEY),
         "now": timezone.now(),
@@ -103,4 +134,25 @@ def revoke_key(request: PageRequest, key_id: int) -> HttpResponse:
         raise NotFound("You have no such key. It may have been revoked already.")
     keys.revoke_key(request.user, key)
     messages.success(request, f"Revoked {key}.")
+    return redirect("account")
+
+
+def _pending_address_card(person: Person) -> dict[str, Any]:
+    if (claim := addresses.pending_of(person)) is None:
+        return {}
+    return {
+        "claim": claim,
+        "claim_mail": claim.mails.order_by("pk").last(),
+        "claim_taken": addresses.is_taken(claim.address, person),
+        "sends_email": bool(settings.EMAIL),
+        "operators_page": access.is_operator(person) and reverse("admin:addresses", args=[GLOBAL]),
+    }
+
+
+def _call_and_report(request: PageRequest, service: Callable[[Person], None], success: str) -> HttpResponse:
+    try:
+        service(request.user)
+        messages.success(request, success)
+    except Refusal as refusal:
+        messages.error(request, refusal.problem.detail)
     return redirect("account")

@@ -1,6 +1,17 @@
+"""The buttons of a settings page, each of which calls one of the page's methods."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from apps.workspaces.models import Person
+
+if TYPE_CHECKING:
+    from apps.workspaces.page_kit.settings_page import SettingsPage, SettingsRequest
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -28,6 +39,20 @@ class Button:
     def __call__(self, method: Method) -> Method:
         vars(method)["button"] = self
         return method
+
+
+def delete_button(
+    service: Callable[[Person, Any], object], confirm: str, when: Callable[[Any], bool] = lambda _: True
+) -> Callable[..., HttpResponse]:
+    """A settings page's Delete: it asks, calls `service`, and leads back to the list."""
+
+    @Button("Delete", "trash-2", danger=True, confirm=confirm, when=when)
+    def delete(page: "SettingsPage", request: "SettingsRequest", obj: Any) -> HttpResponse:
+        service(request.user, obj)
+        messages.success(request, f"Deleted {obj}.")
+        return redirect(page.url(request))
+
+    return delete
 
 
 def buttons_of(page_class: type) -> dict[str, Button]:

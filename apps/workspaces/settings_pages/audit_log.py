@@ -6,8 +6,8 @@ from django.utils.html import format_html, format_html_join
 
 from apps.base.templatetags.parts import moment
 from apps.workspaces.models import AuditEntry
-from apps.workspaces.web.listing import choice_filter
-from apps.workspaces.web.settings_page import Section, SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.listing import choice_filter
+from apps.workspaces.page_kit.settings_page import Section, SettingsPage, SettingsRequest
 
 
 def _words(name: str) -> str:

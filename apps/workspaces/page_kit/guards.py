@@ -13,8 +13,8 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 
 from apps.base.errors import Forbidden, Refusal
-from apps.workspaces.accounts import shown_once
 from apps.workspaces.models import Person
+from apps.workspaces.page_kit import shown_once
 
 View = Callable[..., HttpResponseBase]
 
@@ -61,7 +61,7 @@ def signed_in(view: View) -> View:
     return public(guarded)
 
 
-def lead_back(wanted: str, otherwise: str = "") -> HttpResponse:
+def safe_redirect(wanted: str, otherwise: str = "") -> HttpResponse:
     """Redirect to a path that the request named, if it is one of ours. The last resort is Home."""
     is_path = wanted.startswith("/") and wanted.isprintable() and len(wanted) < 1000
     return HttpResponseRedirect(

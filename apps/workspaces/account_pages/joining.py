@@ -1,0 +1,111 @@
+"""The pages behind the links that let someone in: the first owner's link, and an invitation."""
+
+from contextlib import suppress
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.text import slugify
+
+from apps.base.errors import Invalid
+from apps.base.forms import showing_refusals
+from apps.workspaces import bootstrap, invitations, keys, people
+from apps.workspaces.account_pages import shared
+from apps.workspaces.account_pages.shared import public_with_token, redirect_home, sign_in_after_link
+from apps.workspaces.models import GLOBAL, Invitation, Member, Person, Workspace
+from apps.workspaces.page_kit import shown_once
+
+
+class FirstOwnerForm(forms.Form):
+    email = forms.EmailField(
+        label="Your email", widget=forms.EmailInput({"autofocus": True, "autocomplete": "username"})
+    )
+    password = shared.new_password("Password")
+    name = forms.CharField(
+        label="Workspace",
+        max_length=200,
+        help_text="The name of your team or company. You can add more later.",
+    )
+    time_zone = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def save(self, token: str) -> tuple[Person, Workspace]:
+        typed = self.cleaned_data
+        slug = slugify(typed["name"])[:64].strip("-_") or "main"
+        if slug == GLOBAL:
+            raise Invalid("Global is built in. Choose another name.", attr="name")
+        person, workspace = bootstrap.create_first_owner(
+            token, typed["email"], typed["password"], slug, typed["name"]
+        )
+        # The browser named the zone, so one that is unknown here is nothing that the person could correct.
+        with suppress(Invalid):
+            people.update_account(person, time_zone=typed["time_zone"])
+        return person, workspace
+
+
+@public_with_token
+def first_owner(request: HttpRequest, token: str) -> HttpResponse:
+    bootstrap.check_first_owner_link(token)
+    form = FirstOwnerForm(shared.posted(request))
+    if form.is_valid():
+        with showing_refusals(form):
+            person, workspace = form.save(token)
+            sign_in_after_link(request, person)
+            offer_first_key(request, person, workspace)
+            return redirect_home(workspace)
+    return render(request, "accounts/set_up.html", {"title": "Welcome to notifyhub", "form": form})
+
+
+def offer_first_key(request: HttpRequest, person: Person, workspace: Workspace) -> None:
+    """Make the source key that Home's next view shows in its `curl` line."""
+    _, token = keys.create_source_key(person, workspace, "First steps", "my-app")
+    shown_once.keep(request, f"first key of {workspace.pk}", token)
+
+
+def take_first_key(request: HttpRequest, workspace: Workspace) -> str | None:
+    return shown_once.take(request, f"first key of {workspace.pk}")
+
+
+class FirstPasswordForm(forms.Form):
+    password = shared.new_password("Choose a password")
+
+
+@public_with_token
+def join(request: HttpRequest, token: str) -> HttpResponse:
+    invitation = invitations.find_invitation(token)
+    return (_as_new_person if invitation.sets_password else _as_account)(request, invitation, token)
+
+
+def _as_new_person(request: HttpRequest, invitation: Invitation, token: str) -> HttpResponse:
+    form = FirstPasswordForm(shared.posted(request))
+    if form.is_valid():
+        with showing_refusals(form):
+            person = invitations.accept_with_password(token, form.cleaned_data["password"])
+            sign_in_after_link(request, person)
+            return _welcome(request, invitation.workspace.members.filter(person=person).first())
+    return _invitation_page(request, invitation, form)
+
+
+def _as_account(request: HttpRequest, invitation: Invitation, token: str) -> HttpResponse:
+    if isinstance(request.user, Person):
+        if request.user.must_change_password:
+            messages.info(request, "Choose your password first. Then open the invitation again.")
+            return redirect("account-new-password")
+        if request.method == "POST":
+            return _welcome(request, invitations.accept_as(request.user, token))
+    return _invitation_page(request, invitation)
+
+
+def _welcome(request: HttpRequest, member: Member | None) -> HttpResponse:
+    if member is None or not member.active:
+        messages.info(request, "You will see the workspace once one of its admins makes you active.")
+        return redirect("account")
+    messages.success(request, f"Welcome to {member.workspace}.")
+    return redirect_home(member.workspace)
+
+
+def _invitation_page(
+    request: HttpRequest, invitation: Invitation, form: forms.Form | None = None
+) -> HttpResponse:
+    context = {"title": f"Join {invitation.workspace}", "invited": invitation.person, "form": form}
+    return render(request, "accounts/join.html", context)

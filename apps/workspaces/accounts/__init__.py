@@ -1,1 +1,0 @@
-"""The pages about one's own account: getting in, passwords and personal keys."""

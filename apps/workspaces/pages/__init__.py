@@ -1,1 +1,0 @@
-"""The screens under Settings for people, source keys, workspaces and profiles."""

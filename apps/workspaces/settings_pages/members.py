@@ -1,0 +1,267 @@
+"""The screens on which admins manage a workspace's people: Members, Invitations and Teams."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Value
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.html import format_html
+
+from apps.base.templatetags.parts import badge, moment
+from apps.workspaces import access, invitations, members, passwords, teams
+from apps.workspaces.models import Invitation, Member, Role, Team
+from apps.workspaces.page_kit.buttons import Button, delete_button
+from apps.workspaces.page_kit.listing import choice_filter
+from apps.workspaces.page_kit.settings_page import (
+    Section,
+    SettingsForm,
+    SettingsPage,
+    SettingsRequest,
+    ShownOncePage,
+)
+
+MOST_CHOICES_SHOWN = 30
+
+
+class MemberForm(SettingsForm):
+    username = forms.CharField(max_length=254, help_text="A name such as ada, or their email address.")
+    email = forms.CharField(
+        label="Email address",
+        required=False,
+        widget=forms.EmailInput,
+        help_text="Optional. From then on only they can change it.",
+    )
+    role = forms.ChoiceField(
+        choices=Role.choices[::-1],
+        initial=Role.MEMBER,
+        widget=forms.RadioSelect,
+        help_text="Members read their inbox. Admins also change settings. Owners also make other owners.",
+    )
+    teams = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
+    time_zone = forms.CharField(required=False, help_text="Such as Europe/Berlin. They can change it.")
+    active = forms.BooleanField(
+        required=False, help_text="Someone who is not active gets no notifications and cannot come in."
+    )
+
+    def values_of(self, obj: Member) -> dict[str, Any]:
+        return super().values_of(obj) | {"teams": obj.team_names, "time_zone": obj.person.time_zone}
+
+    def prepare(self) -> None:
+        teams: Any = self.fields["teams"]
+        teams.choices = list(self.request.workspace.teams.order_by("name").values_list("name", "name"))
+        if not teams.choices:
+            teams.help_text = "This workspace has none yet. Add them under Teams."
+        if self.object is None:
+            self.initial["time_zone"] = self.request.user.time_zone
+            del self.fields["active"]
+        else:
+            del self.fields["username"], self.fields["email"]
+
+    def save(self) -> Member | invitations.Invited:
+        values = dict(self.cleaned_data)
+        if not values["time_zone"]:
+            del values["time_zone"]
+        if self.object is None:
+            return invitations.invite(self.request.user, self.request.workspace, **values)
+        return members.update_member(self.request.user, self.object, **values)
+
+
+def _has_yet_to_arrive(member: Member) -> bool:
+    return member.person.address_unproven and not member.person.has_usable_password()
+
+
+@admin.register(Member)
+class MembersPage(ShownOncePage):
+    path, title, icon = "members", "Members", "user-round"
+    section, position = Section.PEOPLE, 110
+    intro = "Who is in this workspace, and what each may do."
+    add_label = "Add a member"
+    form_class, object_template = MemberForm, "workspaces/member.html"
+    list_display = ("member", "email", "role_name", "in_teams", "state")
+    list_filter = (
+        choice_filter("role", lambda _: Role.choices),
+        choice_filter(
+            "team", lambda at: at.workspace.teams.order_by("name").values_list("pk", "name"), "teams"
+        ),
+        choice_filter("state", lambda _: [(True, "Active"), (False, "Not active")], "active"),
+    )
+    search_fields = ("person__username", "person__email")
+    ordering = ("person__username",)
+
+    def get_queryset(self, request: Any) -> QuerySet[Member]:
+        link = request.workspace.invitations.filter(person=OuterRef("person")).values("expires_at")
+        # A temporary password for oneself would only end one's own sign-in.
+        resettable = ~Q(person=request.user) if access.is_operator(request.user) else Value(False)
+        found = super().get_queryset(request).select_related("person").prefetch_related("teams")
+        return found.annotate(link_expires_at=Subquery(link), resettable=resettable)
+
+    def member(self, member: Member) -> str:
+        return member.person.username
+
+    def email(self, member: Member) -> str:
+        if address := member.person.unconfirmed_email:
+            return format_html("{} {}", address, badge("Not confirmed", "warn"))
+        return member.person.email
+
+    @admin.display(description="Role")
+    def role_name(self, member: Member) -> str:
+        return member.get_role_display()
+
+    @admin.display(description="Teams")
+    def in_teams(self, member: Member) -> str:
+        return ", ".join(member.team_names)
+
+    def state(self, member: Any) -> str:
+        if not member.active:
+            return badge("Not active")
+        if not _has_yet_to_arrive(member):
+            return badge("Active", "good")
+        if member.link_expires_at and member.link_expires_at > timezone.now():
+            return badge("Invited", "note")
+        return badge("Needs a new link", "warn")
+
+    def object_context(self, request: SettingsRequest, obj: Any) -> dict[str, Any]:
+        if obj is None:
+            return {
+                "intro": "You get a link to pass on. They set a password by it, or join with their account."
+            }
+        return {"state": self.state(obj), "email": self.email(obj)}
+
+    def saved(self, request: SettingsRequest, form: Any, obj: Any) -> HttpResponse:
+        if form.object is None:
+            return _show_link(self, request, obj.username, obj.invitation_url)
+        response = super().saved(request, form, obj)
+        stepped_down = obj == request.member and not (obj.is_admin and obj.active)
+        return redirect("home") if stepped_down else response
+
+    @Button("New link", "refresh-cw", when=_has_yet_to_arrive)
+    def renew(self, request: SettingsRequest, member: Member) -> HttpResponse:
+        return _show_link(self, request, str(member), invitations.renew_invitation(request.user, member))
+
+    @Button(
+        "Temporary password",
+        "key-round",
+        confirm="Replace their password? This signs them out everywhere.",
+        when=lambda member: member.resettable,
+    )
+    def password(self, request: SettingsRequest, member: Member) -> HttpResponse:
+        password = passwords.issue_temporary_password(request.user, member.person)
+        title = f"Temporary password for {member}"
+        return self.show_once(request, "workspaces/issued_password.html", title=title, password=password)
+
+    @Button("Remove", "user-round-x", danger=True, confirm="Remove this member from the workspace?")
+    def remove(self, request: SettingsRequest, member: Member) -> HttpResponse:
+        members.remove_member(request.user, member)
+        messages.success(request, f"Removed {member}.")
+        return redirect("home" if member.person == request.user else self.url(request))
+
+
+@admin.register(Invitation)
+class InvitationsPage(ShownOncePage):
+    path, title, icon = "invitations", "Invitations", "mail-plus"
+    section, position = Section.PEOPLE, 130
+    intro = "Links that nobody has used yet. A new link ends the one before it."
+    empty = "No invitation is waiting. Add someone under Members to make one."
+    object_template = None
+    list_display = ("invited", "purpose", "expires")
+    search_fields = ("person__username",)
+    ordering = ("-expires_at", "pk")
+
+    def get_queryset(self, request: Any) -> QuerySet[Invitation]:
+        return super().get_queryset(request).select_related("person")
+
+    def invited(self, invitation: Invitation) -> str:
+        return invitation.person.username
+
+    @admin.display(description="The link lets them")
+    def purpose(self, invitation: Invitation) -> str:
+        return "Set their password" if invitation.sets_password else f"Join as {invitation.role}"
+
+    def expires(self, invitation: Invitation) -> str:
+        expired = invitation.expires_at <= timezone.now()
+        return badge("Expired", "warn") if expired else moment(invitation.expires_at)
+
+    @Button("New link", "refresh-cw", in_row=True)
+    def renew(self, request: SettingsRequest, invitation: Invitation) -> HttpResponse:
+        link = invitations.reissue_invitation(request.user, invitation)
+        return _show_link(self, request, invitation.person.username, link)
+
+    @Button("Withdraw", "x", danger=True, in_row=True, confirm="Withdraw it? The link stops working.")
+    def withdraw(self, request: SettingsRequest, invitation: Invitation) -> None:
+        invitations.withdraw_invitation(request.user, invitation)
+        stays = " They stay a member until you remove them." if invitation.sets_password else ""
+        messages.success(request, f"Withdrew the invitation for {invitation.person.username}.{stays}")
+
+
+def _show_link(page: ShownOncePage, request: SettingsRequest, username: str, link: str) -> HttpResponse:
+    template, title = "workspaces/invitation_link.html", f"Invitation for {username}"
+    days = invitations.LIFETIME.days
+    return page.show_once(request, template, title=title, username=username, days=days, link=link)
+
+
+def _chooser(label: str) -> forms.MultipleChoiceField:
+    gone = {"invalid_choice": "%(value)s is not a member of this workspace."}
+    widget = forms.CheckboxSelectMultiple
+    return forms.MultipleChoiceField(label=label, required=False, widget=widget, error_messages=gone)
+
+
+class TeamForm(SettingsForm):
+    """It sends who joins and who leaves, never the whole team, which may be thousands."""
+
+    name = forms.CharField(max_length=100, help_text="Such as dispatcher or on-call.")
+    remove = _chooser("In this team: tick to take out")
+    add = _chooser("Not in this team: tick to add")
+
+    def prepare(self) -> None:
+        members = self.request.workspace.members.order_by("person__username")
+        everyone = dict(members.values_list("person__username", "person__email"))
+        inside = set(self.object.members.values_list("person__username", flat=True) if self.object else ())
+        wanted = self.request.GET.get("find", "").strip().casefold()
+        found = [name for name, email in everyone.items() if wanted in f"{name} {email}".casefold()]
+        self._offer("remove", everyone, [name for name in found if name in inside])
+        self._offer("add", everyone, [name for name in found if name not in inside])
+
+    def _offer(self, name: str, everyone: dict[str, str], found: list[str]) -> None:
+        """Accept any member, but draw only those already ticked and the first few found."""
+        sent = self.request.POST if self.is_bound else self.request.GET
+        ticked = self.initial[name] = [one for one in sent.getlist(name) if one in everyone]
+        field: Any = self.fields[name]
+        field.choices = [(one, one) for one in everyone]
+        field.widget.choices = [(one, one) for one in dict.fromkeys(ticked + found[:MOST_CHOICES_SHOWN])]
+        if len(found) > MOST_CHOICES_SHOWN:
+            field.help_text = f"And {len(found) - MOST_CHOICES_SHOWN:,} more. Search to find them."
+        elif not field.widget.choices:
+            field.help_text = "Nobody."
+
+    def save(self) -> Team:
+        actor, values = self.request.user, self.cleaned_data
+        if self.object is None:
+            team = teams.create_team(actor, self.request.workspace, values["name"])
+        else:
+            team = teams.rename_team(actor, self.object, values["name"])
+        teams.change_members(actor, team, values["add"], values["remove"])
+        return team
+
+
+@admin.register(Team)
+class TeamsPage(SettingsPage):
+    path, title, icon = "teams", "Teams", "users-round"
+    section, position = Section.PEOPLE, 120
+    intro = "A team names several people at once, so that settings need no change when its members do."
+    add_label, empty = "Add a team", "Add a team such as on-call, then put members in it."
+    form_class, object_template = TeamForm, "workspaces/team.html"
+    list_display = ("name", "size")
+    search_fields = ("name",)
+    ordering = ("name",)
+
+    def get_queryset(self, request: Any) -> QuerySet[Team]:
+        return super().get_queryset(request).annotate(size=Count("members"))
+
+    @admin.display(description="Members")
+    def size(self, team: Any) -> int:
+        return int(team.size)
+
+    delete = delete_button(teams.delete_team, "Delete this team? Its members stay in the workspace.")
