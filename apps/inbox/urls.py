@@ -3,7 +3,7 @@
 from django.urls import include, path
 
 from apps.inbox.api import AttentionViewSet, InboxViewSet
-from apps.inbox.pages import installing, item, lists, reading
+from apps.inbox.pages import item, lists, reading, web_app
 from apps.inbox.pages.lists import Bell, Inbox, NeedsYou
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
@@ -22,8 +22,8 @@ urlpatterns = [
     ),
     path("api/overview", AttentionViewSet.as_view({"get": "overview"}), name="api-overview"),
     path("", lists.home, name="home"),
-    path("sw.js", installing.service_worker, name="service-worker"),
-    path("manifest.webmanifest", installing.manifest, name="manifest"),
+    path("sw.js", web_app.service_worker, name="service-worker"),
+    path("manifest.webmanifest", web_app.manifest, name="manifest"),
     path("inbox", lists.inbox, name="inbox"),
     path("inbox/count", lists.count, name="inbox-count"),
     path("inbox/read-as", reading.read_as, name="inbox-read-as"),

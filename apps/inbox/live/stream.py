@@ -11,7 +11,7 @@ from a2wsgi.asgi_typing import Receive, Send
 from django.db import Error, connection
 
 from apps.base.errors import Refusal, Unavailable
-from apps.inbox.live import tickets
+from apps.inbox.live import credentials
 from apps.inbox.live.pubsub import Topics, carrier
 
 RECHECK_SECONDS = 1
@@ -34,7 +34,7 @@ _HEARTBEAT = b":\n\n"
 
 @dataclass(eq=False, slots=True)
 class Stream:
-    ticket: tickets.Ticket
+    ticket: credentials.Ticket
     topics: Topics
     # A flag and not a queue, so nudges coalesce and a slow reader costs no memory.
     stirred: asyncio.Event = field(default_factory=asyncio.Event)
@@ -53,7 +53,7 @@ class Switchboard:
         self._tasks: list[asyncio.Task[None]] = []
 
     async def admit(self, authorization: str, cookies: str) -> Stream:
-        return Stream(*await self._query(tickets.admit, authorization, cookies))
+        return Stream(*await self._query(credentials.admit, authorization, cookies))
 
     @contextmanager
     def connected(self, stream: Stream) -> Iterator[None]:
@@ -80,7 +80,7 @@ class Switchboard:
 
     async def _recheck(self, streams: list[Stream]) -> None:
         """Asking catches every way in which a sign-in, a key or a membership ends, expiry included."""
-        valid = await self._query(tickets.still_valid, {stream.ticket for stream in streams})
+        valid = await self._query(credentials.still_valid, {stream.ticket for stream in streams})
         for stream in streams:
             if stream.ticket not in valid:
                 stream.end()

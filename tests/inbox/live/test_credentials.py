@@ -4,8 +4,8 @@ import pytest
 from django.utils import timezone
 
 from apps.base.errors import Forbidden
+from apps.inbox.live.credentials import NotSignedIn, admit, still_valid
 from apps.inbox.live.pubsub import EVERYONE, topics_of
-from apps.inbox.live.tickets import NotSignedIn, admit, still_valid
 from apps.workspaces import keys, passwords
 from apps.workspaces.access import System
 from apps.workspaces.models import Key, Member, Person
