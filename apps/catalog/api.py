@@ -21,9 +21,9 @@ from apps.events.models import Audience
 from apps.events.planning import IN_APP
 from apps.workspaces.api.base import WorkspaceViewSet
 
-MOST_CELLS = 10_000
+MAX_CELLS = 10_000
 
-MOST_TYPES = 1000
+MAX_TYPES = 1000
 
 
 class EntrySerializer(SettingsSerializer):
@@ -91,7 +91,7 @@ class CellSerializer(SettingsSerializer):
 
 
 class MatrixSerializer(SettingsSerializer):
-    cells = Several(CellSerializer(), MOST_CELLS)
+    cells = Several(CellSerializer(), MAX_CELLS)
 
 
 @extend_schema(tags=["matrix"])
@@ -131,7 +131,7 @@ class QuietHoursSerializer(SettingsSerializer):
 
 
 class PreferencesSerializer(SettingsSerializer):
-    types = Several(TypePreferenceSerializer(), MOST_TYPES, required=False)
+    types = Several(TypePreferenceSerializer(), MAX_TYPES, required=False)
     quiet_hours = QuietHoursSerializer(required=False, allow_null=True)
 
 

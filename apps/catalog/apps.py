@@ -1,3 +1,5 @@
+"""Connects the catalog to the saving of workspaces and people, whose app cannot import this one."""
+
 from django.apps import AppConfig
 from django.db.models.signals import post_save
 

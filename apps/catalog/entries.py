@@ -1,4 +1,4 @@
-"""Adding to the catalog and changing it."""
+"""Reads and changes the entries of a workspace's catalog."""
 
 import json
 from collections import defaultdict
@@ -49,18 +49,18 @@ def create_entry(actor: access.Actor, workspace: Workspace, **fields: Any) -> En
         raise Invalid(detail, attr="name")
     _check_merging(entry)
     _save(entry)
-    audit.record(actor, workspace, "catalog.create", entry.name, audit.difference({}, _shown(entry)))
+    audit.record(actor, workspace, "catalog.create", entry.name, audit.difference({}, _audited_fields(entry)))
     settings_changed(workspace)
     return entry
 
 
 @transaction.atomic
 def update_entry(actor: access.Actor, entry: Entry, **fields: Any) -> Entry:
-    entry = _begin(actor, entry)
+    entry = _lock_and_reload(actor, entry)
     for name in ("name", "type", "audience") if entry.built_in else ("name",):
         if fields.get(name, getattr(entry, name)) != getattr(entry, name):
             raise Conflict(f"This entry's {name} cannot be changed. Add an entry of your own.", attr=name)
-    before = _shown(entry)
+    before = _audited_fields(entry)
     for name, value in fields.items():
         setattr(entry, name, value)
     if (entry.type, entry.merge_minutes) != (before["type"], before["merge_minutes"]):
@@ -69,7 +69,7 @@ def update_entry(actor: access.Actor, entry: Entry, **fields: Any) -> Entry:
     _save(entry)
     if is_new_type:
         _copy_type_settings(entry.workspace, before["type"], entry.type)
-    if changes := audit.difference(before, _shown(entry)):
+    if changes := audit.difference(before, _audited_fields(entry)):
         audit.record(actor, entry.workspace, "catalog.update", entry.name, changes)
     settings_changed(entry.workspace)
     return entry
@@ -77,7 +77,7 @@ def update_entry(actor: access.Actor, entry: Entry, **fields: Any) -> Entry:
 
 @transaction.atomic
 def delete_entry(actor: access.Actor, entry: Entry) -> None:
-    entry = _begin(actor, entry)
+    entry = _lock_and_reload(actor, entry)
     if entry.built_in:
         raise Conflict("A built-in entry cannot be deleted. Turn its type off in the matrix instead.")
     if resolver := entry.workspace.catalog.filter(resolves=entry.name).first():
@@ -88,12 +88,13 @@ def delete_entry(actor: access.Actor, entry: Entry) -> None:
 
 
 def add_built_in_entries(instance: Workspace, created: bool, raw: bool, **_: Any) -> None:
+    """Give a new workspace the entries in `built_in.json`. This runs whenever a workspace is saved."""
     if created and not raw:
-        Entry.objects.bulk_create(Entry(workspace=instance, **fields) for fields in _definitions())
+        Entry.objects.bulk_create(Entry(workspace=instance, **fields) for fields in _built_in_definitions())
 
 
 def team_channels_of(workspace: Workspace, entry: Entry | None) -> set[str]:
-    """Where the matrix sends the entry's events, or with None, the events that the catalog does not know."""
+    """The team channels to which the matrix sends the entry's events. None stands for unknown events."""
     if entry and entry.audience in (Audience.PERSON, Audience.RULES):
         return set()
     cells = Cell.objects.filter(
@@ -103,7 +104,10 @@ def team_channels_of(workspace: Workspace, entry: Entry | None) -> set[str]:
 
 
 def warnings_after_save(entry: Entry, went_to: set[str]) -> list[str]:
-    """`went_to` is what `team_channels_of` gave before the save."""
+    """Say which team channels the entry has lost or gained, as by a change of its type or audience.
+
+    `went_to` is what `team_channels_of` returned before the save.
+    """
     goes_to, warnings = team_channels_of(entry.workspace, entry), []
     if lost := ", ".join(sorted(went_to - goes_to)):
         advice = (
@@ -118,11 +122,16 @@ def warnings_after_save(entry: Entry, went_to: set[str]) -> list[str]:
 
 
 def _copy_type_settings(workspace: Workspace, old: str, new: str) -> None:
-    """A type that an entry starts takes the cells and the preferences of the type that it left."""
+    """Give a new type the cells and preferences of the type that its first entry had before.
+
+    Those settings belong to a type. Without the copy, moving an entry to a new type would change where it
+    goes.
+    """
     cells = Cell.objects.filter(channel__workspace=workspace)
     preferences = Preference.objects.filter(member__workspace=workspace)
     for rows in (cells, preferences):
-        # These are left over from an earlier type of that name, and no page has shown them since.
+        # Any such rows are left from an earlier type of the same name. No page has shown them since, so they
+        # must not come back into force.
         rows.filter(type=new).delete()
     Cell.objects.bulk_create(
         Cell(channel_id=cell.channel_id, type=new, enabled=cell.enabled) for cell in cells.filter(type=old)
@@ -133,8 +142,11 @@ def _copy_type_settings(workspace: Workspace, old: str, new: str) -> None:
     )
 
 
-def _begin(actor: access.Actor, entry: Entry) -> Entry:
-    """The entry as a rival change left it. The lock is the workspace's, since entries name each other."""
+def _lock_and_reload(actor: access.Actor, entry: Entry) -> Entry:
+    """Lock the workspace, check the permission, and return the entry as it is stored by then.
+
+    Locking the entry alone would not do, because entries refer to each other through `resolves`.
+    """
     access.lock(entry.workspace)
     access.require_admin(actor, entry.workspace)
     return find_entry(entry.workspace, entry.name)
@@ -163,11 +175,11 @@ def _save(entry: Entry) -> None:
         raise Conflict(f"The catalog already has {entry.name}. Edit that entry.", attr="name") from None
 
 
-def _shown(entry: Entry) -> dict[str, Any]:
+def _audited_fields(entry: Entry) -> dict[str, Any]:
     return {name: getattr(entry, name) for name in _EDITABLE} | {"level": Level(entry.level).label}
 
 
 @cache
-def _definitions() -> list[dict[str, Any]]:
+def _built_in_definitions() -> list[dict[str, Any]]:
     listed = json.loads(files("apps.catalog").joinpath("built_in.json").read_bytes())
     return [{**fields, "level": read_level(fields["level"]), "built_in": True} for fields in listed]

@@ -1,4 +1,4 @@
-"""The matrix: a cell for each type and channel, which alone decides whether the type is sent there."""
+"""Reads and changes the matrix, whose cells say whether the catalog sends a type to a channel."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,11 +15,14 @@ from apps.workspaces import access, audit
 from apps.workspaces.models import Workspace
 from apps.workspaces.settings_version import settings_changed
 
+# In-app cannot be turned off for these types, so that nobody misses them.
 LOCKED_TYPES = ("security", "sync")
 
 
 @dataclass(frozen=True, slots=True)
 class MatrixCell:
+    """A cell with its effective value, whether that is stored as a `Cell` or is the default."""
+
     type: str
     channel: Channel
     enabled: bool
@@ -31,7 +34,7 @@ class MatrixCell:
 
 @dataclass(frozen=True, slots=True)
 class Switch:
-    """A wish to turn one cell on or off. The channel goes by its name."""
+    """A request to turn one cell on or off. `channel` is the name of the channel."""
 
     type: str
     channel: str

@@ -1,4 +1,8 @@
-"""Repeats merge: within an entry's window, the same event again raises a counter and sends nothing."""
+"""Merges repeats of an event into the first one.
+
+An event of an entry with `merge_minutes` leaves a mark, which opens a window of that length. The same event
+within the window raises the counter on the first one's items, and sends nothing.
+"""
 
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -12,26 +16,29 @@ from apps.events.planning import Facts, Mark, digest
 
 
 def merge_key(event: Event, catalog: Catalog) -> str | None:
-    """The mark that this event shares with its repeats, if it merges at all."""
+    """The key of the mark that this event shares with its repeats, or None if it never merges."""
     if event.type == OTHER or not catalog.entries[event.name].merge_minutes:
         return None
     return digest("merge", event.workspace_id, event.name, event.topic, event.to_id, event.is_notice)
 
 
 def merge(event: Event, catalog: Catalog, facts: Facts, now: datetime) -> bool:
-    """Point the event at the one that it repeats, if there is one."""
+    """Set `merged_into` if the event repeats an earlier one, and return whether it does."""
     key = merge_key(event, catalog)
     first = key and facts.recall(key, now)
-    # A higher level is news, and so is what nobody was told of because of a silence that is over.
+    # Two kinds of repeat do not merge, because people must hear of them: one at a higher level, and one whose
+    # first event was silenced by a silence that no longer applies.
     if not first or event.level > first["level"] or (first.get("silenced") and not event.silenced):
         return False
-    # The window is read anew, so that an admin who shortens it is obeyed at once.
+    # The window's length comes from the entry and not from the mark, so that shortening it takes effect at
+    # once.
     if now.timestamp() < first["at"] + _window(event, catalog).total_seconds():
         event.merged_into = UUID(first["uid"])
     return event.merged_into is not None
 
 
 def open_window(event: Event, catalog: Catalog, now: datetime) -> dict[str, Mark]:
+    """The mark to store, by its key, so that repeats of this event can find it."""
     if (key := merge_key(event, catalog)) is None:
         return {}
     first = {

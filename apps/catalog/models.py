@@ -1,3 +1,5 @@
+"""The catalog's entries, the cells of the matrix, and members' preferences."""
+
 from django.db import models
 
 from apps.delivery.models import Channel
@@ -38,7 +40,10 @@ class Entry(models.Model):
 
 
 class Cell(models.Model):
-    """A cell that an admin has set. Unset, it is on for a personal channel and off for a team channel."""
+    """A cell of the matrix that an admin has set.
+
+    A cell without a row is on for a personal channel and off for a team channel.
+    """
 
     channel = models.ForeignKey(Channel, models.CASCADE, related_name="cells")
     type = models.CharField(max_length=64)
@@ -61,9 +66,10 @@ class Preference(models.Model):
 
 
 class UnsubscribedType(models.Model):
-    """A member has stopped the catalog's email of a type by its link.
+    """A member has used an email's unsubscribe link to stop the catalog's emails of one type.
 
-    It reads as off in their preferences. Unlike an off that they chose there, it does not hold against rules.
+    Their preferences show this as off. But an off that they choose there also stops emails from rules, and
+    this does not.
     """
 
     member = models.ForeignKey(Member, models.CASCADE, related_name="unsubscribed_types")
@@ -74,7 +80,7 @@ class UnsubscribedType(models.Model):
 
 
 class QuietHours(models.Model):
-    """Each day, in the member's own zone, their email and push below urgent wait from `start` until `end`."""
+    """The daily hours, in the member's time zone, during which their email and push wait unless urgent."""
 
     member = models.OneToOneField(Member, models.CASCADE, primary_key=True, related_name="quiet_hours")
     start = models.TimeField()

@@ -1,4 +1,4 @@
-"""The catalog as a policy: an event's audience hears of it on each channel whose cell is on."""
+"""The catalog's policy: an event goes to its audience on each channel whose cell of the matrix is on."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -31,6 +31,8 @@ def audience_of(audience: str, people: Directory, to: int | None = None) -> Sequ
 
 @dataclass(frozen=True, slots=True)
 class Catalog:
+    """A workspace's entries, matrix and preferences, loaded once so that planning needs no query."""
+
     entries: Mapping[str, Entry]
     # By type and channel id.
     cells: Mapping[tuple[str, int], bool]
@@ -42,6 +44,7 @@ class Catalog:
     quiet_hours: Mapping[int, Window]
 
     def quiet_until(self, person_id: int, now: datetime) -> datetime | None:
+        """When the person's quiet hours end, or None if `now` is outside them."""
         if (hours := self.quiet_hours.get(person_id)) is None:
             return None
         start, end = hours.span_at(now)
@@ -54,12 +57,12 @@ class Catalog:
         return self.choices.get((type_, channel.kind), {})
 
     def opted_out(self, person_id: int, type_: str, channel: ChannelFact) -> bool:
-        """Only an explicit off counts."""
+        """Whether the person has chosen "off". A channel that is only off by default does not count."""
         return self.choices_for(type_, channel).get(person_id) is False
 
     def plan(self, event: Event, facts: Facts, now: datetime) -> Plan:
         if event.audience == Audience.RULES:
-            return Plan(decisions=[_no(event, Reason.RULES_ONLY)])
+            return Plan(decisions=[_not_sent(event, Reason.RULES_ONLY)])
         plan = Plan()
         for channel in facts.channels.values():
             plan.extend(self._plan_channel(event, channel, facts.people))
@@ -71,25 +74,26 @@ class Catalog:
     def _plan_channel(self, event: Event, channel: ChannelFact, people: Directory) -> Plan:
         if channel.kind == IN_APP and event.audience == Audience.SHARED:
             return Plan([Intent(Policy.CATALOG, event.name, channel)])
-        if barred := self._bar(event, channel):
-            return Plan(decisions=[barred])
+        if decision := self._why_not_sent(event, channel):
+            return Plan(decisions=[decision])
         if channel.personal:
             return self._plan_people(event, channel, audience_of(event.audience, people, event.to_id))
         return Plan([Intent(Policy.CATALOG, event.name, channel)])
 
-    def _bar(self, event: Event, channel: ChannelFact) -> Decision | None:
+    def _why_not_sent(self, event: Event, channel: ChannelFact) -> Decision | None:
         if event.private and not channel.personal:
-            return _no(event, Reason.PRIVATE, channel)
+            return _not_sent(event, Reason.PRIVATE, channel)
         if not self.is_on(event.type, channel):
-            return _no(
+            return _not_sent(
                 event, Reason.CELL_OFF, channel, f"The matrix has {event.type} off for {channel.name}."
             )
         if channel.passed_over:
-            return _no(event, Reason.CHANNEL_OFF, channel, channel.off_because)
+            return _not_sent(event, Reason.CHANNEL_OFF, channel, channel.off_because)
         return None
 
     def _plan_people(self, event: Event, channel: ChannelFact, audience: Sequence[Recipient]) -> Plan:
-        # Those who chose "off" are planned for too: opt-outs are applied afterwards, to every policy alike.
+        # People who chose "off" get an intent too. The pipeline applies opt-outs later, to all policies
+        # alike.
         default = on_by_default(channel.kind, event.audience)
         choices = self.choices_for(event.type, channel)
         chosen = [person.id for person in audience if default or person.id in choices]
@@ -98,11 +102,11 @@ class Catalog:
             detail = (
                 f"For {event.type}, {channel.name} goes only to those who turn it on in their preferences."
             )
-            plan.decisions.append(_no(event, Reason.NOT_SUBSCRIBED, channel, detail))
+            plan.decisions.append(_not_sent(event, Reason.NOT_SUBSCRIBED, channel, detail))
         return plan
 
 
-def _no(event: Event, reason: Reason, channel: ChannelFact | None = None, detail: str = "") -> Decision:
+def _not_sent(event: Event, reason: Reason, channel: ChannelFact | None = None, detail: str = "") -> Decision:
     return Decision(
         Policy.CATALOG, event.name, detail or reason.label, reason, channel.name if channel else None
     )

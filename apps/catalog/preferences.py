@@ -1,11 +1,10 @@
-"""Each person's own on, off or default, per type and personal channel."""
+"""Reads and changes a member's preferences: their choices by type and channel, and their quiet hours."""
 
 from collections.abc import Collection, Mapping
 from datetime import time
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.base.deadlocks import retry_on_deadlock
@@ -21,7 +20,7 @@ from apps.workspaces import access, audit
 from apps.workspaces.models import Member, Person
 from apps.workspaces.settings_version import settings_changed
 
-# By type, then by channel. None is the default.
+# On or off by type and then by channel, as in {"security": {"email": True}}. None means the default.
 Choices = Mapping[str, Mapping[str, bool | None]]
 
 
@@ -55,7 +54,7 @@ def set_preferences(member: Member, choices: Choices) -> None:
         if EMAIL in by_channel and member.unsubscribed_types.filter(type=type_).delete()[0]:
             before[EMAIL] = "unsubscribed"
         for channel, change in audit.difference(before, by_channel).items():
-            _choose(member, type_, channel, change["to"])
+            _store_choice(member, type_, channel, change["to"])
             changes[f"{type_} → {channel}"] = change
     if changes:
         audit.record(member.person, member.workspace, "preferences.update", member.person.username, changes)
@@ -70,31 +69,30 @@ def quiet_hours_of(member: Member) -> Hours | None:
 @retry_on_deadlock
 @transaction.atomic
 def set_quiet_hours(member: Member, hours: Hours | None) -> None:
-    """None removes them, and what they hold goes at once."""
+    """Set the quiet hours, or remove them with None. Lines that they hold get a new due time."""
     if hours and hours.start == hours.end:
         detail = "Quiet hours must end at another time than they start. To get nothing, turn the types off."
         raise Invalid(detail, attr="quiet_hours.end")
     access.lock(member.workspace)
     if (before := quiet_hours_of(member)) != hours:
-        _store(member, hours)
+        _store_quiet_hours(member, hours)
         changes = {"quiet_hours": {"from": before and str(before), "to": hours and str(hours)}}
         audit.record(member.person, member.workspace, "preferences.update", member.person.username, changes)
         settings_changed(member.workspace)
-        _move_held(member)
-
-
-def held_lines() -> QuerySet[Line]:
-    return Line.objects.filter(held_for(Hold.QUIET_HOURS))
+        _reschedule_held_lines(member)
 
 
 def follow_time_zone(instance: Person, update_fields: Collection[str] | None, **_: Any) -> None:
-    """Runs when an account is saved. In another zone, the same hours end at another moment."""
+    """Reschedule a person's held lines when their account is saved.
+
+    In another time zone, the same quiet hours end at another moment.
+    """
     if update_fields is None or "time_zone" in update_fields:
         for member in instance.memberships.filter(quiet_hours__isnull=False).order_by("workspace"):
-            _move_held(member)
+            _reschedule_held_lines(member)
 
 
-def _choose(member: Member, type_: str, channel: str, enabled: bool | None) -> None:
+def _store_choice(member: Member, type_: str, channel: str, enabled: bool | None) -> None:
     if enabled is None:
         member.preferences.filter(type=type_, channel=channel).delete()
     else:
@@ -103,7 +101,7 @@ def _choose(member: Member, type_: str, channel: str, enabled: bool | None) -> N
         )
 
 
-def _store(member: Member, hours: Hours | None) -> None:
+def _store_quiet_hours(member: Member, hours: Hours | None) -> None:
     if hours:
         QuietHours.objects.update_or_create(member=member, defaults=hours._asdict())
     else:
@@ -112,10 +110,12 @@ def _store(member: Member, hours: Hours | None) -> None:
 
 @retry_on_deadlock
 @transaction.atomic
-def _move_held(member: Member) -> None:
+def _reschedule_held_lines(member: Member) -> None:
     access.lock(member.workspace)
     now = timezone.now()
-    lines = held_lines().filter(workspace=member.workspace_id, recipient=member.person_id)
+    lines = Line.objects.filter(
+        held_for(Hold.QUIET_HOURS), workspace=member.workspace_id, recipient=member.person_id
+    )
     if list(lines.order_by("pk").select_for_update().values_list("pk")):
         until = load_catalog(member.workspace_id).quiet_until(member.person_id, now)
         transitions.reschedule_all(lines, until or now)

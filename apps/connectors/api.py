@@ -18,7 +18,7 @@ from apps.connectors.models import Connector
 from apps.connectors.toolbox import tools_of
 from apps.workspaces.api.base import WorkspaceViewSet, refuse_change
 
-MOST_HOLDERS = 10_000
+MAX_HOLDERS = 10_000
 
 
 class ToolSerializer(serializers.Serializer[Any]):
@@ -72,10 +72,10 @@ class ConnectorChangeSerializer(ConnectorSerializer):
 
 class GrantSerializer(SettingsSerializer):
     tool = serializers.CharField(help_text="With or without the connector's name.")
-    roles = Several(serializers.CharField(), MOST_HOLDERS, required=False)
-    teams = Several(serializers.CharField(), MOST_HOLDERS, required=False)
+    roles = Several(serializers.CharField(), MAX_HOLDERS, required=False)
+    teams = Several(serializers.CharField(), MAX_HOLDERS, required=False)
     people = Several(
-        serializers.CharField(), MOST_HOLDERS, required=False, help_text="Usernames or email addresses."
+        serializers.CharField(), MAX_HOLDERS, required=False, help_text="Usernames or email addresses."
     )
 
 

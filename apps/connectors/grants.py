@@ -17,7 +17,9 @@ from apps.workspaces.settings_version import settings_changed
 T = TypeVar("T")
 
 
-class Granted(TypedDict):
+class GrantData(TypedDict):
+    """A grant as the API and the forms give it, with names in place of ids."""
+
     # As `<connector>__<tool>`.
     tool: str
     roles: list[str]
@@ -26,6 +28,7 @@ class Granted(TypedDict):
 
 
 def may_grant(actor: Actor, connector: Connector) -> bool:
+    """Only the workspace's owners, the admin who installed the connector and the system itself may."""
     if not isinstance(actor, Person):
         return True
     member = access.membership(actor, connector.workspace.slug)
@@ -33,12 +36,13 @@ def may_grant(actor: Actor, connector: Connector) -> bool:
 
 
 def require_granter(actor: Actor, connector: Connector, to: str) -> None:
+    """`to` ends the sentence of the refusal, as in "grant its tools"."""
     if not may_grant(actor, connector):
         raise Forbidden(f"Only the admin who installed {connector.name} and the workspace's owners may {to}.")
 
 
 def lock(connector: Connector) -> None:
-    """Read the connector again and hold its row, so that no change made meanwhile is undone."""
+    """Lock the connector's row and reload it, so that saving it cannot undo someone else's change."""
     try:
         connector.refresh_from_db(from_queryset=Connector.objects.select_for_update(no_key=True))
     except Connector.DoesNotExist:
@@ -49,12 +53,12 @@ def no_such_connector() -> NotFound:
     return NotFound("The workspace has no connector of this name. Its list of connectors gives the names.")
 
 
-def grants_of(connector: Connector) -> list[Granted]:
-    """The grants of the tools that it lists today, in the form that `replace_grants` takes."""
+def grants_of(connector: Connector) -> list[GrantData]:
+    """The grants of the tools that the connector currently lists, in the form that `replace_grants` takes."""
     members = Prefetch("people", Person.objects.filter(memberships__workspace=connector.workspace_id))
     grants = connector.grants.filter(tool__in=connector.tool_names).prefetch_related("teams", members)
     return [
-        Granted(
+        GrantData(
             tool=full_name(connector.name, grant.tool),
             roles=grant.roles,
             teams=sorted(team.name for team in grant.teams.all()),
@@ -65,13 +69,18 @@ def grants_of(connector: Connector) -> list[Granted]:
 
 
 @transaction.atomic
-def replace_grants(actor: Actor, connector: Connector, grants: Sequence[Mapping[str, Any]]) -> list[Granted]:
-    """A tool that is left out is granted to nobody. One that is named twice gets both grants."""
+def replace_grants(
+    actor: Actor, connector: Connector, grants: Sequence[Mapping[str, Any]]
+) -> list[GrantData]:
+    """Replace all of the connector's grants.
+
+    A tool that is left out is granted to nobody. A tool that is named twice gets both grants.
+    """
     lock(connector)
     require_granter(actor, connector, "grant its tools")
-    wanted, before = _read(connector, grants), grants_of(connector)
+    wanted, before = _parse_grants(connector, grants), grants_of(connector)
     connector.grants.all().delete()
-    _add(connector, wanted)
+    _store(connector, wanted)
     after = grants_of(connector)
     if changes := audit.difference(_by_tool(before), dict.fromkeys(_by_tool(before)) | _by_tool(after)):
         audit.record(actor, connector.workspace, "connector.grant", connector.name, changes)
@@ -80,20 +89,23 @@ def replace_grants(actor: Actor, connector: Connector, grants: Sequence[Mapping[
 
 
 def grant_to_installer(connector: Connector, tools: Iterable[str]) -> None:
-    """For tools that are new. One that was away for a while keeps the grant that it had."""
+    """Grant newly listed tools to the connector's installer.
+
+    A tool that the server once listed, dropped and now lists again keeps the grant that it had.
+    """
     if connector.installer_id is not None:
         new = set(tools).difference(connector.grants.values_list("tool", flat=True))
-        _add(
+        _store(
             connector,
             {tool: {"roles": set(), "teams": set(), "people": {connector.installer_id}} for tool in new},
         )
 
 
-# By tool, then by `roles`, `teams` or `people`. The last two hold ids.
-_Wanted = dict[str, dict[str, set[Any]]]
+# For example {"add_task": {"roles": {"admin"}, "teams": {3}, "people": {7}}}, where the numbers are ids.
+_HoldersByTool = dict[str, dict[str, set[Any]]]
 
 
-def _read(connector: Connector, grants: Sequence[Mapping[str, Any]]) -> _Wanted:
+def _parse_grants(connector: Connector, grants: Sequence[Mapping[str, Any]]) -> _HoldersByTool:
     workspace, tools = connector.workspace, set(connector.tool_names)
     members = workspace.members.values_list("person", "person__username", "person__email")
     known: dict[str, dict[str, Any]] = {
@@ -101,16 +113,16 @@ def _read(connector: Connector, grants: Sequence[Mapping[str, Any]]) -> _Wanted:
         "teams": {name.lower(): pk for name, pk in workspace.teams.values_list("name", "pk")},
         "people": {name.lower(): pk for pk, *names in members for name in names if name},
     }
-    wanted: _Wanted = {}
+    wanted: _HoldersByTool = {}
     for index, grant in enumerate(grants):
         tool = own_name(connector, grant["tool"], tools, f"grants.{index}.tool")
         holders = wanted.setdefault(tool, {kind: set() for kind in known})
         for kind, choices in known.items():
-            holders[kind] |= {_find(name, choices, kind, index) for name in grant.get(kind, ())}
+            holders[kind] |= {_look_up(name, choices, kind, index) for name in grant.get(kind, ())}
     return {tool: holders for tool, holders in wanted.items() if any(holders.values())}
 
 
-def _find(name: str, choices: Mapping[str, T], kind: str, index: int) -> T:
+def _look_up(name: str, choices: Mapping[str, T], kind: str, index: int) -> T:
     try:
         return choices[name.strip().lower()]
     except KeyError:
@@ -119,7 +131,7 @@ def _find(name: str, choices: Mapping[str, T], kind: str, index: int) -> T:
         raise Invalid(detail, attr=f"grants.{index}.{kind}") from None
 
 
-def _add(connector: Connector, wanted: _Wanted) -> None:
+def _store(connector: Connector, wanted: _HoldersByTool) -> None:
     grants = Grant.objects.bulk_create(
         Grant(connector=connector, tool=tool, roles=sorted(holders["roles"]))
         for tool, holders in wanted.items()
@@ -133,7 +145,7 @@ def _add(connector: Connector, wanted: _Wanted) -> None:
     )
 
 
-def _by_tool(grants: list[Granted]) -> dict[str, Any]:
+def _by_tool(grants: list[GrantData]) -> dict[str, Any]:
     return {
         grant["tool"]: {kind: names for kind, names in grant.items() if kind != "tool"} for grant in grants
     }

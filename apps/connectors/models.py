@@ -1,3 +1,5 @@
+"""Connectors, the grants of their tools, and the state of polling their outboxes."""
+
 from django.db import models
 
 from apps.base.encryption import EncryptedField
@@ -31,7 +33,7 @@ class Connector(models.Model):
 
 
 class Grant(models.Model):
-    """Who may use one tool, by the name that its connector gives it."""
+    """Who may use one tool. `tool` is its name without the connector's prefix."""
 
     connector = models.ForeignKey(Connector, models.CASCADE, related_name="grants")
     tool = models.CharField(max_length=200)
@@ -44,10 +46,14 @@ class Grant(models.Model):
 
 
 class Poll(models.Model):
-    """Where the reading of a connector's outbox stands. A worker leases it by moving `due_at`."""
+    """The state of polling one connector's outbox.
+
+    A worker leases the row by setting `token` and moving `due_at` ahead. Its results are stored only while
+    the row still has its token.
+    """
 
     connector = models.OneToOneField(Connector, models.CASCADE, primary_key=True, related_name="poll")
-    cursor = models.TextField(null=True)  # noqa: DJ001 (an empty cursor is a cursor)
+    cursor = models.TextField(null=True)  # noqa: DJ001 (null means no cursor, and "" is a valid one)
     due_at = models.DateTimeField(db_index=True)
     token = models.BigIntegerField(null=True)
     wait_seconds = models.PositiveIntegerField(default=60)
@@ -56,10 +62,11 @@ class Poll(models.Model):
     failures_in_a_row = models.PositiveIntegerField(default=0)
     # What went wrong in the last poll, in words for its page.
     error = models.TextField(blank=True)
+    # How many events have been stored, and how many were dropped as invalid, over all polls.
     taken = models.PositiveBigIntegerField(default=0)
     dropped = models.PositiveBigIntegerField(default=0)
 
     @property
-    def is_turned_down(self) -> bool:
-        """Whether the last poll sent a cursor, and failed although the server answered."""
+    def cursor_may_be_rejected(self) -> bool:
+        """Whether the last poll sent a cursor and failed, although the server answered."""
         return bool(self.failures_in_a_row) and self.cursor is not None and self.answered_at == self.polled_at

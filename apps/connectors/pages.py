@@ -1,4 +1,7 @@
-"""The Connectors page. `apps.intake.pages` adds its button "Poll now" and registers it."""
+"""The Connectors settings page, with its forms.
+
+`apps.intake.pages` adds the button "Poll now" and registers the page, because polling belongs to that app.
+"""
 
 import re
 from typing import Any
@@ -27,14 +30,15 @@ from apps.workspaces.page_kit.buttons import Button
 from apps.workspaces.page_kit.guards import View
 from apps.workspaces.page_kit.settings_page import SettingsForm, SettingsPage, SettingsRequest
 
-READS_ON = "Its outbox is read on from where it was. If this is another server, start the outbox over."
+_CURSOR_KEPT = "Its outbox is read on from where it was. If this is another server, start the outbox over."
 
 
-def _boxes(**options: Any) -> forms.MultipleChoiceField:
+def _checkboxes(**options: Any) -> forms.MultipleChoiceField:
     return forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple, **options)
 
 
 class ConnectorForm(EndpointForm):
+    # Saving waits for the server to list its tools, which must not happen inside a transaction.
     atomic = False
 
     name = forms.CharField(
@@ -48,7 +52,9 @@ class ConnectorForm(EndpointForm):
         required=False,
         help_text="Tick this if the URL now leads to another server. Events not read yet are passed over.",
     )
-    attended_only = _boxes(label="Tools that need a person present", help_text="No route may call these.")
+    attended_only = _checkboxes(
+        label="Tools that need a person present", help_text="No route may call these."
+    )
 
     def prepare(self) -> None:
         self.fields["url"].help_text = "The server's streamable HTTP address, which often ends in /mcp."
@@ -74,10 +80,10 @@ class ConnectorForm(EndpointForm):
 
 
 class GrantForm(SettingsForm):
-    """For the tool that the address names. The connector's other grants stay as they are."""
+    """Edits the grant of the one tool that the query string names. The other grants stay as they are."""
 
-    roles = _boxes(choices=Role.choices)
-    teams = _boxes()
+    roles = _checkboxes(choices=Role.choices)
+    teams = _checkboxes()
     people = forms.CharField(
         required=False, widget=forms.Textarea({"rows": 3}), help_text="One username a line."
     )
@@ -144,9 +150,11 @@ class ConnectorsPage(SettingsPage):
         }
 
     def saved(self, request: SettingsRequest, form: ConnectorForm, obj: Connector) -> HttpResponse:
-        messages.success(request, f"Saved {obj}." if form.object else f"Installed {obj}. {_tools_of(obj)}")
+        messages.success(
+            request, f"Saved {obj}." if form.object else f"Installed {obj}. {_tool_count_sentence(obj)}"
+        )
         if form.kept_the_cursor_for_a_new_url:
-            messages.info(request, READS_ON)
+            messages.info(request, _CURSOR_KEPT)
         return redirect(self.url(request, "object", obj.pk))
 
     def more_views(self) -> dict[str, View]:
@@ -156,7 +164,8 @@ class ConnectorsPage(SettingsPage):
         connector = self.find(request, object_id)
         if request.method != "POST":
             return self._grant(request, connector)
-        # The save writes every tool's grants, so none may change once the form has read them.
+        # Saving replaces the grants of all tools with those that the form has read. The locks keep anyone
+        # else from changing them in between.
         with transaction.atomic():
             access.lock(request.workspace)
             grants.lock(connector)
@@ -177,7 +186,7 @@ class ConnectorsPage(SettingsPage):
 
     @Button("Refresh tools", "refresh-cw")
     def refresh(self, request: SettingsRequest, connector: Connector) -> None:
-        messages.success(request, _tools_of(services.refresh_tools(request.user, connector)))
+        messages.success(request, _tool_count_sentence(services.refresh_tools(request.user, connector)))
 
     @Button(
         "Uninstall",
@@ -200,5 +209,5 @@ def _failing_call(connector: Connector) -> Line | None:
     return Line.objects.filter(RETRYING, lane=connector_lane(connector.pk)).order_by("pk").last()
 
 
-def _tools_of(connector: Connector) -> str:
+def _tool_count_sentence(connector: Connector) -> str:
     return f"It has {len(connector.tools):,} tool{pluralize(connector.tools)}."

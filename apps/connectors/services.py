@@ -1,4 +1,8 @@
-"""Installing, changing and removing connectors. A server is never waited for inside a transaction."""
+"""Installs, changes and removes connectors.
+
+Listing a server's tools can take many seconds, so it is never done inside a transaction. A change is made to
+a copy of the connector, the draft, which a short transaction then stores.
+"""
 
 import re
 from collections.abc import Collection, Mapping
@@ -26,7 +30,8 @@ from apps.workspaces.settings_version import settings_changed
 MAX_NAME_LENGTH = 64
 MAX_OUTBOX_LENGTH = 2000
 
-# No underscore at the end either, or `a___b` could be two different tools.
+# A name may neither contain `__` nor end in `_`, since `__` separates it from a tool's name. Otherwise
+# `a___b` could be the tool `b` of `a_`, or the tool `_b` of `a`.
 _NAME = re.compile(r"[a-z0-9]+([._-][a-z0-9]+)*", re.IGNORECASE | re.ASCII)
 _URI = re.compile(r"[a-z][a-z0-9+.-]*:[^\s#{}]+", re.IGNORECASE)
 
@@ -51,7 +56,7 @@ def install(
         **_clean_address(url, headers or {}),
     )
     _check_name_is_free(connector)
-    connector.tools = _listed(connector)
+    connector.tools = _fetch_tools(connector)
     connector.attended_only = _clean_attended_only(connector, attended_only)
     _create(actor, connector)
     return connector
@@ -67,40 +72,41 @@ def update_connector(
     attended_only: Collection[str] | None = None,
     start_over: bool = False,
 ) -> Connector:
-    """None leaves a field as it is. With a new URL or new headers the tools are listed again.
+    """Change the fields that are not None. With a new URL or new headers, the tools are listed again.
 
     A new URL is usually the same server with a new token, so the outbox's cursor is kept. Only the admin can
     know that it is another server, and says so with `start_over`.
     """
     access.require_admin(actor, connector.workspace)
-    draft = _readdressed(connector, url, headers)
+    draft = _draft_with_address(connector, url, headers)
     if outbox is not None:
         draft.outbox = _clean_outbox(outbox)
-    # Sending the URL or headers at all takes the right, or the answer would confirm a guess.
+    # The permission is needed even if the URL or headers are sent unchanged. They are secret, and an admin
+    # without it could otherwise test a guess by seeing whether it is refused.
     if url is not None or headers is not None or draft.outbox != connector.outbox:
         grants.require_granter(actor, connector, "change its URL, headers or outbox")
     if start_over:
         grants.require_granter(actor, connector, "start its outbox over")
     if _address(draft) != _address(connector):
-        draft.tools = _listed(draft)
+        draft.tools = _fetch_tools(draft)
     if attended_only is not None:
         draft.attended_only = _clean_attended_only(draft, attended_only)
     if not set(connector.attended_only) <= set(draft.attended_only):
         grants.require_granter(actor, connector, "let routes call a tool that is attended only")
-    return _change(actor, connector, draft, start_over=start_over and bool(draft.outbox))
+    return _store_draft(actor, connector, draft, start_over=start_over and bool(draft.outbox))
 
 
 def refresh_tools(actor: Actor, connector: Connector) -> Connector:
     """List its tools again. New ones are granted to its installer alone."""
     access.require_admin(actor, connector.workspace)
     draft = copy(connector)
-    draft.tools = _listed(connector)
-    return _change(actor, connector, draft)
+    draft.tools = _fetch_tools(connector)
+    return _store_draft(actor, connector, draft)
 
 
 @transaction.atomic
 def uninstall(actor: Actor, connector: Connector) -> None:
-    """Its grants and its cursor go with it. Its ceiling, events and ledger lines stay."""
+    """Delete the connector with its grants and its cursor. Its source's ceiling, events and lines stay."""
     access.require_admin(actor, connector.workspace)
     grants.lock(connector)
     connector.delete()
@@ -123,7 +129,7 @@ def _clean_name(text: str) -> str:
 
 
 def _clean_address(url: str, headers: Mapping[str, str]) -> dict[str, Any]:
-    """The `url` and the `headers`, which follow a webhook's rules."""
+    """Validate the URL and headers as a webhook's are, and refuse the headers that MCP itself uses."""
     address = channel_validation.clean_endpoint(url, headers)
     if not address["url"]:
         raise Invalid(
@@ -145,16 +151,22 @@ def _clean_outbox(text: str | None) -> str:
 
 
 def _clean_attended_only(connector: Connector, names: Collection[str]) -> list[str]:
-    """A misspelt name would protect nothing, so it is refused. A tool that has gone since may stay."""
+    """Refuse unknown names, since a misspelt one would protect nothing.
+
+    A name that is on the list already may stay, even if the server no longer has that tool.
+    """
     known = {*connector.tool_names, *connector.attended_only}
     return sorted({own_name(connector, name, known, "attended_only") for name in names if name.strip()})
 
 
-def _readdressed(connector: Connector, url: str | None, headers: Mapping[str, str] | None) -> Connector:
+def _draft_with_address(
+    connector: Connector, url: str | None, headers: Mapping[str, str] | None
+) -> Connector:
     draft = copy(connector)
     url = connector.url if url is None else url.strip()
     if headers is None:
-        # Otherwise the stored headers could be read by pointing the connector at a server of one's own.
+        # A new URL clears the headers. Otherwise an admin could read the old ones by pointing the connector
+        # at a server of their own.
         headers = connector.headers if url == connector.url else {}
     address = _clean_address(url, headers)
     draft.url, draft.headers = address["url"], address["headers"]
@@ -165,7 +177,7 @@ def _address(connector: Connector) -> tuple[str, dict[str, str]]:
     return connector.url, connector.headers
 
 
-def _listed(connector: Connector) -> list[dict[str, Any]]:
+def _fetch_tools(connector: Connector) -> list[dict[str, Any]]:
     try:
         return list_tools(connector)
     except ConnectorError as error:
@@ -186,46 +198,52 @@ def _create(actor: Actor, connector: Connector) -> None:
     _check_name_is_free(connector)
     connector.save()
     grants.grant_to_installer(connector, connector.tool_names)
-    _start_reading(connector)
+    _restart_outbox(connector)
     audit.record(
-        actor, connector.workspace, "connector.install", connector.name, _changes(Connector(), connector)
+        actor, connector.workspace, "connector.install", connector.name, _difference(Connector(), connector)
     )
     settings_changed(connector.workspace)
 
 
 @transaction.atomic
-def _change(actor: Actor, connector: Connector, draft: Connector, *, start_over: bool = False) -> Connector:
-    """Store `draft`, which was checked against `connector`, unless that is no longer what is stored."""
+def _store_draft(
+    actor: Actor, connector: Connector, draft: Connector, *, start_over: bool = False
+) -> Connector:
+    """Store `draft`, a changed copy of `connector`.
+
+    The draft was validated against `connector`, so this raises `Conflict` if the stored row has changed
+    since.
+    """
     stored = copy(connector)
     grants.lock(stored)
     access.require_admin(actor, stored.workspace)
-    if _changes(connector, stored):
+    if _difference(connector, stored):
         raise Conflict("Someone changed this connector just now. Look at it again, then repeat your change.")
     draft.save(update_fields=["url", "headers", "outbox", "attended_only", "tools"])
     grants.grant_to_installer(draft, set(draft.tool_names) - set(stored.tool_names))
     if start_over or draft.outbox != stored.outbox:
-        _start_reading(draft)
+        _restart_outbox(draft)
     if _address(draft) != _address(stored):
-        _resume(draft)
+        _retry_now(draft)
     if start_over:
         audit.record(actor, draft.workspace, "connector.start_over", draft.name)
-    if (changes := _changes(stored, draft)) or draft.tools != stored.tools:
+    if (changes := _difference(stored, draft)) or draft.tools != stored.tools:
         audit.record(actor, draft.workspace, "connector.update", draft.name, changes)
     connector.refresh_from_db()
     settings_changed(draft.workspace)
     return connector
 
 
-def _start_reading(connector: Connector) -> None:
-    """From no cursor, since one means nothing to another outbox. A poll under way loses its lease."""
+def _restart_outbox(connector: Connector) -> None:
+    """Forget the cursor, which another outbox would not understand. A poll under way loses its lease."""
     Poll.objects.filter(connector=connector).delete()
     if connector.outbox:
         Poll.objects.create(connector_id=connector.pk, due_at=timezone.now())
         wake(Work.POLLS)
 
 
-def _resume(connector: Connector) -> None:
-    """What backed off from the old address need not wait any longer.
+def _retry_now(connector: Connector) -> None:
+    """After a change of address, poll and retry tool calls at once, without waiting out their back-off.
 
     A poll under way loses its lease, so that the old address's answer is not recorded for the new one.
     """
@@ -234,7 +252,7 @@ def _resume(connector: Connector) -> None:
     mended(connector_lane(connector.pk))
 
 
-def _changes(before: Connector, after: Connector) -> dict[str, Any]:
+def _difference(before: Connector, after: Connector) -> dict[str, Any]:
     return audit.difference(_settings(before), _settings(after), hidden=_WRITE_ONLY)
 
 

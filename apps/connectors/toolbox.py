@@ -1,4 +1,4 @@
-"""A workspace's installed tools and who may use them, as plain values."""
+"""A workspace's tools as plain values, from which routing decides whether a call is allowed."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -12,16 +12,17 @@ from apps.workspaces.directory import Recipient
 from apps.workspaces.models import OWN_SOURCE
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_READING = {"count", "describe", "find", "get", "list", "read", "search", "show"}
-_CHANGING = {
+_READING_VERBS = {"count", "describe", "find", "get", "list", "read", "search", "show"}
+_CHANGING_VERBS = {
     *("activate", "add", "author", "change", "configure", "create", "delete", "disable", "edit", "enable"),
     *("import", "install", "manage", "modify", "new", "patch", "publish", "put", "register", "remove"),
     *("replace", "save", "set", "uninstall", "update", "upload", "upsert", "write"),
 }
-_JOINING = {"and", "or"}
-_POWERS = {"automation", "skill", "connector", OWN_SOURCE}
-# The tools of notifyhub's own server that change a setting, under any connector's name or gateway's prefix.
-_OWN_SETTINGS = {("preset", verb) for verb in ("create", "update", "enable", "disable", "delete")}
+_CONJUNCTIONS = {"and", "or"}
+_PRIVILEGED_NOUNS = {"automation", "skill", "connector", OWN_SOURCE}
+# The last two words of those tools of notifyhub's own MCP server that change a setting. Only the end is
+# compared, because a gateway in between may add a prefix.
+_OWN_SETTINGS_TOOLS = {("preset", verb) for verb in ("create", "update", "enable", "disable", "delete")}
 
 SEPARATOR = "__"
 
@@ -30,7 +31,7 @@ SEPARATOR = "__"
 class Tool:
     connector_id: int
     connector: str
-    # As its connector knows it.
+    # The name that the server gives it, without the connector's prefix.
     own_name: str
     description: str = ""
     input_schema: Mapping[str, Any] = field(default_factory=dict)
@@ -44,7 +45,7 @@ class Tool:
         return full_name(self.connector, self.own_name)
 
     def bars(self, person: Recipient) -> Reason | None:
-        """Why it may not be called in this person's name while they are away."""
+        """The reason why a route may not call this tool on the person's behalf, or None if it may."""
         if self.attended_only:
             return Reason.ATTENDED_ONLY
         granted = person.role in self.roles or person.id in self.people or person.teams & self.teams
@@ -56,7 +57,7 @@ def full_name(connector: str, tool: str) -> str:
 
 
 def own_name(connector: Connector, text: str, known: Collection[str], attr: str) -> str:
-    """A tool's name as its connector knows it, from that or from `<connector>__<tool>`."""
+    """A tool's name without the connector's prefix, which `text` may have. It must be one of `known`."""
     for name in (text.strip().removeprefix(connector.name + SEPARATOR), text.strip()):
         if name in known:
             return name
@@ -66,12 +67,12 @@ def own_name(connector: Connector, text: str, known: Collection[str], attr: str)
 
 
 def tools_of(connector: Connector) -> list[Tool]:
-    """Without their grants, and so without a query."""
+    """The connector's tools without their grants, which needs no query."""
     return [_tool(connector, listed, None) for listed in connector.tools]
 
 
 def load_tools(workspace_id: int) -> dict[str, Tool]:
-    """By `<connector>__<tool>`."""
+    """All of a workspace's tools with their grants, by `<connector>__<tool>`."""
     stored = Grant.objects.filter(connector__workspace=workspace_id).prefetch_related("teams", "people")
     grants = {(grant.connector_id, grant.tool): grant for grant in stored}
     connectors = Connector.objects.filter(workspace=workspace_id).defer("url", "headers").order_by("name")
@@ -91,27 +92,41 @@ def _tool(connector: Connector, listed: Mapping[str, Any], grant: Grant | None) 
         name,
         listed.get("description", ""),
         listed.get("input_schema", {}),
-        attended_only=name in connector.attended_only or widens_reach(connector.name, name),
+        attended_only=name in connector.attended_only or can_escalate_privileges(connector.name, name),
         roles=frozenset(grant.roles if grant else ()),
         teams=frozenset(team.name for team in grant.teams.all()) if grant else frozenset(),
         people=frozenset(person.pk for person in grant.people.all()) if grant else frozenset(),
     )
 
 
-def widens_reach(connector: str, tool: str) -> bool:
-    """As `automations__create`, `hub__install_connector` and notifyhub's own `preset_update` do."""
+def can_escalate_privileges(connector: str, tool: str) -> bool:
+    """Guess from its name whether a tool could give its caller more access than they have.
+
+    Examples are `automations__create`, `hub__install_connector` and notifyhub's own `preset_update`. Such a
+    tool counts as attended only, so no route calls it. The guess covers the usual names, and a connector's
+    `attended_only` list is the sure way to name others.
+    """
     words = _words(tool)
-    if tuple(words[-2:]) in _OWN_SETTINGS:
+    if tuple(words[-2:]) in _OWN_SETTINGS_TOOLS:
         return True
-    if not _CHANGING.intersection(words) or (words[0] in _READING and not _JOINING.intersection(words)):
+    if not _CHANGING_VERBS.intersection(words) or (
+        words[0] in _READING_VERBS and not _CONJUNCTIONS.intersection(words)
+    ):
         return False
-    return bool(_POWERS & {word.removesuffix("s") for word in words + _subject_in(connector, words)})
+    return bool(
+        _PRIVILEGED_NOUNS
+        & {word.removesuffix("s") for word in words + _nouns_from_connector(connector, words)}
+    )
 
 
-def _subject_in(connector: str, tool: list[str]) -> list[str]:
-    """The name says what a tool changes in `skills__write_file`, but not in `crm-connector__add_task`."""
+def _nouns_from_connector(connector: str, tool: list[str]) -> list[str]:
+    """The words of the connector's name that may say what the tool changes.
+
+    A plural does, as in `skills__write_file`, and so does any word if the tool's name has only verbs. In
+    `crm-connector__add_task`, "connector" does not.
+    """
     words = _words(connector)
-    only_verbs = (_CHANGING | _JOINING).issuperset(tool)
+    only_verbs = (_CHANGING_VERBS | _CONJUNCTIONS).issuperset(tool)
     return words if only_verbs else [word for word in words if word.endswith("s")]
 
 

@@ -14,7 +14,7 @@ from apps.base.api.serializers import IdentityField, SettingsSerializer
 from apps.events.api import LevelField
 from apps.events.levels import Level
 from apps.inbox import attention, selectors, services
-from apps.inbox.attention import View
+from apps.inbox.attention import Scope
 from apps.inbox.models import Item
 from apps.inbox.selectors import Position, Reader, profile_named
 from apps.workspaces import access
@@ -92,10 +92,10 @@ class InboxViewSet(WorkspaceViewSet):
         reader = Reader.of(self.person, query.pop("profile"))
         limit, after = query.pop("limit"), query.pop("cursor", None)
         items, last = selectors.page(reader, self.workspace, selectors.Filters(**query), limit, after)
-        following = last and replace_query_param(
+        next_url = last and replace_query_param(
             request.build_absolute_uri(), "cursor", f"{last.level}-{last.id}"
         )
-        return Response({"results": ItemSerializer(items, many=True).data, "next": following})
+        return Response({"results": ItemSerializer(items, many=True).data, "next": next_url})
 
     @extend_schema(parameters=[ReaderQuery], responses=ItemDetailSerializer)
     def retrieve(self, request: Request, slug: str, pk: str) -> Response:
@@ -113,7 +113,9 @@ class InboxViewSet(WorkspaceViewSet):
 
 
 class LimitQuery(serializers.Serializer[Any]):
-    limit = serializers.IntegerField(default=attention.VISIBLE, min_value=0, max_value=Pages.max_page_size)
+    limit = serializers.IntegerField(
+        default=attention.DEFAULT_LIMIT, min_value=0, max_value=Pages.max_page_size
+    )
 
 
 class HomeQuery(serializers.Serializer[Any]):
@@ -150,31 +152,32 @@ class AttentionViewSet(PersonViewSet):
     @extend_schema(parameters=[ReaderQuery, LimitQuery], responses=AttentionSerializer)
     def bell(self, request: Request) -> Response:
         """Your unread items, over all your workspaces and source profiles."""
-        return Response(self._listing(self._bell()))
+        return Response(self._serialized_list(self._bell()))
 
     @extend_schema(parameters=[HomeQuery, LimitQuery], responses=OverviewSerializer)
     def overview(self, request: Request) -> Response:
         """Needs you: your unread items that are at `attention` or above, or have an escalation pending."""
-        return Response({"attention": self._listing(self._home())})
+        return Response({"attention": self._serialized_list(self._home())})
 
     @extend_schema(parameters=[SurfaceQuery, HomeQuery], responses={204: None})
     def acknowledge(self, request: Request) -> Response:
         """Clear a snapshot's items, or one. Repeat the list's own query. After a 409, load the list again."""
-        view = self._home() if _checked_query(SurfaceQuery, request)["surface"] == "home" else self._bell()
+        scope = self._home() if _checked_query(SurfaceQuery, request)["surface"] == "home" else self._bell()
         body = self.validated()
-        attention.acknowledge(view, body["snapshot"], body.get("id"))
+        attention.acknowledge(scope, body["snapshot"], body.get("id"))
         return Response(status=204)
 
-    def _listing(self, view: View) -> Any:
-        return AttentionSerializer(attention.attention(view, **_checked_query(LimitQuery, self.request))).data
+    def _serialized_list(self, scope: Scope) -> Any:
+        limit = _checked_query(LimitQuery, self.request)["limit"]
+        return AttentionSerializer(attention.unread_list(scope, limit)).data
 
-    def _bell(self) -> View:
-        return View(Reader.of(self.person, _checked_query(ReaderQuery, self.request)["profile"]), "bell")
+    def _bell(self) -> Scope:
+        return Scope(Reader.of(self.person, _checked_query(ReaderQuery, self.request)["profile"]), "bell")
 
-    def _home(self) -> View:
+    def _home(self) -> Scope:
         query = _checked_query(HomeQuery, self.request)
         slug = query.get("workspace")
-        return View(
+        return Scope(
             Reader.of(self.person, query["receipt_profile"], attr="receipt_profile"),
             "home",
             access.membership(self.person, slug).workspace if slug else None,

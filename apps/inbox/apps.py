@@ -1,3 +1,5 @@
+"""Checks the stamps of items after each `migrate`, in case the database was restored."""
+
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 

@@ -1,4 +1,4 @@
-"""How events reach the inbox. The pipeline calls these inside its own transaction."""
+"""The changes that the pipeline makes to items. It calls these inside its own transaction."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from apps.inbox.models import Item, Receipt
 
 
 def add(items: Sequence[Item]) -> None:
-    """Stamp and write unsaved items."""
+    """Store new items, and nudge their readers."""
     if not items:
         return
     stamp = snapshots.take_stamp()
@@ -27,18 +27,19 @@ def add(items: Sequence[Item]) -> None:
 def repeat(
     counts: Mapping[UUID, int], now: datetime, *, quietly: bool = False, leave_out: Sequence[int] = ()
 ) -> None:
-    """Raise the counters of each first event's items and, unless `quietly`, make them unread again.
+    """Count repeats on the items of the events that they repeat, and make those items unread again.
 
-    `leave_out` has the ids of items that stay as they are.
+    `counts` has the number of new repeats by the first event's uid. With `quietly`, only the counters change.
+    The items whose ids are in `leave_out` do not change at all.
     """
     if counts:
         items = Item.objects.filter(event__in=list(counts)).exclude(pk__in=leave_out)
         change = services.update_and_nudge if quietly else _make_unread
-        change(items, count=F("count") + _rise(counts), repeated_at=now)
+        change(items, count=F("count") + _increments(counts), repeated_at=now)
 
 
 def close(uids: Sequence[UUID]) -> None:
-    """Clear these events' items under every profile. Nobody has acknowledged them by that."""
+    """Mark these events' items as read under every profile. This does not count as an acknowledgement."""
     items = Item.objects.filter(event__in=uids)
     services.update_and_nudge(
         items, unread=False, closed=True, escalates_at=None, cleared_stamp=snapshots.take_stamp()
@@ -46,12 +47,13 @@ def close(uids: Sequence[UUID]) -> None:
 
 
 def revise(items: Sequence[Item]) -> None:
-    """Write what a later wave changed on stored items. Their read state is left to their readers."""
+    """Store what an escalation has changed on existing items, without touching their read state."""
     bulk.update(items, "causes", "level", "escalation", "escalates_at")
     services.nudge_readers(items)
 
 
 def bring_back(items: Sequence[Item]) -> None:
+    """Make existing items unread again, under every profile."""
     if items:
         _make_unread(Item.objects.filter(pk__in=[item.pk for item in items]))
 
@@ -60,11 +62,13 @@ def _make_unread(items: QuerySet[Item], **more: Any) -> None:
     services.update_and_nudge(
         items, unread=True, closed=False, read_by=None, stamp=snapshots.take_stamp(), **more
     )
-    # After the update, whose locks have waited out any acknowledgement that was under way.
+    # The receipts are deleted after the update. The update waits for the row locks of any acknowledgement
+    # under way, so the receipts which that one writes are deleted too.
     Receipt.objects.filter(item__in=items).delete()
 
 
-def _rise(counts: Mapping[UUID, int]) -> Case:
+def _increments(counts: Mapping[UUID, int]) -> Case:
+    """An SQL expression that gives each item its event's number in `counts`."""
     by_count = defaultdict(list)
     for uid, count in counts.items():
         by_count[count].append(uid)

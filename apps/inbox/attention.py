@@ -1,4 +1,4 @@
-"""The bell and Home's Needs you: what is unread, and clearing exactly what was shown."""
+"""The unread lists of the bell and of Home's "Needs you", and the clearing of exactly what they showed."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -17,12 +17,12 @@ from apps.workspaces import access
 from apps.workspaces.models import Profile, Workspace
 
 Surface = Literal["bell", "home"]
-VISIBLE = 20
+DEFAULT_LIMIT = 20
 
 
 @dataclass(frozen=True, slots=True)
-class View:
-    """One list, as one reader sees it. No workspace, or no source profile, means all of them."""
+class Scope:
+    """Which unread items a list holds. Without a workspace or a source profile, it spans all of them."""
 
     reader: Reader
     surface: Surface
@@ -31,13 +31,14 @@ class View:
 
     @property
     def name(self) -> str:
-        """Tells this list from every other, so that a snapshot is good for it alone."""
+        """A name that no other scope has. A snapshot is signed with it, and so fits no other list."""
         parts = (self.reader.person, self.reader.profile, self.workspace, self.source_profile)
         return ":".join([self.surface, *(str(part.pk) if part else "" for part in parts)])
 
 
 @dataclass(frozen=True, slots=True)
-class Attention:
+class UnreadList:
+    # The token of a `Snapshot` that covers all `total` items, not only those in `items`.
     snapshot: str
     total: int
     items: list[Item]
@@ -45,64 +46,70 @@ class Attention:
     stops_escalations: int
 
 
-def attention(view: View, limit: int = VISIBLE) -> Attention:
+def unread_list(scope: Scope, limit: int = DEFAULT_LIMIT) -> UnreadList:
     """The first `limit` unread items, highest level first, then newest, and a snapshot of them all."""
-    if view.workspace:
-        access.require_member(view.reader.person, view.workspace)
-    with snapshots.one_moment() as horizon:
-        workspaces = _workspaces(view)
-        halves = selectors.own_and_shared(_within(view, workspaces).filter(_listed(view)), view.reader)
-        counts = [half.aggregate(all=Count("*"), pending=Count("escalates_at")) for half in halves]
-        filled = [half for half, count in zip(halves, counts, strict=True) if count["all"]]
-        items = _first(filled, view.reader, limit)
-    return Attention(
-        snapshot=Snapshot(workspaces, horizon).token(view.name),
+    if scope.workspace:
+        access.require_member(scope.reader.person, scope.workspace)
+    with snapshots.consistent_read() as horizon:
+        workspaces = _workspace_ids(scope)
+        listed = _items_in(scope, workspaces).filter(_is_listed(scope))
+        querysets = selectors.own_and_shared(listed, scope.reader)
+        counts = [queryset.aggregate(all=Count("*"), pending=Count("escalates_at")) for queryset in querysets]
+        non_empty = [queryset for queryset, count in zip(querysets, counts, strict=True) if count["all"]]
+        items = _top_items(non_empty, scope.reader, limit)
+    return UnreadList(
+        snapshot=Snapshot(workspaces, horizon).token(scope.name),
         total=sum(count["all"] for count in counts),
         items=items,
         stops_escalations=sum(count["pending"] for count in counts),
     )
 
 
-def acknowledge(view: View, snapshot: str, item_id: str | int | None = None) -> None:
-    """Clear all that the snapshot holds, or one item of it. What came or repeated since stays unread."""
-    taken = Snapshot.read(snapshot, view.name)
-    workspaces = [pk for pk in _workspaces(view) if pk in taken.workspaces]
-    items = _within(view, workspaces).filter(taken.horizon.covers("stamp"))
+def acknowledge(scope: Scope, snapshot: str, item_id: str | int | None = None) -> None:
+    """Mark the items in a snapshot as read, or only the one with `item_id`.
+
+    An item that has arrived or repeated since the snapshot was taken stays unread.
+    """
+    loaded = Snapshot.read(snapshot, scope.name)
+    workspaces = [pk for pk in _workspace_ids(scope) if pk in loaded.workspaces]
+    items = _items_in(scope, workspaces).filter(loaded.horizon.covers("stamp"))
     if item_id is not None:
-        items = items.filter(selectors.is_for(view.reader), pk=selectors.number(str(item_id)))
-        cleared_since = ~selectors.is_unread(view.reader) & ~taken.horizon.covers("cleared_stamp")
-        if not items.filter(_listed(view) | cleared_since).exists():
+        items = items.filter(selectors.is_for(scope.reader), pk=selectors.parse_id(str(item_id)))
+        # Acknowledging an item twice, as with a double click, is not an error.
+        cleared_since = ~selectors.is_unread(scope.reader) & ~loaded.horizon.covers("cleared_stamp")
+        if not items.filter(_is_listed(scope) | cleared_since).exists():
             raise Conflict("This item was not in the list, or has changed. Load the list again.", attr="id")
     if workspaces:
-        # Repeats lock the same rows in another order.
-        retry_on_deadlock(services.acknowledge)(view.reader, items.filter(_listed(view)))
+        # The pipeline locks the same rows in another order when it counts repeats, so a deadlock is possible.
+        retry_on_deadlock(services.acknowledge)(scope.reader, items.filter(_is_listed(scope)))
 
 
-def _workspaces(view: View) -> list[int]:
-    joined = access.workspaces_of(view.reader.person).values_list("pk", flat=True)
-    return [pk for pk in joined if view.workspace is None or pk == view.workspace.pk]
+def _workspace_ids(scope: Scope) -> list[int]:
+    joined = access.workspaces_of(scope.reader.person).values_list("pk", flat=True)
+    return [pk for pk in joined if scope.workspace is None or pk == scope.workspace.pk]
 
 
-def _within(view: View, workspaces: list[int]) -> QuerySet[Item]:
+def _items_in(scope: Scope, workspaces: list[int]) -> QuerySet[Item]:
     items = Item.objects.filter(workspace__in=workspaces)
-    if view.source_profile is None:
+    if scope.source_profile is None:
         return items
-    # A join would move an update's conditions into a subquery, which PostgreSQL does not test again after
-    # waiting for a row. An item that repeated meanwhile would be cleared.
-    return items.filter(Exists(Event.objects.filter(pk=OuterRef("event"), profile=view.source_profile.name)))
+    # This must not be a join. With a join, Django moves all of an UPDATE's conditions into a subquery, and
+    # PostgreSQL does not evaluate that again after waiting for a row's lock. An item that repeated during the
+    # wait would then be marked as read.
+    return items.filter(Exists(Event.objects.filter(pk=OuterRef("event"), profile=scope.source_profile.name)))
 
 
-def _listed(view: View) -> Q:
-    unread = selectors.is_unread(view.reader)
-    if view.surface == "bell":
+def _is_listed(scope: Scope) -> Q:
+    unread = selectors.is_unread(scope.reader)
+    if scope.surface == "bell":
         return unread
     return unread & (Q(level__gte=Level.ATTENTION) | Q(escalates_at__isnull=False))
 
 
-def _first(halves: list[QuerySet[Item]], reader: Reader, limit: int) -> list[Item]:
-    places = [
-        place
-        for half in halves
-        for place in half.order_by("-level", "-pk").values_list("level", "pk")[:limit]
+def _top_items(querysets: list[QuerySet[Item]], reader: Reader, limit: int) -> list[Item]:
+    positions = [
+        position
+        for queryset in querysets
+        for position in queryset.order_by("-level", "-pk").values_list("level", "pk")[:limit]
     ]
-    return selectors.in_order(reader, [pk for _, pk in sorted(places, reverse=True)[:limit]])
+    return selectors.in_order(reader, [pk for _, pk in sorted(positions, reverse=True)[:limit]])

@@ -1,3 +1,5 @@
+"""Inbox items, their read state, and the counter that stamps changes to it."""
+
 from django.db import models
 from django.db.models import Q
 
@@ -26,10 +28,11 @@ class Item(models.Model):
     # Set while an escalation is pending, which acknowledging the item would stop.
     escalates_at = models.DateTimeField(null=True)
 
-    # Nearly everyone reads as the default profile, so its read state is a column that an index can hold.
-    # The other profiles' is a `Receipt`.
+    # The read state under the default profile. Nearly everyone reads as that one, so it is a column, which an
+    # index can cover. Under any other profile, an item is read if it has a `Receipt`.
     unread = models.BooleanField(default=True)
-    # Read under every profile, as a shared item is once anyone clears it.
+    # The item is read under every profile, whatever its receipts say. That is so once its event is resolved,
+    # and for a shared item once anyone has marked it as read.
     closed = models.BooleanField(default=False)
     read_by = models.ForeignKey(
         Person, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
@@ -41,7 +44,8 @@ class Item(models.Model):
     )
     # The transaction in which it last became unread: see `apps.inbox.snapshots`.
     stamp = models.BigIntegerField(default=0)
-    # The one in which it was last cleared. It tells a repeated acknowledgement from one of a stray id.
+    # The transaction in which it was last marked as read. With this, an item that is acknowledged twice can
+    # be told from one that was never in the list.
     cleared_stamp = models.BigIntegerField(default=0)
     created_at = models.DateTimeField()
     repeated_at = models.DateTimeField(null=True)
@@ -72,9 +76,11 @@ class Receipt(models.Model):
 
 
 class Clock(models.Model):
-    """The one row that counts out stamps on SQLite, and on PostgreSQL names the cluster that gave them.
+    """A table of one row that `apps.inbox.snapshots` keeps.
 
-    There `stamp` is a random number, drawn anew after a restore so that older snapshots are refused.
+    On SQLite, `stamp` is the counter from which stamps are taken. On PostgreSQL, stamps are transaction ids,
+    and `cluster` identifies the database cluster that issued them. There `stamp` is a random number, which is
+    drawn again after a restore so that older snapshots are refused.
     """
 
     stamp = models.BigIntegerField()

@@ -21,7 +21,7 @@ _SEARCHED_FIELDS = ("title", "body", "subject", "name")
 
 RECENT = 100
 
-_MOST_LINKED = 10
+_MAX_RESOLVED_LINKS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ class Position(NamedTuple):
 
 class Page(NamedTuple):
     items: list[Item]
-    # Where the next page starts after, if there is one.
+    # The position of the last item, or None if no page follows.
     last: Position | None
 
 
@@ -66,7 +66,11 @@ class Recent(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Resolution:
-    """Only the reader's own items, since not everyone is told of both events."""
+    """The item that resolved an event (`by`), and the items that the event resolved (`of`).
+
+    These are only the reader's own items, since a person may have been told of one event and not of the
+    other.
+    """
 
     by: Item | None
     of: list[Item]
@@ -82,11 +86,14 @@ def profile_named(name: str, attr: str = "profile") -> Profile:
 def page(
     reader: Reader, workspace: Workspace, filters: Filters, limit: int, after: Position | None = None
 ) -> Page:
-    """The items that follow `after`, each with `read`. A late page costs what the first does."""
-    matching = _items(reader, workspace).filter(_matches(reader, filters))
+    """The page of items that follows the position `after`, each with the attribute `read`.
+
+    Paging by position and not by offset makes a late page as cheap as the first.
+    """
+    matching = _workspace_items(reader, workspace).filter(_matches(reader, filters))
     found: list[Item] = []
-    for stretch in _stretches(filters, after):
-        found += _newest(matching.filter(stretch), reader, limit + 1 - len(found))
+    for level_range in _level_ranges(filters, after):
+        found += _newest(matching.filter(level_range), reader, limit + 1 - len(found))
         if len(found) > limit:
             return Page(found[:limit], Position(found[limit - 1].level, found[limit - 1].pk))
     return Page(found, None)
@@ -94,11 +101,13 @@ def page(
 
 def recent(reader: Reader, workspace: Workspace, filters: Filters, before: int | None = None) -> Recent:
     """The most recent 100 items older than the id `before`, highest level first, then newest."""
-    matching = _items(reader, workspace).filter(_matches(reader, filters))
+    matching = _workspace_items(reader, workspace).filter(_matches(reader, filters))
     if before is not None:
         matching = matching.filter(pk__lt=before)
     ranges = [
-        half.filter(stretch) for half in _newest_first(matching, reader) for stretch in _stretches(filters)
+        queryset.filter(level_range)
+        for queryset in _newest_first(matching, reader)
+        for level_range in _level_ranges(filters)
     ]
     ids = sorted(
         (pk for one in ranges for pk in one.values_list("pk", flat=True)[: RECENT + 1]), reverse=True
@@ -108,16 +117,16 @@ def recent(reader: Reader, workspace: Workspace, filters: Filters, before: int |
 
 def item(reader: Reader, workspace: Workspace, item_id: str) -> Item:
     """One of the reader's items, with `read` as it is under their profile."""
-    found = _items(reader, workspace).filter(is_for(reader), pk=number(item_id)).first()
+    found = _workspace_items(reader, workspace).filter(is_for(reader), pk=parse_id(item_id)).first()
     if found is None:
         raise NotFound("Your inbox in this workspace has no such item. It may have been pruned.")
     return found
 
 
-def open_item(reader: Reader, id_or_event_uid: str | int | UUID) -> Item:
-    """An item in any of the reader's workspaces. A repeat's uid leads to the item that counts it."""
-    mine = _rows(reader).filter(is_for(reader), workspace__in=access.workspaces_of(reader.person))
-    found = mine.filter(_named(str(id_or_event_uid))).order_by("-level", "-pk").first()
+def find_item(reader: Reader, id_or_event_uid: str | int | UUID) -> Item:
+    """Find an item in any of the reader's workspaces. A repeat's uid gives the first event's item."""
+    mine = _with_read_state(reader).filter(is_for(reader), workspace__in=access.workspaces_of(reader.person))
+    found = mine.filter(_by_id_or_uid(str(id_or_event_uid))).order_by("-level", "-pk").first()
     if found is None:
         raise NotFound("Your inbox has no such item. It may have been pruned, or be someone else's.")
     return found
@@ -129,7 +138,7 @@ def resolution_of(reader: Reader, event: Event) -> Resolution:
     resolved = Event.objects.filter(resolved_by=event.uid).order_by("-uid").values_list("uid", flat=True)
     return Resolution(
         by=mine.filter(event=event.resolved_by).first() if event.resolved_by else None,
-        of=list(mine.filter(event__in=list(resolved[:_MOST_LINKED]))),
+        of=list(mine.filter(event__in=list(resolved[:_MAX_RESOLVED_LINKS]))),
     )
 
 
@@ -144,52 +153,59 @@ def is_for(reader: Reader) -> Q:
 
 
 def own_and_shared(items: QuerySet[Item], reader: Reader) -> list[QuerySet[Item]]:
-    """Apart, each is one range of an index; together they would have to be sorted."""
+    """Split `items` into the reader's own and the shared ones.
+
+    Queried apart, each is one range of an index and comes in order. One query for both would need a sort.
+    """
     return [items.filter(recipient=reader.person), items.filter(recipient=None)]
 
 
-def number(item_id: str) -> int:
-    """An id as it was typed. What cannot be one becomes 0, which no item has."""
+def parse_id(item_id: str) -> int:
+    """The id in a URL or a form as a number. Text that cannot be an id gives 0, which no item has."""
     return int(item_id) if item_id.isdecimal() and len(item_id) < 19 else 0
 
 
 def in_order(reader: Reader, ids: list[int]) -> list[Item]:
-    """Items already known to be the reader's, highest level first, then newest."""
-    return sorted(_rows(reader).filter(pk__in=ids), key=attrgetter("level", "pk"), reverse=True)
+    """Load items already known to be the reader's, highest level first, then newest."""
+    return sorted(_with_read_state(reader).filter(pk__in=ids), key=attrgetter("level", "pk"), reverse=True)
 
 
 def _containing(text: str) -> Q:
-    """Items whose event has every word of `text`, each in any of its searched fields."""
-    return Q(*(_has(word) for word in normalize("NFC", text).split()))
+    """Match items whose event has every word of `text` in one of its searched fields, in any letter case.
+
+    SQLite ignores case only in ASCII, and PostgreSQL follows its locale. To get the same results on both,
+    each word becomes a regular expression that lists every form of every letter.
+    """
+    return Q(*(_has_word(word) for word in normalize("NFC", text).split()))
 
 
-def _has(word: str) -> Q:
-    pattern = "".join(map(_any_form, word))
+def _has_word(word: str) -> Q:
+    pattern = "".join(map(_letter_pattern, word))
     return Q(*((f"event__{field}__regex", pattern) for field in _SEARCHED_FIELDS), _connector=Q.OR)
 
 
-def _any_form(letter: str) -> str:
+def _letter_pattern(letter: str) -> str:
     cases = {letter, letter.lower(), letter.upper(), letter.casefold()}
     forms = cases | {normalize("NFD", case) for case in cases}
     return f"(?:{'|'.join(map(re.escape, sorted(forms)))})"
 
 
-def _items(reader: Reader, workspace: Workspace) -> QuerySet[Item]:
+def _workspace_items(reader: Reader, workspace: Workspace) -> QuerySet[Item]:
     access.require_member(reader.person, workspace)
-    return _rows(reader).filter(workspace=workspace)
+    return _with_read_state(reader).filter(workspace=workspace)
 
 
-def _rows(reader: Reader) -> QuerySet[Item]:
+def _with_read_state(reader: Reader) -> QuerySet[Item]:
     items = Item.objects.select_related("event", "workspace", "read_by")
     return items.defer("event__data", "event__decisions").annotate(read=~is_unread(reader))
 
 
-def _named(id_or_event_uid: str) -> Q:
+def _by_id_or_uid(id_or_event_uid: str) -> Q:
     with suppress(ValueError):
         uid = UUID(id_or_event_uid)
         first = Event.objects.filter(uid=uid).values_list("merged_into", flat=True).first()
         return Q(event__in=[uid, first or uid])
-    return Q(pk=number(id_or_event_uid))
+    return Q(pk=parse_id(id_or_event_uid))
 
 
 def _matches(reader: Reader, filters: Filters) -> Q:
@@ -201,8 +217,8 @@ def _matches(reader: Reader, filters: Filters) -> Q:
     return condition
 
 
-def _stretches(filters: Filters, after: Position | None = None) -> list[Q]:
-    """What is left of each level, from the highest down."""
+def _level_ranges(filters: Filters, after: Position | None = None) -> list[Q]:
+    """A condition for each level, highest first, that selects its items after the position `after`."""
     levels = sorted(Level, reverse=True) if filters.level is None else [filters.level]
     return [
         Q(level=level, pk__lt=after.id) if after and level == after.level else Q(level=level)
@@ -212,10 +228,11 @@ def _stretches(filters: Filters, after: Position | None = None) -> list[Q]:
 
 
 def _newest(items: QuerySet[Item], reader: Reader, limit: int) -> list[Item]:
-    both = [one for half in _newest_first(items, reader) for one in half[:limit]]
+    both = [one for queryset in _newest_first(items, reader) for one in queryset[:limit]]
     return sorted(both, key=attrgetter("pk"), reverse=True)[:limit]
 
 
 def _newest_first(items: QuerySet[Item], reader: Reader) -> list[QuerySet[Item]]:
-    # PostgreSQL sees that the index has this order for a null recipient only if the order names the column.
+    # Ordering by the recipient changes nothing, as each queryset has only one. But without it, PostgreSQL
+    # does not see that the index already has the shared items (a null recipient) in order.
     return own_and_shared(items.order_by("-recipient_id", "-pk"), reader)

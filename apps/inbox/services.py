@@ -24,13 +24,16 @@ def set_read(reader: Reader, workspace: Workspace, item_id: str, *, read: bool) 
         acknowledge(reader, item)
     else:
         for locked in item.filter(~selectors.is_unread(reader)).select_for_update():
-            _reopen(reader, locked)
+            _mark_unread(reader, locked)
     return selectors.item(reader, workspace, item_id)
 
 
 @transaction.atomic
 def acknowledge(reader: Reader, items: QuerySet[Item]) -> None:
-    """Clear those of `items` that the reader has unread. The caller keeps them to the reader's workspaces."""
+    """Mark as read those of `items` that the reader has unread.
+
+    The caller must limit `items` to workspaces of which the reader is a member.
+    """
     own, shared = selectors.own_and_shared(items.filter(selectors.is_unread(reader)), reader)
     stamp = snapshots.take_stamp()
     cleared = {
@@ -43,21 +46,24 @@ def acknowledge(reader: Reader, items: QuerySet[Item]) -> None:
         update_and_nudge(own, unread=False, **cleared)
     else:
         update_and_nudge(own, **cleared)
-        # Only the rows that the update has locked, so that nobody else is writing their receipts.
+        # Receipts are written only for the rows that the update has just stamped. It holds their locks, so no
+        # other transaction can be writing the same receipts.
         locked = own.filter(cleared_stamp=stamp).values_list("pk", flat=True)
         bulk.insert([bulk.unsaved(Receipt, item_id=pk, profile_id=reader.profile.pk) for pk in locked])
 
 
 def update_and_nudge(items: QuerySet[Item], **values: Any) -> None:
-    """`items.update`, and a nudge."""
+    """Update items, and nudge the open pages of those who see them."""
     _nudge_owners(sql.update_returning(items, values, "recipient_id", "workspace_id"))
 
 
 def nudge_readers(items: Iterable[Item]) -> None:
+    """Nudge the open pages of those who see these items."""
     _nudge_owners((item.recipient_id, item.workspace_id) for item in items)
 
 
 def _nudge_owners(owners: Iterable[tuple[int | None, int]]) -> None:
+    """Each owner is a recipient's id and a workspace's. A shared item has no recipient."""
     if distinct := set(owners):
         nudge(
             people={person for person, _ in distinct if person is not None},
@@ -65,7 +71,7 @@ def _nudge_owners(owners: Iterable[tuple[int | None, int]]) -> None:
         )
 
 
-def _reopen(reader: Reader, item: Item) -> None:
+def _mark_unread(reader: Reader, item: Item) -> None:
     shared = item.recipient_id is None
     if item.closed and not shared:
         _keep_read_under_each_profile(item)
@@ -79,5 +85,6 @@ def _reopen(reader: Reader, item: Item) -> None:
 
 
 def _keep_read_under_each_profile(item: Item) -> None:
+    """Replace `closed` by receipts, so that the item can become unread under one profile alone."""
     profiles = Profile.objects.exclude(name=DEFAULT_PROFILE)
     Receipt.objects.bulk_create((Receipt(item=item, profile=one) for one in profiles), ignore_conflicts=True)

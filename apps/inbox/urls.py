@@ -1,4 +1,4 @@
-"""The addresses of the inbox app, apart from its settings pages."""
+"""The URLs of the inbox app."""
 
 from django.urls import include, path
 
@@ -10,7 +10,7 @@ from apps.workspaces.api.base import WORKSPACE_PATH, router
 api = router()
 api.register("inbox", InboxViewSet, basename="api-inbox")
 
-_OF_A_LIST = {"rows": lists.rows, "changes": lists.changes, "acknowledge": lists.acknowledge}
+_LIST_ACTIONS = {"rows": lists.rows, "changes": lists.changes, "acknowledge": lists.acknowledge}
 
 urlpatterns = [
     path(WORKSPACE_PATH, include(api.urls)),
@@ -28,9 +28,14 @@ urlpatterns = [
     path("inbox/count", lists.count, name="inbox-count"),
     path("inbox/read-as", reading.read_as, name="inbox-read-as"),
     *(
-        path(f"inbox/lists/{kind.name}/{part}", view, {"kind": kind}, name=f"inbox-lists-{kind.name}-{part}")
-        for kind in (Bell, NeedsYou, Inbox)
-        for part, view in _OF_A_LIST.items()
+        path(
+            f"inbox/lists/{list_class.name}/{action}",
+            view,
+            {"list_class": list_class},
+            name=f"inbox-lists-{list_class.name}-{action}",
+        )
+        for list_class in (Bell, NeedsYou, Inbox)
+        for action, view in _LIST_ACTIONS.items()
     ),
     path("inbox/<item_id>", item.item, name="inbox-item"),
     path("inbox/<item_id>/read", item.mark, {"read": True}, name="inbox-read"),

@@ -13,7 +13,7 @@ from servestatic import ServeStatic
 
 from apps.base.errors import Refusal
 from apps.inbox.live import stream
-from apps.inbox.live.stream import Switchboard
+from apps.inbox.live.stream import OpenStreams
 from apps.monitoring.counters import saver
 from notifyhub.mcp.endpoint import Endpoint
 from notifyhub.server.fast_intake import GroupCommit
@@ -52,12 +52,12 @@ def _server_is_stopping() -> bool:
     return getattr(server, "should_exit", False)
 
 
-_switchboard = Switchboard(_server_is_stopping)
+_open_streams = OpenStreams(_server_is_stopping)
 
 
 async def _live(scope: Any, receive: Receive, send: Send) -> None:
     try:
-        await stream.serve(_switchboard, scope, receive, send)
+        await stream.serve(_open_streams, scope, receive, send)
     except Refusal as refusal:
         await answer(send, refusal.status, {"errors": [asdict(refusal.problem)]})
 

@@ -1,4 +1,5 @@
-// The row that has the focus is the chosen one, so Enter opens it as it does any link.
+// Keyboard shortcuts for lists of items: j and k move, e marks as read, and / goes to the search box. The
+// selected row is the one whose link has the focus, so Enter opens it without any code here.
 
 const currentList = () => document.querySelector(".bell[open] .item-list") ?? document.querySelector("main .item-list");
 
@@ -25,7 +26,7 @@ document.addEventListener("keydown", (event) => {
   const action = actions.get(event.key);
   if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target.closest("input, textarea, select")) return;
-  // Held down, `e` would run through rows that nobody has looked at.
+  // Key repeat is ignored for `e`, or holding it would mark rows as read that nobody has looked at.
   if (event.repeat && event.key === "e") return;
   event.preventDefault();
   action();

@@ -1,4 +1,5 @@
-// Keeps the bell and the lists of items current. A list's rows move only when its reader asks for that.
+// Keeps the bell and the lists of items current. New rows are offered by a button and not inserted, so
+// that no row moves just as the reader clicks it.
 import { reportFailure } from "./forms.js";
 import { toast } from "./shell.js";
 
@@ -6,13 +7,13 @@ const bell = document.querySelector(".bell");
 const rowsOf = (list) => [...list.querySelectorAll(".item")];
 
 async function get(url) {
-  // The header makes a lapsed sign-in answer 401 instead of the sign-in page.
+  // With this header, an expired session gets a 401 and not a redirect to the sign-in page.
   const answer = await fetch(url, { headers: { "HX-Request": "true" } });
   if (!answer.ok) throw Object.assign(new Error(answer.statusText), { status: answer.status });
   return answer;
 }
 
-/** Runs `work` once at a time, and once more if it was asked for meanwhile, so that the last answer is the newest. */
+/** Wraps `work` so that runs never overlap. Calls during a run cause one more run, which sees the newest state. */
 function coalesced(work) {
   let running = false;
   let again = false;
@@ -51,10 +52,11 @@ async function compare(list) {
   const { unread, total, arrived } = await (await get(url)).json();
   for (const row of rows) row.classList.toggle("read", !unread.includes(row.dataset.id));
   list.querySelector("[data-total]").textContent = total;
-  const offer = list.querySelector("[data-show]");
-  // What sorts below the last row is not among the rows that arrived, but it raises the total.
+  const showButton = list.querySelector("[data-show]");
+  // `arrived` counts only new items that would get a row. One that sorts below the last row shows only as a
+  // rise in the total.
   const fresh = Math.max(arrived, total - (list.dataset.loadedTotal ?? total));
-  Object.assign(offer, { textContent: `${fresh} new — show`, hidden: !fresh });
+  Object.assign(showButton, { textContent: `${fresh} new — show`, hidden: !fresh });
 }
 
 function update(list) {
@@ -64,19 +66,19 @@ function update(list) {
   });
 }
 
-async function count() {
+async function updateBellCount() {
   const { total } = await (await get(bell.dataset.countUrl)).json();
   Object.assign(document.getElementById("bell-count"), { textContent: total, hidden: !total });
   bell.querySelector("summary").ariaLabel = `Notifications: ${total} unread`;
 }
 
-const catchUp = coalesced(() => {
+const refreshAll = coalesced(() => {
   const open = [...document.querySelectorAll(".item-list")].filter((list) => bell.open || !bell.contains(list));
-  // What fails here is tried again at the next nudge, and a reconnect brings one.
-  return Promise.allSettled([count(), ...open.map(update)]);
+  // Failures are ignored, since the next nudge tries again and every reconnect sends a nudge.
+  return Promise.allSettled([updateBellCount(), ...open.map(update)]);
 });
 
-function takeOff(row, list) {
+function markRowRead(row, list) {
   row.classList.add("read");
   const next = row.nextElementSibling ?? row.previousElementSibling;
   if (list.dataset.keepsRead === undefined) {
@@ -91,19 +93,19 @@ document.body.addEventListener("htmx:afterRequest", ({ detail: { elt: button, xh
   const list = button.closest(".item-list");
   if (!list) return;
   const row = button.closest(".item");
-  if (xhr.status === 204 && row) takeOff(row, list);
+  if (xhr.status === 204 && row) markRowRead(row, list);
   else if (xhr.status === 204 || xhr.status === 409) show(list);
   else return; // forms.js says what went wrong.
   if (xhr.status === 409) toast("The list was out of date and has been reloaded. Nothing was marked as read.", "note");
-  catchUp();
+  refreshAll();
 });
 
 document.body.addEventListener("htmx:responseError", (event) => {
-  // A list that is out of date is mended above, which forms.js need not report.
+  // The handler above reloads a list that is out of date, so forms.js must not report the 409 as an error.
   if (event.detail.xhr.status === 409 && event.target.closest(".item-list")) event.stopPropagation();
 });
 
-document.body.addEventListener("nudge", catchUp);
+document.body.addEventListener("nudge", refreshAll);
 
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-show]")) show(target.closest(".item-list"));
@@ -111,9 +113,9 @@ document.addEventListener("click", ({ target }) => {
 
 bell.addEventListener("toggle", () => {
   const list = bell.querySelector(".item-list");
-  // Emptied on closing, so that it never opens on rows that are about to be replaced.
+  // The list is emptied on closing, so that it never opens with stale rows.
   if (bell.open) show(list);
   else list.replaceChildren();
 });
 
-addEventListener("pageshow", ({ persisted }) => persisted && catchUp());
+addEventListener("pageshow", ({ persisted }) => persisted && refreshAll());

@@ -1,30 +1,30 @@
 // Dispatches `nudge` on the body when the reader's inbox may have changed.
 //
 // A browser opens only six HTTP/1.1 connections to a host, so all tabs share the stream of one worker.
-// Unlike Web Locks, a shared worker is also there over plain HTTP.
+// Web Locks could elect one tab instead, but browsers offer them only over HTTPS.
 
-const GAP_MS = 300;
+const MIN_INTERVAL_MS = 300;
 
-// All that happened before this moment is on the page already.
+// The page already shows everything that happened before this time.
 let currentAt = Date.now() - performance.now();
-let owed = false;
-let resting = false;
+let pending = false;
+let throttled = false;
 
 function nudge() {
-  owed = true;
-  settle();
+  pending = true;
+  dispatchPending();
 }
 
-function settle() {
-  if (!owed || resting || document.hidden) return;
-  owed = false;
-  resting = true;
+function dispatchPending() {
+  if (!pending || throttled || document.hidden) return;
+  pending = false;
+  throttled = true;
   currentAt = Date.now();
   document.body.dispatchEvent(new Event("nudge"));
   setTimeout(() => {
-    resting = false;
-    settle();
-  }, GAP_MS);
+    throttled = false;
+    dispatchPending();
+  }, MIN_INTERVAL_MS);
 }
 
 function shareStream() {
@@ -49,7 +49,7 @@ function streamWhileShown() {
   adjust();
 }
 
-document.addEventListener("visibilitychange", settle);
-// The first `pageshow` follows `load`, by when the page's other scripts are listening for a nudge.
+document.addEventListener("visibilitychange", dispatchPending);
+// The first `pageshow` comes after `load`, when the page's other scripts are already listening for nudges.
 if (window.SharedWorker) addEventListener("pageshow", shareStream);
 else addEventListener("pageshow", streamWhileShown, { once: true });

@@ -7,7 +7,7 @@ function show({ title, body, url, tag, level, escalation, acknowledge }) {
     ...ICONS,
     body: body || "",
     tag: tag || "",
-    // An escalation replaces the first wave's notification, and must still be heard.
+    // An escalation has the same tag as the earlier notification and replaces it, but must sound again.
     renotify: Boolean(tag && escalation),
     requireInteraction: Boolean(escalation) || level === "urgent",
     actions: acknowledge ? [{ action: "acknowledge", title: "Acknowledge" }] : [],
@@ -19,26 +19,26 @@ function read(data) {
   try {
     return data.json() ?? {};
   } catch {
-    // Browsers end a subscription whose messages show nothing.
+    // Something must be shown, because browsers cancel a subscription whose messages show nothing.
     return { body: "Something new is in your inbox." };
   }
 }
 
-// Links carry the public address, while this browser may know the hub by another.
-function here(link) {
+// Links use the installation's public address, but this browser may be signed in at another one.
+function onThisOrigin(link) {
   const { pathname, search } = new URL(link || "{% url 'home' %}", location.origin);
   return location.origin + pathname + search;
 }
 
 async function openItem(link) {
-  const url = here(link);
+  const url = onThisOrigin(link);
   const tab = (await clients.matchAll({ type: "window", includeUncontrolled: true })).find((one) => one.url === url);
   return tab ? tab.focus() : clients.openWindow(url);
 }
 
 async function acknowledge({ title, tag, data }) {
   const options = { method: "POST", signal: AbortSignal.timeout(15_000) };
-  const answer = await fetch(here(data.acknowledge), options).catch(() => null);
+  const answer = await fetch(onThisOrigin(data.acknowledge), options).catch(() => null);
   if (answer?.ok) return;
   const body = "Could not acknowledge, so this may still escalate. Try again, or open it.";
   await show({ ...data, title, tag, body, escalation: true });
@@ -46,7 +46,7 @@ async function acknowledge({ title, tag, data }) {
 
 async function resubscribe({ newSubscription }) {
   const answer = await fetch("{% url 'preferences-devices-setup' %}", { redirect: "manual" });
-  // Signed out, the browser is nobody's device.
+  // If nobody is signed in, there is no person to register this device for.
   if (!answer.ok) return;
   const { key, csrf } = await answer.json();
   const subscription =

@@ -1,6 +1,6 @@
 import pytest
 
-from apps.connectors.toolbox import widens_reach
+from apps.connectors.toolbox import can_escalate_privileges
 
 
 @pytest.mark.parametrize(
@@ -24,8 +24,8 @@ from apps.connectors.toolbox import widens_reach
         "ops__set_notifyhub_routes",
     ],
 )
-def test_a_tool_that_hands_out_power_widens_reach(name):
-    assert widens_reach(*name.split("__"))
+def test_a_tool_that_hands_out_power_can_escalate_privileges(name):
+    assert can_escalate_privileges(*name.split("__"))
 
 
 @pytest.mark.parametrize(
@@ -46,4 +46,4 @@ def test_a_tool_that_hands_out_power_widens_reach(name):
     ],
 )
 def test_an_ordinary_tool_does_not(name):
-    assert not widens_reach(*name.split("__"))
+    assert not can_escalate_privileges(*name.split("__"))

@@ -3,7 +3,7 @@ import pytest
 from apps.base.errors import NotFound
 from apps.events.levels import Level
 from apps.events.models import Event
-from apps.inbox.selectors import Filters, Reader, open_item, recent
+from apps.inbox.selectors import Filters, Reader, find_item, recent
 from tests.support.items import add_item
 
 
@@ -20,11 +20,11 @@ def test_an_item_opens_by_its_id_its_event_or_a_repeat(workspace, admin, member)
     item, repeat = add_item(workspace, member), add_item(workspace, admin).event_id
     Event.objects.filter(pk=repeat).update(merged_into=item.event_id)
     for name in (item.pk, str(item.event_id), str(item.event_id).upper(), repeat):
-        assert open_item(Reader(member), name) == item
+        assert find_item(Reader(member), name) == item
 
 
 def test_nobody_opens_what_is_not_theirs(workspace, admin, member, stranger):
     own, shared = add_item(workspace, member), add_item(workspace)
     for person, name in [(admin, own.pk), (admin, own.event_id), (stranger, shared.pk), (member, "\0")]:
         with pytest.raises(NotFound):
-            open_item(Reader(person), name)
+            find_item(Reader(person), name)

@@ -13,7 +13,7 @@ from django.utils import timezone
 from apps.base.errors import Conflict
 from apps.events.levels import Level
 from apps.inbox import arrivals, snapshots
-from apps.inbox.attention import View, acknowledge, attention
+from apps.inbox.attention import Scope, acknowledge, unread_list
 from apps.inbox.models import Clock, Item
 from apps.inbox.selectors import Reader, profile_named
 from tests.support.installation import eventually
@@ -24,8 +24,8 @@ on_postgresql = pytest.mark.skipif(connection.vendor != "postgresql", reason="SQ
 
 
 @pytest.fixture
-def view(member):
-    return View(Reader(member), "home", source_profile=profile_named("default"))
+def scope(member):
+    return Scope(Reader(member), "home", source_profile=profile_named("default"))
 
 
 @contextmanager
@@ -62,28 +62,28 @@ def someone_waits_for_me():
 
 
 @on_postgresql
-def test_what_began_before_a_snapshot_and_commits_after_it_stays_unread(workspace, member, view):
+def test_what_began_before_a_snapshot_and_commits_after_it_stays_unread(workspace, member, scope):
     with uncommitted(lambda: add_item(workspace, member, Level.URGENT, title="Slow")):
         add_item(workspace, member, Level.URGENT, title="Quick")
-        listing = attention(view)
-    acknowledge(view, listing.snapshot)
-    assert [item.event.title for item in attention(view).items] == ["Slow"]
+        listing = unread_list(scope)
+    acknowledge(scope, listing.snapshot)
+    assert [item.event.title for item in unread_list(scope).items] == ["Slow"]
 
 
 @on_postgresql
-def test_a_repeat_that_clear_all_has_to_wait_for_stays_unread(workspace, member, view):
+def test_a_repeat_that_clear_all_has_to_wait_for_stays_unread(workspace, member, scope):
     item = add_item(workspace, member, Level.URGENT)
-    listing = attention(view)
+    listing = unread_list(scope)
     with uncommitted(lambda: arrivals.repeat({item.event_id: 1}, timezone.now()), someone_waits_for_me):
-        acknowledge(view, listing.snapshot)
-    assert attention(view).total == 1
+        acknowledge(scope, listing.snapshot)
+    assert unread_list(scope).total == 1
 
 
 @on_postgresql
-def test_clear_all_outlives_a_deadlock_with_repeats(workspace, member, view):
+def test_clear_all_outlives_a_deadlock_with_repeats(workspace, member, scope):
     own, shared = add_item(workspace, member, Level.URGENT), add_item(workspace, None, Level.URGENT)
     add_item(workspace, member, Level.URGENT)
-    listing = attention(view)
+    listing = unread_list(scope)
 
     def close_the_circle():
         if waits := someone_waits_for_me():
@@ -91,13 +91,13 @@ def test_clear_all_outlives_a_deadlock_with_repeats(workspace, member, view):
         return waits
 
     with uncommitted(lambda: arrivals.repeat({own.event_id: 1}, timezone.now()), close_the_circle):
-        acknowledge(view, listing.snapshot)
-    assert attention(view).items == [shared, own]
+        acknowledge(scope, listing.snapshot)
+    assert unread_list(scope).items == [shared, own]
 
 
 @on_postgresql
 def test_one_moment_sees_nothing_that_commits_during_it(workspace):
-    with snapshots.one_moment():
+    with snapshots.consistent_read():
         with uncommitted(lambda: add_item(workspace)):
             pass
         assert not Item.objects.exists()
@@ -106,29 +106,29 @@ def test_one_moment_sees_nothing_that_commits_during_it(workspace):
 
 @on_postgresql
 @pytest.mark.parametrize("identifier", [1, F("cluster")], ids=["another cluster", "a clone"])
-def test_migrating_after_a_restore_restamps(workspace, member, view, identifier):
+def test_migrating_after_a_restore_restamps(workspace, member, scope, identifier):
     add_item(workspace, member, Level.URGENT)
     Item.objects.update(stamp=F("stamp") + 10**12)
     Clock.objects.update(cluster=identifier)
-    before = attention(view)
+    before = unread_list(scope)
     call_command("migrate", verbosity=0)
     with pytest.raises(Conflict, match="restored"):
-        acknowledge(view, before.snapshot)
-    acknowledge(view, attention(view).snapshot)
-    assert attention(view).total == 0
+        acknowledge(scope, before.snapshot)
+    acknowledge(scope, unread_list(scope).snapshot)
+    assert unread_list(scope).total == 0
 
 
 @on_postgresql
-def test_an_ordinary_start_keeps_the_stamps_and_the_lists_that_are_open(workspace, member, view):
+def test_an_ordinary_start_keeps_the_stamps_and_the_lists_that_are_open(workspace, member, scope):
     add_item(workspace, member, Level.URGENT)
-    before = attention(view)
+    before = unread_list(scope)
     later = add_item(workspace, member, Level.URGENT)
     call_command("migrate", verbosity=0)
-    acknowledge(view, before.snapshot)
-    assert attention(view).items == [later]
+    acknowledge(scope, before.snapshot)
+    assert unread_list(scope).items == [later]
 
 
-def test_a_save_that_fails_halfway_clears_nothing(workspace, member, view):
+def test_a_save_that_fails_halfway_clears_nothing(workspace, member, scope):
     add_item(workspace, member, Level.URGENT)
     add_item(workspace, None, Level.URGENT)
     updates = []
@@ -140,5 +140,5 @@ def test_a_save_that_fails_halfway_clears_nothing(workspace, member, view):
         return execute(sql, *rest)
 
     with connection.execute_wrapper(fail_second_update), pytest.raises(OperationalError):
-        acknowledge(view, attention(view).snapshot)
-    assert attention(view).total == 2
+        acknowledge(scope, unread_list(scope).snapshot)
+    assert unread_list(scope).total == 2

@@ -1,1 +1,1 @@
-"""The screens for channels, the matrix, the catalog and each person's preferences."""
+"""The pages of the catalog, the matrix and a member's preferences."""

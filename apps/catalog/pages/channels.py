@@ -1,4 +1,7 @@
-"""The Channels page with each channel's types, which is here because those are cells of the matrix."""
+"""Adds each channel's types to the Channels page.
+
+The types are cells of the matrix, which the delivery app cannot import, so the page is registered here.
+"""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The catalog: the events that a workspace knows."""
+"""The Catalog settings page, which lists and edits entries."""
 
 from typing import Any
 

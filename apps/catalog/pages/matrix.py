@@ -1,4 +1,4 @@
-"""The matrix as a grid of switches."""
+"""The Matrix settings page, a grid of switches."""
 
 from collections import defaultdict
 from typing import Any
@@ -27,9 +27,9 @@ class MatrixPage(SettingsPage):
             _save(request, cells)
             return redirect(self.url(request))
         channels = sorted({cell.channel for cell in cells.values()}, key=lambda channel: channel.pk)
-        holds = contents_by_type(request.workspace)
+        contents = contents_by_type(request.workspace)
         rows = [
-            (type_, holds[type_], [cells.get(f"{type_}:{channel.pk}") for channel in channels])
+            (type_, contents[type_], [cells.get(f"{type_}:{channel.pk}") for channel in channels])
             for type_ in dict.fromkeys(cell.type for cell in cells.values())
         ]
         were_on = " ".join(key for key, cell in cells.items() if cell.enabled and not cell.locked)
@@ -39,7 +39,7 @@ class MatrixPage(SettingsPage):
 
 
 def contents_by_type(workspace: Workspace) -> dict[str, str]:
-    """What each type holds, in a few words."""
+    """A short description of each type, made of its first entries' labels."""
     labels = defaultdict(list, {OTHER: ["Any event that is not in the catalog"]})
     for type_, label in workspace.catalog.order_by("pk").values_list("type", "label"):
         labels[type_].append(label)
@@ -54,7 +54,7 @@ def _key(cell: MatrixCell) -> str:
 
 
 def _save(request: SettingsRequest, cells: dict[str, MatrixCell]) -> None:
-    """Only what differs from the grid as it was drawn is saved, so two admins do not undo each other."""
+    """Save only the cells that differ from the grid as it was shown, so two admins do not undo each other."""
     on = set(request.POST.getlist("on"))
     changed = on ^ set(request.POST.get("were_on", "").split())
     switches = [

@@ -1,4 +1,4 @@
-"""A person's own on, off or default, as a grid of types by personal channels."""
+"""The Preferences page, where a member sets their own channels and quiet hours."""
 
 from collections import defaultdict
 from typing import Any
@@ -35,7 +35,7 @@ def preferences(request: PageRequest) -> HttpResponse:
     member = memberships.enter(request, request.GET.get("workspace"))
     address = reverse("preferences", query={"workspace": member.workspace.slug})
     posted = request.POST if request.method == "POST" else None
-    # The two cards are one form in the page, so any of its buttons saves both.
+    # The page has a single HTML form around both of these, so any of its buttons saves both.
     form, quiet_form = PreferencesForm(member, posted), QuietHoursForm(member, posted)
     if all([form.is_valid(), quiet_form.is_valid()]):
         with showing_refusals(quiet_form):
@@ -57,9 +57,10 @@ def preferences(request: PageRequest) -> HttpResponse:
 
 
 class PreferencesForm(forms.Form):
-    """Each field carries the value that it was drawn with, and only one that differs is saved.
+    """A grid of types by personal channels, with a choice of on, off or default in each cell.
 
-    So an old tab cannot undo an unsubscribe.
+    Each field also posts the value that it was shown with, and is saved only if the two differ. Saving a tab
+    that has been open for a while therefore does not undo an unsubscribe made since.
     """
 
     def __init__(self, member: Member, data: QueryDict | None) -> None:
@@ -132,7 +133,10 @@ class QuietHoursForm(EditForm):
         self.member, self.pressed = member, self.data.get("quiet_hours")
 
     def clean(self) -> None:
-        """The other card's Save asks for no quiet hours, so with it both times may be empty."""
+        """Require both times, unless the member is removing quiet hours or has not touched them.
+
+        The Save button of the grid submits this form too, and then both times may be empty.
+        """
         if self.pressed == "off":
             self.errors.clear()
         elif self.pressed or any(self.cleaned_data.values()):

@@ -1,3 +1,5 @@
+"""A filter for the inbox's item page. It is here because the inbox app cannot import the catalog."""
+
 from django import template
 
 from apps.catalog.models import Entry

@@ -1,4 +1,8 @@
-"""Speaking MCP to a connector."""
+"""The MCP client, which calls a connector's tools, lists them, and reads its resources.
+
+Nothing in this package queries the database, and no error contains the connector's URL or headers. The MCP
+SDK is slow to import, so `session`, the only module that needs it, is imported on first use.
+"""
 
 import asyncio
 import json
@@ -22,25 +26,26 @@ MAX_TOOLS = 500
 MAX_TOOL_NAME_LENGTH = 200
 MAX_DESCRIPTION_LENGTH = 2000
 
-# In JSON text, the escape of a NUL, which PostgreSQL cannot store.
+# Matches the JSON escape of a NUL, which PostgreSQL cannot store, unless its backslash is itself escaped.
 _NUL = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
 
 T = TypeVar("T")
 
 CALL_SECONDS = 60.0
 READ_SECONDS = 20.0
-# The same in every attempt, so that a tool can tell a retry from a new call.
+# The key in a call's `_meta` of an id that is the same in every attempt, so that a tool can tell a retry from
+# a new call.
 DELIVERY_ID_KEY = "notifyhub/deliveryId"
 
-_SESSION = "apps.connectors.client.session"
+_SESSION_MODULE = "apps.connectors.client.session"
 
 
 async def call_tool(
     connector: Connector, name: str, arguments: Mapping[str, Any], delivery_id: str, outbound: Outbound
 ) -> Answer:
     """Try once to call the tool that the connector knows as `name`. This never raises."""
-    # On the loop, loading the SDK would hold up every other send.
-    session = await asyncio.to_thread(import_module, _SESSION)
+    # The import runs in a thread, because on the event loop it would delay every other send.
+    session = await asyncio.to_thread(import_module, _SESSION_MODULE)
     meta = cast("RequestParamsMeta", {DELIVERY_ID_KEY: delivery_id})
     try:
         result: CallToolResult = await session.in_session(
@@ -53,18 +58,18 @@ async def call_tool(
         return Refused(refusal.detail)
     except ConnectorError as error:
         return TryAgain(error.detail, pause_seconds=error.pause_seconds)
-    said = redacted("\n".join(part.text for part in result.content if part.type == "text"), connector)
-    return TryAgain(said or "The tool failed and gave no reason.") if result.is_error else Delivered(said)
+    text = redacted("\n".join(part.text for part in result.content if part.type == "text"), connector)
+    return TryAgain(text or "The tool failed and gave no reason.") if result.is_error else Delivered(text)
 
 
 def list_tools(connector: Connector) -> list[dict[str, Any]]:
     """Each tool's `name`, `description` and `input_schema`. Blocks, and raises `ConnectorError`."""
-    return asyncio.run(_alone(connector, _all_tools))
+    return asyncio.run(_with_own_connection(connector, _all_tools))
 
 
 def read_resource(connector: Connector, uri: str) -> str:
     """The resource's text. Blocks, and raises `ConnectorError`."""
-    result = asyncio.run(_alone(connector, lambda client: client.read_resource(uri)))
+    result = asyncio.run(_with_own_connection(connector, lambda client: client.read_resource(uri)))
     for part in result.contents:
         if hasattr(part, "text"):
             return str(part.text)
@@ -93,11 +98,11 @@ def _as_stored(tool: "Tool") -> dict[str, Any]:
         )
     description = (tool.description or "")[:MAX_DESCRIPTION_LENGTH]
     text = json.dumps({"name": tool.name, "description": description, "input_schema": tool.input_schema})
-    # No database stores NaN or Infinity as JSON either.
+    # NaN and Infinity become null, because neither database stores them as JSON.
     return dict(json.loads(_NUL.sub(r"\1", text), parse_constant=lambda _: None))
 
 
-async def _alone(connector: Connector, work: "Callable[[Client], Awaitable[T]]") -> T:
+async def _with_own_connection(connector: Connector, work: "Callable[[Client], Awaitable[T]]") -> T:
     from apps.connectors.client.session import in_session
 
     async with Outbound() as outbound:

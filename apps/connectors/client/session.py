@@ -1,4 +1,4 @@
-"""One short session with a connector, in whichever version of the protocol it speaks."""
+"""Runs one short session of the MCP SDK, with its HTTP requests sent through the outbound guard."""
 
 import logging
 import traceback
@@ -23,8 +23,9 @@ from apps.connectors.models import Connector
 from apps.delivery.guard import AddressRefused, Outbound
 from apps.delivery.transport.http import pause_asked, trouble_with
 
-# The SDK is given this in place of the URL, and never sees the headers, so it cannot quote either.
-STAND_IN_URL = "http://connector.invalid/"
+# The SDK gets this in place of the real URL and never sees the stored headers, so its errors cannot quote
+# either.
+_PLACEHOLDER_URL = "http://connector.invalid/"
 MAX_MEGABYTES = 5
 MAX_BYTES = MAX_MEGABYTES * 1024 * 1024
 MAX_REQUESTS = 200
@@ -35,7 +36,8 @@ T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 
-# These write out what a server said, which may echo its secrets, and as often as the server likes.
+# These loggers are silenced because they quote a server's answers. An answer may echo the connector's
+# secrets, and a server could flood the log.
 for _name in ("client", "httpx2", "mcp.client", "mcp.shared"):
     logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
 
@@ -52,9 +54,10 @@ _ADVICE: dict[int | None, str] = {
 async def in_session(
     connector: Connector, outbound: Outbound, seconds: float, work: Callable[[Client], Awaitable[T]]
 ) -> T:
-    """What `work` returns. Raises only `ConnectorError`."""
+    """Open a session, and return what `work` returns. Every failure is raised as a `ConnectorError`."""
     transport = GuardedTransport(connector, outbound)
-    # Once there is a result it counts, however the session ends: a tool that has run must not run again.
+    # A result is returned even if closing the session fails. Otherwise a tool that has already run would be
+    # called again.
     results: list[T] = []
     try:
         with anyio.fail_after(seconds):
@@ -65,20 +68,21 @@ async def in_session(
                 results.append(await work(client))
     except Exception as error:
         if not results:
-            trouble = transport.trouble or _explain(_first(error), connector, transport.status, seconds)
-            trouble.pause_seconds = transport.pause_seconds
-            raise trouble from None
+            failure = transport.error or _explain(_first_error(error), connector, transport.status, seconds)
+            failure.pause_seconds = transport.pause_seconds
+            raise failure from None
     return results[0]
 
 
 def _client(http: httpx2.AsyncClient) -> Client:
-    streams = streamable_http_client(STAND_IN_URL, http_client=http, max_sse_event_size=None)
-    # Checking a result would list the tools at each call, and run the server's own patterns on our loop.
+    streams = streamable_http_client(_PLACEHOLDER_URL, http_client=http, max_sse_event_size=None)
+    # Results are not validated. That would list the tools at every call, and would run regular expressions
+    # from the server's schemas on our event loop.
     return Client(streams, client_info=_NOTIFYHUB, cache=None, validate_tool_results=False)
 
 
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def _first_error(error: BaseException) -> BaseException:
+    return _first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def _explain(
@@ -101,32 +105,37 @@ def _explain(
 
 
 def _explain_answer(error: MCPError, connector: Connector, status: int) -> ConnectorError:
-    said = redacted(error.message, connector)
+    message = redacted(error.message, connector)
     if status >= HTTPStatus.BAD_REQUEST:
-        detail = f"The connector answered HTTP {status}: {said.rstrip('.')}. {_ADVICE.get(status, '')}"
+        detail = f"The connector answered HTTP {status}: {message.rstrip('.')}. {_ADVICE.get(status, '')}"
         return ConnectorError(detail.strip(), unreachable=status >= HTTPStatus.BAD_GATEWAY)
     if error.code == PARSE_ERROR or error.message.startswith("Unexpected content type"):
         return ConnectorError(_NOT_MCP)
-    return ConnectorError(f"The connector answered with an error: {said}")
+    return ConnectorError(f"The connector answered with an error: {message}")
 
 
 class GuardedTransport(httpx2.AsyncBaseTransport):
-    """One session's requests. The SDK swallows or rewords errors, so the facts are kept here."""
+    """Sends one session's requests over the guard's connections, which all sessions of an event loop share.
+
+    The SDK swallows or rewords errors, so the transport records what really happened for `in_session` to
+    read.
+    """
 
     def __init__(self, connector: Connector, outbound: Outbound) -> None:
         self._connector = connector
         self._outbound = outbound
         self._requests = self._bytes = 0
-        self.trouble: ConnectorError | None = None
-        # Of the last POST that was answered.
+        self.error: ConnectorError | None = None
+        # The status and the `Retry-After` of the last POST that was answered.
         self.status: int | None = None
         self.pause_seconds: float | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if request.method == "GET" and "last-event-id" not in request.headers:
-            # The stream for a server's own announcements, which a session this short has no use for.
+            # The SDK is opening the stream for the server's own notifications, which so short a session does
+            # not need. A 405 tells it that there is none.
             return httpx2.Response(HTTPStatus.METHOD_NOT_ALLOWED)
-        with self.noting_trouble(request):
+        with self.recording_errors(request):
             response = await self._send(request)
         if request.method == "POST":
             self.status = response.status
@@ -146,7 +155,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         response = await self._outbound.open(
             request.method, self._connector.url, request.content, stored | headers
         )
-        if objection := _objection_to(response):
+        if objection := _why_unacceptable(response):
             response.close()
             raise ConnectorError(objection)
         return response
@@ -158,13 +167,14 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         return chunk
 
     @contextmanager
-    def noting_trouble(self, request: httpx2.Request) -> Iterator[None]:
+    def recording_errors(self, request: httpx2.Request) -> Iterator[None]:
         try:
             yield
         except (ConnectorError, AddressRefused, ImproperlyConfigured, aiohttp.ClientError) as error:
-            # Saying goodbye can fail too, which must not hide why the session failed.
+            # DELETE closes the session. If that fails too, it must not replace the error that ended the
+            # session.
             if request.method != "DELETE":
-                self.trouble = _in_our_words(error)
+                self.error = _as_connector_error(error)
             raise httpx2.TransportError("The request failed.") from None
 
 
@@ -177,7 +187,7 @@ class _Body(httpx2.AsyncByteStream):
         self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        with self._transport.noting_trouble(self._request):
+        with self._transport.recording_errors(self._request):
             async for chunk in self._response.content.iter_any():
                 yield self._transport.count(chunk)
 
@@ -185,18 +195,18 @@ class _Body(httpx2.AsyncByteStream):
         self._response.release()
 
 
-def _objection_to(response: aiohttp.ClientResponse) -> str | None:
+def _why_unacceptable(response: aiohttp.ClientResponse) -> str | None:
     if HTTPStatus.MULTIPLE_CHOICES <= response.status < HTTPStatus.BAD_REQUEST:
         return (
             "The connector redirects, and redirects are not followed. Use the final URL; mind a last slash."
         )
-    # httpx2 would unpack it, to any size.
+    # httpx2 would decompress the body without any limit on its size.
     if any(coding.lower() != "identity" for coding in response.headers.getall("Content-Encoding", ())):
         return "The connector compressed its answer, though it was asked not to."
     return None
 
 
-def _in_our_words(error: Exception) -> ConnectorError:
+def _as_connector_error(error: Exception) -> ConnectorError:
     match error:
         case ConnectorError():
             return error

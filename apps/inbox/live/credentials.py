@@ -1,4 +1,4 @@
-"""Who may hold a stream, and what it hears. All of the streams' queries are here."""
+"""Decides who may hold a stream and which topics it gets. All database queries for streams are here."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -26,8 +26,12 @@ class NotSignedIn(Refusal):
 
 
 @dataclass(frozen=True, slots=True)
-class Ticket:
-    """What a stream was opened with: a key, or a sign-in under the password's hash of that moment."""
+class Credential:
+    """What a stream was opened with: a personal key or a session.
+
+    For a session, `password` is the person's password hash at that moment, so that changing the password ends
+    the stream.
+    """
 
     person_id: int
     key_id: int | None = None
@@ -35,56 +39,64 @@ class Ticket:
     password: str = field(default="", repr=False)
 
 
-def admit(authorization: str, cookies: str) -> tuple[Ticket, Topics]:
-    ticket = _by_key(authorization) if authorization else _by_sign_in(cookies)
-    if topics := still_valid([ticket]).get(ticket):
-        return ticket, topics
+def authenticate(authorization: str, cookies: str) -> tuple[Credential, Topics]:
+    credential = _from_key(authorization) if authorization else _from_session(cookies)
+    if topics := still_valid([credential]).get(credential):
+        return credential, topics
     raise _not_signed_in()
 
 
-def still_valid(tickets: Collection[Ticket]) -> dict[Ticket, Topics]:
-    """The tickets that still hold, each with its topics. Any number of them costs the same few queries."""
+def still_valid(credentials: Collection[Credential]) -> dict[Credential, Topics]:
+    """The credentials that are still valid, each with its topics.
+
+    The number of queries does not grow with the number of credentials.
+    """
     valid = [
-        *_with_keys([ticket for ticket in tickets if ticket.key_id]),
-        *_with_sign_ins([ticket for ticket in tickets if ticket.session_key]),
+        *_valid_keys([credential for credential in credentials if credential.key_id]),
+        *_valid_sessions([credential for credential in credentials if credential.session_key]),
     ]
-    members = Member.objects.filter(person__in={ticket.person_id for ticket in valid}, active=True)
+    members = Member.objects.filter(person__in={credential.person_id for credential in valid}, active=True)
     workspaces = defaultdict(list)
     for person_id, workspace_id in members.values_list("person", "workspace"):
         workspaces[person_id].append(workspace_id)
     return {one: EVERYONE | topics_of([one.person_id], workspaces[one.person_id]) for one in valid}
 
 
-def _with_keys(tickets: list[Ticket]) -> list[Ticket]:
+def _valid_keys(credentials: list[Credential]) -> list[Credential]:
     keys = Key.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()))
-    ids = set(keys.filter(pk__in={ticket.key_id for ticket in tickets}).values_list("pk", flat=True))
-    return [ticket for ticket in tickets if ticket.key_id in ids]
+    ids = set(
+        keys.filter(pk__in={credential.key_id for credential in credentials}).values_list("pk", flat=True)
+    )
+    return [credential for credential in credentials if credential.key_id in ids]
 
 
-def _with_sign_ins(tickets: list[Ticket]) -> list[Ticket]:
-    sessions = Session.objects.filter(pk__in={ticket.session_key for ticket in tickets})
+def _valid_sessions(credentials: list[Credential]) -> list[Credential]:
+    sessions = Session.objects.filter(pk__in={credential.session_key for credential in credentials})
     current = set(sessions.filter(expire_date__gt=timezone.now()).values_list("pk", flat=True))
-    people = Person.objects.filter(pk__in={ticket.person_id for ticket in tickets})
+    people = Person.objects.filter(pk__in={credential.person_id for credential in credentials})
     passwords = dict(people.values_list("pk", "password"))
     return [
-        ticket
-        for ticket in tickets
-        if ticket.session_key in current and passwords.get(ticket.person_id) == ticket.password
+        credential
+        for credential in credentials
+        if credential.session_key in current and passwords.get(credential.person_id) == credential.password
     ]
 
 
-def _by_key(authorization: str) -> Ticket:
+def _from_key(authorization: str) -> Credential:
     try:
         key = key_in(authorization)
     except AuthenticationFailed as failure:
         raise NotSignedIn(str(failure.detail), code=str(failure.get_codes())) from None
     if key.person_id is None:
         raise Forbidden("A source key only publishes. Use a personal key.")
-    return Ticket(key.person_id, key_id=key.pk)
+    return Credential(key.person_id, key_id=key.pk)
 
 
-def _by_sign_in(cookies: str) -> Ticket:
-    """Django's `get_user` may give the session a new key, and a stream cannot hand that to the browser."""
+def _from_session(cookies: str) -> Credential:
+    """Check the session cookie without Django's `get_user`.
+
+    That function may give the session a new key, and a stream could not pass the new cookie to the browser.
+    """
     session_key = parse_cookie(cookies).get(settings.SESSION_COOKIE_NAME, "")
     session = SessionStore(None if documents.UNSTORABLE.search(session_key) else session_key)
     person = Person.objects.filter(pk=session.get(SESSION_KEY, 0)).first()
@@ -92,7 +104,7 @@ def _by_sign_in(cookies: str) -> Ticket:
         raise _not_signed_in()
     if person.must_change_password:
         raise Forbidden("Your password is temporary. Change it first.", code="password_change_required")
-    return Ticket(person.pk, session_key=session_key, password=person.password)
+    return Credential(person.pk, session_key=session_key, password=person.password)
 
 
 def _session_hashes(person: Person) -> list[str]:

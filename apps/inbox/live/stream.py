@@ -1,4 +1,7 @@
-"""Server-sent events as plain ASGI. A Django view would hold a thread and a connection for each."""
+"""Sends nudges to browsers as server-sent events.
+
+This is plain ASGI, because a Django view would hold a thread and a database connection for each stream.
+"""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -12,16 +15,16 @@ from django.db import Error, connection
 
 from apps.base.errors import Refusal, Unavailable
 from apps.inbox.live import credentials
-from apps.inbox.live.pubsub import Topics, carrier
+from apps.inbox.live.pubsub import Topics, broker
 
 RECHECK_SECONDS = 1
 STOP_CHECK_SECONDS = 0.2
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
-# Well within the minute after which proxies drop a quiet connection.
+# Proxies commonly drop a connection that has been idle for a minute.
 HEARTBEAT_SECONDS = 20
-GAP_SECONDS = 0.2
+MIN_INTERVAL_SECONDS = 0.2
 
 _HEADERS = [
     (b"content-type", b"text/event-stream"),
@@ -34,42 +37,48 @@ _HEARTBEAT = b":\n\n"
 
 @dataclass(eq=False, slots=True)
 class Stream:
-    ticket: credentials.Ticket
+    credential: credentials.Credential
     topics: Topics
-    # A flag and not a queue, so nudges coalesce and a slow reader costs no memory.
-    stirred: asyncio.Event = field(default_factory=asyncio.Event)
+    # This is a flag and not a queue, so that nudges combine and a slow reader uses no more memory.
+    nudged: asyncio.Event = field(default_factory=asyncio.Event)
     ended: bool = False
 
     def end(self) -> None:
         self.ended = True
-        self.stirred.set()
+        self.nudged.set()
 
 
-class Switchboard:
+class OpenStreams:
+    """All streams of one process. They share one subscription, one thread and one database connection."""
+
     def __init__(self, stopping: Callable[[], bool]) -> None:
         self._stopping = stopping
         self._streams: set[Stream] = set()
         self._thread = ThreadPoolExecutor(1, "live")
         self._tasks: list[asyncio.Task[None]] = []
 
-    async def admit(self, authorization: str, cookies: str) -> Stream:
-        return Stream(*await self._query(credentials.admit, authorization, cookies))
+    async def authenticate(self, authorization: str, cookies: str) -> Stream:
+        return Stream(*await self._query(credentials.authenticate, authorization, cookies))
 
     @contextmanager
     def connected(self, stream: Stream) -> Iterator[None]:
         if not self._tasks:
-            duties = (carrier().listen(self._hear), self._keep_rechecking(), self._end_all_at_stop())
-            self._tasks = [asyncio.create_task(duty) for duty in duties]
+            coroutines = (
+                broker().subscribe(self._on_nudge),
+                self._keep_rechecking(),
+                self._end_all_at_shutdown(),
+            )
+            self._tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
         self._streams.add(stream)
         try:
             yield
         finally:
             self._streams.remove(stream)
 
-    def _hear(self, topics: Topics) -> None:
+    def _on_nudge(self, topics: Topics) -> None:
         for stream in self._streams:
             if not topics.isdisjoint(stream.topics):
-                stream.stirred.set()
+                stream.nudged.set()
 
     async def _keep_rechecking(self) -> None:
         while True:
@@ -79,45 +88,49 @@ class Switchboard:
                     await self._recheck(list(self._streams))
 
     async def _recheck(self, streams: list[Stream]) -> None:
-        """Asking catches every way in which a sign-in, a key or a membership ends, expiry included."""
-        valid = await self._query(credentials.still_valid, {stream.ticket for stream in streams})
-        for stream in streams:
-            if stream.ticket not in valid:
-                stream.end()
-            elif stream.topics != valid[stream.ticket]:
-                stream.topics = valid[stream.ticket]
-                stream.stirred.set()
+        """End the streams whose credentials are no longer valid, and update the topics of the others.
 
-    async def _end_all_at_stop(self) -> None:
+        Polling the database catches every way in which a session, a key or a membership can end, including
+        expiry.
+        """
+        valid = await self._query(credentials.still_valid, {stream.credential for stream in streams})
+        for stream in streams:
+            if stream.credential not in valid:
+                stream.end()
+            elif stream.topics != valid[stream.credential]:
+                stream.topics = valid[stream.credential]
+                stream.nudged.set()
+
+    async def _end_all_at_shutdown(self) -> None:
         while True:
             await asyncio.sleep(STOP_CHECK_SECONDS)
             for stream in self._streams if self._stopping() else ():
                 stream.end()
 
-    async def _query(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    async def _query(self, function: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.wrap_future(self._thread.submit(_with_database, function, *arguments))
 
 
-class OnlyGet(Refusal):
+class MethodNotAllowed(Refusal):
     status = 405
     code = "method_not_allowed"
 
 
-async def serve(switchboard: Switchboard, scope: Any, receive: Receive, send: Send) -> None:
-    """Raises a refusal only before anything is sent."""
+async def serve(streams: OpenStreams, scope: Any, receive: Receive, send: Send) -> None:
+    """Serve one stream until it ends. A `Refusal` is raised only before the response has begun."""
     if scope["method"] != "GET":
-        raise OnlyGet("Open the stream with GET.")
+        raise MethodNotAllowed("Open the stream with GET.")
     headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
-    stream = await switchboard.admit(headers.get(b"authorization", ""), headers.get(b"cookie", ""))
-    with switchboard.connected(stream):
-        hang_up = asyncio.create_task(_end_at_hang_up(stream, receive))
+    stream = await streams.authenticate(headers.get(b"authorization", ""), headers.get(b"cookie", ""))
+    with streams.connected(stream):
+        disconnect = asyncio.create_task(_end_at_disconnect(stream, receive))
         try:
-            await _speak(stream, send)
+            await _send_events(stream, send)
         finally:
-            hang_up.cancel()
+            disconnect.cancel()
 
 
-def _with_database(function: Callable[..., Result], *arguments: Any) -> Result:
+def _with_database(function: Callable[..., T], *arguments: Any) -> T:
     try:
         return function(*arguments)
     except Error:
@@ -125,28 +138,28 @@ def _with_database(function: Callable[..., Result], *arguments: Any) -> Result:
         raise Unavailable("The database does not answer. Try again shortly.") from None
 
 
-async def _speak(stream: Stream, send: Send) -> None:
+async def _send_events(stream: Stream, send: Send) -> None:
     await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
-    # The opening nudge stands for all that happened while the reader was not connected.
-    part = b"retry: 1000\n" + _NUDGE
+    # A stream begins with a nudge, since the inbox may have changed while the reader was not connected.
+    chunk = b"retry: 1000\n" + _NUDGE
     while not stream.ended:
-        await send({"type": "http.response.body", "body": part, "more_body": True})
-        await asyncio.sleep(GAP_SECONDS)
-        part = await _next_part(stream)
+        await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await asyncio.sleep(MIN_INTERVAL_SECONDS)
+        chunk = await _next_chunk(stream)
     await send({"type": "http.response.body", "body": b""})
 
 
-async def _next_part(stream: Stream) -> bytes:
+async def _next_chunk(stream: Stream) -> bytes:
     try:
         async with asyncio.timeout(HEARTBEAT_SECONDS):
-            await stream.stirred.wait()
+            await stream.nudged.wait()
     except TimeoutError:
         return _HEARTBEAT
-    stream.stirred.clear()
+    stream.nudged.clear()
     return _NUDGE
 
 
-async def _end_at_hang_up(stream: Stream, receive: Receive) -> None:
+async def _end_at_disconnect(stream: Stream, receive: Receive) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass
     stream.end()

@@ -1,3 +1,5 @@
+"""The page of one item. For admins, it also shows the event's ledger lines and decisions."""
+
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -17,15 +19,18 @@ from apps.workspaces.models import Person
 from apps.workspaces.page_kit import memberships
 from apps.workspaces.page_kit.guards import PageRequest, signed_in
 
-_LINES = 50
-_NAMES = 8
+_MAX_LINES = 50
+_MAX_NAMES = 8
 
-# Past this many characters, data starts folded and is not indented, which can make it many times longer.
-_SHORT_DATA = 20_000
+# Data of more characters than this starts collapsed. It is not indented either, since indenting can make it
+# many times longer.
+_MAX_SHORT_DATA = 20_000
 
 
 @dataclass(frozen=True, slots=True)
 class Why:
+    """An event's ledger lines and decisions, cut to what one page can show."""
+
     lines: list[Line]
     lines_left_out: int
     decisions: list[dict[str, Any]]
@@ -35,16 +40,16 @@ class Why:
 @require_safe
 def item(request: PageRequest, item_id: str) -> HttpResponse:
     reader = reading.reader_of(request)
-    opened = selectors.open_item(reader, item_id)
-    member = memberships.enter(request, opened.workspace.slug)
+    found = selectors.find_item(reader, item_id)
+    member = memberships.enter(request, found.workspace.slug)
     context = {
-        "title": opened.event.headline,
-        "item": opened,
-        "event": opened.event,
-        "data": opened.event.data and _shown(opened.event.data),
-        "resolution": resolution_of(reader, opened.event),
+        "title": found.event.headline,
+        "item": found,
+        "event": found.event,
+        "data": found.event.data and _data_as_text(found.event.data),
+        "resolution": resolution_of(reader, found.event),
         "is_admin": member.is_admin,
-        "why": member.is_admin and _explain(member.person, opened.event),
+        "why": member.is_admin and _explain(member.person, found.event),
     }
     return render(request, "inbox/item.html", context | reading.choices(reader))
 
@@ -53,17 +58,18 @@ def item(request: PageRequest, item_id: str) -> HttpResponse:
 @require_POST
 def mark(request: PageRequest, item_id: str, read: bool) -> HttpResponse:
     reader = reading.reader_of(request)
-    opened = selectors.open_item(reader, item_id)
-    services.set_read(reader, opened.workspace, str(opened.pk), read=read)
-    return redirect("inbox-item", opened.pk)
+    found = selectors.find_item(reader, item_id)
+    services.set_read(reader, found.workspace, str(found.pk), read=read)
+    return redirect("inbox-item", found.pk)
 
 
 def with_names(decisions: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    shown = {person for decision in decisions for person in decision["people"][:_NAMES]}
+    """Add to each decision the `names` of its first few people, and how many `others` it has."""
+    shown = {person for decision in decisions for person in decision["people"][:_MAX_NAMES]}
     people = Person.objects.only("username").in_bulk(shown)
 
     def named(decision: dict[str, Any]) -> dict[str, Any]:
-        names = [people[one].username for one in decision["people"][:_NAMES] if one in people]
+        names = [people[one].username for one in decision["people"][:_MAX_NAMES] if one in people]
         return {**decision, "names": names, "others": len(decision["people"]) - len(names)}
 
     return [named(decision) for decision in decisions]
@@ -71,12 +77,12 @@ def with_names(decisions: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _explain(actor: Actor, event: Event) -> Why:
     visible = lines_for(actor, event.lines.all())
-    lines = list(visible.select_related("recipient").order_by("pk")[:_LINES])
+    lines = list(visible.select_related("recipient").order_by("pk")[:_MAX_LINES])
     return Why(lines, visible.count() - len(lines), with_names(decisions_for(actor, event)))
 
 
-def _shown(data: dict[str, Any]) -> dict[str, Any]:
+def _data_as_text(data: dict[str, Any]) -> dict[str, Any]:
     text = json.dumps(data, ensure_ascii=False)
-    if len(text) > _SHORT_DATA:
+    if len(text) > _MAX_SHORT_DATA:
         return {"text": text, "is_short": False}
     return {"text": json.dumps(data, ensure_ascii=False, indent=2), "is_short": True}

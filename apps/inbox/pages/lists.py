@@ -1,4 +1,8 @@
-"""The three lists of items. Each is a view of what is unread, which gives it its snapshot, and some rows."""
+"""The three lists of items: the bell, "Needs you" on Home, and the inbox.
+
+A page is rendered with its list. After that, `static/js/inbox.js` keeps the list current through the views
+`count`, `rows`, `changes` and `acknowledge`.
+"""
 
 from functools import cached_property
 from typing import Any, ClassVar
@@ -13,7 +17,7 @@ from django.views.decorators.http import require_POST, require_safe
 from apps.base.errors import Invalid
 from apps.events.levels import Level, read_level
 from apps.inbox import attention, selectors
-from apps.inbox.attention import VISIBLE, Attention, View
+from apps.inbox.attention import DEFAULT_LIMIT, Scope, UnreadList
 from apps.inbox.models import Item
 from apps.inbox.pages import reading
 from apps.inbox.selectors import Filters
@@ -24,25 +28,28 @@ from apps.workspaces.page_kit.guards import PageRequest, signed_in
 
 
 class ItemList:
+    """A list as `inbox/list.html` shows it. Its `scope` decides what its total and its snapshot cover."""
+
     name: ClassVar[str]
     heading: ClassVar[str]
     # The heading and the text of the empty list.
     empty: ClassVar[tuple[str, str]]
-    limit: ClassVar[int] = VISIBLE
+    limit: ClassVar[int] = DEFAULT_LIMIT
     # Whether a row stays once it is marked as read.
     keeps_read: ClassVar[bool] = False
-    narrowed = False
-    view: View
+    is_filtered = False
+    scope: Scope
 
     def __init__(self, request: PageRequest) -> None:
         self.request = request
         self.reader = reading.reader_of(request)
-        # All that it takes to load the same list again, whatever another tab has done to the session.
+        # The query string that loads this list again. It names the workspace, since another tab may change
+        # the one that the session remembers.
         self.query: dict[str, str] = {}
 
     @cached_property
-    def unread(self) -> Attention:
-        return attention.attention(self.view, self.limit)
+    def unread(self) -> UnreadList:
+        return attention.unread_list(self.scope, self.limit)
 
     @property
     def items(self) -> list[Item]:
@@ -58,15 +65,15 @@ class ItemList:
         return [("Open the inbox", reverse("inbox", query={"workspace": slug} if slug else None))]
 
     @property
-    def names_workspaces(self) -> bool:
-        return self.view.workspace is None and len(memberships.of(self.request)) > 1
+    def shows_workspace_names(self) -> bool:
+        return self.scope.workspace is None and len(memberships.of(self.request)) > 1
 
     @property
     def urls(self) -> dict[str, str]:
-        parts = ("rows", "changes", "acknowledge")
+        actions = ("rows", "changes", "acknowledge")
         # The question mark stays even without a query, since the page appends to it.
         query = f"?{urlencode(self.query)}"
-        return {part: reverse(f"inbox-lists-{self.name}-{part}") + query for part in parts}
+        return {action: reverse(f"inbox-lists-{self.name}-{action}") + query for action in actions}
 
 
 class Bell(ItemList):
@@ -75,7 +82,7 @@ class Bell(ItemList):
 
     def __init__(self, request: PageRequest) -> None:
         super().__init__(request)
-        self.view = View(self.reader, "bell")
+        self.scope = Scope(self.reader, "bell")
 
 
 class NeedsYou(ItemList):
@@ -91,11 +98,13 @@ class NeedsYou(ItemList):
         slug, source = request.GET.get("workspace", ""), request.GET.get("profile", "")
         workspace = memberships.find(request, slug).workspace if slug else None
         profile = Profile.objects.get(name=reading.known_profile(source)) if source else None
-        self.view = View(self.reader, "home", workspace, profile)
+        self.scope = Scope(self.reader, "home", workspace, profile)
         self.query = {"workspace": slug, "profile": source}
 
 
 class Inbox(ItemList):
+    """Shows read items too, so its rows come from `selectors.recent` and not from the unread list."""
+
     name, heading = "inbox", "Most recent"
     empty = ("Nothing here yet", "Events that are sent to you appear here. Preferences say which ones.")
     limit = 0
@@ -105,16 +114,17 @@ class Inbox(ItemList):
     def __init__(self, request: PageRequest) -> None:
         super().__init__(request)
         self.workspace = memberships.find(request, request.GET.get("workspace")).workspace
-        self.view = View(self.reader, "bell", self.workspace)
+        self.scope = Scope(self.reader, "bell", self.workspace)
         self.form = InboxQuery.of(request)
         self.before = self.form.cleaned_data["before"]
-        self.narrowed = bool(self.before) or self.form.filters != selectors.Filters()
+        self.is_filtered = bool(self.before) or self.form.filters != selectors.Filters()
         chosen = {name: request.GET[name] for name in self.form.fields if request.GET.get(name)}
         self.query = {"workspace": self.workspace.slug, **chosen}
 
     @cached_property
     def recent(self) -> selectors.Recent:
-        # The snapshot comes first, so that it holds nothing that arrived after the rows were read.
+        # The snapshot is taken before the rows are read. Otherwise it could cover an item that arrived in
+        # between, which "Clear all" would mark as read although it was never shown.
         _ = self.unread
         return selectors.recent(self.reader, self.workspace, self.form.filters, self.before)
 
@@ -132,6 +142,8 @@ class Inbox(ItemList):
 
 
 class InboxQuery(forms.Form):
+    """The inbox's filters, read from the query string."""
+
     q = forms.CharField(
         label="Search",
         required=False,
@@ -186,7 +198,7 @@ class InboxQuery(forms.Form):
 @require_safe
 def home(request: PageRequest) -> HttpResponse:
     needs_you = NeedsYou(request)
-    chosen = needs_you.view.workspace
+    chosen = needs_you.scope.workspace
     context = {
         "title": "Home",
         "list": needs_you,
@@ -208,7 +220,7 @@ def inbox(request: PageRequest) -> HttpResponse:
 
 
 def unread_total(request: PageRequest) -> int:
-    return attention.attention(attention.View(reading.reader_of(request), "bell"), limit=0).total
+    return attention.unread_list(attention.Scope(reading.reader_of(request), "bell"), limit=0).total
 
 
 @signed_in
@@ -219,25 +231,27 @@ def count(request: PageRequest) -> HttpResponse:
 
 @signed_in
 @require_safe
-def rows(request: PageRequest, kind: type[ItemList]) -> HttpResponse:
-    return render(request, "inbox/list.html", {"list": kind(request)})
+def rows(request: PageRequest, list_class: type[ItemList]) -> HttpResponse:
+    return render(request, "inbox/list.html", {"list": list_class(request)})
 
 
 @signed_in
 @require_safe
-def changes(request: PageRequest, kind: type[ItemList]) -> HttpResponse:
+def changes(request: PageRequest, list_class: type[ItemList]) -> HttpResponse:
     """Which of the `shown` rows are still unread, and how many rows have come since the `snapshot`."""
-    current = kind(request)
-    taken = Snapshot.read(request.GET.get("snapshot", ""), current.view.name)
-    shown = [selectors.number(one) for one in request.GET.get("shown", "").split(",")[: selectors.RECENT]]
+    current = list_class(request)
+    snapshot = Snapshot.read(request.GET.get("snapshot", ""), current.scope.name)
+    shown = [selectors.parse_id(one) for one in request.GET.get("shown", "").split(",")[: selectors.RECENT]]
     unread = Item.objects.filter(
-        selectors.is_for(current.reader), selectors.is_unread(current.reader), workspace__in=taken.workspaces
+        selectors.is_for(current.reader),
+        selectors.is_unread(current.reader),
+        workspace__in=snapshot.workspaces,
     )
     listed = Item.objects.filter(pk__in=[item.pk for item in current.items if not item.read])  # type: ignore[attr-defined]
     return JsonResponse(
         {
             "unread": [str(pk) for pk in unread.filter(pk__in=shown).values_list("pk", flat=True)],
-            "arrived": listed.exclude(taken.horizon.covers("stamp")).count(),
+            "arrived": listed.exclude(snapshot.horizon.covers("stamp")).count(),
             "total": current.unread.total,
         }
     )
@@ -245,6 +259,6 @@ def changes(request: PageRequest, kind: type[ItemList]) -> HttpResponse:
 
 @signed_in
 @require_POST
-def acknowledge(request: PageRequest, kind: type[ItemList]) -> HttpResponse:
-    attention.acknowledge(kind(request).view, request.POST.get("snapshot", ""), request.GET.get("id"))
+def acknowledge(request: PageRequest, list_class: type[ItemList]) -> HttpResponse:
+    attention.acknowledge(list_class(request).scope, request.POST.get("snapshot", ""), request.GET.get("id"))
     return HttpResponse(status=204)

@@ -1,4 +1,4 @@
-"""The profile that a person reads as. The session holds it, so that every list and tab agrees."""
+"""The choice of the profile that a person reads as. It is kept in the session, so that all tabs agree."""
 
 from typing import Any
 
@@ -10,19 +10,19 @@ from apps.inbox.selectors import Reader
 from apps.workspaces.models import DEFAULT_PROFILE, Profile
 from apps.workspaces.page_kit.guards import PageRequest, safe_redirect, signed_in
 
-_REMEMBERED = "reading_as"
+_SESSION_KEY = "reading_as"
 
 
 def reader_of(request: PageRequest) -> Reader:
-    """A profile that has been deleted since it was chosen gives way to the default."""
-    name = request.session.get(_REMEMBERED, DEFAULT_PROFILE)
+    """The reader of this session. If the chosen profile has been deleted, they read as the default one."""
+    name = request.session.get(_SESSION_KEY, DEFAULT_PROFILE)
     return Reader(
         request.user, None if name == DEFAULT_PROFILE else Profile.objects.filter(name=name).first()
     )
 
 
 def choices(reader: Reader) -> dict[str, Any]:
-    """What the profile choosers show."""
+    """The template context for the menus that choose a profile."""
     return {"profiles": _profiles(), "reading_as": reader.profile.name if reader.profile else DEFAULT_PROFILE}
 
 
@@ -35,7 +35,7 @@ def known_profile(name: str) -> str:
 @signed_in
 @require_POST
 def read_as(request: PageRequest) -> HttpResponse:
-    request.session[_REMEMBERED] = known_profile(request.POST.get("profile", ""))
+    request.session[_SESSION_KEY] = known_profile(request.POST.get("profile", ""))
     return safe_redirect(request.POST.get("next", ""))
 
 

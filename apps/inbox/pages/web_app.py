@@ -1,4 +1,4 @@
-"""What lets a browser install the hub as an app, and show its push messages."""
+"""The manifest and the service worker, which let a browser install notifyhub and show push messages."""
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 @require_safe
 @never_cache
 def service_worker(request: HttpRequest) -> HttpResponse:
-    """Served from the root, since a worker's scope is its folder."""
+    """This is served from the site's root, because a service worker controls only the paths below its own."""
     return render(request, "inbox/sw.js", content_type="text/javascript")
 
 

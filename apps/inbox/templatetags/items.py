@@ -1,4 +1,4 @@
-"""How items are put into words and colours."""
+"""Template tags and filters that show items and their unread count."""
 
 from datetime import timedelta
 
@@ -32,7 +32,7 @@ def level_tone(item: Item) -> str:
 
 @register.filter
 def level_mark(item: Item) -> SafeString:
-    # The end of an urgent alert is urgent too, but must not look like another alarm.
+    # The event that resolves an urgent alert is urgent too, but it must not look like another alarm.
     ended = item.event.is_resolve
     tone, symbol = ("good", "circle-check") if ended else (level_tone(item), _ICONS[item.level])
     markup = '<span class="item-level {0}" role="img" aria-label="{1}" title="{1}">{2}</span>'

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from apps.base.errors import Forbidden
-from apps.inbox.live.credentials import NotSignedIn, admit, still_valid
+from apps.inbox.live.credentials import NotSignedIn, authenticate, still_valid
 from apps.inbox.live.pubsub import EVERYONE, topics_of
 from apps.workspaces import keys, passwords
 from apps.workspaces.access import System
@@ -23,31 +23,31 @@ def cookie(client, person):
 
 
 def test_a_stream_hears_its_person_and_their_workspaces_only(cookie, person, workspace, stranger):
-    ticket, topics = admit("", cookie)
+    credential, topics = authenticate("", cookie)
     assert topics == EVERYONE | topics_of([person.pk], [workspace.pk])
     Member.objects.filter(person=person).update(active=False)
-    assert still_valid([ticket]) == {ticket: EVERYONE | topics_of([person.pk], [])}
+    assert still_valid([credential]) == {credential: EVERYONE | topics_of([person.pk], [])}
 
 
-def test_signing_out_ends_a_ticket(cookie, client):
-    ticket, _ = admit("", cookie)
+def test_signing_out_ends_a_credential(cookie, client):
+    credential, _ = authenticate("", cookie)
     client.logout()
-    assert still_valid([ticket]) == {}
+    assert still_valid([credential]) == {}
 
 
-def test_a_new_password_ends_a_ticket_and_its_sign_in(cookie, person):
-    ticket, _ = admit("", cookie)
+def test_a_new_password_ends_a_credential_and_its_sign_in(cookie, person):
+    credential, _ = authenticate("", cookie)
     passwords.store(person, "another long password")
-    assert still_valid([ticket]) == {}
+    assert still_valid([credential]) == {}
     with pytest.raises(NotSignedIn):
-        admit("", cookie)
+        authenticate("", cookie)
 
 
-def test_a_key_that_expires_ends_its_ticket(person):
+def test_a_key_that_expires_ends_its_credential(person):
     _, token = keys.create_personal_key(person, person, "script")
-    ticket, _ = admit(f"Bearer {token}", "")
+    credential, _ = authenticate(f"Bearer {token}", "")
     Key.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
-    assert still_valid([ticket]) == {}
+    assert still_valid([credential]) == {}
 
 
 def test_a_source_key_and_a_temporary_password_open_no_stream(cookie, workspace):
@@ -55,7 +55,7 @@ def test_a_source_key_and_a_temporary_password_open_no_stream(cookie, workspace)
     Person.objects.update(must_change_password=True)
     for credentials in ((f"Bearer {token}", ""), ("", cookie)):
         with pytest.raises(Forbidden):
-            admit(*credentials)
+            authenticate(*credentials)
 
 
 @pytest.mark.parametrize(
@@ -64,4 +64,4 @@ def test_a_source_key_and_a_temporary_password_open_no_stream(cookie, workspace)
 )
 def test_unknown_credentials_open_no_stream(db, credentials):
     with pytest.raises(NotSignedIn):
-        admit(*credentials)
+        authenticate(*credentials)

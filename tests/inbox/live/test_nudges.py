@@ -7,7 +7,7 @@ from django.db import transaction
 from redis import Redis
 
 from apps.inbox.live import pubsub
-from apps.inbox.live.pubsub import EVERYONE, OverRedis, topics_of
+from apps.inbox.live.pubsub import EVERYONE, RedisBroker, topics_of
 from tests.support.installation import eventually
 from tests.support.receivers import free_port
 
@@ -16,7 +16,7 @@ class Recorder:
     def __init__(self):
         self.sent, self.open = [], threading.Event()
 
-    def send(self, topics):
+    def publish(self, topics):
         self.open.wait(30)
         self.sent.append(topics)
 
@@ -24,12 +24,12 @@ class Recorder:
 @pytest.fixture
 def recorder(monkeypatch):
     recorder = Recorder()
-    monkeypatch.setattr(pubsub, "_nudger", pubsub.Nudger())
-    monkeypatch.setattr(pubsub, "carrier", lambda: recorder)
+    monkeypatch.setattr(pubsub, "_publisher", pubsub.Publisher())
+    monkeypatch.setattr(pubsub, "broker", lambda: recorder)
     return recorder
 
 
-def test_nudges_wait_for_the_commit_and_coalesce_behind_a_stuck_carrier(
+def test_nudges_wait_for_the_commit_and_coalesce_behind_a_stuck_broker(
     db, recorder, django_capture_on_commit_callbacks
 ):
     with django_capture_on_commit_callbacks(execute=True):
@@ -46,11 +46,11 @@ def test_nudges_wait_for_the_commit_and_coalesce_behind_a_stuck_carrier(
 
 @pytest.mark.slow
 def test_a_nudge_outlasts_an_outage_of_redis(recorder, monkeypatch, caplog):
-    monkeypatch.setattr(pubsub, "carrier", lambda: OverRedis(f"redis://127.0.0.1:{free_port()}"))
-    pubsub._nudger.add(topics_of([7], []))
+    monkeypatch.setattr(pubsub, "broker", lambda: RedisBroker(f"redis://127.0.0.1:{free_port()}"))
+    pubsub._publisher.add(topics_of([7], []))
     eventually(lambda: "Live updates wait" in caplog.text)
     recorder.open.set()
-    monkeypatch.setattr(pubsub, "carrier", lambda: recorder)
+    monkeypatch.setattr(pubsub, "broker", lambda: recorder)
     eventually(lambda: any("p7" in topics for topics in recorder.sent))
 
 
@@ -60,14 +60,14 @@ def test_a_listener_that_redis_cuts_off_returns_and_nudges_everyone():
 
     async def listen_through_a_cut():
         heard, redis = asyncio.Queue(), Redis.from_url(url)
-        carrier = OverRedis(f"{url}?client_name={name}")
-        listening = asyncio.create_task(carrier.listen(heard.put_nowait))
+        broker = RedisBroker(f"{url}?client_name={name}")
+        listening = asyncio.create_task(broker.subscribe(heard.put_nowait))
         assert await heard.get() == EVERYONE
         [own] = [client for client in redis.client_list("pubsub") if client["name"] == name]
         redis.client_kill_filter(_id=own["id"])
         while await heard.get() != EVERYONE:
             pass
-        carrier.send(topics_of([987_654], []))
+        broker.publish(topics_of([987_654], []))
         while "p987654" not in await heard.get():
             pass
         listening.cancel()

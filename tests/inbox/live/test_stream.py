@@ -58,4 +58,4 @@ def test_a_stopping_server_ends_its_streams_in_good_order(installation):
 
 def test_a_quiet_stream_sends_a_heartbeat(monkeypatch):
     monkeypatch.setattr(stream, "HEARTBEAT_SECONDS", 0.01)
-    assert asyncio.run(stream._next_part(Stream(None, frozenset()))) == b":\n\n"
+    assert asyncio.run(stream._next_chunk(Stream(None, frozenset()))) == b":\n\n"
