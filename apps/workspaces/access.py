@@ -10,7 +10,7 @@ from apps.workspaces.models import ADMIN_ROLES, GLOBAL, Member, Person, Role, Wo
 
 
 class System(Enum):
-    """An actor that is no person and passes every check. Its value is the name in the audit log."""
+    """An actor that is not a person, and passes every check. Its value is its name in the audit log."""
 
     COMMAND_LINE = "command line"
     NOTIFYHUB = "notifyhub"
@@ -18,7 +18,7 @@ class System(Enum):
 
 Actor = Person | System
 
-# Nearly every request asks this, so it is written in SQL.
+# Nearly every request runs this query, and SQL costs less than building a queryset each time.
 _ACTIVE_MEMBER = "workspaces_member.active AND person_id = %s AND workspaces_workspace.slug = %s"
 
 
@@ -56,6 +56,7 @@ def require_admin(actor: Actor, workspace: Workspace) -> None:
 
 
 def require_owner(actor: Actor, workspace: Workspace, to: str) -> None:
+    """`to` completes the refusal, as in "Only an owner of Acme may delete it"."""
     if isinstance(actor, Person) and membership(actor, workspace.slug).role != Role.OWNER:
         raise Forbidden(f"Only an owner of {workspace.name} may {to}. Ask one of them.")
 

@@ -1,7 +1,7 @@
-"""Changing one's own address. What a person types is a claim, which takes effect when it is confirmed.
+"""Changing one's own email address. A new address is only a claim until it is confirmed.
 
-Events and invitations find people by their address, so one that anybody could type would let them read
-what is meant for its owner.
+Events and invitations find people by their address. If it took effect at once, anybody could type a
+colleague's address and receive what is meant for them.
 """
 
 from datetime import timedelta
@@ -43,7 +43,7 @@ def is_taken(address: str, person: Person) -> bool:
 
 @transaction.atomic
 def change_address(person: Person, typed: str) -> AddressClaim | None:
-    """Returns the claim, if the address needs confirming. Giving the present address changes nothing."""
+    """Return the claim, if the address needs confirming. Giving the present address changes nothing."""
     people.lock(person)
     address = typed.strip() and names.clean_address(typed)
     if address == person.mail_address:
@@ -85,14 +85,21 @@ def withdraw(person: Person) -> None:
 
 
 def drop_claim(person: Person) -> None:
-    """End the person's claim and its links. An unconfirmed address that they use is claimed again."""
+    """Delete the person's claim, which invalidates its links.
+
+    If they still use an `unconfirmed_email`, they get a fresh claim on it, so that they can confirm it.
+    """
     AddressClaim.objects.filter(person=person).delete()
     if person.unconfirmed_email:
         AddressClaim.objects.create(person=person, address=person.unconfirmed_email)
 
 
 def after_reset(person: Person) -> None:
-    """The reset's link proved the address that it went to, and an earlier holder's claim must not survive."""
+    """Settle the person's addresses after a password reset.
+
+    The reset link went to their address, so using it confirms that address. A pending claim is dropped,
+    because it may be the work of someone who had taken over the account.
+    """
     if person.unconfirmed_email and not is_taken(person.unconfirmed_email, person):
         _set_address(person, person, person.unconfirmed_email)
     drop_claim(person)
@@ -104,7 +111,7 @@ def link_for(claim: AddressClaim) -> str:
 
 
 def find_claim(token: str) -> AddressClaim:
-    """Changes nothing, so a page may call it on GET. The claim may have been confirmed already."""
+    """This writes nothing, so a page may call it on GET. The claim may be confirmed already."""
     try:
         pk, person_id, address = signing.loads(token, salt=_SALT, max_age=LINK_LIFETIME)
         return AddressClaim.objects.select_related("person").get(pk=pk, person=person_id, address=address)
@@ -116,12 +123,12 @@ def find_claim(token: str) -> AddressClaim:
 
 @transaction.atomic
 def confirm_by_link(token: str, visitor: Person | None) -> None:
-    """`visitor` is whoever is signed in. Doing it again changes nothing."""
+    """Confirm the claim, unless it is confirmed already. `visitor` is whoever is signed in, if anyone."""
     people.lock(find_claim(token).person)
-    # Again, now that nobody else can be changing the account.
+    # Read it again under the lock, in case the claim changed while this request waited.
     claim = find_claim(token)
     if not claim.confirmed:
-        # Only a sign-in shows that the reader of the mail is also the one who holds the account.
+        # The link proves who reads the mail. Only a sign-in proves that they also control the account.
         claim.person.address_unproven = visitor != claim.person
         _confirm(claim.person, claim)
 
@@ -154,7 +161,8 @@ def _require_free(address: str, person: Person) -> None:
 
 def _set_address(actor: Actor, person: Person, address: str) -> None:
     before = {"username": person.username, "email": person.email}
-    # A username left behind would go on catching the invitations meant for that address's owner.
+    # A username that is an address changes with it. Otherwise invitations to the old address, which may
+    # pass to someone else, would still find this account.
     if "@" in person.username:
         person.username = address
     person.email, person.unconfirmed_email = address, ""
@@ -170,7 +178,8 @@ def _send_link(claim: AddressClaim) -> None:
     if claim.mails.filter(created_at__range=(now - BETWEEN_LINKS, now)).exists():
         return
     if waiting := claim.mails.filter(due_at__isnull=False):
-        # One that waits for its retry goes now. One that is being tried has no error, and keeps its lease.
+        # An email that failed is retried at once. One with no error is being sent, or about to be, and
+        # moving its due time would let a second worker send it too.
         waiting.exclude(error="").update(due_at=now)
         return
     links.exclude(created_at__range=(now - timedelta(hours=1), now)).delete()

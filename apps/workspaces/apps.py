@@ -1,3 +1,5 @@
+"""Connects the app's signal handlers when Django starts."""
+
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 

@@ -28,7 +28,10 @@ def record_for_account(
 def difference(
     before: Mapping[str, Any], after: Mapping[str, Any], hidden: Collection[str] = ()
 ) -> dict[str, dict[str, Any]]:
-    """The fields that differ, as `{field: {"from": …, "to": …}}`. A `hidden` one shows only if it is set."""
+    """The fields that differ, as `{field: {"from": …, "to": …}}`.
+
+    For a field in `hidden`, such as a secret, the entry says only whether it has a value.
+    """
 
     def shown(name: str, value: Any) -> Any:
         return ("[hidden]" if value else None) if name in hidden else value

@@ -14,7 +14,8 @@ from apps.base import bulk
 from apps.workspaces import access, keys
 from apps.workspaces.models import Key, Person
 
-# Set by the listener. No header can forge it, since a header's name arrives prefixed with HTTP_.
+# The server sets this in `request.META` for a request that came over the Unix socket, which acts as the first
+# operator. A client cannot forge it, because the names of headers arrive prefixed with HTTP_.
 ON_SOCKET = "notifyhub.socket"
 
 
@@ -34,7 +35,7 @@ class KeyAuthentication(BaseAuthentication):
 
 
 class SignInAuthentication(SessionAuthentication):
-    """A browser's sign-in, with CSRF. A temporary password opens nothing until it is changed."""
+    """A browser's session, with a CSRF check. It is refused while the password is a temporary one."""
 
     def authenticate(self, request: Request) -> tuple[Any, Any] | None:
         signed_in = super().authenticate(request)
@@ -44,11 +45,13 @@ class SignInAuthentication(SessionAuthentication):
 
 
 class IsPerson(BasePermission):
+    """The API's default permission. A source key gets 403 in its own workspace, and 404 in any other."""
+
     message = "A source key only publishes events. Use a personal key for this."
 
     def has_permission(self, request: Request, view: Any) -> bool:
-        home = request.auth.workspace if isinstance(request.auth, Key) else None
-        if home and view.kwargs.get("slug", home.slug) != home.slug:
+        own = request.auth.workspace if isinstance(request.auth, Key) else None
+        if own and view.kwargs.get("slug", own.slug) != own.slug:
             raise access.no_such_workspace()
         return request.user.is_authenticated
 

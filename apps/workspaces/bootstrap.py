@@ -22,14 +22,14 @@ from apps.workspaces.workspaces import create_workspace, global_workspace
 
 
 def add_global_and_default_profile(plan: object = None, **_: Any) -> None:
-    """Make what every installation has, once its tables are those of today's models."""
+    """Make the rows that every installation has. This runs after `migrate`, if no migration is left."""
     if tables_are_current(plan):
         Workspace.objects.get_or_create(slug=GLOBAL, defaults={"name": "Global"})
         Profile.objects.get_or_create(name=DEFAULT_PROFILE)
 
 
 def first_owner_link() -> str | None:
-    """None once an account exists."""
+    """The link on which the first account is made, or None once an account exists."""
     return None if Person.objects.exists() else absolute(reverse("setup", args=[_first_owner_token()]))
 
 
@@ -61,7 +61,7 @@ class Bootstrapped:
 
 @transaction.atomic
 def bootstrap(email: str, slug: str, password: str | None = None) -> Bootstrapped:
-    """Safe to repeat: it makes what is missing, and gives one more key each time."""
+    """Make the operator and the workspace where they are missing. Each call gives one more personal key."""
     access.lock(global_workspace())
     person = _operator_account(email)
     workspace = make_owner(System.COMMAND_LINE, person, slug)
@@ -88,7 +88,7 @@ def make_owner(actor: System, person: Person, slug: str, name: str = "") -> Work
 def _set_password(person: Person, password: str) -> None:
     passwords.check_characters(password)
     if person.check_password(password):
-        passwords.lift_lock_out(person)
+        passwords.lift_lockout(person)
     else:
         passwords.store(person, password)
         addresses.drop_claim(person)
@@ -113,6 +113,6 @@ def _operator_account(email: str) -> Person:
 
 
 def _first_owner_token() -> str:
-    # Derived and not stored, so that every process and every restart prints the same link.
+    # The token is derived and not stored, so that every process prints the same link at every start.
     installed_at = global_workspace().created_at.isoformat()
     return salted_hmac("notifyhub.setup", installed_at, algorithm="sha256").hexdigest()[:32]

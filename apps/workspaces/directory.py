@@ -15,7 +15,7 @@ class Recipient:
     time_zone: str
     role: str
     teams: frozenset[str] = frozenset()
-    # An unconfirmed address gets the person's email, but nobody is found by it.
+    # An unconfirmed address gets the person's email, but `Directory.find` does not find them by it.
     email_confirmed: bool = True
 
 
@@ -39,8 +39,8 @@ class Directory:
 
 def load_directory(workspace_id: int) -> Directory:
     teams = defaultdict(set)
-    places = Member.teams.through.objects.filter(team__workspace_id=workspace_id)
-    for person_id, team in places.values_list("member__person_id", "team__name"):
+    in_teams = Member.teams.through.objects.filter(team__workspace_id=workspace_id)
+    for person_id, team in in_teams.values_list("member__person_id", "team__name"):
         teams[person_id].add(team)
     members = Member.objects.filter(workspace_id=workspace_id, active=True).order_by("pk")
     columns = ("username", "email", "unconfirmed_email", "time_zone")

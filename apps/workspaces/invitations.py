@@ -1,7 +1,8 @@
-"""Adding people to a workspace.
+"""Inviting people to a workspace.
 
-The inviter sees the link, so it gives nothing that the inviter did not have: it sets the password only of an
-account that the invitation itself made, and an existing account must be signed in to use it.
+The inviter sees the link and could use it themselves, so it must not let them into anyone's account. It
+therefore sets a password only for an account that the invitation itself made. An existing account must be
+signed in to accept.
 """
 
 from collections.abc import Iterable
@@ -27,7 +28,7 @@ LIFETIME = timedelta(days=7)
 
 @dataclass(frozen=True, slots=True)
 class Invited:
-    """What the inviter learns. Of an account that has yet to join, that is its username and no more."""
+    """What the inviter is told. Of an existing account, it reveals only the username."""
 
     username: str
     email: str
@@ -52,22 +53,23 @@ def invite(
     active: bool = True,
     time_zone: str = "UTC",
 ) -> Invited:
+    """Make a link. A new person is a member at once, and an existing account becomes one by accepting."""
     role = clean_role(role)
     _require_inviter(actor, workspace, role)
     username, email = _clean_names(username, email)
-    time_zone, places = names.clean_time_zone(time_zone), teams_named(workspace, teams)
+    time_zone, in_teams = names.clean_time_zone(time_zone), teams_named(workspace, teams)
     person = _existing_account(workspace, username, email)
-    if person is None or _is_vacant(person):
+    if person is None or _is_reusable(person):
         person = _new_account(person or Person(), username, email, time_zone)
-        workspace.members.create(person=person, role=role, active=active).teams.set(places)
+        workspace.members.create(person=person, role=role, active=active).teams.set(in_teams)
         url = _issue(workspace, person)
     else:
-        url = _issue(workspace, person, places, role=role, active=active)
+        url = _issue(workspace, person, in_teams, role=role, active=active)
         active = False
-    changes = {"role": role, "teams": [team.name for team in places]}
+    changes = {"role": role, "teams": [team.name for team in in_teams]}
     audit.record(actor, workspace, "member.invite", person.username, changes)
     settings_changed(workspace)
-    return Invited(person.username, email, role, places, active, time_zone, url)
+    return Invited(person.username, email, role, in_teams, active, time_zone, url)
 
 
 @transaction.atomic
@@ -76,7 +78,7 @@ def renew_invitation(actor: Actor, member: Member) -> str:
     _require_inviter(actor, member.workspace, member.role)
     person = member.person
     people.lock(person)
-    if not _is_unclaimed(person) or person.memberships.exclude(pk=member.pk).exists():
+    if not _was_never_used(person) or person.memberships.exclude(pk=member.pk).exists():
         raise Conflict("This account is in use. Its person can reset the password, or ask an operator.")
     audit.record(actor, member.workspace, "invitation.renew", person.username)
     return _issue(member.workspace, person)
@@ -84,14 +86,14 @@ def renew_invitation(actor: Actor, member: Member) -> str:
 
 @transaction.atomic
 def reissue_invitation(actor: Actor, invitation: Invitation) -> str:
-    """A fresh link on the same terms, in place of this one."""
+    """Replace the invitation with a fresh link for the same role and teams."""
     workspace, person = invitation.workspace, invitation.person
     _require_inviter(actor, workspace, invitation.role)
     if invitation.sets_password:
         return renew_invitation(actor, find_member(workspace, person.username))
     audit.record(actor, workspace, "invitation.renew", person.username)
-    places = list(invitation.teams.all())
-    return _issue(workspace, person, places, role=invitation.role, active=invitation.active)
+    in_teams = list(invitation.teams.all())
+    return _issue(workspace, person, in_teams, role=invitation.role, active=invitation.active)
 
 
 @transaction.atomic
@@ -102,18 +104,18 @@ def withdraw_invitation(actor: Actor, invitation: Invitation) -> None:
 
 
 def find_invitation(token: str) -> Invitation:
-    """Changes nothing, so a page may call it on GET."""
+    """This writes nothing, so a page may call it on GET."""
     live = Invitation.objects.filter(expires_at__gt=timezone.now()).select_related("person", "workspace")
     invitation = live.filter(digest=keys.hash_token(token)).first()
     if invitation is None:
-        raise _spent()
+        raise _no_such_invitation()
     return invitation
 
 
 @transaction.atomic
 def accept_with_password(token: str, password: str) -> Person:
     """Set a new person's first password."""
-    invitation = _spend(token)
+    invitation = _use_up(token)
     if not invitation.sets_password:
         raise Forbidden("This invitation is for an existing account. Sign in to it, and open the link again.")
     passwords.choose(invitation.person, password)
@@ -124,28 +126,28 @@ def accept_with_password(token: str, password: str) -> Person:
 @transaction.atomic
 def accept_as(person: Person, token: str) -> Member:
     """Join the workspace as the signed-in account that was invited."""
-    places = list(find_invitation(token).teams.all())
-    invitation = _spend(token)
+    in_teams = list(find_invitation(token).teams.all())
+    invitation = _use_up(token)
     if invitation.sets_password or invitation.person != person:
         raise Forbidden("This invitation is for another account. Sign out, and open the link again.")
-    standing = {"role": invitation.role, "active": invitation.active}
-    member, _ = invitation.workspace.members.get_or_create(person=person, defaults=standing)
-    member.teams.add(*places)
-    audit.record(person, invitation.workspace, "invitation.accept", person.username, standing)
+    terms = {"role": invitation.role, "active": invitation.active}
+    member, _ = invitation.workspace.members.get_or_create(person=person, defaults=terms)
+    member.teams.add(*in_teams)
+    audit.record(person, invitation.workspace, "invitation.accept", person.username, terms)
     settings_changed(invitation.workspace)
     return member
 
 
-def _spend(token: str) -> Invitation:
+def _use_up(token: str) -> Invitation:
     invitation = find_invitation(token)
     people.lock(invitation.person)
     deleted, _ = invitation.delete()
     if not deleted:
-        raise _spent()
+        raise _no_such_invitation()
     return invitation
 
 
-def _spent() -> NotFound:
+def _no_such_invitation() -> NotFound:
     return NotFound("This invitation was used, withdrawn or has expired. Ask an admin for a new one.")
 
 
@@ -167,7 +169,7 @@ def _clean_names(username: str, email: str) -> tuple[str, str]:
 
 def _existing_account(workspace: Workspace, username: str, email: str) -> Person | None:
     by_name, by_address = people.named(username).first(), people.named(email).first()
-    if by_name and email and by_name != by_address and (by_address or not _is_vacant(by_name)):
+    if by_name and email and by_name != by_address and (by_address or not _is_reusable(by_name)):
         raise Conflict("An account with another address has this username. Choose another.", attr="username")
     person = by_name or by_address
     if person and workspace.members.filter(person=person).exists():
@@ -177,13 +179,13 @@ def _existing_account(workspace: Workspace, username: str, email: str) -> Person
     return person
 
 
-def _is_unclaimed(person: Person) -> bool:
+def _was_never_used(person: Person) -> bool:
     return person.address_unproven and not person.has_usable_password() and not person.keys.exists()
 
 
-def _is_vacant(person: Person) -> bool:
-    """Invited once and removed before it was ever used, so it is nobody's."""
-    return _is_unclaimed(person) and not person.memberships.exists()
+def _is_reusable(person: Person) -> bool:
+    """Whether the account was invited and then removed unused, so that a new invitation may take it over."""
+    return _was_never_used(person) and not person.memberships.exists()
 
 
 def _new_account(person: Person, username: str, email: str, time_zone: str) -> Person:
@@ -196,11 +198,11 @@ def _new_account(person: Person, username: str, email: str, time_zone: str) -> P
     return person
 
 
-def _issue(workspace: Workspace, person: Person, teams: Iterable[Team] = (), **standing: Any) -> str:
+def _issue(workspace: Workspace, person: Person, teams: Iterable[Team] = (), **terms: Any) -> str:
     token = keys.new_token()
     workspace.invitations.filter(person=person).delete()
     invitation = workspace.invitations.create(
-        person=person, digest=keys.hash_token(token), expires_at=timezone.now() + LIFETIME, **standing
+        person=person, digest=keys.hash_token(token), expires_at=timezone.now() + LIFETIME, **terms
     )
     invitation.teams.set(teams)
     return absolute(reverse("invitations", args=[token]))

@@ -21,6 +21,7 @@ EXPIRY_WARNING = timedelta(days=7)
 
 
 def new_token() -> str:
+    """A secret for a key or an invitation. It is shown once, and only its hash is stored."""
     return secrets.token_urlsafe(32)
 
 
@@ -38,7 +39,7 @@ def keys_of(member: Member) -> QuerySet[Key]:
 def create_personal_key(
     actor: Actor, person: Person, name: str, expires_at: datetime | None = None
 ) -> tuple[Key, str]:
-    """The key and its token, which cannot be had again."""
+    """Return the key and its token. The token is not stored, so this is the only chance to show it."""
     people.require_self(actor, person, "make its keys")
     return _create(actor, name, expires_at, person=person)
 
@@ -58,12 +59,12 @@ def create_source_key(
 @transaction.atomic
 def update_key(actor: Actor, key: Key, **changes: Any) -> Key:
     """Change `name` or `expires_at`."""
-    _require_keeper(actor, key)
-    before = _settings(key)
+    _require_may_change(actor, key)
+    before = _audited_fields(key)
     key.name = names.clean_label(changes.get("name", key.name))
     if changes.get("expires_at", key.expires_at) != key.expires_at:
         key.expires_at, key.expiry_announced = _clean_expiry(changes["expires_at"]), False
-    if difference := audit.difference(before, _settings(key)):
+    if difference := audit.difference(before, _audited_fields(key)):
         key.save(update_fields=["name", "expires_at", "expiry_announced"])
         _record(actor, key, "key.update", difference)
     return key
@@ -71,8 +72,8 @@ def update_key(actor: Actor, key: Key, **changes: Any) -> Key:
 
 @transaction.atomic
 def revoke_key(actor: Actor, key: Key) -> None:
-    _require_keeper(actor, key)
-    _record(actor, key, "key.revoke", _settings(key))
+    _require_may_change(actor, key)
+    _record(actor, key, "key.revoke", _audited_fields(key))
     key.delete()
 
 
@@ -94,7 +95,7 @@ def _announce_expiry(key: Key) -> None:
             title=f"The key “{key.name}” of {key.person or key.source} expires on {key.expires_at:%Y-%m-%d}",
             body="Make a new key and put it in this one's place before then.",
             subject=f"key/{key.pk}",
-            data=_settings(key),
+            data=_audited_fields(key),
         )
 
 
@@ -106,7 +107,7 @@ def _create(actor: Actor, name: str, expires_at: datetime | None, **holder: Any)
         expires_at=_clean_expiry(expires_at),
         **holder,
     )
-    _record(actor, key, "key.create", _settings(key))
+    _record(actor, key, "key.create", _audited_fields(key))
     return key, token
 
 
@@ -119,7 +120,7 @@ def _clean_expiry(expires_at: datetime | None) -> datetime | None:
     return expires_at
 
 
-def _require_keeper(actor: Actor, key: Key) -> None:
+def _require_may_change(actor: Actor, key: Key) -> None:
     if key.person:
         people.require_self(actor, key.person, "change its keys")
     elif key.workspace:
@@ -135,6 +136,6 @@ def _record(actor: Actor, key: Key, action: str, changes: dict[str, Any]) -> Non
         audit.record(actor, workspace, action, key.name, changes)
 
 
-def _settings(key: Key) -> dict[str, Any]:
+def _audited_fields(key: Key) -> dict[str, Any]:
     holder = {"person": key.person.username} if key.person else {"source": key.source}
     return {"name": key.name, **holder, "expires_at": key.expires_at and key.expires_at.isoformat()}

@@ -1,4 +1,8 @@
-"""Changing and removing members. Each change holds the workspace's lock, so an owner always remains."""
+"""Changing and removing members.
+
+Each change holds the workspace's lock. Otherwise two owners could demote each other at the same moment and
+leave the workspace with none.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -40,14 +44,14 @@ def update_member(
     time_zone: str | None = None,
 ) -> Member:
     """Change what is given, and leave what is None."""
-    member = _begin(actor, member)
-    before = _settings(member)
+    member = _lock_and_reload(actor, member)
+    before = _audited_fields(member)
     _change_account(actor, member, email, time_zone)
     role = member.role if role is None else clean_role(role)
-    _change_standing(actor, member, role, member.active if active is None else active)
+    _set_role_and_active(actor, member, role, member.active if active is None else active)
     if teams is not None:
         member.teams.set(teams_named(member.workspace, teams))
-    if changes := audit.difference(before, _settings(member)):
+    if changes := audit.difference(before, _audited_fields(member)):
         audit.record(actor, member.workspace, "member.update", member.person.username, changes)
     settings_changed(member.workspace)
     return member
@@ -55,18 +59,18 @@ def update_member(
 
 @transaction.atomic
 def remove_member(actor: Actor, member: Member) -> None:
-    member = _begin(actor, member)
+    member = _lock_and_reload(actor, member)
     if member.role == Role.OWNER:
         access.require_owner(actor, member.workspace, "remove an owner")
-    _change_standing(actor, member, member.role, active=False)
+    _set_role_and_active(actor, member, member.role, active=False)
     member.person.invitations.filter(workspace=member.workspace).delete()
     audit.record(actor, member.workspace, "member.remove", member.person.username, {"role": member.role})
     member.delete()
     settings_changed(member.workspace)
 
 
-def _begin(actor: Actor, member: Member) -> Member:
-    """Lock first, so that both the actor's role and the member's are those that a rival change left."""
+def _lock_and_reload(actor: Actor, member: Member) -> Member:
+    """Check the actor and read the member under the lock, since a concurrent change may affect either."""
     access.lock(member.workspace)
     access.require_admin(actor, member.workspace)
     return find_member(member.workspace, member.person.username)
@@ -80,7 +84,7 @@ def _change_account(actor: Actor, member: Member, email: str | None, time_zone: 
         if time_zone is not None:
             people.update_account(person, time_zone=time_zone)
         return
-    # Whoever sets the address can reset the password, and so take the account into all its workspaces.
+    # An admin who could set the address could reset the password, and enter the account's other workspaces.
     if email is not None and email.strip().lower() != person.mail_address.lower():
         raise people.only_its_person(person, "change its address", attr="email")
     if time_zone is not None and (zone := names.clean_time_zone(time_zone)) != person.time_zone:
@@ -90,7 +94,7 @@ def _change_account(actor: Actor, member: Member, email: str | None, time_zone: 
         person.save(update_fields=["time_zone"])
 
 
-def _change_standing(actor: Actor, member: Member, role: str, active: bool) -> None:
+def _set_role_and_active(actor: Actor, member: Member, role: str, active: bool) -> None:
     if (role, active) == (member.role, member.active):
         return
     if Role.OWNER in (role, member.role):
@@ -129,7 +133,8 @@ def _announce_role(actor: Actor, member: Member, before: str) -> None:
         member.workspace_id,
         "security.role_changed",
         title=f"{by} changed the role of {person.username} {change}",
-        # A step up to owner must not vanish into the counter of an earlier step up to admin.
+        # Notices with one subject merge as repeats. The role is part of it, so that a promotion to owner is
+        # not merged into an earlier promotion to admin.
         subject=f"{notices.about(person)}/{member.role}",
         data=data,
     )
@@ -144,7 +149,7 @@ def _announce_role(actor: Actor, member: Member, before: str) -> None:
         )
 
 
-def _settings(member: Member) -> dict[str, Any]:
+def _audited_fields(member: Member) -> dict[str, Any]:
     return {
         "role": member.role,
         "active": member.active,

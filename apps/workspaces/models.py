@@ -1,3 +1,5 @@
+"""Accounts, workspaces, and what links the two: members, teams, invitations and keys."""
+
 import uuid
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -6,8 +8,10 @@ from django.db.models import Q
 from django.db.models.functions import Lower
 from django.utils import timezone
 
+# The slug of the built-in workspace. Its owners and admins are the installation's operators.
 GLOBAL = "global"
 DEFAULT_PROFILE = "default"
+# The source of the events that notifyhub raises itself.
 OWN_SOURCE = "notifyhub"
 
 
@@ -17,11 +21,12 @@ class Person(AbstractBaseUser):
     username = models.CharField(max_length=254, unique=True)
     # An admin gave this address, or it was confirmed. One that the person types waits in an `AddressClaim`.
     email = models.EmailField(blank=True)
-    # In place of `email`: an address that the person typed before addresses had to be confirmed. Their mail
-    # still goes there and they sign in by it, but no event and no invitation finds them by it.
+    # Only accounts from a version that did not confirm addresses have this, in place of `email`. Their mail
+    # goes there and they can sign in with it, but no event and no invitation finds them by it.
     unconfirmed_email = models.EmailField(blank=True, db_default="")
     time_zone = models.CharField(max_length=64, default="UTC")
-    # Nothing shows yet that whoever holds the account also reads its mail: an inviter may hold it.
+    # True until it is known that whoever controls the account also reads its mail. An inviter, for example,
+    # could have used the invitation themselves. Such an account cannot be made an operator by `bootstrap`.
     address_unproven = models.BooleanField(default=False, db_default=False)
     must_change_password = models.BooleanField(default=False, db_default=False)
     reset_sent_at = models.DateTimeField(null=True, editable=False)
@@ -30,7 +35,7 @@ class Person(AbstractBaseUser):
     objects = BaseUserManager["Person"]()
 
     USERNAME_FIELD = "username"
-    # A reset link dies when this changes.
+    # Django signs this field into a reset link, so a new address invalidates the link.
     EMAIL_FIELD = "mail_address"
 
     class Meta:
@@ -47,12 +52,12 @@ class Person(AbstractBaseUser):
 
 
 class AddressClaim(models.Model):
-    """The address that a person typed last. It matches nothing until it is confirmed."""
+    """The address that a person last asked for. Nobody is found by it until it is confirmed."""
 
     person = models.OneToOneField(Person, models.CASCADE, related_name="+")
     address = models.EmailField()
     created_at = models.DateTimeField(default=timezone.now)
-    # The row stays, so that its link can still say that all is well.
+    # The row is kept, so that its link says "confirmed" and not "expired" when it is opened again.
     confirmed = models.BooleanField(default=False)
 
     class Meta:
@@ -70,13 +75,13 @@ class AccountMail(models.Model):
         RESET = "reset"
         CONFIRMATION = "confirmation"
 
-    # Every attempt has the same Message-ID, which is drawn from this.
+    # The Message-ID is derived from this, so that every attempt has the same one.
     uid = models.UUIDField(default=uuid.uuid4, editable=False)
     kind = models.CharField(max_length=16, choices=Kind)
-    # Nobody, if a reset was asked for a name that no account has.
+    # None if a reset was asked for a name that no account has.
     person = models.ForeignKey(Person, models.CASCADE, null=True, related_name="mails")
     claim = models.ForeignKey(AddressClaim, models.SET_NULL, null=True, related_name="mails")
-    # None once it has ended. During an attempt this is the end of the lease.
+    # None once the email is sent or given up. During an attempt, this is when the worker's lease ends.
     due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
     attempts = models.PositiveIntegerField(default=0)
     # Why the last attempt did not get through. Empty if it did, and during an attempt.
@@ -142,7 +147,11 @@ class Member(models.Model):
 
 
 class Invitation(models.Model):
-    """A single-use link. It sets a new person's first password or, with a `role`, lets an account join."""
+    """A single-use link into a workspace.
+
+    For a new account, the member exists already and the link sets the first password. For an existing
+    account, the link makes the member, with the `role`, `active` and `teams` that are stored here.
+    """
 
     digest = models.CharField(max_length=64, unique=True, editable=False)
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="invitations")
@@ -161,6 +170,8 @@ class Invitation(models.Model):
 
 
 class Profile(models.Model):
+    """A label that all workspaces share. An event comes from one, and people read their inbox as one."""
+
     name = models.CharField(max_length=64, unique=True)
 
     def __str__(self) -> str:
@@ -168,7 +179,7 @@ class Profile(models.Model):
 
 
 class Key(models.Model):
-    """A personal key if it has a person, a source key if it has a source. Only its SHA-256 is kept."""
+    """A personal key if it has a person, or else a source key. `digest` is the SHA-256 of its token."""
 
     name = models.CharField(max_length=200)
     digest = models.CharField(max_length=64, unique=True, editable=False)

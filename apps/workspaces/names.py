@@ -1,4 +1,4 @@
-"""What may be a name, an address or a time zone. Each function returns the value as it is stored."""
+"""Validating names, email addresses and time zones. Each `clean_` function returns the value to store."""
 
 import re
 import zoneinfo

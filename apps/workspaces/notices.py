@@ -1,4 +1,8 @@
-"""How any app announces something: a row in its own transaction, which `dispatch` then publishes."""
+"""Raising notifyhub's own events, such as "a key expires soon", from any app.
+
+The pipeline is in a higher layer, so it cannot be called from here. A notice is a row, written in the
+caller's transaction, which `apps.dispatch` then publishes as an event.
+"""
 
 from typing import Any
 
@@ -8,7 +12,7 @@ from apps.workspaces.models import Notice, Person
 
 
 def announce(workspace_id: int, name: str, **fields: Any) -> None:
-    """Raise the catalog entry `name`, with an event's fields, if the caller's transaction commits."""
+    """Raise the catalog entry `name` if the caller's transaction commits. `fields` are the event's."""
     Notice.objects.create(workspace_id=workspace_id, name=name, fields=fields)
     wake(Work.NOTICES)
 
@@ -20,5 +24,5 @@ def announce_for_account(person: Person, name: str, **fields: Any) -> None:
 
 
 def about(person: Person) -> str:
-    """The subject that keeps one person's notices from merging with another's."""
+    """The subject of a notice about a person. It keeps notices about two people from merging as repeats."""
     return f"person/{person.username}"

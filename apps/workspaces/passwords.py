@@ -23,7 +23,8 @@ from apps.workspaces.access import Actor
 from apps.workspaces.models import GLOBAL, AccountMail, Person, Role
 from apps.workspaces.workspaces import global_workspace
 
-# Sent with the `person` and, if one of their sign-ins goes on, its session's key as `spared`.
+# Sent with the `person` whose sessions a new password has ended. If the session that changed the password
+# stays signed in, its key is passed as `spared`.
 sign_ins_ended = Signal()
 
 BETWEEN_RESET_MAILS = timedelta(minutes=1)
@@ -31,7 +32,7 @@ BETWEEN_RESET_MAILS = timedelta(minutes=1)
 
 @transaction.atomic
 def change_password(person: Person, current: str, password: str) -> None:
-    """A page keeps its own sign-in by calling `update_session_auth_hash` afterwards."""
+    """This ends the caller's own session too, unless it calls `update_session_auth_hash` afterwards."""
     people.lock(person)
     if documents.UNSTORABLE.search(current) or not person.check_password(current):
         raise Invalid("This is not your current password. Type it again.", attr="current")
@@ -43,7 +44,7 @@ def change_password(person: Person, current: str, password: str) -> None:
 
 @transaction.atomic
 def issue_temporary_password(actor: Actor, person: Person) -> str:
-    """A password that must be changed at the next sign-in. The account's keys go on working."""
+    """Set and return a password that must be changed at the next sign-in. The keys go on working."""
     access.require_operator(actor)
     if person.memberships.filter(workspace__slug=GLOBAL, role=Role.OWNER).exists():
         access.require_owner(actor, global_workspace(), "issue a password to one of its owners")
@@ -64,10 +65,10 @@ def issue_temporary_password(actor: Actor, person: Person) -> str:
 
 
 def request_reset(name_or_email: str) -> None:
-    """Queue a link for the account's address.
+    """Queue an email with a reset link.
 
-    It does the same work whether or not there is such an account, so that the time taken does not tell.
-    The worker drops what is for nobody, or comes too soon after the last.
+    A row is written even if no account has this name, so that the response time does not reveal who has one.
+    The worker drops a row that is for nobody, or that comes too soon after the last.
     """
     if not settings.EMAIL:
         raise Conflict("This installation sends no email. Ask an operator for a temporary password.")
@@ -76,7 +77,7 @@ def request_reset(name_or_email: str) -> None:
 
 
 def allow_reset_mail(mail: AccountMail, person: Person) -> bool:
-    """Whether a new request is to be mailed. If so, it takes the place of any that waits for a retry."""
+    """Whether enough time has passed since the last reset email. If so, this one replaces any that failed."""
     if person.reset_sent_at and abs(mail.created_at - person.reset_sent_at) < BETWEEN_RESET_MAILS:
         return False
     person.reset_sent_at = mail.created_at
@@ -91,7 +92,7 @@ def reset_link(person: Person) -> str:
 
 
 def find_reset(token: str) -> Person:
-    """Whose link this is. It dies when the password or the address changes."""
+    """The person whose link this is. A link stops working when their password or address changes."""
     number, _, proof = token.partition("-")
     person = Person.objects.filter(pk=number).first() if number.isdecimal() and len(number) < 19 else None
     if person is None or not proof.isascii() or not default_token_generator.check_token(person, proof):
@@ -101,9 +102,12 @@ def find_reset(token: str) -> Person:
 
 @transaction.atomic
 def reset_password(token: str, password: str) -> Person:
-    """Set the password, and revoke every key, sign-in and link that an earlier holder has."""
+    """Set the password, and revoke the account's keys, sessions and links.
+
+    This is also how the owner of an address takes an account back from someone else who has used it.
+    """
     people.lock(find_reset(token))
-    # Again, now that nobody else can be spending the same link.
+    # Check it again under the lock, in case another request used the same link meanwhile.
     person = find_reset(token)
     choose(person, password)
     person.address_unproven = False
@@ -116,7 +120,7 @@ def reset_password(token: str, password: str) -> Person:
 
 
 def choose(person: Person, password: str) -> None:
-    """Store a password that the person picked. The caller has established that it is them."""
+    """Store a password that the person picked. The caller has checked who they are."""
     check_strength(person, password)
     store(person, password)
 
@@ -127,9 +131,10 @@ def store(person: Person, password: str, *, temporary: bool = False) -> None:
     person.save(update_fields=["password", "must_change_password"])
     # Invitations without a role are the links that would set a password.
     person.invitations.filter(role="").delete()
-    # A link that was already sent dies with the old password, and one that still waits must not outlive it.
+    # A new password invalidates the reset links that were sent. An email that still waits would be sent with
+    # a fresh, valid link, so it is deleted.
     person.mails.filter(kind=AccountMail.Kind.RESET).delete()
-    lift_lock_out(person)
+    lift_lockout(person)
 
 
 def check_strength(person: Person, password: str) -> None:
@@ -145,5 +150,5 @@ def check_characters(password: str) -> None:
         raise Invalid("Use a password without NUL or broken characters.", attr="password")
 
 
-def lift_lock_out(person: Person) -> None:
+def lift_lockout(person: Person) -> None:
     forget_failures(username=person.username)

@@ -1,4 +1,4 @@
-"""Accounts: finding one, and what its own person may change about it."""
+"""Finding, locking and saving an account."""
 
 from django.db import IntegrityError, transaction
 from django.db.models import Q, QuerySet, Value
@@ -13,7 +13,7 @@ from apps.workspaces.settings_version import account_changed
 
 
 def named(name_or_email: str) -> QuerySet[Person]:
-    """The account with this username or address, in any letter case. No two accounts share either."""
+    """The account with this username or address, in any letter case. There is at most one."""
     name = name_or_email.strip()
     if not name or documents.UNSTORABLE.search(name):
         return Person.objects.none()
@@ -24,7 +24,7 @@ def named(name_or_email: str) -> QuerySet[Person]:
 
 
 def signing_in_as(name_or_email: str) -> list[Person]:
-    """The account that `named` finds, and then any whose `unconfirmed_email` this is."""
+    """The accounts that a sign-in may mean: the one that is `named`, then any with that unconfirmed email."""
     name = name_or_email.strip()
     if not name or documents.UNSTORABLE.search(name):
         return []
@@ -39,7 +39,7 @@ def find_person(name_or_email: str) -> Person:
 
 
 def lock(person: Person) -> None:
-    """Reload the account, and keep other changes to it waiting until the transaction ends."""
+    """Reload the account, and lock its row until the transaction ends."""
     person.refresh_from_db(from_queryset=Person.objects.select_for_update(no_key=True))
 
 

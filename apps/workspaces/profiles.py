@@ -1,4 +1,7 @@
-"""Profiles are installation-wide, so operators keep them and Global's audit log tells of them."""
+"""Making, renaming and deleting profiles.
+
+All workspaces share the profiles, so only operators change them, and the changes go to Global's audit log.
+"""
 
 from django.db import transaction
 
@@ -12,42 +15,44 @@ from apps.workspaces.workspaces import global_workspace
 
 @transaction.atomic
 def create_profile(actor: Actor, name: str) -> Profile:
-    home = _begin(actor)
-    profile = Profile.objects.create(name=_free(name))
-    audit.record(actor, home, "profile.create", profile.name)
-    settings_changed(home)
+    workspace = _lock_global(actor)
+    profile = Profile.objects.create(name=_clean_unused_name(name))
+    audit.record(actor, workspace, "profile.create", profile.name)
+    settings_changed(workspace)
     return profile
 
 
 @transaction.atomic
 def rename_profile(actor: Actor, profile: Profile, name: str) -> Profile:
-    home = _begin(actor)
+    workspace = _lock_global(actor)
     if names.clean_slug(name, attr="name") != profile.name:
         _refuse_default(profile)
-        before, profile.name = profile.name, _free(name)
+        before, profile.name = profile.name, _clean_unused_name(name)
         profile.save()
-        audit.record(actor, home, "profile.update", before, {"name": {"from": before, "to": profile.name}})
-        settings_changed(home)
+        audit.record(
+            actor, workspace, "profile.update", before, {"name": {"from": before, "to": profile.name}}
+        )
+        settings_changed(workspace)
     return profile
 
 
 @transaction.atomic
 def delete_profile(actor: Actor, profile: Profile) -> None:
-    home = _begin(actor)
+    workspace = _lock_global(actor)
     _refuse_default(profile)
-    audit.record(actor, home, "profile.delete", profile.name)
+    audit.record(actor, workspace, "profile.delete", profile.name)
     profile.delete()
-    settings_changed(home)
+    settings_changed(workspace)
 
 
-def _begin(actor: Actor) -> Workspace:
+def _lock_global(actor: Actor) -> Workspace:
     access.require_operator(actor)
-    home = global_workspace()
-    access.lock(home)
-    return home
+    workspace = global_workspace()
+    access.lock(workspace)
+    return workspace
 
 
-def _free(name: str) -> str:
+def _clean_unused_name(name: str) -> str:
     name = names.clean_slug(name, attr="name")
     if Profile.objects.filter(name=name).exists():
         raise Conflict("A profile has this name already. Choose another.", attr="name")

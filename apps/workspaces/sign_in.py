@@ -1,4 +1,7 @@
-"""Signing in with a password. django-axes counts the failures; this tells it whose they are."""
+"""Checking a password at sign-in, with django-axes to lock an account after too many failures.
+
+Every session stores the dotted path of `PasswordBackend`. Moving or renaming it would sign everyone out.
+"""
 
 from typing import Any
 
@@ -23,13 +26,13 @@ class PasswordBackend(ModelBackend):
             return None
         accounts = people.signing_in_as(username)
         if not accounts:
-            # As slow as a wrong password, so that the time does not tell who has an account.
+            # Take as long as a wrong password does, so that the time does not reveal who has an account.
             make_password(password)
         return next((person for person in accounts if person.check_password(password)), None)
 
 
 def account_name(request: HttpRequest, credentials: dict[str, Any] | None) -> str:
-    """The one name that failures count against, however the account was spelt."""
+    """The name that django-axes counts failures under, the same however the account was spelt."""
     typed = (credentials or {}).get("username") or ""
     accounts = people.signing_in_as(typed)
     return accounts[0].username if accounts else documents.storable(typed.strip().lower())
@@ -37,7 +40,8 @@ def account_name(request: HttpRequest, credentials: dict[str, Any] | None) -> st
 
 @transaction.atomic
 def announce_lockout(request: HttpRequest, username: str, **_: Any) -> None:
-    # An attempt on an account that is locked already is not counted, and is no news.
+    # django-axes also signals attempts on an account that is locked already. Those have no count of failures,
+    # and are not announced again.
     failures = getattr(request, "axes_failures_since_start", None)
     if failures and (person := people.named(username).first()):
         minutes = int(settings.AXES_COOLOFF_TIME.total_seconds() // 60)

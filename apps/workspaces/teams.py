@@ -1,4 +1,4 @@
-"""A workspace's teams. One is made by naming it, in any letter case."""
+"""Making and changing a workspace's teams. Their names are compared without regard to letter case."""
 
 from collections.abc import Iterable
 
@@ -25,7 +25,7 @@ def teams_named(workspace: Workspace, wanted: Iterable[str]) -> list[Team]:
 @transaction.atomic
 def create_team(actor: Actor, workspace: Workspace, name: str) -> Team:
     team = Team(workspace=workspace)
-    _name(actor, team, name)
+    _save_with_name(actor, team, name)
     audit.record(actor, workspace, "team.create", team.name)
     settings_changed(workspace)
     return team
@@ -34,7 +34,7 @@ def create_team(actor: Actor, workspace: Workspace, name: str) -> Team:
 @transaction.atomic
 def rename_team(actor: Actor, team: Team, name: str) -> Team:
     before = team.name
-    _name(actor, team, name)
+    _save_with_name(actor, team, name)
     if changes := audit.difference({"name": before}, {"name": team.name}):
         audit.record(actor, team.workspace, "team.update", before, changes)
         settings_changed(team.workspace)
@@ -65,7 +65,7 @@ def delete_team(actor: Actor, team: Team) -> None:
     settings_changed(team.workspace)
 
 
-def _name(actor: Actor, team: Team, name: str) -> None:
+def _save_with_name(actor: Actor, team: Team, name: str) -> None:
     access.lock(team.workspace)
     access.require_admin(actor, team.workspace)
     name = names.clean_label(name, limit=100)

@@ -9,7 +9,8 @@ from apps.workspaces.access import Actor
 from apps.workspaces.models import GLOBAL, Member, Person, Role, Workspace
 from apps.workspaces.settings_version import settings_changed
 
-# Begins the slug of a workspace whose history has yet to be erased. No slug that can be chosen has a colon.
+# A deleted workspace keeps its row, with this prefix on its slug, until its history is erased. No other slug
+# can contain a colon.
 _DELETED = "deleted:"
 
 
@@ -54,9 +55,10 @@ def rename_workspace(actor: Actor, workspace: Workspace, name: str) -> Workspace
 
 @transaction.atomic
 def delete_workspace(actor: Actor, workspace: Workspace) -> None:
-    """Cut it off and free its slug. Its events, items and lines may be millions, so retention erases those.
+    """Delete the workspace's members and settings, and free its slug.
 
-    Its audit log goes with it, so the entry goes to Global's.
+    Its events, items and lines may number millions, so the retention job erases those later. Its audit log
+    is deleted too, so the deletion is recorded in Global's.
     """
     access.lock(workspace)
     access.require_owner(actor, workspace, "delete it")
@@ -69,7 +71,10 @@ def delete_workspace(actor: Actor, workspace: Workspace) -> None:
 
 
 def _delete_settings(workspace: Workspace) -> None:
-    """Members, keys, channels and the like, of any app. Only what intake writes has no constraint."""
+    """Delete the rows of every app that point at the workspace: members, keys, channels and so on.
+
+    Events, items and lines are left out. They are recognized by a foreign key with no database constraint.
+    """
     for relation in Workspace._meta.get_fields(include_hidden=True):
         if isinstance(relation, ForeignObjectRel) and getattr(relation.field, "db_constraint", False):
             relation.field.model._base_manager.filter(**{relation.field.name: workspace}).delete()

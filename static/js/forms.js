@@ -1,4 +1,5 @@
-// What every form gets: a double click counts once, a page outlives its sign-in, and a request that fails says so.
+// What every form gets: a double click counts once, an open page keeps working after a new sign-in in another
+// tab, and a request that fails says why.
 import { toast } from "./shell.js";
 
 const PRESSABLE = "button:not([type=button]), button[hx-post], [data-submits], label:has([data-submits])";
@@ -8,7 +9,8 @@ const firstToken = csrfToken();
 const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 const postingForms = () => document.querySelectorAll("form[method=post]");
 
-// By htmx element, the id of its press that has had no answer. Pressed again, it is the same submit.
+// For each htmx element, the id of its last submit until the server answers it. A second press sends the same id,
+// so that the server does not do the work twice.
 const unanswered = new WeakMap();
 let typed = false;
 let lastFailure = null;
@@ -30,8 +32,9 @@ function followSignIn(form) {
 const holdsDraft = () => typed || document.querySelector("[data-unsaved]") !== null;
 
 /**
- * Says why a request failed. If the page is no longer this person's to use, it reloads, unless that
- * loses a draft. A page that nobody has touched does not, or one part that fails as it loads would reload it for ever.
+ * Says why a request failed. After a 401, 403 or 404 the page is out of date, so it is reloaded instead, except:
+ * - if that would lose something that the person has typed;
+ * - if nobody has touched the page, since a request that fails while it loads would then reload it for ever.
  */
 export function reportFailure(status, outcome, reason = "") {
   if ([401, 403, 404].includes(status) && !holdsDraft() && navigator.userActivation?.hasBeenActive !== false) {
@@ -71,7 +74,7 @@ document.addEventListener("input", ({ target }) => (typed ||= target.form?.getAt
 document.addEventListener("submit", () => postingForms().forEach(followSignIn), { capture: true });
 addEventListener("focus", () => postingForms().forEach(followSignIn));
 
-// Back may bring a page out of the browser's memory. What is sent from it then is a new submit.
+// Back may restore a page from the browser's cache. Its forms get new ids, or the server would take them for repeats.
 addEventListener("pageshow", ({ persisted }) => {
   if (persisted) for (const form of postingForms()) setHidden(form, "submit_id", newId());
 });
@@ -92,7 +95,7 @@ document.addEventListener("htmx:beforeOnLoad", (event) => {
   if (xhr.status < 500) unanswered.delete(elt);
   if (xhr.status < 400) lastFailure?.remove();
   if (xhr.status !== 401) return;
-  // htmx would reload the page, draft or no draft.
+  // htmx would reload the page even if that lost what was typed.
   event.preventDefault();
   reportAnswer(event);
 });

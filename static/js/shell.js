@@ -1,4 +1,5 @@
-// What any page can ask for by an attribute: data-confirm, data-copy, data-submits and data-theme-choice.
+// Behaviour that every page has: toasts, menus, and the attributes data-confirm, data-copy, data-submits and
+// data-theme-choice.
 
 export function toast(text, tone = "bad", { stays = false } = {}) {
   const note = Object.assign(document.createElement("div"), { className: `callout ${tone}`, textContent: text });
@@ -17,7 +18,7 @@ function closeMenus(except) {
 async function copy(button) {
   const text = button.parentElement.querySelector("pre");
   getSelection().selectAllChildren(text);
-  // The clipboard is out of reach over plain HTTP; the text is then left selected.
+  // Browsers offer no clipboard over plain HTTP. The text is then left selected, for the person to copy.
   if (!navigator.clipboard) return;
   await navigator.clipboard.writeText(text.textContent);
   toast("Copied.", "good");

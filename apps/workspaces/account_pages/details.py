@@ -42,7 +42,10 @@ def withdraw_address(request: PageRequest) -> HttpResponse:
 @public_with_token
 @require_http_methods(["GET", "HEAD", "POST"])
 def confirm_address(request: HttpRequest, token: str) -> HttpResponse:
-    """It needs no sign-in, since mail is often read on another device. Only a POST confirms."""
+    """The page behind a confirmation link. It needs no sign-in, since mail is often read on another device.
+
+    Only a POST confirms, so that a mail scanner that follows the link changes nothing.
+    """
     if request.method == "POST":
         addresses.confirm_by_link(token, request.user if isinstance(request.user, Person) else None)
         return redirect(request.path)
@@ -113,7 +116,7 @@ def account(request: PageRequest) -> HttpResponse:
         with showing_refusals(form):
             form.save(request, person)
             return redirect("account")
-        # A refused save may have left its values on the person.
+        # The save was refused, and may have left its values on the person.
         person.refresh_from_db()
     context = {
         "title": "Account and keys",

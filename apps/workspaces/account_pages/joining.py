@@ -37,7 +37,7 @@ class FirstOwnerForm(forms.Form):
         person, workspace = bootstrap.create_first_owner(
             token, typed["email"], typed["password"], slug, typed["name"]
         )
-        # The browser named the zone, so one that is unknown here is nothing that the person could correct.
+        # The browser filled in the zone, so the person could not correct an unknown one. They keep UTC.
         with suppress(Invalid):
             people.update_account(person, time_zone=typed["time_zone"])
         return person, workspace
@@ -57,7 +57,7 @@ def first_owner(request: HttpRequest, token: str) -> HttpResponse:
 
 
 def offer_first_key(request: HttpRequest, person: Person, workspace: Workspace) -> None:
-    """Make the source key that Home's next view shows in its `curl` line."""
+    """Make a source key, which Home shows once in its example `curl` command."""
     _, token = keys.create_source_key(person, workspace, "First steps", "my-app")
     shown_once.keep(request, f"first key of {workspace.pk}", token)
 

@@ -14,17 +14,17 @@ from apps.workspaces.page_kit.guards import View, public
 
 
 def public_with_token(view: View) -> View:
-    """A public page whose address may hold a token, which the browser must then repeat to nobody."""
+    """Like `public`, for a page whose address may hold a token. The token is kept out of the Referer."""
     guarded = public(view)
 
     @wraps(view)
-    def discreet(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+    def without_referrer(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         response = guarded(request, *args, **kwargs)
-        # Under no-referrer, browsers send a form with `Origin: null`, which fails the CSRF check.
+        # With no-referrer, browsers would send a form with `Origin: null`, and fail the CSRF check.
         response["Referrer-Policy"] = "strict-origin"
         return response
 
-    return discreet
+    return without_referrer
 
 
 def sign_in_after_link(request: HttpRequest, person: Person) -> None:
@@ -37,6 +37,7 @@ def redirect_home(workspace: Workspace) -> HttpResponse:
 
 
 def posted(request: HttpRequest) -> QueryDict | None:
+    """The data to bind a form to, which is None unless the request is a POST."""
     return request.POST if request.method == "POST" else None
 
 

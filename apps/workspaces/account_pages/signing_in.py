@@ -32,7 +32,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
         if person := auth.authenticate(request, **form.cleaned_data):
             auth.login(request, person)
             return _redirect_to_next(request)
-        # Left on the request, the mark would have django-axes put its own bare answer in this page's place.
+        # The flag is removed, or the middleware of django-axes would replace this page with its own.
         if vars(request).pop("axes_locked_out", False):
             form.add_error(None, _locked_out_message())
             return _sign_in_page(request, form, status=429)
@@ -93,7 +93,7 @@ def reset(request: HttpRequest, token: str) -> HttpResponse:
 
 @public
 def replace_temporary_password(request: HttpRequest) -> HttpResponse:
-    """Not behind `signed_in`, which sends people here."""
+    """This cannot use `signed_in`, which redirects people with a temporary password to this page."""
     if not isinstance(request.user, Person):
         return redirect_to_login(request.path)
     if not request.user.must_change_password:

@@ -23,7 +23,7 @@ def router() -> SimpleRouter:
 
 
 def refuse_change(changes: dict[str, Any], field: str, current: object, advice: str) -> None:
-    """Take out a field that never changes. Sending it back as it is does no harm."""
+    """Remove a read-only field from `changes`. It may be sent back unchanged, but a new value is refused."""
     if changes.pop(field, current) != current:
         raise Invalid(f"The {field} cannot be changed. {advice}", attr=field)
 
@@ -40,7 +40,10 @@ class PersonViewSet(GenericViewSet[Any]):
         return dict(serializer.validated_data)
 
     def require_key_to_set(self, address: str | None) -> None:
-        """Whoever sets their own address can reset the password, so a browser left open is not enough."""
+        """Refuse a new address from a browser's session.
+
+        Whoever sets the address can reset the password, so a browser that was left open must not be enough.
+        """
         by_browser = isinstance(self.request.successful_authenticator, SignInAuthentication)
         if by_browser and address not in (None, self.person.mail_address):
             detail = "A sign-in alone cannot change the address. Use a key, or your account page."
@@ -69,6 +72,7 @@ class WorkspaceViewSet(PersonViewSet):
         return self.member.workspace
 
 
+# These two describe the ways to authenticate on the OpenAPI page. Defining them registers them.
 class KeyScheme(OpenApiAuthenticationExtension):
     target_class = "apps.workspaces.authentication.KeyAuthentication"
     name = ["bearer", "basic"]

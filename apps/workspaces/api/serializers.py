@@ -1,3 +1,5 @@
+"""The bodies of the API's requests and responses about accounts, members, keys and workspaces."""
+
 from typing import Any
 
 from rest_framework import serializers

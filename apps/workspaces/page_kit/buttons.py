@@ -18,20 +18,21 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 @dataclass(frozen=True, slots=True)
 class Button:
-    """Marks a settings page's method as what a button does. It is reached by POST alone.
+    """A decorator that makes a settings page's method the action of a button. It accepts only POST.
 
-    The method takes the request and, unless `for_list`, the object. It may return a response; otherwise the
-    person is led back to where they were. A refusal is shown there as a message.
+    The method takes the request and, unless `for_list` is set, the object. If it returns no response, the
+    person is redirected to where they were. A `Refusal` is shown there as a message.
     """
 
     label: str
     icon: str
     confirm: str = ""
     danger: bool = False
-    # Acts on the whole list, and stands above it.
+    # The button acts on the whole list, and is shown above it.
     for_list: bool = False
-    # Stands in the object's row as well as on its page.
+    # The button is shown in the object's row as well as on its page.
     in_row: bool = False
+    # Whether to show the button for an object. This is no permission check: the service makes that.
     when: Callable[[Any], bool] = lambda _: True
 
     do_not_call_in_templates = True
@@ -44,7 +45,7 @@ class Button:
 def delete_button(
     service: Callable[[Person, Any], object], confirm: str, when: Callable[[Any], bool] = lambda _: True
 ) -> Callable[..., HttpResponse]:
-    """A settings page's Delete: it asks, calls `service`, and leads back to the list."""
+    """A Delete button, which asks for confirmation, calls `service` and redirects to the list."""
 
     @Button("Delete", "trash-2", danger=True, confirm=confirm, when=when)
     def delete(page: "SettingsPage", request: "SettingsRequest", obj: Any) -> HttpResponse:
@@ -56,7 +57,7 @@ def delete_button(
 
 
 def buttons_of(page_class: type) -> dict[str, Button]:
-    """By the name of their method, a class's own first."""
+    """The page's buttons by the name of their method, with inherited ones last."""
     members = (item for base in page_class.__mro__ for item in vars(base).items())
     return {
         name: member.button for name, member in members if isinstance(getattr(member, "button", 0), Button)

@@ -1,4 +1,4 @@
-"""Every page's view is wrapped in one of these two."""
+"""The two decorators, `public` and `signed_in`, one of which wraps the view of every page."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -28,7 +28,7 @@ class PageRequest(HttpRequest):
 
 
 def public(view: View) -> View:
-    """Shows a refusal that the view lets through as a page, with the service's own words."""
+    """Let anyone in. A `Refusal` that the view does not catch is shown as an error page, with its message."""
 
     @wraps(view)
     def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
@@ -43,15 +43,16 @@ def public(view: View) -> View:
 
 
 def signed_in(view: View) -> View:
-    """Lets only people in, and shows them every time in their own zone."""
+    """Like `public`, but for people who are signed in. Times are shown in the person's own zone."""
 
     @wraps(view)
     def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if not isinstance(request.user, Person):
-            return _turn_away(request, redirect_to_login(request.get_full_path()))
+            return _redirect_whole_page(request, redirect_to_login(request.get_full_path()))
         if request.user.must_change_password:
-            return _turn_away(request, redirect("account-new-password"))
-        # forms.js lets a page outlive its sign-in, but it must not act for whoever signed in next.
+            return _redirect_whole_page(request, redirect("account-new-password"))
+        # forms.js keeps an open page working after a new sign-in in another tab, and sends whom the page was
+        # rendered for. If someone else has signed in, its forms must not act as them.
         if request.POST.get("drawn_for", str(request.user.pk)) != str(request.user.pk):
             detail = f"This browser is now signed in as {request.user.username}, so nothing was changed."
             raise Forbidden(detail)
@@ -62,7 +63,7 @@ def signed_in(view: View) -> View:
 
 
 def safe_redirect(wanted: str, otherwise: str = "") -> HttpResponse:
-    """Redirect to a path that the request named, if it is one of ours. The last resort is Home."""
+    """Redirect to `wanted` if it is a path on this site, or else to `otherwise`, which defaults to Home."""
     is_path = wanted.startswith("/") and wanted.isprintable() and len(wanted) < 1000
     return HttpResponseRedirect(
         wanted if is_path and url_has_allowed_host_and_scheme(wanted, None) else otherwise or reverse("home")
@@ -74,8 +75,8 @@ def error_page(request: HttpRequest, status: int, detail: str) -> HttpResponse:
     return render(request, "error.html", context, status=status)
 
 
-def _turn_away(request: HttpRequest, onward: HttpResponse) -> HttpResponse:
+def _redirect_whole_page(request: HttpRequest, response: HttpResponse) -> HttpResponse:
     if request.headers.get("HX-Request"):
-        # A redirect would put a whole page inside the part that asked.
+        # htmx would follow a redirect and swap a whole page into one element, so it is told to reload.
         return HttpResponse(status=401, headers={"HX-Refresh": "true"})
-    return onward
+    return response

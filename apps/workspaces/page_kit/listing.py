@@ -1,4 +1,4 @@
-"""The list of a settings page: Django's change list, held to what the page declares."""
+"""The list on a settings page: Django's change list, with only the order and filters of the page."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -12,7 +12,7 @@ _LAST_PAGE = 10_000
 
 
 class Listing(ChangeList):
-    """Pages by looking one row ahead, since counting a ledger takes as long as it is large."""
+    """Finds out whether there is a next page by fetching one extra row, since counting a ledger is slow."""
 
     def get_ordering(self, request: HttpRequest, queryset: QuerySet[Any]) -> list[Any]:
         return list(self.model_admin.get_ordering(request))
@@ -25,13 +25,17 @@ class Listing(ChangeList):
 
     @property
     def narrowed(self) -> bool:
+        """Whether a search or a filter is in use."""
         return bool(self.query or any(spec.value() for spec in self.filter_specs))  # type: ignore[attr-defined]
 
 
 def choice_filter(
     name: str, choices: Callable[[Any], Iterable[tuple[Any, Any]]], lookup: str = ""
 ) -> type[SimpleListFilter]:
-    """A filter `?name=` over `choices(request)`. Any other value, such as a foreign id, finds nothing."""
+    """A filter `?name=` that offers `choices(request)`.
+
+    Any other value, such as an id from another workspace, finds nothing.
+    """
 
     class ChoiceFilter(SimpleListFilter):
         title = parameter_name = name

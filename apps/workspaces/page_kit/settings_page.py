@@ -44,7 +44,7 @@ class SettingsRequest(PageRequest):
 class SettingsForm(EditForm):
     """Edits `self.object`, or makes one if that is None. Its choices come from `self.request.workspace`."""
 
-    # Off for a save that waits for another server, since an open transaction would hold up all writers.
+    # Set this to False if `save` waits for another server, since an open transaction would block all writers.
     atomic = True
 
     def __init__(self, request: SettingsRequest, obj: Any = None) -> None:
@@ -55,28 +55,36 @@ class SettingsForm(EditForm):
         else:
             self.initial = self.values_of(obj)
             if self.is_bound and self.edits:
-                # Before `prepare`, since which fields there are may depend on what was sent.
-                self.catch_up(type(self)(_as_visit(request), obj))
+                # Merge in what others have changed since the page was opened. This comes before `prepare`,
+                # which may choose the fields by what was posted.
+                self.catch_up(type(self)(_as_get_request(request), obj))
         self.prepare()
 
     def values_of(self, obj: Any) -> dict[str, Any]:
+        """The form's initial values for an existing object."""
         return {name: getattr(obj, name) for name in self.fields if hasattr(obj, name)}
 
     def prepare(self) -> None:
-        """Fit the fields to the workspace and the object."""
+        """Override this to adapt the fields to the workspace and the object."""
 
     def save(self) -> Any:
         """Call the service, and return the object."""
         raise NotImplementedError
 
 
-def _as_visit(request: SettingsRequest) -> SettingsRequest:
-    visit = copy(request)
-    visit.method, visit.POST = "GET", QueryDict()
-    return visit
+def _as_get_request(request: SettingsRequest) -> SettingsRequest:
+    get_request = copy(request)
+    get_request.method, get_request.POST = "GET", QueryDict()
+    return get_request
 
 
 class SettingsPage(admin.ModelAdmin[Any]):
+    """One screen: a list of a model's rows and, optionally, a form for each.
+
+    A subclass sets the attributes below, and may override `list_context`, `object_context`, `saved` and
+    `more_views`. Django's admin supplies the search, the filters and the columns.
+    """
+
     path: ClassVar[str]
     title: ClassVar[str]
     icon: ClassVar[str]
@@ -88,22 +96,22 @@ class SettingsPage(admin.ModelAdmin[Any]):
     noun: ClassVar[str] = ""
     # What the empty list says to do next.
     empty: ClassVar[str] = ""
-    # The words on the button that adds an object. Without them there is none.
+    # The label of the button that adds an object. If it is empty, objects cannot be added.
     add_label: ClassVar[str] = ""
     form_class: ClassVar[type[SettingsForm] | None] = None
-    # The lookup from the model to its workspace. A page without one is about them all, and for operators.
+    # The lookup from the model to its workspace. None makes it a page of the installation, for operators.
     workspace_field: ClassVar[str | None] = "workspace"
 
     list_template: ClassVar[str] = "settings/list.html"
-    # Without one, a row leads nowhere.
+    # None means that objects have no page of their own, so the rows are not links.
     object_template: ClassVar[str | None] = "settings/object.html"
     list_per_page = 50
     ordering: ClassVar[Any] = ("pk",)
 
-    # Scope
+    # Who sees which rows
 
     def guard(self, view: View) -> View:
-        """Wrap a view of this page. It gets a `SettingsRequest` in place of the `slug`."""
+        """Wrap a view in the page's permission check. The view gets a `SettingsRequest`, and no `slug`."""
 
         def scoped(request: SettingsRequest, slug: str, **arguments: Any) -> HttpResponseBase:
             request.member = memberships.enter(request, slug)
@@ -132,11 +140,15 @@ class SettingsPage(admin.ModelAdmin[Any]):
         return found
 
     def has_change_permission(self, request: Any, obj: Any = None) -> bool:
-        """Roles decide, in `guard` and in the services. Django's permissions are not used."""
+        """Django's permissions are not used. `guard` and the services check the member's role."""
         return True
 
     def lookup_allowed(self, lookup: str, value: Any, request: Any = None) -> bool:
-        """Django would filter by any field, and so spell out a personal event letter by letter."""
+        """Allow only the page's own filters.
+
+        Django accepts a lookup on any field. With `?title__startswith=`, an admin could work out the text
+        of someone's personal event letter by letter.
+        """
         return any(lookup == spec.parameter_name for spec in self.list_filter)  # type: ignore[union-attr]
 
     # Addresses
@@ -148,7 +160,7 @@ class SettingsPage(admin.ModelAdmin[Any]):
         """
         views: dict[str, View] = {"": self.changelist_view, **self.more_views()}
         for name, button in buttons_of(type(self)).items():
-            views[f"/{name}" if button.for_list else f"/<object_id>/{name}"] = self._pressing(name)
+            views[f"/{name}" if button.for_list else f"/<object_id>/{name}"] = self._button_view(name)
         if self.add_label:
             views["/new"] = self.changeform_view
         if self.object_template:
@@ -187,23 +199,26 @@ class SettingsPage(admin.ModelAdmin[Any]):
         return render(request, template, frame | context)
 
     def list_context(self, request: SettingsRequest, rows: list[Any]) -> dict[str, Any]:
-        """More for `list_template`. It runs before the cells are drawn, so it may also fetch for `rows`."""
+        """Extra context for `list_template`. It runs before the cells are rendered, so it may prefetch."""
         return {}
 
     def object_context(self, request: SettingsRequest, obj: Any) -> dict[str, Any]:
-        """More for `object_template`. While adding, `obj` is None."""
+        """Extra context for `object_template`. On the page that adds an object, `obj` is None."""
         return {}
 
-    def buttons_for(self, request: SettingsRequest, obj: Any, here: Callable[[Button], bool]) -> list[Any]:
-        """The buttons that belong `here` and apply to `obj`, each with its address."""
+    def buttons_for(
+        self, request: SettingsRequest, obj: Any, shown_here: Callable[[Button], bool]
+    ) -> list[Any]:
+        """The buttons that are `shown_here` and apply to `obj`, each with its address."""
         target = () if obj is None else (obj.pk,)
         return [
             (button, self.url(request, name, *target))
             for name, button in buttons_of(type(self)).items()
-            if here(button) and button.when(obj)
+            if shown_here(button) and button.when(obj)
         ]
 
     def saved(self, request: SettingsRequest, form: Any, obj: Any) -> HttpResponse:
+        """The response after a successful save. `obj` is what the form's `save` returned."""
         messages.success(request, f"Saved {obj}.")
         return redirect(self.url(request))
 
@@ -230,7 +245,7 @@ class SettingsPage(admin.ModelAdmin[Any]):
     @retry_on_deadlock
     @transaction.atomic
     def _form_view_locked(self, request: SettingsRequest, object_id: str) -> HttpResponse:
-        """So that no change comes between the form's look at what is stored and its save."""
+        """Hold the lock, so that nothing changes between the form's check for conflicts and its save."""
         access.lock(request.workspace if self.workspace_field else global_workspace())
         return self._form_view(request, object_id)
 
@@ -240,7 +255,7 @@ class SettingsPage(admin.ModelAdmin[Any]):
         if form is not None and form.is_valid():
             with showing_refusals(form, atomic=form.atomic):
                 return self.saved(request, form, form.save())
-            # A refused save may have left its values on the object.
+            # The save was refused, and may have left its values on the object, so read it again.
             obj = form.object = obj and self.find(request, obj.pk)
         context = {
             "title": self.add_label if obj is None else str(obj),
@@ -274,7 +289,7 @@ class SettingsPage(admin.ModelAdmin[Any]):
             "buttons": self.buttons_for(request, obj, lambda button: button.in_row),
         }
 
-    def _pressing(self, name: str) -> View:
+    def _button_view(self, name: str) -> View:
         @require_POST
         def press(request: SettingsRequest, object_id: str | None = None) -> HttpResponseBase:
             target = () if object_id is None else (self.find(request, object_id),)
@@ -289,10 +304,10 @@ class SettingsPage(admin.ModelAdmin[Any]):
 
 
 class ShownOncePage(SettingsPage):
-    """Shows a new secret once, after a redirect, so that a reload makes no second one."""
+    """A page that makes secrets. It shows each once, after a redirect, so that a reload makes no second."""
 
     def show_once(self, request: SettingsRequest, template: str, **context: str | int) -> HttpResponse:
-        """An `object_id` in `context` reaches the template as `object`."""
+        """Redirect to a page that renders `template` once. An `object_id` reaches it as `object`."""
         shown_once.keep(request, self.url(request), json.dumps([template, context]))
         return redirect(self.url(request, "secret"))
 

@@ -1,7 +1,9 @@
-"""Carrying a secret from the POST that made it to the page that shows it. A reload then makes no other.
+"""Carrying a new secret from the POST that made it to the page that shows it once.
 
-It travels in an encrypted cookie and not in the session. After a double click the browser may have fetched
-that page and thrown it away, and the answer to the second click then brings the cookie back.
+The POST redirects, so that a reload does not make a second secret. The secret travels in an encrypted cookie
+and not in the session, because of double clicks. The browser may fetch the page after the first click and
+discard it, which would use up a secret kept in the session. The second click gets a copy of the first
+response, which sets the cookie again.
 """
 
 import hashlib
@@ -20,7 +22,7 @@ def keep(request: HttpRequest, name: str, secret: str) -> None:
 
 
 def take(request: HttpRequest, name: str) -> str | None:
-    """None also if it was kept for someone else, who used this browser before."""
+    """Return the secret and forget it. None if there is none, or if it was kept for another person."""
     cookie = _cookie(name)
     sealed = _changes(request).get(cookie, request.COOKIES.get(cookie))
     if not sealed:

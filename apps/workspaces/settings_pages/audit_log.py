@@ -1,3 +1,5 @@
+"""The Audit log screen, which puts each entry's stored changes into words."""
+
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -39,7 +41,7 @@ def _lines(changes: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield _words(name), _in_words(value)
 
 
-def _seen(field: str, label: Callable[[str], str] = str) -> Callable[[SettingsRequest], list[Any]]:
+def _values_in_log(field: str, label: Callable[[str], str] = str) -> Callable[[SettingsRequest], list[Any]]:
     def choices(request: SettingsRequest) -> list[Any]:
         values = request.workspace.audit.order_by(field).values_list(field, flat=True).distinct()
         return [(value, label(value)) for value in values]
@@ -56,8 +58,8 @@ class AuditLogPage(SettingsPage):
     object_template = None
     list_display = ("when", "who", "what", "details")
     list_filter = (
-        choice_filter("person", _seen("who"), "who"),
-        choice_filter("action", _seen("action", _action_in_words)),
+        choice_filter("person", _values_in_log("who"), "who"),
+        choice_filter("action", _values_in_log("action", _action_in_words)),
     )
     search_fields = ("who", "action", "target", "changes")
     ordering = ("-pk",)

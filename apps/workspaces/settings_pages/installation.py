@@ -70,8 +70,8 @@ class WorkspacesPage(SettingsPage):
     ordering = ("name", "pk")
 
     def get_queryset(self, request: Any) -> QuerySet[Workspace]:
-        place = request.user.memberships.filter(workspace=OuterRef("pk"), active=True)
-        return workspaces.existing().annotate(own_role=Subquery(place.values("role")))
+        membership = request.user.memberships.filter(workspace=OuterRef("pk"), active=True)
+        return workspaces.existing().annotate(own_role=Subquery(membership.values("role")))
 
     def you_are(self, workspace: Any) -> str:
         return badge(Role(workspace.own_role).label, "note") if workspace.own_role else badge("Not a member")
@@ -83,7 +83,7 @@ class WorkspacesPage(SettingsPage):
         if obj is None:
             return {"intro": "You become its owner, and can then add its members."}
         return {
-            "closed": obj.own_role not in ADMIN_ROLES,
+            "read_only": obj.own_role not in ADMIN_ROLES,
             "deletable": obj.own_role == Role.OWNER and not obj.is_global,
         }
 

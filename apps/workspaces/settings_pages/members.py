@@ -69,7 +69,7 @@ class MemberForm(SettingsForm):
         return members.update_member(self.request.user, self.object, **values)
 
 
-def _has_yet_to_arrive(member: Member) -> bool:
+def _has_not_accepted(member: Member) -> bool:
     return member.person.address_unproven and not member.person.has_usable_password()
 
 
@@ -84,7 +84,9 @@ class MembersPage(ShownOncePage):
     list_filter = (
         choice_filter("role", lambda _: Role.choices),
         choice_filter(
-            "team", lambda at: at.workspace.teams.order_by("name").values_list("pk", "name"), "teams"
+            "team",
+            lambda request: request.workspace.teams.order_by("name").values_list("pk", "name"),
+            "teams",
         ),
         choice_filter("state", lambda _: [(True, "Active"), (False, "Not active")], "active"),
     )
@@ -117,7 +119,7 @@ class MembersPage(ShownOncePage):
     def state(self, member: Any) -> str:
         if not member.active:
             return badge("Not active")
-        if not _has_yet_to_arrive(member):
+        if not _has_not_accepted(member):
             return badge("Active", "good")
         if member.link_expires_at and member.link_expires_at > timezone.now():
             return badge("Invited", "note")
@@ -137,7 +139,7 @@ class MembersPage(ShownOncePage):
         stepped_down = obj == request.member and not (obj.is_admin and obj.active)
         return redirect("home") if stepped_down else response
 
-    @Button("New link", "refresh-cw", when=_has_yet_to_arrive)
+    @Button("New link", "refresh-cw", when=_has_not_accepted)
     def renew(self, request: SettingsRequest, member: Member) -> HttpResponse:
         return _show_link(self, request, str(member), invitations.renew_invitation(request.user, member))
 
@@ -209,7 +211,7 @@ def _chooser(label: str) -> forms.MultipleChoiceField:
 
 
 class TeamForm(SettingsForm):
-    """It sends who joins and who leaves, never the whole team, which may be thousands."""
+    """It posts who joins and who leaves, and not the whole team, which may have thousands of members."""
 
     name = forms.CharField(max_length=100, help_text="Such as dispatcher or on-call.")
     remove = _chooser("In this team: tick to take out")
@@ -221,11 +223,11 @@ class TeamForm(SettingsForm):
         inside = set(self.object.members.values_list("person__username", flat=True) if self.object else ())
         wanted = self.request.GET.get("find", "").strip().casefold()
         found = [name for name, email in everyone.items() if wanted in f"{name} {email}".casefold()]
-        self._offer("remove", everyone, [name for name in found if name in inside])
-        self._offer("add", everyone, [name for name in found if name not in inside])
+        self._set_choices("remove", everyone, [name for name in found if name in inside])
+        self._set_choices("add", everyone, [name for name in found if name not in inside])
 
-    def _offer(self, name: str, everyone: dict[str, str], found: list[str]) -> None:
-        """Accept any member, but draw only those already ticked and the first few found."""
+    def _set_choices(self, name: str, everyone: dict[str, str], found: list[str]) -> None:
+        """Accept any member, but render only those who are ticked and the first few that the search found."""
         sent = self.request.POST if self.is_bound else self.request.GET
         ticked = self.initial[name] = [one for one in sent.getlist(name) if one in everyone]
         field: Any = self.fields[name]

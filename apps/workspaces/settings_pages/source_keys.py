@@ -1,3 +1,5 @@
+"""The Source keys screen. Personal keys are on the account page."""
+
 from typing import Any
 
 from django import forms
