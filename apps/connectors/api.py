@@ -15,7 +15,7 @@ from apps.connectors.client import MAX_TOOLS
 from apps.connectors.fields import NAME_IN_A_PATH
 from apps.connectors.grants import grants_of, replace_grants
 from apps.connectors.models import Connector
-from apps.connectors.toolbox import tools_of
+from apps.connectors.tools import tools_of
 from apps.workspaces.api.base import WorkspaceViewSet, refuse_change
 
 MAX_HOLDERS = 10_000

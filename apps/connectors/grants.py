@@ -8,7 +8,7 @@ from django.db.models import Prefetch
 
 from apps.base.errors import Forbidden, Invalid, NotFound
 from apps.connectors.models import Connector, Grant
-from apps.connectors.toolbox import full_name, own_name
+from apps.connectors.tools import full_name, own_name
 from apps.workspaces import access, audit
 from apps.workspaces.access import Actor
 from apps.workspaces.models import Person, Role

@@ -19,7 +19,7 @@ from apps.base.forms import showing_refusals
 from apps.base.templatetags.parts import badge, moment
 from apps.connectors import grants, services
 from apps.connectors.models import Connector, Poll
-from apps.connectors.toolbox import full_name, load_tools
+from apps.connectors.tools import full_name, load_tools
 from apps.delivery.ledger import RETRYING
 from apps.delivery.models import Line
 from apps.delivery.models.line import connector_lane

@@ -18,7 +18,7 @@ from apps.connectors import grants
 from apps.connectors.client import list_tools
 from apps.connectors.client.errors import ConnectorError
 from apps.connectors.models import Connector, Poll
-from apps.connectors.toolbox import own_name
+from apps.connectors.tools import own_name
 from apps.delivery import channel_validation
 from apps.delivery.lanes import mended
 from apps.delivery.models.line import connector_lane

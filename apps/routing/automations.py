@@ -8,7 +8,7 @@ from django.db import transaction
 
 from apps.base.api.serializers import checked
 from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
-from apps.connectors.toolbox import load_tools
+from apps.connectors.tools import load_tools
 from apps.delivery.lanes import mended
 from apps.delivery.models import Channel
 from apps.delivery.models.line import automation_lane

@@ -8,7 +8,7 @@ from rest_framework import serializers
 
 from apps.base.api.serializers import IdentityField, SettingsSerializer, Several, Word
 from apps.base.documents import UNSTORABLE
-from apps.connectors.toolbox import Tool
+from apps.connectors.tools import Tool
 from apps.events.levels import Level, read_level
 from apps.routing import placeholders
 from apps.routing.models import Schedule

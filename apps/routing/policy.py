@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any, Unpack
 
-from apps.connectors.toolbox import Tool, load_tools
+from apps.connectors.tools import Tool, load_tools
 from apps.delivery.models.line import automation_lane, connector_lane
 from apps.events.levels import Level
 from apps.events.models import Event

@@ -12,7 +12,7 @@ from django.utils import timezone
 from apps.base.deadlocks import retry_on_deadlock
 from apps.base.errors import Conflict
 from apps.connectors.models import Connector
-from apps.connectors.toolbox import full_name
+from apps.connectors.tools import full_name
 from apps.delivery import ledger
 from apps.delivery.models import Line
 from apps.delivery.models.line import automation_lane, channel_lane, connector_lane, end_of_lane

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from apps.connectors.toolbox import Tool
+from apps.connectors.tools import Tool
 from apps.delivery.models import Outcome
 from apps.events.models import Event
 from apps.events.planning import ChannelFact

@@ -11,7 +11,7 @@ from django.urls import reverse
 from apps.base.api.serializers import checked
 from apps.base.errors import Conflict, Invalid
 from apps.base.links import absolute
-from apps.connectors.toolbox import load_tools
+from apps.connectors.tools import load_tools
 from apps.delivery.models import Channel
 from apps.routing.definitions import RoutesSerializer
 from apps.routing.matching import describe

@@ -3,7 +3,7 @@ from django.db import connection
 
 from apps.connectors import services
 from apps.connectors.models import Connector
-from apps.connectors.toolbox import load_tools
+from apps.connectors.tools import load_tools
 from tests.support.mcp_servers import McpServer, add_connector
 from tests.support.pages import SETTINGS, queries_for, visitor
 from tests.support.people import add_member

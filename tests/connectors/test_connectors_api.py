@@ -6,7 +6,7 @@ from django.utils import timezone
 from apps.base.errors import Conflict
 from apps.connectors import services
 from apps.connectors.models import Connector, Poll
-from apps.connectors.toolbox import load_tools
+from apps.connectors.tools import load_tools
 from apps.delivery.models import Lane, Line
 from apps.workspaces.models import AuditEntry
 from tests.support.delivery import deliver

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.base.forms import source_meant
 from apps.base.templatetags.parts import badge
-from apps.connectors.toolbox import load_tools
+from apps.connectors.tools import load_tools
 from apps.delivery.pages.deliveries import log_url
 from apps.delivery.pages.offers import offer_of, tell_replayed
 from apps.delivery.senders.webhook import WEBHOOK

@@ -14,7 +14,7 @@ from django.http import QueryDict
 from apps.base.errors import Invalid, Refusal
 from apps.base.forms import source_meant
 from apps.base.links import inbox_url
-from apps.connectors.toolbox import load_tools
+from apps.connectors.tools import load_tools
 from apps.delivery.models import Channel
 from apps.events.levels import Level
 from apps.events.models import Event

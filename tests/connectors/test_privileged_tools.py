@@ -1,6 +1,6 @@
 import pytest
 
-from apps.connectors.toolbox import can_escalate_privileges
+from apps.connectors.tools import can_escalate_privileges
 
 
 @pytest.mark.parametrize(
