@@ -41,6 +41,9 @@ def update_returning(rows: QuerySet[Any], values: dict[str, Any], *columns: str)
     changed: list[Any] = []
 
     def with_returning(execute: Callable[..., Any], statement: str, *rest: Any) -> None:
+        if not statement.startswith("UPDATE"):
+            execute(statement, *rest)
+            return
         *_, context = rest
         execute(f"{statement} RETURNING {', '.join(columns)}", *rest)
         changed.extend(context["cursor"].fetchall())

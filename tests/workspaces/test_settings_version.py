@@ -4,7 +4,6 @@ import re
 
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from apps.dispatch.setup import current_setup
 from apps.workspaces import addresses, audit, keys, passwords, teams
@@ -67,7 +66,12 @@ def test_the_guard_watches_every_table_that_a_setup_is_loaded_from():
     demo.fill()
     workspace = Workspace.objects.get(slug=demo.SLUG)
     settings_changed(workspace)
-    with CaptureQueriesContext(connection) as queries:
+    read = set()
+
+    def note_tables(execute, statement, *rest):
+        read.update(re.findall(r'(?:FROM|JOIN) "?(\w+)', statement))
+        return execute(statement, *rest)
+
+    with connection.execute_wrapper(note_tables):
         current_setup(workspace.pk)
-    read = {table for query in queries for table in re.findall(r'(?:FROM|JOIN) "?(\w+)', query["sql"])}
     assert read == settings_guard.SETTINGS_TABLES
