@@ -16,7 +16,8 @@ def elsewhere():
 
 
 def wait_until_blocking():
-    with connection.cursor() as cursor:
+    # The driver's own cursor, since Django's would be wrapped along with the statement that is under way.
+    with connection.connection.cursor() as cursor:
         for _ in range(1000):
             cursor.execute(
                 "SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
