@@ -1,1 +1,5 @@
-"""How the installation itself is doing: counters, heartbeats, `/metrics` and the status page."""
+"""Shows admins and operators whether the installation is working.
+
+Start with `state`, which measures the installation, and `concerns`, which lists what is wrong in each
+workspace. `pages` and `metrics` show those.
+"""

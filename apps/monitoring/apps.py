@@ -1,3 +1,5 @@
+"""Connects this process's counters to the signal that announces each count."""
+
 from django.apps import AppConfig
 
 

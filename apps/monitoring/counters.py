@@ -1,4 +1,8 @@
-"""Each process counts in memory and adds to the totals now and then, so no request or send waits for them."""
+"""The counters behind `/metrics`.
+
+Each process counts in memory, and a thread adds those counts to the `Total` rows every few seconds. That way
+no request or send waits for a counter's row.
+"""
 
 import atexit
 import logging
@@ -18,9 +22,9 @@ from apps.delivery.kinds import all_kinds
 from apps.delivery.models import Channel
 from apps.events.planning import Policy
 
-# A route's line to a tool or an automation.
+# Lines are counted by the kind of their channel. These two kinds are for lines without a channel: a route's
+# line to a tool or an automation, and a line whose channel or bridge has been deleted.
 ROUTE = "route"
-# The channel or bridge was deleted.
 GONE = "gone"
 KINDS = (*all_kinds(), ROUTE, GONE)
 logger = logging.getLogger(__name__)
@@ -33,10 +37,13 @@ Counts = Counter[tuple[Metric, Counted]]
 
 
 class Tally:
+    """The counts of this process that have not been saved yet."""
+
     def __init__(self) -> None:
         self.forget()
 
     def forget(self) -> None:
+        """Start empty. A forked child does this, or it would save its parent's counts a second time."""
         self._unsaved: Counts = Counter()
         self._counting, self._saving = threading.Lock(), threading.Lock()
 
@@ -46,7 +53,7 @@ class Tally:
                 self._unsaved[metric, counted] += number
 
     def save(self) -> None:
-        """If the database fails, the counts stay for the next time."""
+        """Add the counts to the totals. If the database fails, they are kept for the next save."""
         with self._saving:
             with self._counting:
                 counts = self._unsaved.copy()
@@ -57,14 +64,18 @@ class Tally:
 
 
 class Saver:
-    """Saves from a process's first count to its end, be it a server, a command or someone's own program."""
+    """Saves a tally every few seconds, and once more when the process ends.
+
+    The thread starts at the first count, so this works in any process that publishes or sends: a server, a
+    command, or someone's own Django program.
+    """
 
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
         self._thread: threading.Thread | None = None
 
     def start(self, **_: Any) -> None:
-        if not (self._thread and self._thread.is_alive()):  # A fork leaves threads behind.
+        if not (self._thread and self._thread.is_alive()):  # Threads do not survive a fork.
             self._thread = threading.Thread(target=self._run, name="tally", daemon=True)
             self._thread.start()
 
@@ -85,7 +96,7 @@ class Saver:
 
 
 def _add_to_totals(counts: Counts) -> None:
-    # In one order, so that two processes wait for each other and do not deadlock.
+    # Every process locks the rows in the same order, so that two saves at once cannot deadlock.
     rows = sorted((*key, number) for key, number in _by_kind(counts).items())
     statement = _ADD.format(rows=", ".join([f"({sql.marks(4)})"] * len(rows)))
     sql.run(statement, *(value for row in rows for value in row))
@@ -96,12 +107,12 @@ def _by_kind(counts: Counts) -> Counter[tuple[str, str, str]]:
     kinds = {pk: channel.kind for pk, channel in channels.items()}
     totals: Counter[tuple[str, str, str]] = Counter()
     for (metric, (result, channel_id, policy)), number in counts.items():
-        kind = "" if metric == Metric.EVENTS else kind_of(channel_id, policy, kinds)
+        kind = "" if metric == Metric.EVENTS else _kind_of(channel_id, policy, kinds)
         totals[str(metric), kind, str(result)] += number
     return totals
 
 
-def kind_of(channel_id: int | None, policy: str, kinds: Mapping[int, str]) -> str:
+def _kind_of(channel_id: int | None, policy: str, kinds: Mapping[int, str]) -> str:
     """`kinds` has the kind of each channel that exists, by its id."""
     if channel_id is None:
         return ROUTE if policy == Policy.ROUTE else GONE
@@ -110,9 +121,5 @@ def kind_of(channel_id: int | None, policy: str, kinds: Mapping[int, str]) -> st
 
 tally = Tally()
 saver = Saver(tally)
-
-
 atexit.register(saver.finish)
-
-
 os.register_at_fork(after_in_child=tally.forget)

@@ -1,4 +1,4 @@
-"""How deliveries to each channel, connector and automation stand, by the lanes and the ledger."""
+"""How well deliveries to each channel, connector and automation are going, from the lanes and the ledger."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,51 +19,61 @@ from apps.workspaces.models import GLOBAL, Workspace
 
 RECENT = timedelta(hours=24)
 
-# Saving the routes or granting a tool mends these, whatever the line leads to.
+# These lines are the fault of their route and not of their destination. An admin mends them by saving the
+# routes or granting a tool.
 _STOPPED_BY_ITS_ROUTE = Q(policy=Policy.ROUTE) & (
     Q(outcome=Outcome.REFUSED) | Q(reason__in=(Reason.ROUTE_DISABLED, Reason.AUTHOR_GONE))
 )
 
 
 @dataclass(slots=True)
-class Flow:
+class DeliveryHealth:
+    """The defaults describe a destination with nothing wrong."""
+
     paused_until: datetime | None = None
     failing_since: datetime | None = None
     # Whether it has failed for five minutes with no delivery.
     is_down: bool = False
-    # Its lines that wait for a retry, and those that have ended and wait for a replay.
+    # How many of its lines wait for a retry.
     retrying: int = 0
+    # How many have ended undelivered and can be replayed: in all, and within `RECENT`.
     ended: int = 0
     ended_recently: int = 0
 
 
 def routes_key(workspace_id: int) -> str:
-    """The routes have no lane, so the lines that they stopped themselves are counted under this key."""
+    """Stands in for a lane's key, to count the lines that a workspace's routes stopped themselves."""
     return f"routes:{workspace_id}"
 
 
-def flows_at(workspaces: QuerySet[Workspace], now: datetime) -> dict[str, Flow]:
-    """By lane. Any key may be asked for. A push counts for its channel, and not for its device."""
-    flows = defaultdict[str, Flow](Flow)
+def health_by_lane(workspaces: QuerySet[Workspace], now: datetime) -> dict[str, DeliveryHealth]:
+    """Any key may be looked up in the result: a lane with nothing wrong gives the defaults.
+
+    A push is counted under its channel's lane, and not under its device's.
+    """
+    by_lane = defaultdict[str, DeliveryHealth](DeliveryHealth)
     for lane, until in Lane.objects.filter(paused_until__gt=now).values_list("key", "paused_until"):
-        flows[lane].paused_until = until
+        by_lane[lane].paused_until = until
     for lane, since in health.failing_lanes(now).items():
-        flows[lane].failing_since = since
-        # A channel has a rule of its own, by which its admins are told.
-        flows[lane].is_down = not lane.startswith("channel:") and now - since >= health.FAILING_AFTER
+        by_lane[lane].failing_since = since
+        # Channels are judged in the next loop, by the same test that decides when their admins are told.
+        by_lane[lane].is_down = not lane.startswith("channel:") and now - since >= health.FAILING_AFTER
     for failing in health.failing_channels(now):
-        flow = flows[channel_lane(failing.channel.pk)]
-        flow.failing_since, flow.is_down = failing.since, True
+        entry = by_lane[channel_lane(failing.channel.pk)]
+        entry.failing_since, entry.is_down = failing.since, True
     for group in _stopped_lines(workspaces, now):
-        flow = flows[_key_of(group)]
-        flow.retrying += group["to_retry"]
-        flow.ended += group["ended"]
-        flow.ended_recently += group["ended_recently"]
-    return flows
+        entry = by_lane[_key_of(group)]
+        entry.retrying += group["to_retry"]
+        entry.ended += group["ended"]
+        entry.ended_recently += group["ended_recently"]
+    return by_lane
 
 
 def _stopped_lines(workspaces: QuerySet[Workspace], now: datetime) -> Iterator[dict[str, Any]]:
-    """A preset's lines count for their bridge, which is Global's, and not for the event's workspace."""
+    """Counts of the lines that wait for a retry or a replay, grouped by where they lead.
+
+    A preset's lines are counted for their bridge, which belongs to Global, and not for the event's workspace.
+    """
     selections = [Line.objects.filter(workspace__in=workspaces).exclude(policy=Policy.PRESET)]
     if workspaces.filter(slug=GLOBAL).exists():
         selections.append(ledger.preset_lines())

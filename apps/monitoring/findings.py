@@ -1,4 +1,4 @@
-"""A sentence about each part of the installation and, where it is not well, what to do. The worst first."""
+"""The findings on the status page: how each part of the installation is, and what to do if it is not well."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,15 +21,16 @@ class Finding:
     tone: str
     heading: str
     text: str
+    # A shell command that would help, shown after the text.
     command: str = ""
 
 
 _ON_TIME = Finding("good", "Deliveries are on time", "Nothing is failing, or has been due for over a minute.")
 
 
-def findings_of(state: State, troubles: Sequence[Concern]) -> list[Finding]:
-    """`troubles` has what needs an admin in any workspace, the worst first."""
-    deliveries = [*_backlog(state), *_workspaces(troubles)] or [_ON_TIME]
+def findings_of(state: State, problems: Sequence[Concern]) -> list[Finding]:
+    """The findings, worst first. `problems` has the concerns that need an admin, also worst first."""
+    deliveries = [*_backlog(state), *_workspaces(problems)] or [_ON_TIME]
     findings = [_workers(state), *deliveries, _database(), _redis(state), _email(state), _jobs(state)]
     return sorted(findings, key=lambda finding: TONES.index(finding.tone))
 
@@ -64,11 +65,11 @@ def _backlog(state: State) -> Iterator[Finding]:
         yield Finding("warn", f"Some deliveries have waited {span(delay)}", text)
 
 
-def _workspaces(troubles: Sequence[Concern]) -> Iterator[Finding]:
-    if troubles:
-        where = counted(len({one.workspace for one in troubles}), "workspace")
+def _workspaces(problems: Sequence[Concern]) -> Iterator[Finding]:
+    if problems:
+        where = counted(len({one.workspace for one in problems}), "workspace")
         text = "The list below says what is off or failing."
-        yield Finding(troubles[0].tone, f"Deliveries do not all get through in {where}", text)
+        yield Finding(problems[0].tone, f"Deliveries do not all get through in {where}", text)
 
 
 def _database() -> Finding:
@@ -94,7 +95,7 @@ def _email(state: State) -> Finding:
     advice = "Check the mail server and EMAIL_URL."
     if since := [one.since for one in state.failing_channels if one.channel.traits.by_mail]:
         return Finding("bad", f"Email has failed for {span(timezone.now() - min(since))}", f"{text} {advice}")
-    # These belong to no workspace, so no overview lists them.
+    # Mail about accounts belongs to no workspace, so no overview would show that it fails.
     if waiting := AccountMail.objects.filter(due_at__isnull=False).exclude(error="").count():
         what = f"Password resets and confirmations that wait for a retry: {waiting:,}."
         return Finding("warn", "Email about accounts is not getting through", f"{what} {text} {advice}")

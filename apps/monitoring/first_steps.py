@@ -1,4 +1,7 @@
-"""The steps, read from what the workspace holds, so that one done by the API counts too."""
+"""The first steps: a checklist that Home shows to the admins of a workspace that is not set up yet.
+
+Progress is not stored. It is read from what the workspace holds, so a step done through the API counts too.
+"""
 
 import json
 import shlex
@@ -31,14 +34,17 @@ _DISMISSAL = "first_steps.dismiss"
 
 @dataclass(frozen=True, slots=True)
 class Progress:
+    """Which steps are done."""
+
     any_event: bool
+    # Whether an event other than the test event has arrived.
     own_event: bool
     channel: bool
     people: bool
 
 
 def progress_for(member: Member) -> Progress | None:
-    """None if there is nothing to offer this member."""
+    """None if the checklist is not for this member, or is done or dismissed."""
     workspace = member.workspace
     if not member.is_admin or workspace.is_global or _is_dismissed(workspace):
         return None
@@ -68,7 +74,7 @@ def send_test_event(request: PageRequest, slug: str) -> HttpResponse:
         messages.success(request, "Sent. It is under Needs you, and on the bell.")
     except Conflict as refusal:
         messages.warning(request, refusal.problem.detail)
-    # Loading Home again would lose the key that it shows once.
+    # Home shows a new key only once, so an htmx request gets just the message and Home stays as it is.
     return (
         render(request, "parts/messages.html")
         if "HX-Request" in request.headers
@@ -93,7 +99,7 @@ def dismiss(request: PageRequest, slug: str) -> HttpResponse:
 
 
 def _publish_test_event(person: Person, workspace: Workspace) -> None:
-    """To this admin alone, so that trying it out disturbs nobody."""
+    """The event goes to this admin alone, so that trying it out disturbs nobody."""
     access.require_admin(person, workspace)
     event = {
         "name": "hello.test",
@@ -102,7 +108,7 @@ def _publish_test_event(person: Person, workspace: Workspace) -> None:
         "level": "attention",
         "title": "Your test event has arrived",
         "body": "It came the same way as your own events will. Mark it as read to clear the bell.",
-        # Equal data would merge it into the one before.
+        # With equal data, a second test event would be merged into the first as a repeat.
         "data": {"sent_at": timezone.now()},
     }
     result = publish_in_process(workspace, event)
@@ -114,7 +120,7 @@ def _publish_test_event(person: Person, workspace: Workspace) -> None:
 
 @transaction.atomic
 def _record_dismissal(person: Person, workspace: Workspace) -> None:
-    """For all its admins. The audit entry is the only record that this needs."""
+    """Hide the checklist from all the workspace's admins. The audit entry is the only record of that."""
     access.require_admin(person, workspace)
     if not _is_dismissed(workspace):
         audit.record(person, workspace, _DISMISSAL, workspace.slug)

@@ -1,4 +1,7 @@
-"""The metrics. All come from the database, so every web process on every machine gives the same figures."""
+"""`/metrics`, for Prometheus.
+
+The figures are read from the database, so it does not matter which web process a scrape reaches.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -33,12 +36,13 @@ class MetricsView(APIView):
     schema = None
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """A scraper need not accept JSON, which only an error is written in."""
+        """Ignore the Accept header. A scraper need not accept JSON, which is used only for errors."""
         return super().perform_content_negotiation(request, force=True)
 
     def get(self, request: Any) -> HttpResponse:
         access.require_operator(request.user)
-        with suppress(OperationalError):  # A database that is full can still be read.
+        # A full database refuses this write but can still be read, so the scrape goes on.
+        with suppress(OperationalError):
             tally.save()
         return HttpResponse(generate_latest(Metrics()), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -50,7 +54,7 @@ class Metrics(Collector):
 
 
 def _counters() -> Iterator[Family]:
-    """Every series is there from the start, or `increase()` would miss the first failure."""
+    """Every series is given even while it is 0. Otherwise `increase()` would miss the first failure."""
     totals = {total.pk: total.value for total in Total.objects.all()}
     events = CounterMetricFamily("notifyhub_events", "Events that were published.", labels=["status"])
     for status in Status:
@@ -98,7 +102,7 @@ def _workers(state: State) -> Iterator[Family]:
         max((worker.beat_at.timestamp() for worker in state.running + state.silent), default=0),
     )
     overdue = {job.name: job.overdue.total_seconds() for job in state.jobs}
-    # Prometheus keeps the label `job` for itself.
+    # The label is `name`, because Prometheus reserves `job`.
     yield _gauges(
         "job_overdue_seconds", "How long a periodic job has been due and not done.", "name", overdue
     )

@@ -1,7 +1,10 @@
+"""What monitoring stores: the counters' totals and the workers' heartbeats."""
+
 from datetime import datetime, timedelta
 
 from django.db import models
 
+# A worker with no heartbeat for this long is called silent: it has probably crashed.
 SILENT_AFTER = timedelta(seconds=30)
 
 
@@ -10,24 +13,24 @@ class Total(models.Model):
 
     pk = models.CompositePrimaryKey("metric", "kind", "result")
     metric = models.CharField(max_length=16)
-    # Empty for events.
+    # The kind of channel. It is empty for events, which have no channel.
     kind = models.CharField(max_length=16)
     result = models.CharField(max_length=16)
     value = models.BigIntegerField()
 
 
 class Worker(models.Model):
-    """A process that does the work, as of its last heartbeat."""
+    """A worker process, as of its last heartbeat."""
 
     id = models.UUIDField(primary_key=True)
     host = models.CharField(max_length=255)
     pid = models.PositiveIntegerField()
     version = models.CharField(max_length=64)
-    # It runs inside `serve`.
+    # Whether it runs inside `notifyhub serve`, and not as a process of its own.
     embedded = models.BooleanField()
     started_at = models.DateTimeField()
     beat_at = models.DateTimeField()
 
     def is_running(self, now: datetime) -> bool:
-        """A heartbeat in the future was written before the clock was set back, and proves nothing."""
+        """A heartbeat far in the future does not count: it was written before the clock was set back."""
         return abs(now - self.beat_at) <= SILENT_AFTER

@@ -1,3 +1,5 @@
+"""Monitoring's settings pages: a workspace's Overview, and the installation's Status for operators."""
+
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -19,7 +21,7 @@ from apps.delivery.pages.deliveries import log_url
 from apps.monitoring.concerns import concerns_of
 from apps.monitoring.findings import findings_of
 from apps.monitoring.models import Worker
-from apps.monitoring.state import Cause, Queue, current_state
+from apps.monitoring.state import Cause, LaneBacklog, current_state
 from apps.monitoring.worker_heartbeat import VERSION
 from apps.routing.models import Automation
 from apps.workspaces import workspaces
@@ -27,9 +29,9 @@ from apps.workspaces.access import is_operator
 from apps.workspaces.models import ADMIN_ROLES, Person, Workspace
 from apps.workspaces.page_kit.settings_page import Section, SettingsPage
 
-MOST_SHOWN = 10
-# By the kind of lane: its model, and its page under Settings.
-_ENDS: dict[str, tuple[Any, str]] = {
+_MOST_LANES = 10
+# By the kind of lane: the model that it leads to, and the name of that model's settings page.
+_DESTINATIONS: dict[str, tuple[Any, str]] = {
     "channel": (Channel, "admin:channels-object"),
     "connector": (Connector, "admin:connectors-object"),
     "automation": (Automation, "admin:automations-object"),
@@ -68,7 +70,7 @@ class OverviewPage(SettingsPage):
             request,
             "monitoring/overview.html",
             intro=self.intro,
-            troubles=[one for one in concerns if one.needs_an_admin],
+            problems=[one for one in concerns if one.needs_an_admin],
             notes=[one for one in concerns if not one.needs_an_admin],
             figures=figures,
             chart=chart if any(total for _, total in chart.totals()) else None,
@@ -97,31 +99,31 @@ class StatusPage(SettingsPage):
 
     def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
         state = current_state()
-        own = _workspaces_run_by(request.user)
-        lanes = longest_lanes(state.backlog.queues, own)
+        own = _administered_by(request.user)
+        lanes = _longest_lanes(state.backlog.lanes, own)
         concerns = [
-            one if one.workspace.pk in own else one.for_a_stranger()
+            one if one.workspace.pk in own else one.redacted()
             for one in concerns_of(workspaces.existing(), timezone.now())
-            # The finding about email says this once for all workspaces.
+            # Every workspace would have this concern, and the finding about email already says it once.
             if one.text != EMAIL_IS_OFF
         ]
-        troubles = [one for one in concerns if one.needs_an_admin]
+        problems = [one for one in concerns if one.needs_an_admin]
         return self.show(
             request,
             "monitoring/status.html",
             intro=self.intro,
             state=state,
-            findings=findings_of(state, troubles),
-            troubles=troubles,
+            findings=findings_of(state, problems),
+            problems=problems,
             notes=[one for one in concerns if not one.needs_an_admin],
             workers=state.running + state.silent,
             lanes=lanes,
-            more_lanes=len(state.backlog.queues) - len(lanes),
+            more_lanes=len(state.backlog.lanes) - len(lanes),
             version=VERSION,
         )
 
 
-def _workspaces_run_by(reader: Person) -> set[int]:
+def _administered_by(reader: Person) -> set[int]:
     return set(
         reader.memberships.filter(active=True, role__in=ADMIN_ROLES).values_list("workspace", flat=True)
     )
@@ -129,47 +131,55 @@ def _workspaces_run_by(reader: Person) -> set[int]:
 
 @dataclass(frozen=True, slots=True)
 class LaneRow:
-    queue: Queue
+    """A row of the status page's table of lanes."""
+
+    backlog: LaneBacklog
     name: str
     workspace: str = ""
     url: str = ""
 
     @property
     def why(self) -> str:
-        return _WHY[self.queue.cause]
+        return _WHY[self.backlog.cause]
 
     @property
     def delay(self) -> str:
-        return span(self.queue.delay) if self.queue.delay else ""
+        return span(self.backlog.delay) if self.backlog.delay else ""
 
 
-def longest_lanes(queues: Sequence[Queue], own_workspaces: Collection[int]) -> list[LaneRow]:
-    """The most delayed, and then the fullest. The reader is an admin of `own_workspaces`."""
-    worst = sorted(queues, key=lambda queue: (queue.delay, queue.lines), reverse=True)[:MOST_SHOWN]
-    ids = [end_of_lane(queue.lane) for queue in worst]
-    ends = {
+def _longest_lanes(backlogs: Sequence[LaneBacklog], own_workspaces: Collection[int]) -> list[LaneRow]:
+    """The lanes with the longest delay, and among equals those with the most lines.
+
+    Being an operator gives no access to a workspace. So a lane is named and linked only if it is in
+    `own_workspaces`, of which the reader is an admin.
+    """
+    worst = sorted(backlogs, key=lambda backlog: (backlog.delay, backlog.lines), reverse=True)[:_MOST_LANES]
+    ids = [end_of_lane(backlog.lane) for backlog in worst]
+    destinations = {
         kind: model.objects.select_related("workspace")
-        .only(*_needed(kind))
-        .in_bulk([pk for its, pk in ids if its == kind])
-        for kind, (model, _) in _ENDS.items()
+        .only(*_columns_needed(kind))
+        .in_bulk([pk for lane_kind, pk in ids if lane_kind == kind])
+        for kind, (model, _) in _DESTINATIONS.items()
     }
-    return [_row(queue, ends, own_workspaces) for queue in worst]
+    return [_row(backlog, destinations, own_workspaces) for backlog in worst]
 
 
-def _needed(kind: str) -> list[str]:
-    """No secret is loaded, so one that cannot be decrypted does not cost the page."""
+def _columns_needed(kind: str) -> list[str]:
+    """Secrets are left out, so that the page still works when one cannot be decrypted."""
     return ["name", "workspace", *(["kind"] if kind == "channel" else [])]
 
 
-def _row(queue: Queue, ends: Mapping[str, Mapping[int, Any]], own_workspaces: Collection[int]) -> LaneRow:
-    kind, pk = end_of_lane(queue.lane)
-    if kind not in _ENDS:
-        return LaneRow(queue, "Someone's device")
-    end, (_, page) = ends[kind].get(pk), _ENDS[kind]
-    if end is None:
-        return LaneRow(queue, f"A deleted {kind}")
-    if end.workspace_id in own_workspaces:
-        url = reverse(page, args=[end.workspace.slug, pk])
-        return LaneRow(queue, end.name, end.workspace.name, url)
-    label = f"{end.traits.label} channel" if kind == "channel" else kind.capitalize()
-    return LaneRow(queue, label, end.workspace.name)
+def _row(
+    backlog: LaneBacklog, destinations: Mapping[str, Mapping[int, Any]], own_workspaces: Collection[int]
+) -> LaneRow:
+    kind, pk = end_of_lane(backlog.lane)
+    if kind not in _DESTINATIONS:
+        return LaneRow(backlog, "Someone's device")
+    destination, (_, page) = destinations[kind].get(pk), _DESTINATIONS[kind]
+    if destination is None:
+        return LaneRow(backlog, f"A deleted {kind}")
+    if destination.workspace_id in own_workspaces:
+        url = reverse(page, args=[destination.workspace.slug, pk])
+        return LaneRow(backlog, destination.name, destination.workspace.name, url)
+    label = f"{destination.traits.label} channel" if kind == "channel" else kind.capitalize()
+    return LaneRow(backlog, label, destination.workspace.name)

@@ -1,4 +1,8 @@
-"""The installation at one moment. `/metrics` and the status page both show this, so they cannot disagree."""
+"""The state of the installation at one moment: its workers, its backlog and its periodic jobs.
+
+`/metrics` and the status page both show this, so they cannot disagree. The backlog is read from the indexes
+of waiting lines alone, so the size of the ledger does not matter.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -17,9 +21,9 @@ from apps.worker.jobs import PERIODIC
 from apps.worker.models import Job
 from apps.worker.wakeups import broker_answers
 
-# A lane whose rate slot came longer ago than this is no longer held back by its rate.
+# A lane that its rate has allowed to send for longer than this waits for a worker, and not for its rate.
 MISSED_RATE_SLOT = timedelta(seconds=5)
-# A job counts as overdue while it runs, and pruning can take a while.
+# A job counts as overdue while it runs, and pruning can take a while. So it is late only after this long.
 TIME_FOR_A_JOB = timedelta(hours=1)
 
 
@@ -33,8 +37,12 @@ class Cause(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Queue:
-    """The lines of one lane. While all are being tried or wait for a retry, there is no cause or delay."""
+class LaneBacklog:
+    """The lines that wait in one lane.
+
+    If none is due, because each is being tried or waits for the time of its retry, there is no cause or
+    delay.
+    """
 
     lane: str
     lines: int
@@ -45,21 +53,22 @@ class Queue:
 
 @dataclass(frozen=True, slots=True)
 class Backlog:
-    # By outcome.
+    # How many lines wait, by outcome.
     lines: dict[str, int]
-    queues: list[Queue]
-    # How late the release of held lines, or the start of a run, is.
-    unreleased: timedelta
+    lanes: list[LaneBacklog]
+    # How long the most overdue held line has waited for its release, or batched line for its run to start.
+    release_delay: timedelta
 
     def delay(self, cause: Cause) -> timedelta:
-        delays = [queue.delay for queue in self.queues if queue.cause is cause]
-        return max([*delays, self.unreleased if cause is Cause.WORKER else timedelta(0)])
+        """The longest that anything due has waited for this cause."""
+        delays = [lane.delay for lane in self.lanes if lane.cause is cause]
+        return max([*delays, self.release_delay if cause is Cause.WORKER else timedelta(0)])
 
 
 @dataclass(frozen=True, slots=True)
 class JobState:
     name: str
-    # None until a worker has come across the job.
+    # None until a worker has first scheduled the job.
     due_at: datetime | None
     overdue: timedelta
 
@@ -87,29 +96,29 @@ def current_state() -> State:
     return State(
         running=running,
         silent=[worker for worker in workers if worker not in running],
-        # With no worker, a receiver that was failing is not what the lines wait for.
-        backlog=backlog_at(now, health.failing_lanes(now) if running else ()),
+        # With no worker running, lines wait for a worker even if their receiver was failing.
+        backlog=_backlog_at(now, health.failing_lanes(now) if running else ()),
         failing_channels=health.failing_channels(now),
-        escalation_delay=lateness(Escalation.objects.aggregate(first=Min("due_at"))["first"], now),
+        escalation_delay=_lateness(Escalation.objects.aggregate(first=Min("due_at"))["first"], now),
         jobs=_jobs(now),
         redis_answers=broker_answers() if settings.REDIS_URL else None,
     )
 
 
-def backlog_at(now: datetime, failing: Collection[str]) -> Backlog:
-    """`failing` has the lanes whose receivers the workers have found failing."""
+def _backlog_at(now: datetime, failing: Collection[str]) -> Backlog:
+    """`failing` has the keys of the lanes whose receivers are failing."""
     sending = Line.objects.filter(outcome=Outcome.SENDING).values_list("lane")
-    heads = list(sending.annotate(lines=Count("*"), first=Min("due_at")))
-    brakes = Lane.objects.in_bulk([lane for lane, _, _ in heads])
-    queues = [
-        _queue(brakes.get(lane) or Lane(key=lane), lines, first, lane in failing, now)
-        for lane, lines, first in heads
-        if lane  # Riders have none.
+    per_lane = list(sending.annotate(lines=Count("*"), first=Min("due_at")))
+    stored = Lane.objects.in_bulk([lane for lane, _, _ in per_lane])
+    lanes = [
+        _lane_backlog(stored.get(lane) or Lane(key=lane), lines, first, lane in failing, now)
+        for lane, lines, first in per_lane
+        if lane  # A line that is bundled with a lead line has no lane.
     ]
     (held, first_held), (batching, first_batching) = _waiting(Outcome.HELD), _waiting(Outcome.BATCHING)
-    counts = {Outcome.HELD: held, Outcome.BATCHING: batching, Outcome.SENDING: sum(n for _, n, _ in heads)}
-    unreleased = max(lateness(first_held, now), lateness(first_batching, now))
-    return Backlog({outcome.value: lines for outcome, lines in counts.items()}, queues, unreleased)
+    counts = {Outcome.HELD: held, Outcome.BATCHING: batching, Outcome.SENDING: sum(n for _, n, _ in per_lane)}
+    release_delay = max(_lateness(first_held, now), _lateness(first_batching, now))
+    return Backlog({outcome.value: lines for outcome, lines in counts.items()}, lanes, release_delay)
 
 
 def _waiting(outcome: Outcome) -> tuple[int, datetime | None]:
@@ -117,24 +126,28 @@ def _waiting(outcome: Outcome) -> tuple[int, datetime | None]:
     return found["lines"], found["first"]
 
 
-def _queue(lane: Lane, lines: int, first: datetime | None, failing: bool, now: datetime) -> Queue:
+def _lane_backlog(
+    lane: Lane, lines: int, first: datetime | None, failing: bool, now: datetime
+) -> LaneBacklog:
     if lane.paused_until and lane.paused_until > now:
-        return Queue(lane.key, lines, Cause.PAUSE, lateness(first, now), lane.paused_until)
+        return LaneBacklog(lane.key, lines, Cause.PAUSE, _lateness(first, now), lane.paused_until)
     if first is None or first > now:
-        return Queue(lane.key, lines)
+        return LaneBacklog(lane.key, lines)
     if failing:
-        return Queue(lane.key, lines, Cause.RECEIVER, now - first)
+        return LaneBacklog(lane.key, lines, Cause.RECEIVER, now - first)
     if lane.next_send_at and lane.next_send_at > now - MISSED_RATE_SLOT:
-        return Queue(lane.key, lines, Cause.RATE, now - first)
-    # A worker is to blame only since the lane has been open.
+        return LaneBacklog(lane.key, lines, Cause.RATE, now - first)
+    # Time in which a pause or the rate held the lane back does not count as waiting for a worker.
     opened_at = max(filter(None, [first, lane.paused_until, lane.next_send_at]))
-    return Queue(lane.key, lines, Cause.WORKER, now - opened_at)
+    return LaneBacklog(lane.key, lines, Cause.WORKER, now - opened_at)
 
 
 def _jobs(now: datetime) -> list[JobState]:
     due_at = {job.name: job.owed_since or job.due_at for job in Job.objects.all()}
-    return [JobState(job.name, due_at.get(job.name), lateness(due_at.get(job.name), now)) for job in PERIODIC]
+    return [
+        JobState(job.name, due_at.get(job.name), _lateness(due_at.get(job.name), now)) for job in PERIODIC
+    ]
 
 
-def lateness(due_at: datetime | None, now: datetime) -> timedelta:
+def _lateness(due_at: datetime | None, now: datetime) -> timedelta:
     return now - min(due_at or now, now)

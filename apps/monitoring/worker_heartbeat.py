@@ -1,4 +1,4 @@
-"""A worker's row: written every few seconds while it runs, and deleted when it stops."""
+"""The worker heartbeat: a row that each worker rewrites every few seconds and deletes when it stops."""
 
 import os
 import socket
@@ -17,27 +17,29 @@ from apps.base.background import BackgroundWork
 from apps.monitoring.models import Worker
 
 BEAT_SECONDS = 5
-# A worker that was killed stays in sight for this long.
+# A worker that was killed cannot delete its row. The status page shows it as silent for this long.
 SILENT_WORKERS_KEPT = timedelta(hours=1)
 VERSION = version("notifyhub")
 
 
 def this_worker() -> Worker:
-    place = {"host": socket.gethostname(), "pid": os.getpid(), "embedded": not settings.REDIS_URL}
-    return Worker(id=uuid4(), version=VERSION, started_at=timezone.now(), **place)
+    process = {"host": socket.gethostname(), "pid": os.getpid(), "embedded": not settings.REDIS_URL}
+    return Worker(id=uuid4(), version=VERSION, started_at=timezone.now(), **process)
 
 
 def beat(worker: Worker) -> None:
+    """Write this worker's heartbeat, and delete the rows of workers that have long been silent."""
     worker.beat_at = now = timezone.now()
     worker.save()
-    if forgotten := Worker.objects.exclude(
+    if expired := Worker.objects.exclude(
         beat_at__range=(now - SILENT_WORKERS_KEPT, now + SILENT_WORKERS_KEPT)
     ):
-        forgotten.delete()
+        expired.delete()
 
 
 @contextmanager
 def beating() -> Iterator[None]:
+    """Write worker heartbeats from a thread of their own for as long as the block runs."""
     stopping = threading.Event()
     thread = threading.Thread(target=_beat_until, args=[stopping], name="heartbeat")
     thread.start()

@@ -26,7 +26,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("mailbox")]
 
 
 def listed(page):
-    return [(one.tone, one.heading) for one in (*page.context["troubles"], *page.context["notes"])]
+    return [(one.tone, one.heading) for one in (*page.context["problems"], *page.context["notes"])]
 
 
 @pytest.fixture
@@ -38,8 +38,8 @@ def both(workspace, admin, operator):
         client = visitor(operator)
         overview = client.get(f"{SETTINGS}/overview")
         assert listed(client.get(STATUS)) == listed(overview)
-        assert ("Nothing is failing" in overview.text) == (not overview.context["troubles"])
-        look.concerns = [*overview.context["troubles"], *overview.context["notes"]]
+        assert ("Nothing is failing" in overview.text) == (not overview.context["problems"])
+        look.concerns = [*overview.context["problems"], *overview.context["notes"]]
         assert all(client.get(one.url).status_code == 200 for one in look.concerns)
         return listed(overview)
 

@@ -1,4 +1,4 @@
-"""Lets Home show the first steps, though the inbox may not import this app."""
+"""Template tags that let Home show the first steps, since the inbox app may not import this one."""
 
 from django import template
 from django.http import HttpRequest
@@ -14,6 +14,6 @@ register.simple_tag(first_steps.progress_for)
 
 @register.simple_tag
 def new_curl_line(request: HttpRequest, workspace: Workspace) -> str:
-    """The line with a key that was just made. It is empty from then on."""
+    """A curl command with the key that was just made. The key is shown once, so later calls give ""."""
     token = take_first_key(request, workspace)
     return first_steps.curl_line(workspace, token) if token else ""
