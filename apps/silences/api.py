@@ -1,3 +1,5 @@
+"""The API of silences."""
+
 from django.db.models import QuerySet
 from django.utils import timezone
 from drf_spectacular.utils import OpenApiParameter, extend_schema

@@ -1,4 +1,4 @@
-"""The shape of a silence: its parts, their bounds and their defaults."""
+"""A silence's definition, as the API and the form give it: its fields, their limits and their defaults."""
 
 import json
 from datetime import datetime
@@ -12,13 +12,13 @@ from apps.events.api import MOST_CONDITIONS, ConditionSerializer
 
 PARTS = ("source", "name", "subject", "conditions", "starts_at", "ends_at", "comment")
 LONGEST_NAME, LONGEST_COMMENT = 200, 1000
-# Every process keeps every silence in memory.
+# In characters of JSON. There is a limit because every process keeps every silence in memory.
 LONGEST_CONDITIONS = 20_000
 # A time in these years can be shown in any zone.
 _YEARS = range(1970, 9999)
 
 
-class Bound(MomentField):
+class _TimeField(MomentField):
     def to_internal_value(self, value: Any) -> datetime:
         moment = super().to_internal_value(value)
         if moment.year not in _YEARS:
@@ -34,8 +34,8 @@ class SilenceSerializer(SettingsSerializer):
     )
     subject = IdentityField(allow_blank=True, allow_null=True, default="")
     conditions = Several(ConditionSerializer(), MOST_CONDITIONS, default=list)
-    starts_at = Bound(allow_null=True, default=None, help_text="Left out, it is now.")
-    ends_at = Bound()
+    starts_at = _TimeField(allow_null=True, default=None, help_text="Left out, it is now.")
+    ends_at = _TimeField()
     comment = serializers.CharField(max_length=LONGEST_COMMENT, allow_blank=True, allow_null=True, default="")
     author = serializers.CharField(source="author.username", read_only=True)
     state = serializers.CharField(read_only=True, help_text="`upcoming`, `active` or `ended`.")

@@ -1,3 +1,5 @@
+"""A silence, and the states that it passes through."""
+
 from datetime import datetime
 
 from django.db import models
@@ -14,7 +16,7 @@ class State(models.TextChoices):
     ENDED = "ended"
 
     def at(self, now: datetime) -> Q:
-        """Finds the silences that are in this state."""
+        """A filter for the silences that are in this state at `now`."""
         if self is State.ACTIVE:
             return Q(starts_at__lte=now, ends_at__gt=now)
         return Q(starts_at__gt=now) if self is State.UPCOMING else Q(ends_at__lte=now)
@@ -22,11 +24,12 @@ class State(models.TextChoices):
 
 class Silence(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="silences")
-    # Each of these three that is empty matches every event.
+    # An event must match the source, the name, the conditions and the subject. An empty one matches any
+    # event.
     source = models.CharField(max_length=512, blank=True)
     name = models.CharField(max_length=200, blank=True)
     conditions = models.JSONField(default=list)
-    # So that one started from an item covers that item's subject and no other.
+    # A silence that is started from an inbox item has that item's subject, so that it covers no other.
     subject = models.CharField(max_length=512, blank=True)
     starts_at = models.DateTimeField()
     ends_at = models.DateTimeField()
@@ -50,7 +53,7 @@ class Silence(models.Model):
 
     @property
     def matches_everything(self) -> bool:
-        """Nearly every name has a dot, so `*.**` is as wide as `**`."""
+        """Nearly every event name has a dot, so a glob such as `*.**` counts as matching all of them."""
         any_name = not self.name or ("**" in self.name and not self.name.strip("*."))
         return any_name and not (self.source or self.subject or self.conditions)
 

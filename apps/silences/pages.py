@@ -1,3 +1,5 @@
+"""The settings pages of silences: their list and their form."""
+
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -26,15 +28,15 @@ from apps.workspaces.page_kit.buttons import Button, delete_button
 from apps.workspaces.page_kit.guards import View
 from apps.workspaces.page_kit.settings_page import SettingsForm, SettingsPage, SettingsRequest
 
-_AS_TYPED = {"autocomplete": "off", "autocapitalize": "none"}
+_NO_AUTOFILL = {"autocomplete": "off", "autocapitalize": "none"}
 _MINUTE = "%Y-%m-%dT%H:%M"
-# What an item offers.
+# The lengths of silence that an inbox item's menu offers.
 SPANS = {"1 hour": timedelta(hours=1), "1 day": timedelta(days=1)}
 _TONES = {State.ACTIVE: "warn", State.UPCOMING: "note", State.ENDED: "plain"}
 
 
 def _text(label: str, **options: Any) -> forms.CharField:
-    return forms.CharField(label=label, required=False, widget=forms.TextInput(_AS_TYPED), **options)
+    return forms.CharField(label=label, required=False, widget=forms.TextInput(_NO_AUTOFILL), **options)
 
 
 def _local_time(label: str, **options: Any) -> forms.DateTimeField:
@@ -43,6 +45,8 @@ def _local_time(label: str, **options: Any) -> forms.DateTimeField:
 
 
 class SilenceForm(SettingsForm):
+    """The services validate a silence. The form adds only checks for slips: see `_check_intent`."""
+
     parts = {"Conditions": r"conditions_.*"}
 
     name = _text("Event name", help_text="Such as alert.firing. * stays between dots, and ** crosses them.")
@@ -65,10 +69,10 @@ class SilenceForm(SettingsForm):
 
     def _like_the_event(self) -> dict[str, Any]:
         uid = self.request.GET.get("event")
-        return services.definition_like(find_event(self.request.workspace, uid)) if uid else {}
+        return services.definition_like(_find_event(self.request.workspace, uid)) if uid else {}
 
     def suggestions(self) -> list[Suggestion]:
-        return suggestions_under(self.request.workspace, self["name"].value() or "")
+        return _suggestions_for_glob(self.request.workspace, self["name"].value() or "")
 
     @property
     def fields_by_attr(self) -> dict[str, str]:
@@ -79,7 +83,10 @@ class SilenceForm(SettingsForm):
         }
 
     def clean(self) -> None:
-        """An input shows neither seconds nor line breaks, so what was not touched stays as it was."""
+        """Keep the stored value of a field that was not edited.
+
+        An input shows neither seconds nor line breaks, so saving what it sends back would change the value.
+        """
         for name in {"source", "subject"} & self.cleaned_data.keys():
             self.cleaned_data[name] = source_meant(self.cleaned_data[name], self.initial.get(name, ""))
         for name in ("starts_at", "ends_at"):
@@ -91,16 +98,19 @@ class SilenceForm(SettingsForm):
         typed = {**self.cleaned_data, "conditions": self.conditions.definition()}
         definition, user = {part: typed[part] for part in PARTS}, self.request.user
         if self.object is None:
-            return self._as_meant(services.create_silence(user, self.request.workspace, definition))
-        agreed = self.object.matches_everything and self.object.state != State.ENDED
-        return self._as_meant(services.update_silence(user, self.object, definition), agreed)
+            return self._check_intent(services.create_silence(user, self.request.workspace, definition))
+        confirmed_before = self.object.matches_everything and self.object.state != State.ENDED
+        return self._check_intent(services.update_silence(user, self.object, definition), confirmed_before)
 
-    def _as_meant(self, silence: Silence, agreed: bool = False) -> Silence:
-        """A refusal here undoes the save."""
+    def _check_intent(self, silence: Silence, confirmed_before: bool = False) -> Silence:
+        """Refuse a new silence that is over already, or an unconfirmed one that matches every event.
+
+        This runs in the transaction that saved the silence, so a refusal undoes the save.
+        """
         if silence.state == State.ENDED:
             if self.object is None:
                 raise Invalid("This time has passed. Choose one that is still to come.", attr="ends_at")
-        elif silence.matches_everything and not (agreed or self.cleaned_data["everything"]):
+        elif silence.matches_everything and not (confirmed_before or self.cleaned_data["everything"]):
             raise Invalid("This would silence every event. Narrow it, or tick the box.", attr="everything")
         return silence
 
@@ -112,13 +122,13 @@ class SilencesPage(SettingsPage):
     add_label, empty = "Add a silence", "Add one before planned work, or start one from an item in the inbox."
     form_class = SilenceForm
     object_template = "silences/silence.html"
-    list_display = ("covers", "standing", "starts", "ends", "by")
+    list_display = ("covers", "state_badge", "starts", "ends", "by")
 
     def get_queryset(self, request: Any) -> QuerySet[Silence]:
         return super().get_queryset(request).select_related("author")
 
     def get_ordering(self, request: Any) -> Any:
-        """What is active, what comes next, then what ended last."""
+        """Active silences come first, then upcoming ones, then ended ones with the latest first."""
         now = timezone.now()
         soonest = Case(When(ends_at__gt=now, then=F("starts_at")))
         return [soonest.asc(nulls_last=True), "-ends_at", "pk"]
@@ -127,7 +137,7 @@ class SilencesPage(SettingsPage):
         return {"/suggestions": require_safe(self.suggestions)}
 
     def suggestions(self, request: SettingsRequest) -> HttpResponse:
-        found = suggestions_under(request.workspace, request.GET.get("name", ""))
+        found = _suggestions_for_glob(request.workspace, request.GET.get("name", ""))
         return self.show(request, "events/suggestions.html", suggestions=found)
 
     def saved(self, request: SettingsRequest, form: Any, obj: Silence) -> HttpResponse:
@@ -144,7 +154,7 @@ class SilencesPage(SettingsPage):
         return format_html('{}<br><span class="muted small">if {}</span>', silence, narrowed)
 
     @admin.display(description="State")
-    def standing(self, silence: Silence) -> str:
+    def state_badge(self, silence: Silence) -> str:
         return badge(silence.state.label, _TONES[silence.state])
 
     @admin.display(description="From")
@@ -168,22 +178,26 @@ class SilencesPage(SettingsPage):
 
     @Button("Silence", "bell-off", for_list=True, when=lambda _: False)
     def like(self, request: SettingsRequest) -> None:
-        """It is pressed on an item, so the list does not show it."""
-        event = find_event(request.workspace, request.POST.get("event", ""))
+        """Silence events like the posted one. The button is in an inbox item's menu, and not on the list."""
+        event = _find_event(request.workspace, request.POST.get("event", ""))
         if (span := SPANS.get(request.POST.get("for", ""))) is None:
             raise Invalid(f"Choose {listed(SPANS, 'or')}.")
         silence = services.silence_like(request.user, event, timezone.now() + span)
         messages.success(request, format_html("Silenced {} until {}.", silence, moment(silence.ends_at)))
 
 
-def suggestions_under(workspace: Workspace, pattern: str) -> list[Suggestion]:
-    """From the first of the catalog's events that the glob matches, or else from events of that very name."""
+def _suggestions_for_glob(workspace: Workspace, pattern: str) -> list[Suggestion]:
+    """Fields and values to suggest for the conditions.
+
+    They come from events of the first name in the catalog that the glob matches. If it matches none, the glob
+    is taken as an event's name.
+    """
     pattern = pattern.strip()[:LONGEST_NAME]
     names = filter(Glob(pattern).matches, sorted(load_catalog(workspace.pk).entries))
     return suggestions_for(workspace, next(names, pattern)) if pattern.isprintable() else []
 
 
-def find_event(workspace: Workspace, uid: str) -> Event:
+def _find_event(workspace: Workspace, uid: str) -> Event:
     try:
         return Event.objects.get(workspace=workspace, uid=uid)
     except (Event.DoesNotExist, forms.ValidationError):

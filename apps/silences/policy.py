@@ -1,3 +1,5 @@
+"""Which silence, if any, covers an event."""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +14,8 @@ from apps.silences.models import Silence, State
 
 @dataclass(frozen=True, slots=True)
 class SilenceFact:
+    """A silence with its glob and conditions parsed, ready to match many events."""
+
     row: Silence
     name: Glob
     conditions: tuple[Condition, ...]
@@ -21,7 +25,8 @@ class SilenceFact:
         return cls(row, Glob(row.name or "**"), tuple(map(Condition.read, row.conditions)))
 
     def matches(self, event: Event) -> bool:
-        # Whether it took effect would tell an admin what a personal event holds.
+        # No silence covers a locked type. A personal event is matched only by its name and source: an admin
+        # could otherwise learn its data or subject by seeing whether a silence took effect.
         if event.type in LOCKED_TYPES or (event.private and (self.conditions or self.row.subject)):
             return False
         if self.row.source not in ("", event.source) or self.row.subject not in ("", event.subject):
@@ -31,7 +36,7 @@ class SilenceFact:
 
 @dataclass(frozen=True, slots=True)
 class Silences:
-    # Those that end last come first, so that the past ones cost nothing.
+    # Sorted by their end, latest first, so that a search can stop at the first one that has ended.
     by_end: Sequence[SilenceFact]
 
     def covering(self, event: Event, now: datetime) -> Silence | None:

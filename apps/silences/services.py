@@ -17,6 +17,7 @@ from apps.workspaces import access, audit
 from apps.workspaces.models import Person, Workspace
 from apps.workspaces.settings_version import settings_changed
 
+# How many active and upcoming silences a workspace can have.
 MOST_LIVE = 200
 
 
@@ -31,9 +32,9 @@ def create_silence(author: Person, workspace: Workspace, definition: Mapping[str
 
 @transaction.atomic
 def update_silence(actor: Person, silence: Silence, changes: Mapping[str, Any]) -> Silence:
-    _take(actor, silence)
+    _lock_and_reload(actor, silence)
     before = _definition(silence)
-    # Anything but an object is left to the shape, which refuses it.
+    # A body that is not an object goes to the serializer as it is, to be refused there.
     merged = {**before, **changes} if isinstance(changes, Mapping) else changes
     for part, value in checked(SilenceSerializer(data=merged)).items():
         setattr(silence, part, value)
@@ -44,7 +45,7 @@ def update_silence(actor: Person, silence: Silence, changes: Mapping[str, Any]) 
 @transaction.atomic
 def end_silence(actor: Person, silence: Silence) -> Silence:
     """Ending one that has ended changes nothing."""
-    _take(actor, silence)
+    _lock_and_reload(actor, silence)
     if silence.state == State.UPCOMING:
         raise Conflict("This silence has not started. Delete it instead.")
     if silence.state == State.ACTIVE:
@@ -56,19 +57,26 @@ def end_silence(actor: Person, silence: Silence) -> Silence:
 
 @transaction.atomic
 def delete_silence(actor: Person, silence: Silence) -> None:
-    _take(actor, silence)
+    _lock_and_reload(actor, silence)
     audit.record(actor, silence.workspace, "silence.delete", str(silence))
     silence.delete()
     settings_changed(silence.workspace)
 
 
 def can_start_from(event: Event) -> bool:
-    """No silence stops a locked type or a resolve, and a personal event's would cover everyone else's too."""
+    """Whether a silence can be modelled on this event.
+
+    No silence stops a resolve or an event of a locked type. One modelled on a personal event would also cover
+    the events of that name that are meant for everyone else.
+    """
     return not (event.private or event.is_resolve or event.type in LOCKED_TYPES)
 
 
 def definition_like(event: Event) -> dict[str, Any]:
-    """A subject may be a mere fingerprint, so the comment says what the silence is about."""
+    """The definition of a silence for events like this one, without its times.
+
+    A subject may be an unreadable fingerprint, so the event's title becomes the comment.
+    """
     if not can_start_from(event):
         raise Invalid("A silence cannot be started from a resolve, or a personal, security or sync event.")
     return {"source": event.source, "name": event.name, "subject": event.subject, "comment": event.title}
@@ -76,7 +84,7 @@ def definition_like(event: Event) -> dict[str, Any]:
 
 @transaction.atomic
 def silence_like(author: Person, event: Event, until: datetime) -> Silence:
-    """Asked for again, the silence that is running is lengthened if need be."""
+    """Silence events like this one. If such a silence is active already, it is extended if need be."""
     access.require_admin(author, event.workspace)
     access.lock(event.workspace)
     like = definition_like(event)
@@ -87,8 +95,11 @@ def silence_like(author: Person, event: Event, until: datetime) -> Silence:
     return update_silence(author, running, {"ends_at": until}) if running.ends_at < until else running
 
 
-def _take(actor: Person, silence: Silence) -> None:
-    """Reload it under the lock, so that two edits at once both count and none brings a deleted one back."""
+def _lock_and_reload(actor: Person, silence: Silence) -> None:
+    """Check the actor's rights, and read the silence again under the workspace's lock.
+
+    That way two edits at once both take effect, and saving cannot bring back a silence that was just deleted.
+    """
     access.require_admin(actor, silence.workspace)
     access.lock(silence.workspace)
     try:

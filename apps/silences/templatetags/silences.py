@@ -1,4 +1,4 @@
-"""Lets an item offer a silence, though the inbox may not import this app."""
+"""A template tag that lets an inbox item offer a silence, since the inbox app may not import this one."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ register = template.Library()
 
 @register.inclusion_tag("silences/silence_menu.html")
 def silence_menu(item: Item) -> dict[str, Any]:
-    """For admins."""
+    """The caller must show this menu to admins only."""
     if not can_start_from(item.event):
         return {}
     return {
