@@ -1,3 +1,5 @@
+"""The API of Explain and of backtests."""
+
 from collections import Counter
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -26,6 +28,7 @@ from apps.rules.definitions import RuleSerializer
 from apps.workspaces.api.base import WorkspaceViewSet
 
 
+# Explain's serializers only describe it on the OpenAPI page. They never read or write a body.
 class QuestionSerializer(serializers.Serializer[Any]):
     event = NewEventSerializer(required=False, help_text="A made-up event. Give this or `uid`.")
     uid = serializers.UUIDField(required=False, help_text="A past event.")
@@ -58,7 +61,7 @@ class ExplanationSerializer(serializers.Serializer[Any]):
 
 
 _EXAMPLE = {"event": {"name": "trip.delayed", "subject": "trip/42"}, "at": "2027-01-12T22:30:00Z"}
-explains = extend_schema(
+_explain_schema = extend_schema(
     summary="Say who would get an event and when, and why others would not",
     request={"application/json": QuestionSerializer},
     responses={200: ExplanationSerializer},
@@ -68,10 +71,10 @@ explains = extend_schema(
 
 class ExplainViewSet(WorkspaceViewSet):
     open_to_members = True
-    # The event in the body is read as intake reads it, which mends what a setting's parser refuses.
+    # The body is parsed as intake parses it. Intake repairs some input that the settings API would refuse.
     parser_classes = [LeaveUnread]
 
-    @explains
+    @_explain_schema
     def create(self, request: Request, slug: str) -> Response:
         """Nothing is written or sent. A member gets only what concerns themselves."""
         document = documents.parse(read_body(request))
@@ -80,11 +83,11 @@ class ExplainViewSet(WorkspaceViewSet):
         except BadEvent as rejection:
             return Response({"errors": [asdict(problem) for problem in rejection.problems]}, 400)
         ignored = ignored_fields(document.get("event"))
-        return Response(_body(answer) | ({"ignored_fields": ignored} if ignored else {}))
+        return Response(_answer_body(answer) | ({"ignored_fields": ignored} if ignored else {}))
 
 
-def _body(answer: Answer) -> dict[str, Any]:
-    """Built by hand: for a large audience, a serializer would cost more than the answer."""
+def _answer_body(answer: Answer) -> dict[str, Any]:
+    """No serializer is used: for a large audience, it would take longer than working out the answer."""
     return {
         "at": _in_utc(answer.at),
         "deliveries": [_line(line, answer) for line in answer.lines],

@@ -1,4 +1,4 @@
-"""From a stored decision to the setting that would change it."""
+"""Links from a stored decision to the settings page on which an admin could change it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,13 +10,14 @@ from apps.delivery.models import Channel
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 
-# No setting is behind these: a person's own preferences are, or the rule is gone.
+# These have no page to link to: a person's own preferences decided, or the rule has been deleted.
 _UNLINKED = (Reason.OPTED_OUT, Reason.NOT_SUBSCRIBED, Reason.RULE_GONE)
+# These follow from the event's entry in the catalog.
 _OF_THE_ENTRY = (Reason.MERGED, Reason.RULES_ONLY, Reason.PRIVATE)
 
 
 def link_of(decision: Mapping[str, Any], slug: str) -> str | None:
-    """The address is an admin's page and, for a preset, an operator's."""
+    """Only an admin can open the link, and only an operator if it leads to a preset."""
     reason = decision["reason"]
     if reason in _UNLINKED:
         return None
@@ -43,6 +44,6 @@ def _of_policy(decision: Mapping[str, Any], slug: str) -> str:
 
 
 def _by_name(model: type[Channel | Entry], slug: str, page: str, name: str) -> str:
-    """What has been renamed or deleted since leads to its list."""
+    """The page of the object with this name, or the list if it has been renamed or deleted since."""
     found = model.objects.filter(workspace__slug=slug, name=name).values_list("pk", flat=True)[:1]
     return reverse(f"admin:{page}-object" if found else f"admin:{page}", args=[slug, *found])

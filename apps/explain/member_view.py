@@ -1,4 +1,7 @@
-"""What of events and answers concerns one member. Nobody else's name, and no setting's text, gets through."""
+"""What one member may see of events and of Explain's answers.
+
+They see only what concerns themselves: nobody else's name, and no text from the workspace's settings.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -25,7 +28,7 @@ _ABOUT_OTHERS = (Reason.RECIPIENT_UNKNOWN, Reason.TOO_MANY_OUTSIDERS, Reason.CHA
 
 
 def addressed_to(member: Member) -> Q:
-    """The events that were meant for the member, whether or not they reached them."""
+    """A filter for the events that were meant for the member, whether or not they reached them."""
     audiences = [Audience.SHARED, Audience.MEMBERS, *([Audience.ADMINS] if member.is_admin else [])]
     theirs = {"event": Coalesce(OuterRef("merged_into"), OuterRef("uid")), "recipient": member.person_id}
     lines = Line.objects.filter(**theirs).exclude(reason=Reason.NO_LONGER_ADMIN)
@@ -37,40 +40,45 @@ def named_by_a_rule(person_id: int, event: Event, setup: Setup) -> bool:
     """Whether a rule that decided on the stored event would have told the person, had it fired."""
     rules = _rules_naming(person_id, event, setup)
     decisions = [one for one in event.decisions if one["policy"] == Policy.RULE]
-    # A decision on an admins' event may list someone for a role that they have since lost.
+    # On an event for admins, being listed is not enough: the person may have lost that role since.
     listed = event.audience != Audience.ADMINS and any(person_id in one["people"] for one in decisions)
     return listed or any(one["policy_id"] in rules for one in decisions)
 
 
-def kept_by_a_cooldown(person_id: int, event: Event, setup: Setup) -> bool:
+def stopped_by_a_cooldown(person_id: int, event: Event, setup: Setup) -> bool:
     """Whether a rule would have told the person of the stored event, but for its cooldown."""
     cooling = {one["policy_id"] for one in event.decisions if one["reason"] == Reason.COOLDOWN}
     return bool(cooling and cooling & _rules_naming(person_id, event, setup))
 
 
 def own_part(answer: Answer, person_id: int, setup: Setup) -> Answer:
+    """The answer with only the person's own lines, items and decisions, reworded for them."""
     event = answer.event
     items = [item for item in answer.items if item.recipient_id in (person_id, None)]
     lines = [line for line in answer.lines if line.recipient_id == person_id or _fills_all_inboxes(line)]
     in_audience = any(one.id == person_id for one in audience_of(event.audience, answer.people, event.to_id))
     chosen = {one["channel"] for one in answer.decisions if person_id in one["people"]}
     chosen |= {line.channel_name for line in lines if line.policy == Policy.CATALOG}
-    reader = _Reader(person_id, in_audience, _rules_naming(person_id, event, setup), chosen)
-    decisions = [_reworded(one, person_id) for one in answer.decisions if reader.is_concerned(one)]
+    wanted = _DecisionFilter(person_id, in_audience, _rules_naming(person_id, event, setup), chosen)
+    decisions = [_reworded(one, person_id) for one in answer.decisions if wanted.keeps(one)]
     if not (decisions or lines):
         decisions = [_not_addressed(event)]
     return replace(answer, lines=lines, items=items, decisions=decisions)
 
 
 @dataclass(frozen=True, slots=True)
-class _Reader:
+class _DecisionFilter:
+    """Picks the decisions that concern one person."""
+
     id: int
     in_audience: bool
+    # The ids of the rules that name the person for this event.
     rules: set[int]
-    # The channels on which their own choice, or the default, has already answered for them.
+    # The channels for which they already have a line or a decision by name. A general "not subscribed" on one
+    # of these is about other people.
     chosen: set[str | None]
 
-    def is_concerned(self, decision: Stored) -> bool:
+    def keeps(self, decision: Stored) -> bool:
         if decision["channel"] not in (None, *PERSONAL_CHANNELS):
             return False
         if decision["policy"] == Policy.CATALOG:
@@ -106,7 +114,7 @@ def _fills_all_inboxes(line: Line) -> bool:
 
 
 def _reworded(decision: Stored, person_id: int) -> Stored:
-    """The stored sentences are for admins: they name people, team channels and a rule's values."""
+    """Replace the stored sentence, which is for admins and may name people, channels or a rule's values."""
     if reason := decision["reason"]:
         detail = _SENTENCES.get(reason, Reason(reason).label).format(channel=decision["channel"])
     else:

@@ -1,4 +1,4 @@
-"""What Explain is asked: a made-up event or a past one, and a time."""
+"""A question to Explain, which names an event and a time, and the answer to it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -17,11 +17,11 @@ from apps.intake.values import read_time
 from apps.workspaces.directory import Directory
 
 _FIELDS = ("event", "uid", "at")
-# Well inside what a uid can hold, with room for any window or cooldown on either side.
+# A uid holds its event's time. These years fit in one, with room for any window or cooldown on either side.
 _YEARS = range(2000, 3000)
-# As an event keeps it: see `Decision.stored`.
+# A decision in the form in which an event stores it: see `Decision.stored`.
 Stored = dict[str, Any]
-# The uid of an event that never arrived.
+# The uid of a made-up event. It is the highest possible, so it sorts after every stored event.
 MADE_UP = UUID(int=2**128 - 1)
 
 
@@ -35,8 +35,9 @@ class BadEvent(Invalid):
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    # A made-up event, or the uid of a past one.
     about: Incoming | UUID
-    # Without a time, it is about now.
+    # When the event would arrive. None means now.
     at: datetime | None = None
 
     def __post_init__(self) -> None:
@@ -54,7 +55,10 @@ class Question:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """Who gets an event and when, and what was decided about it. A surface shows none of the event's text."""
+    """Who gets an event and when, and what was decided about it.
+
+    The event may be someone else's personal one, so whatever shows an answer must leave out the event's text.
+    """
 
     event: Event
     people: Directory
@@ -75,6 +79,7 @@ class Answer:
 
 
 def made_up(raw: object) -> Incoming:
+    """Read a made-up event exactly as intake would read a real one."""
     event = read_event(raw)
     if isinstance(event, Rejected):
         raise BadEvent([replace(one, attr=one.attr or "event") for one in event.errors])

@@ -1,4 +1,7 @@
-"""Explain for one asker. A member, or an admin who asks about themselves, gets only their own part."""
+"""Explain's entry points: what would happen to an event, and what did.
+
+An admin is told about everyone. A member, or an admin who asks about themselves, is told only their own part.
+"""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -20,13 +23,15 @@ from apps.events.reasons import Reason
 from apps.explain import prior_state
 from apps.explain.member_view import addressed_to, named_by_a_rule, own_part
 from apps.explain.question import MADE_UP, Answer, BadEvent, Question
-from apps.explain.simulation import bystanders, rehearse
+from apps.explain.simulation import simulate, unreached_decisions
 from apps.workspaces import access
 from apps.workspaces.models import Member, Person, Workspace
 
 
 @dataclass(frozen=True, slots=True)
 class Asker:
+    """The member who asks, with the settings that the answer is worked out from."""
+
     member: Member
     setup: Setup
     about_everyone: bool
@@ -38,7 +43,7 @@ class Asker:
 
     @property
     def events(self) -> QuerySet[Event]:
-        """Those that the asker may know of."""
+        """The events that the asker is allowed to know of."""
         events = Event.objects.filter(workspace=self.member.workspace_id)
         return events if self.about_everyone else events.filter(addressed_to(self.member))
 
@@ -47,8 +52,8 @@ def explain(asker: Asker, question: Question) -> Answer:
     """What would happen to the event if it arrived at the question's time, under today's settings."""
     at = question.at or timezone.now()
     if isinstance(question.about, UUID):
-        return _cut_for(asker, _of_a_past_event(asker, find(asker, question.about), at))
-    return _cut_for(asker, _of_a_made_up_event(asker, question.about, at, to_come=_is_to_come(question)))
+        return _visible_to(asker, _of_a_past_event(asker, find_event(asker, question.about), at))
+    return _visible_to(asker, _of_a_made_up_event(asker, question.about, at, is_future=_is_future(question)))
 
 
 def what_happened(asker: Asker, event: Event) -> Answer:
@@ -59,8 +64,12 @@ def what_happened(asker: Asker, event: Event) -> Answer:
     return own_part(answer, asker.member.person_id, asker.setup)
 
 
-def find(asker: Asker, uid: UUID) -> Event:
-    """A member who has an event's uid may also ask why a rule that names them kept quiet."""
+def find_event(asker: Asker, uid: UUID) -> Event:
+    """The stored event, if the asker may ask about it.
+
+    A member may ask about an event that was meant for them. Given its uid, they may also ask about one on
+    which a rule that names them decided, to learn why the rule did not fire.
+    """
     event = Event.objects.filter(workspace=asker.member.workspace_id, uid=uid).first()
     if event and (_is_known_to(asker, event) or named_by_a_rule(asker.member.person_id, event, asker.setup)):
         return event
@@ -72,53 +81,57 @@ def _is_known_to(asker: Asker, event: Event) -> bool:
     return asker.about_everyone or asker.events.filter(uid=event.uid).exists()
 
 
-def _is_to_come(question: Question) -> bool:
+def _is_future(question: Question) -> bool:
     return question.at is None or question.at >= timezone.now()
 
 
 def _of_a_past_event(asker: Asker, past: Event, at: datetime) -> Answer:
     try:
-        draft = _classified(_as_it_came(past), asker.setup, at)
+        draft = _classified(_as_incoming(past), asker.setup, at)
     except BadEvent as rejection:
         raise Invalid(f"Today this event would be rejected. {rejection.problem.detail}", attr="uid") from None
     draft.event.uid = past.uid
-    return _rehearsed(draft, asker.setup, prior_state.as_left_by(asker.events, draft.event, asker.setup))
+    return _simulated(draft, asker.setup, prior_state.rebuilt_from(asker.events, draft.event, asker.setup))
 
 
-def _of_a_made_up_event(asker: Asker, incoming: Incoming, at: datetime, *, to_come: bool) -> Answer:
+def _of_a_made_up_event(asker: Asker, incoming: Incoming, at: datetime, *, is_future: bool) -> Answer:
     _check_addressee(asker, incoming)
     setup, draft = asker.setup, _classified(incoming, asker.setup, at)
-    # It comes after every stored event, also after those of the very same moment.
+    # This uid sorts after every stored event, even one that arrived at the very same moment.
     draft.event.uid = MADE_UP
-    if asker.about_everyone and _has_come_before(incoming, setup):
-        return _duplicate(draft.event, setup)
-    if asker.about_everyone and to_come and not draft.event.private:
-        return _rehearsed(draft, setup, prior_state.as_it_stands(draft, setup))
-    # Whether a guess merges would tell what another's personal event is about.
+    if asker.about_everyone and _is_duplicate(incoming, setup):
+        return _answer_for_duplicate(draft.event, setup)
+    if asker.about_everyone and is_future and not draft.event.private:
+        return _simulated(draft, setup, prior_state.current(draft, setup))
+    # Other people's personal events are left out. Otherwise the asker could guess the subject of one, and see
+    # from whether the made-up event merges into it that the guess was right.
     readable = asker.events.filter(~Q(audience=Audience.PERSON) | Q(to=asker.member.person_id))
-    return _rehearsed(draft, setup, prior_state.as_left_by(readable, draft.event, setup))
+    return _simulated(draft, setup, prior_state.rebuilt_from(readable, draft.event, setup))
 
 
 def _check_addressee(asker: Asker, incoming: Incoming) -> None:
-    """Intake's own answer would tell a member who else is one."""
+    """A member may address a made-up event only to themselves.
+
+    Intake rejects an unknown username, so trying other names would reveal who is a member.
+    """
     if incoming.to and not asker.about_everyone:
         person = asker.setup.facts.people.find(incoming.to)
         if person is None or person.id != asker.member.person_id:
             raise Forbidden("You can ask only about yourself. Give your own username.", attr="to")
 
 
-def _has_come_before(incoming: Incoming, setup: Setup) -> bool:
+def _is_duplicate(incoming: Incoming, setup: Setup) -> bool:
     workspace_id = setup.facts.workspace_id
     return identity_of(incoming, workspace_id) in known_identities([incoming], workspace_id)
 
 
-def _duplicate(event: Event, setup: Setup) -> Answer:
+def _answer_for_duplicate(event: Event, setup: Setup) -> Answer:
     detail = "An event with this source and id has arrived before, so this one would change nothing."
     decision = Decision(Policy.CATALOG, event.name, detail, Reason.DUPLICATE)
     return Answer(event, setup.facts.people, decisions=[decision.stored()])
 
 
-def _as_it_came(past: Event) -> Incoming:
+def _as_incoming(past: Event) -> Incoming:
     same = ("name", "source", "title", "body", "subject", "link", "data", "profile", "from_outbox")
     fields = {name: getattr(past, name) for name in same} | {"time": past.time if past.dated else None}
     return Incoming(**fields, level=Level(past.level), to=past.to.username if past.to else "")
@@ -131,14 +144,15 @@ def _classified(incoming: Incoming, setup: Setup, at: datetime) -> Draft:
     return entry
 
 
-def _rehearsed(draft: Draft, setup: Setup, remembered: prior_state.Memory) -> Answer:
-    rehearse(draft, setup, remembered)
+def _simulated(draft: Draft, setup: Setup, prior: prior_state.PriorState) -> Answer:
+    simulate(draft, setup, prior)
     event = draft.event
-    event.decisions += [one.stored() for one in bystanders(event, setup)]
+    event.decisions += [one.stored() for one in unreached_decisions(event, setup)]
     return Answer(event, setup.facts.people, draft.lines, draft.items, event.decisions)
 
 
-def _cut_for(asker: Asker, answer: Answer) -> Answer:
+def _visible_to(asker: Asker, answer: Answer) -> Answer:
+    """A member sees only their own part, and only an operator sees what presets do."""
     person = asker.member.person
     if not asker.about_everyone:
         return own_part(answer, person.pk, asker.setup)

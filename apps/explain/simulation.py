@@ -1,4 +1,4 @@
-"""The pipeline's steps and its later passes on one draft, with the clock turned forward and no commit."""
+"""Runs one event through the real pipeline in memory, moving the clock forward and saving nothing."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,46 +17,52 @@ from apps.events.models import Event
 from apps.events.params import params_of
 from apps.events.planning import Decision, Mark, Policy
 from apps.events.reasons import Reason
-from apps.explain.prior_state import Memory, allowances
+from apps.explain.prior_state import PriorState, cap_marks_at
 from apps.routing import rights
 from apps.routing.policy import POST
 
-# Of each policy. One more decision counts the rest.
-MOST_NAMED = 50
+# So many unreached routes are named, and as many presets and rules. One more decision counts the rest.
+_MOST_NAMED = 50
 
 
-def rehearse(draft: Draft, setup: Setup, memory: Memory) -> None:
-    """Take the draft to its end, as if nobody acknowledged and no other event came."""
+def simulate(draft: Draft, setup: Setup, prior: PriorState) -> None:
+    """Plan the draft and release all that falls due, as if nobody acknowledged and no other event came."""
     at = draft.event.created_at
-    plan([draft], setup, memory.marks, memory.opened, at)
+    plan([draft], setup, prior.marks, prior.opened, at)
     marks: dict[str, Mark] = {}
     now: datetime | None = at
     while now:
-        marks |= allowances(cap_keys([draft], now) - marks.keys(), now)
+        marks |= cap_marks_at(cap_keys([draft], now) - marks.keys(), now)
         marks |= release([draft], setup, marks, now)
         decide_escalations(draft, setup, now)
         now = _next_due(draft)
     for line in draft.lines:
         _check_rights(line, draft.event, setup)
-        _meet_quiet_hours(line, draft.event, setup)
+        _defer_past_quiet_hours(line, draft.event, setup)
         transitions.rewind(line, at)
 
 
 def _next_due(draft: Draft) -> datetime | None:
-    """A line that waits for a summary has passed its gates, and has its time already."""
+    """When the next held line is released or the next escalation is due.
+
+    Lines that are held for a summary are left out. They have been released, and their time is known already.
+    """
     held = [line.due_at for line in draft.lines if line.hold is Hold.RELEASE]
     return min(filter(None, [*held, *(one.due_at for one in draft.escalations)]), default=None)
 
 
-def _meet_quiet_hours(line: Line, event: Event, setup: Setup) -> None:
-    """A summary of the cap that falls due within quiet hours waits for their end."""
+def _defer_past_quiet_hours(line: Line, event: Event, setup: Setup) -> None:
+    """A line held by the hourly cap waits longer if its summary would fall within quiet hours."""
     capped = line.hold is Hold.HOURLY_CAP
     if capped and line.due_at and (morning := quiet_until(line, event, setup, line.due_at)):
         transitions.hold_for_summary(line, Hold.QUIET_HOURS, morning)
 
 
 def _check_rights(line: Line, event: Event, setup: Setup) -> None:
-    """A route's rights are checked as its line is tried, which is after the pipeline."""
+    """End a route's line if its author lacks the rights.
+
+    For a real event the worker checks this just before it sends, so the pipeline has not done it.
+    """
     waiting = line.policy == Policy.ROUTE and line.outcome in (Outcome.SENDING, Outcome.BATCHING)
     if waiting and (reason := _barred(line, event, setup)):
         transitions.end(line, rights.outcome_of(reason), event.created_at, reason)
@@ -74,15 +80,19 @@ def _barred(line: Line, event: Event, setup: Setup) -> Reason | None:
     return rights.tool_barred(author, routing.tools.get(params["tool"]))
 
 
-def bystanders(event: Event, setup: Setup) -> Iterator[Decision]:
+def unreached_decisions(event: Event, setup: Setup) -> Iterator[Decision]:
+    """A decision for each route, preset and rule that the event never reaches, saying why it does not.
+
+    The pipeline records nothing about these, but one of them may be what the asker expected to fire.
+    """
     if event.merged_into:
         return
     decided = {(one["policy"], one["policy_id"]) for one in event.decisions}
-    for everyone in (_routes(setup), _presets(setup), _rules(event, setup)):
-        others = [_of_a_personal(one) if event.private else one for one in everyone]
+    for of_policy in (_routes(setup), _presets(setup), _rules(event, setup)):
+        others = [_for_a_personal_event(one) if event.private else one for one in of_policy]
         others = [one for one in others if (one.policy, one.policy_id) not in decided]
-        yield from others[:MOST_NAMED]
-        if rest := others[MOST_NAMED:]:
+        yield from others[:_MOST_NAMED]
+        if rest := others[_MOST_NAMED:]:
             yield Decision(rest[0].policy, f"{len(rest):,} more", "None is for this event.", rest[0].reason)
 
 
@@ -101,7 +111,7 @@ def _presets(setup: Setup) -> Iterator[Decision]:
 
 
 def _rules(event: Event, setup: Setup) -> Iterator[Decision]:
-    """Those of the event's own family come first: one of them may be the rule that was expected."""
+    """Rules of the event's own family come first, since the expected rule is most likely among them."""
     family = event.name.partition(".")[0]
     for rule in sorted(setup.rules.by_id.values(), key=lambda one: one.event.partition(".")[0] != family):
         if event.from_outbox and rule.event == event.name:
@@ -110,6 +120,6 @@ def _rules(event: Event, setup: Setup) -> Iterator[Decision]:
             yield rule.says(f"The rule is for {rule.event}.", Reason.OTHER_EVENT)
 
 
-def _of_a_personal(decision: Decision) -> Decision:
+def _for_a_personal_event(decision: Decision) -> Decision:
     detail = f"The event is personal, so no {Policy(decision.policy).value} sees it."
     return replace(decision, detail=detail, reason=Reason.PRIVATE)

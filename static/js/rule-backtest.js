@@ -5,11 +5,12 @@ const form = document.querySelector("#rule");
 const panel = form.querySelector("#backtest");
 const [meter, summary, result] = ["progress", "summary", "result"].map((part) => panel.querySelector(`.backtest-${part}`));
 
+// The request body whose report is on the page.
 let shown;
 let running = false;
 let timer;
 
-// The name and the switch change no count.
+// The rule as a request body. Its name and whether it is on change no count, so editing them starts no run.
 function question() {
   const fields = new URLSearchParams(new FormData(form));
   for (const name of ["name", "enabled"]) fields.delete(name);
@@ -51,7 +52,7 @@ async function run(asked) {
   throw new Error("The answer broke off.");
 }
 
-// Aborting a request would not stop the server's work, so the next run waits for the last.
+// Aborting a request would not stop the server's work, so a new run waits until the current one has ended.
 async function refresh() {
   if (running) return;
   running = true;

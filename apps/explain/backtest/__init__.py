@@ -1,4 +1,8 @@
-"""Backtest: what a rule that need not be saved would have done with the stored events. It writes nothing."""
+"""A backtest: what a rule, saved or not, would have done with the stored events. It writes nothing.
+
+`history` reads the events and `run` goes through them in order. `cases` asks the real pipeline what happens
+to each, and `counts` adds up the report.
+"""
 
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
@@ -9,10 +13,10 @@ from django.utils import timezone
 
 from apps.base.errors import Invalid
 from apps.dispatch.setup import current_setup
-from apps.explain.backtest.cases import Trial
-from apps.explain.backtest.counts import Report, Tally
+from apps.explain.backtest.cases import TrialSetup
+from apps.explain.backtest.counts import Report, ReportBuilder
 from apps.explain.backtest.history import History
-from apps.explain.backtest.run import Replay
+from apps.explain.backtest.run import BacktestRun
 from apps.rules.definitions import draft_rule
 from apps.workspaces.access import require_admin
 from apps.workspaces.models import Person, Workspace
@@ -22,7 +26,7 @@ USUAL_DAYS = 30
 
 
 class Backtest:
-    """Making one checks the request. `progress` then does the work in steps, or `report` all at once."""
+    """The constructor checks the request. `progress` then does the work in steps, or `report` all at once."""
 
     def __init__(self, actor: Person, workspace: Workspace, definition: Mapping[str, Any], days: int) -> None:
         require_admin(actor, workspace)
@@ -31,14 +35,14 @@ class Backtest:
         rule, setup, until = draft_rule(workspace, definition), current_setup(workspace.pk), timezone.now()
         since = until - timedelta(days=days)
         self.history = History(setup.catalog.entries[rule.event], since, until)
-        self._tally = Tally(setup.facts.people, ZoneInfo(actor.time_zone), since, until)
-        self._steps = Replay(Trial(rule, setup, actor), self._tally).run(self.history)
+        self._builder = ReportBuilder(setup.facts.people, ZoneInfo(actor.time_zone), since, until)
+        self._steps = BacktestRun(TrialSetup(rule, setup, actor), self._builder).run(self.history)
 
     def progress(self) -> Iterator[int]:
-        """After each step, how many events have been through."""
+        """Yields how many events are done, after each page of them."""
         return self._steps
 
     def report(self) -> Report:
         for _ in self._steps:
             pass
-        return self._tally.report()
+        return self._builder.report()

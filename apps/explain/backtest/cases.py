@@ -1,8 +1,11 @@
-"""What the pipeline does with each kind of event.
+"""Asks the real pipeline what happens to an event, once for all events that must end the same way.
 
-Planning and releasing are pure, so events to which every gate gives the same answer fare alike. Such events
-are one case. Its first event goes through `plan` and `release`, and the others share the result.
-Its outsiders stand in for theirs, so that a rule which writes to a new customer each time has few cases too.
+Planning and releasing are pure. So two events have the same result if every check gives the same answer for
+both: the conditions, the cooldown, the window and so on. Such events are one *case*. Only the first event of
+a case goes through `plan` and `release`, and the others reuse its result.
+
+Outsiders' addresses are not part of a case, or a rule that writes to a new customer each time would need a
+case for every event. The first event's outsiders stand in for those of the others.
 """
 
 from collections.abc import Iterable, Sequence
@@ -23,7 +26,7 @@ from apps.events.models import Event
 from apps.events.planning import Mark, Policy
 from apps.events.reasons import Reason
 from apps.events.windows import Window
-from apps.explain.backtest.counts import Cast, Counts, Who
+from apps.explain.backtest.counts import Counts, StandIns, Who
 from apps.rules.cooldowns import AS_GOOD_AS_TOLD
 from apps.rules.models import Rule
 from apps.rules.policy import load_rules
@@ -33,17 +36,19 @@ from apps.silences.policy import SilenceFact, Silences
 from apps.workspaces.models import Person
 
 
-class Standing(NamedTuple):
-    """How things stand for a case's recipients at the moment of a release."""
+class RecipientState(NamedTuple):
+    """What a release depends on besides the case: its recipients' hourly caps and quiet hours."""
 
-    # The keys of the allowances that are used up.
+    # The cap keys of the allowances that are used up.
     spent: tuple[str, ...]
-    # Who is within their quiet hours.
+    # The ids of the people who are within their quiet hours.
     quiet: frozenset[int]
 
 
+# How many results one case remembers.
 _MOST_RESULTS = 32
 _ALWAYS = Window(frozenset(range(7)), time(0), time(0), ZoneInfo("UTC"))
+# By the reason of the rule's decision, the counts that an event adds to. No reason means that it fired.
 _COUNTED_AS = {
     None: ("matched", "fired"),
     Reason.COOLDOWN: ("matched", "cooled_down"),
@@ -52,20 +57,28 @@ _COUNTED_AS = {
 }
 
 
-class Trial:
-    """Today's settings with this as the only rule, turned on. Whether it would escalate, nobody can know."""
+class TrialSetup:
+    """Today's settings, with the rule under test turned on as the only rule.
+
+    Its escalation is left out, since nobody can know whether a recipient would have acknowledged in time.
+    """
 
     def __init__(self, rule: Rule, setup: Setup, actor: Person) -> None:
         rule.pk, rule.enabled, rule.escalation = 0, True, None
         rules = load_rules(rule.workspace_id, [rule])
         self.rule, self.silences = rules.by_id[rule.pk], setup.silences
         self.setup = replace(_without_routes_and_presets(setup), rules=rules, silences=Silences([]))
-        ever = Silence(starts_at=datetime.min.replace(tzinfo=UTC), ends_at=datetime.max.replace(tzinfo=UTC))
-        ever.author = actor
-        self._silenced = replace(self.setup, silences=Silences([SilenceFact.read(ever)]))
+        endless = Silence(
+            starts_at=datetime.min.replace(tzinfo=UTC), ends_at=datetime.max.replace(tzinfo=UTC)
+        )
+        endless.author = actor
+        self._silenced = replace(self.setup, silences=Silences([SilenceFact.read(endless)]))
 
-    def under(self, silenced: bool, quiet: Iterable[int] = ()) -> Setup:
-        """Settings that give the same answer at any hour, since one event stands in for many."""
+    def setup_for(self, silenced: bool, quiet: Iterable[int] = ()) -> Setup:
+        """The settings with a silence, and the quiet hours of the people in `quiet`, always on.
+
+        One event stands in for many, so the result must not depend on the hour at which that one arrived.
+        """
         setup = self._silenced if silenced else self.setup
         return replace(setup, catalog=replace(setup.catalog, quiet_hours=dict.fromkeys(quiet, _ALWAYS)))
 
@@ -74,24 +87,26 @@ class Trial:
 
 
 def _without_routes_and_presets(setup: Setup) -> Setup:
-    """Their lines neither draw on a cap nor stand in for a rule's."""
+    """Their lines neither count towards a cap nor replace a rule's lines, so they change no count."""
     routing = replace(setup.routing, concerned=lambda name, source: ())
     return replace(setup, routing=routing, presets=replace(setup.presets, by_family={}))
 
 
 @dataclass(frozen=True, slots=True)
 class CaseResult:
-    """What one release did. It keeps no lines."""
+    """What one release did. The lines themselves are not kept, to save memory."""
 
     counts: Counts
-    # The allowances that it drew on.
+    # The cap keys of the allowances that it counted against.
     drawn: tuple[str, ...]
-    # Whether the firing has told somebody or still may, without which its cooldown does not hold.
+    # Whether the firing has told somebody, or still may. If not, it starts no cooldown.
     tells: bool
 
 
 class Case:
-    def __init__(self, trial: Trial, event: Event, cooling_down: bool) -> None:
+    """Events that must end the same way. It remembers a result for each state of the recipients."""
+
+    def __init__(self, trial: TrialSetup, event: Event, cooling_down: bool) -> None:
         self._trial, self._event, self._cooling_down = trial, event, cooling_down
         self._results: dict[object, CaseResult] = {}
         self._found = trial.find(trial.rule.first_wave, event)
@@ -100,57 +115,59 @@ class Case:
         self._counted_as = self._read_verdict(draft)
         self.held = "held" in self._counted_as
         self.starts_cooldown = trial.rule.cooldown_key(event) in marks
-        # The allowances that decide what its releases do.
-        self.allowances = tuple(caps.cap_keys([draft], self._opens))
-        self._places = _places_of(self._found.outsiders, draft.lines)
+        # The allowances that its releases depend on.
+        self.cap_keys = tuple(caps.cap_keys([draft], self._opens))
+        self._positions = _positions_of(self._found.outsiders, draft.lines)
         self.urgent = event.level == Level.URGENT
 
-    def cast(self, outsiders: Sequence[str]) -> Cast:
-        return {stand_in: outsiders[place] for stand_in, place in self._places.items()}
+    def stand_ins(self, outsiders: Sequence[str]) -> StandIns:
+        """Pair the first event's outsiders with those of another event, by their position."""
+        return {stand_in: outsiders[position] for stand_in, position in self._positions.items()}
 
-    def on_arrival(self, standing: Standing) -> CaseResult:
-        return self._results.get(standing) or self._keep(standing, self._arrive(standing)[1])
+    def on_arrival(self, state: RecipientState) -> CaseResult:
+        """What happens at the moment the event arrives."""
+        return self._results.get(state) or self._remember(state, self._arrive(state)[1])
 
-    def on_opening(self, on_arrival: Standing, standing: Standing, silenced: bool) -> CaseResult:
-        """What becomes of the lines that the window held."""
-        key = (on_arrival, standing, silenced)
+    def on_opening(self, on_arrival: RecipientState, state: RecipientState, silenced: bool) -> CaseResult:
+        """What happens to the held lines when the rule's window opens."""
+        key = (on_arrival, state, silenced)
         if known := self._results.get(key):
             return known
         draft, _ = self._arrive(on_arrival)
-        return self._keep(key, self._release(draft, standing, silenced, self._opens, Counts()))
+        return self._remember(key, self._release(draft, state, silenced, self._opens, Counts()))
 
-    def _keep(self, key: object, result: CaseResult) -> CaseResult:
+    def _remember(self, key: object, result: CaseResult) -> CaseResult:
         if len(self._results) >= _MOST_RESULTS:
             self._results.clear()
         self._results[key] = result
         return result
 
     def _plan(self) -> tuple[Draft, dict[str, Mark]]:
-        """With no mark to merge into, since the stored event did not merge."""
+        """Plan the event afresh. It gets no merge mark, because the stored event was not merged."""
         rule, event, now = self._trial.rule, self._event, self._event.created_at
         marks = {rule.cooldown_key(event): rule.cooling_from(event, now)} if self._cooling_down else {}
         draft = Draft(copy(event))
-        return draft, plan([draft], self._trial.under(event.silenced), marks, {}, now)
+        return draft, plan([draft], self._trial.setup_for(event.silenced), marks, {}, now)
 
     def _read_verdict(self, draft: Draft) -> tuple[str, ...]:
-        """A rule's first decision is its verdict."""
+        """The counts that the event adds to. The rule's first decision says whether it fired."""
         reason = next(one["reason"] for one in draft.event.decisions if one["policy"] == Policy.RULE)
         waits = reason is None and self._opens > self._event.created_at
         return _COUNTED_AS[reason] + ("held",) * waits
 
-    def _arrive(self, standing: Standing) -> tuple[Draft, CaseResult]:
+    def _arrive(self, state: RecipientState) -> tuple[Draft, CaseResult]:
         event, found, counts = self._event, self._found, Counts()
         for name in self._counted_as:
             counts.of_event(name, [*found.people, *found.outsiders])
         draft, _ = self._plan()
-        return draft, self._release(draft, standing, event.silenced, event.created_at, counts)
+        return draft, self._release(draft, state, event.silenced, event.created_at, counts)
 
     def _release(
-        self, draft: Draft, standing: Standing, silenced: bool, now: datetime, counts: Counts
+        self, draft: Draft, state: RecipientState, silenced: bool, now: datetime, counts: Counts
     ) -> CaseResult:
         due = list(draft.due_lines(now))
         used_up = Mark(dict.fromkeys(map(str, range(caps.CAP)), now.timestamp()), now + caps.HOUR)
-        setup, spent = self._trial.under(silenced, standing.quiet), dict.fromkeys(standing.spent, used_up)
+        setup, spent = self._trial.setup_for(silenced, state.quiet), dict.fromkeys(state.spent, used_up)
         drawn = release([draft], setup, spent, now).keys() - spent.keys()
         told = _people_of(line for line in due if line.outcome != Outcome.SKIPPED)
         capped = _people_of(line for line in due if line.reason == Reason.HOURLY_CAP)
@@ -166,14 +183,16 @@ def _tells(line: Line, silenced: bool) -> bool:
     return line.policy == Policy.RULE and (went or line.reason in AS_GOOD_AS_TOLD)
 
 
-def _places_of(outsiders: Sequence[str], lines: Iterable[Line]) -> dict[str, int]:
-    """By each outsider's address, and by their allowance, where they come among the event's outsiders."""
-    places = {address: place for place, address in enumerate(outsiders)}
-    return places | {key: places[one.address] for one in lines if one.address and (key := caps.cap_key(one))}
+def _positions_of(outsiders: Sequence[str], lines: Iterable[Line]) -> dict[str, int]:
+    """Each outsider's position among the event's outsiders, by their address and by their cap key."""
+    positions = {address: position for position, address in enumerate(outsiders)}
+    return positions | {
+        key: positions[one.address] for one in lines if one.address and (key := caps.cap_key(one))
+    }
 
 
 def _people_of(lines: Iterable[Line]) -> set[Who]:
-    """Those to whom the rule's own lines lead."""
+    """The recipients of the rule's lines, leaving out the catalog's."""
     return {
         who for line in lines if line.policy == Policy.RULE and (who := line.recipient_id or line.address)
     }

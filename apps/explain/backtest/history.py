@@ -1,4 +1,4 @@
-"""The stored events that a rule would have been asked about, a page at a time."""
+"""Reads the stored events that a rule would have seen, a page at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from apps.events.models import Audience, Event, first_uid_at
 
 PAGE_SIZE = 1000
 _CONTENT = ("uid", "source", "subject", "title", "level", "data", "created_at")
-_FATE = ("silenced", "open_key", "resolved_at", "resolved_by")
+_WHAT_HAPPENED = ("silenced", "open_key", "resolved_at", "resolved_by")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,15 +26,15 @@ class History:
         return self._stored().filter(uid__gte=first_uid_at(self.since)).count()
 
     def pages(self) -> Iterator[list[Event]]:
-        """Oldest first. Each is a query of its own, so that no cursor or snapshot stays open."""
-        rows = self._stored().order_by("uid").values(*_CONTENT, *_FATE)
+        """Oldest first. Each page is a query of its own, so that no cursor or snapshot stays open."""
+        rows = self._stored().order_by("uid").values(*_CONTENT, *_WHAT_HAPPENED)
         rest = rows.filter(uid__gte=first_uid_at(self.since))
         while page := self._events(rest[:PAGE_SIZE]):
             yield page
             rest = rows.filter(uid__gt=page[-1].uid)
 
     def _stored(self) -> QuerySet[Event]:
-        """A merged repeat, a connector's event and one that was personal then never reached a rule."""
+        """Rules never see merged repeats, events from a connector's outbox or personal events."""
         end = first_uid_at(self.until + timedelta(microseconds=1))
         named = Event.objects.filter(workspace=self.entry.workspace_id, name=self.entry.name)
         return named.filter(uid__lt=end, merged_into=None, from_outbox=False).exclude(
@@ -42,6 +42,6 @@ class History:
         )
 
     def _events(self, rows: Any) -> list[Event]:
-        """As the catalog would classify them today."""
+        """The events with the type and the audience that the catalog gives them today."""
         today = {part: getattr(self.entry, part) for part in ("workspace_id", "name", "type", "audience")}
         return [bulk.unsaved(Event, **row, **today) for row in rows]

@@ -1,1 +1,1 @@
-"""Explain under Settings, and a member's "Why did I (not) get this?"."""
+"""The pages of Explain, of stored events and of a rule's backtest."""

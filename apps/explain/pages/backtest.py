@@ -1,4 +1,8 @@
-"""The backtest in a rule's form. It answers in JSON Lines: progress while it runs, and then the HTML."""
+"""The backtest panel beside a rule's form.
+
+The answer is streamed as JSON Lines: progress while the backtest runs, and then the report's HTML.
+`static/js/rule-backtest.js` reads it.
+"""
 
 import json
 from collections import Counter
@@ -38,7 +42,7 @@ class BacktestForm(RuleForm):
         self.fields["name"].required = False
 
     def start(self) -> Backtest | None:
-        """Or else leave what is missing in `errors`. The name changes no count, so it can wait."""
+        """The backtest, or None with the reasons in `errors`. A rule needs no name to be tested."""
         if self.is_valid():
             definition, days = {**self.definition(), "name": "Backtest"}, self.cleaned_data["backtest_days"]
             try:
@@ -58,7 +62,7 @@ def backtest(request: SettingsRequest, slug: str) -> StreamingHttpResponse:
     started = form.start()
     parts = _run(started) if started else [_html("explain/backtest_unfinished.html", form=form)]
     lines = (json.dumps(part) + "\n" for part in parts)
-    # The header keeps nginx from saving the progress up until the end.
+    # Without this header, nginx would buffer the progress until the end.
     return StreamingHttpResponse(lines, content_type="application/jsonl", headers={"X-Accel-Buffering": "no"})
 
 
@@ -86,7 +90,7 @@ def _chart(report: Report) -> DayChart:
 
 
 def _bars(counts: Counter[str]) -> list[int]:
-    """Each matching event is in one bar."""
+    """The day's count for each of `_SERIES`. Each matching event is in exactly one of them."""
     return [
         counts["fired"] - counts["held"] - counts["capped_at_once"],
         counts["held"] - counts["capped_later"],

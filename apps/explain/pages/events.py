@@ -1,3 +1,5 @@
+"""The settings pages of stored events: their list, and each event with its timeline."""
+
 import json
 from typing import Any
 
@@ -22,7 +24,7 @@ class EventsPage(SettingsPage):
     intro = "What came in, newest first. Open an event to see who was told, and why."
     empty = "Send a test event from Home, or post one with a source key."
     object_template = "explain/event.html"
-    list_display = ("about", "called", "sender", "urgency", "received")
+    list_display = ("event_title", "event_name", "event_source", "level_badge", "received")
     list_filter = (
         choice_filter("level", lambda _: [(level.value, level.label.capitalize()) for level in Level]),
         choice_filter("audience", lambda _: Audience.choices),
@@ -31,7 +33,7 @@ class EventsPage(SettingsPage):
     ordering = ("-uid",)
 
     def get_search_results(self, request: Any, queryset: QuerySet[Event], search_term: str) -> Any:
-        """A match on a personal event's text would give that text away."""
+        """The title and subject of a personal event are not searched, because a match would reveal them."""
         if not (words := search_term.strip()):
             return queryset, False
         in_text = (Q(title__icontains=words) | Q(subject__icontains=words)) & ~Q(audience=Audience.PERSON)
@@ -43,28 +45,28 @@ class EventsPage(SettingsPage):
             "title": event.public_title,
             "event": event,
             "timeline": timeline_of(request.user, event),
-            "level": self.urgency(event),
+            "level": self.level_badge(event),
             "data": event.data and json.dumps(event.data, indent=2, ensure_ascii=False),
             "explain_url": reverse("admin:explain", args=[request.workspace.slug], query={"uid": event.uid}),
             "log_url": log_url(request.workspace, event=event.uid),
         }
 
     @admin.display(description="Event")
-    def about(self, event: Event) -> str:
+    def event_title(self, event: Event) -> str:
         if event.merged_into:
             return format_html("{} {}", event.public_title, badge("Repeat"))
         return event.public_title
 
     @admin.display(description="Name")
-    def called(self, event: Event) -> str:
+    def event_name(self, event: Event) -> str:
         return format_html('<code class="breaks">{}</code>', event.name)
 
     @admin.display(description="Source")
-    def sender(self, event: Event) -> str:
+    def event_source(self, event: Event) -> str:
         return format_html('<span class="breaks">{}</span>', event.source)
 
     @admin.display(description="Level")
-    def urgency(self, event: Event) -> str:
+    def level_badge(self, event: Event) -> str:
         return badge(event.get_level_display().capitalize(), Level(event.level).tone)
 
     @admin.display(description="Received")

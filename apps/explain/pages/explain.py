@@ -1,3 +1,5 @@
+"""Explain's two pages: the admins' under Settings, and a member's "Why did I (not) get this?"."""
+
 from functools import partial
 from typing import Any
 
@@ -25,19 +27,24 @@ class ExplainPage(SettingsPage):
     object_template = None
 
     def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
-        asked = ask(request, Asker.enter(request.user, request.workspace))
-        return self.show(request, "explain/settings.html", intro=self.intro, **asked)
+        context = _page_context(request, Asker.enter(request.user, request.workspace))
+        return self.show(request, "explain/settings.html", intro=self.intro, **context)
 
 
 @signed_in
 def why(request: PageRequest) -> HttpResponse:
     workspace = memberships.enter(request, request.GET.get("workspace")).workspace
-    asked = ask(request, Asker.enter(request.user, workspace, only_themselves=True))
+    context = _page_context(request, Asker.enter(request.user, workspace, only_themselves=True))
     frame = {"title": "Why did I (not) get this?", "workspace": workspace, "own": True}
-    return render(request, "explain/why.html", frame | asked)
+    return render(request, "explain/why.html", frame | context)
 
 
-def ask(request: HttpRequest, asker: Asker) -> dict[str, Any]:
+def _page_context(request: HttpRequest, asker: Asker) -> dict[str, Any]:
+    """The form and, if it was sent, the answer.
+
+    A question about a past event is sent by GET, so that it can be linked to. A made-up event is sent by
+    POST.
+    """
     if request.method == "POST" or "made-up" in request.GET:
         return _about_a_made_up_event(request, asker)
     return _about_a_past_event(request, asker)

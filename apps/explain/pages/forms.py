@@ -1,3 +1,5 @@
+"""The forms that ask Explain about a past event or a made-up one."""
+
 import re
 from collections.abc import Sequence
 from datetime import datetime
@@ -14,14 +16,15 @@ from apps.base import documents
 from apps.base.errors import Invalid
 from apps.events.levels import Level
 from apps.events.models import Event
-from apps.explain.member_view import addressed_to, kept_by_a_cooldown
+from apps.explain.member_view import addressed_to, stopped_by_a_cooldown
 from apps.explain.question import Question, made_up, read_uid
-from apps.explain.services import Asker, find
+from apps.explain.services import Asker, find_event
 from apps.inbox.models import Item
 
 _MOST_OFFERED = 30
-# A member's are looked for among so many of the workspace's. To find a cooldown, an event must be read.
-_LOOKED_THROUGH, _READ_THROUGH = 2000, 100
+# The events to offer are searched for among so many of the workspace's latest. Finding those that a cooldown
+# kept from a member means loading each one, so fewer are checked for that.
+_MOST_SEARCHED, _MOST_CHECKED_FOR_COOLDOWN = 2000, 100
 _UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
@@ -40,7 +43,7 @@ class PastEventForm(forms.Form):
     def __init__(self, asker: Asker, given: QueryDict | None) -> None:
         super().__init__(given)
         self._asker = asker
-        self._offer(recent(asker))
+        self._offer(_recent_events(asker))
 
     def event(self) -> Event:
         pasted = self.cleaned_data["pasted"]
@@ -49,7 +52,7 @@ class PastEventForm(forms.Form):
         self.fields_by_attr = {"uid": "pasted" if pasted else "uid"}
         if not text:
             raise Invalid("Choose an event, or paste its uid.", attr="uid")
-        return find(self._asker, read_uid(text))
+        return find_event(self._asker, read_uid(text))
 
     def question(self, event: Event) -> Question:
         return Question(event.uid, self.cleaned_data["at"] or event.created_at)
@@ -61,14 +64,14 @@ class PastEventForm(forms.Form):
         self.fields["uid"].widget.choices = list(choices.items()) or [("", "None so far")]
 
     def _label(self, event: Any) -> str:
-        """A member reads no title here that their inbox does not show them."""
+        """A member sees the title only of an event that is in their inbox, and otherwise its name."""
         own_title = event.title if event.in_inbox else event.name
-        called = event.public_title if self._asker.about_everyone else own_title
-        return f"{format_date(timezone.localtime(event.created_at), 'j M, H:i')} · {called[:80]}"
+        title = event.public_title if self._asker.about_everyone else own_title
+        return f"{format_date(timezone.localtime(event.created_at), 'j M, H:i')} · {title[:80]}"
 
 
 class MadeUpEventForm(forms.Form):
-    """Intake checks the fields, so none has a check of its own."""
+    """The fields have no checks of their own, because `question` reads them as intake would."""
 
     name = forms.CharField(widget=forms.TextInput({"list": "event-names", "placeholder": "trip.delayed"}))
     level = forms.ChoiceField(
@@ -105,11 +108,11 @@ class MadeUpEventForm(forms.Form):
         return Question(made_up({"data": fields.pop("event_data"), **fields}), at)
 
 
-def recent(asker: Asker) -> list[Event]:
-    """Newest first, each with `in_inbox`, which says whether the asker has an item for it."""
+def _recent_events(asker: Asker) -> list[Event]:
+    """The events to offer, newest first. Each has `in_inbox`: whether the asker has an item for it."""
     member = asker.member
     latest = Event.objects.filter(workspace=member.workspace_id).order_by("-uid").values("uid")
-    events = Event.objects.filter(uid__in=latest[:_LOOKED_THROUGH], merged_into=None).order_by("-uid")
+    events = Event.objects.filter(uid__in=latest[:_MOST_SEARCHED], merged_into=None).order_by("-uid")
     if not asker.about_everyone:
         events = events.filter(addressed_to(member) | Q(uid__in=_cooled_down(asker, events)))
     theirs = Item.objects.filter(Q(recipient=member.person_id) | Q(recipient=None), event=OuterRef("uid"))
@@ -121,5 +124,5 @@ def recent(asker: Asker) -> list[Event]:
 
 def _cooled_down(asker: Asker, events: QuerySet[Event]) -> list[UUID]:
     names = {rule.event for rule in asker.setup.rules.by_id.values() if rule.cooldown}
-    ruled = events.filter(name__in=names).defer("body")[:_READ_THROUGH]
-    return [one.uid for one in ruled if kept_by_a_cooldown(asker.member.person_id, one, asker.setup)]
+    ruled = events.filter(name__in=names).defer("body")[:_MOST_CHECKED_FOR_COOLDOWN]
+    return [one.uid for one in ruled if stopped_by_a_cooldown(asker.member.person_id, one, asker.setup)]

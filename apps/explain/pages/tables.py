@@ -1,4 +1,4 @@
-"""An answer laid out for reading: people who fare alike share a block."""
+"""Lays an answer out as tables for Explain's pages. People whose deliveries are the same share a table."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,11 +11,11 @@ from apps.events.planning import IN_APP, Policy
 from apps.events.reasons import Reason
 from apps.explain.question import Answer, Stored
 
-Linker = Callable[[Stored], str | None]
+LinkOf = Callable[[Stored], str | None]
 
-_NAMES = 8
+_MOST_NAMES = 8
 _UNREACHED = (Reason.OTHER_EVENT, Reason.OTHER_SOURCE, Reason.PRIVATE)
-_WOULD: dict[str, tuple[str, str]] = {
+_FORESEEN_LABELS: dict[str, tuple[str, str]] = {
     Outcome.DELIVERED: ("At once", "good"),
     Outcome.SENDING: ("At once", "good"),
     Outcome.BATCHING: ("In a batch", "note"),
@@ -37,40 +37,46 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Block:
+    """Some people, and the deliveries that each of them gets."""
+
     names: list[str]
     rows: tuple[Row, ...]
 
     @property
     def first_names(self) -> list[str]:
-        return self.names[:_NAMES]
+        return self.names[:_MOST_NAMES]
 
     @property
     def more_names(self) -> list[str]:
-        return self.names[_NAMES:]
+        return self.names[_MOST_NAMES:]
 
 
 @dataclass(frozen=True, slots=True)
-class Sheet:
+class AnswerTables:
     blocks: list[Block]
     decisions: list[dict[str, Any]]
-    # Of the routes, presets and rules that the event does not reach.
+    # The decisions about the routes, presets and rules that the event does not reach.
     unreached: list[dict[str, Any]]
 
 
-def foreseen(answer: Answer, link: Linker | None = None) -> Sheet:
-    return _sheet(answer, lambda line: _row(line, *_WOULD[line.outcome], line.due_at), link)
+def foreseen(answer: Answer, link: LinkOf | None = None) -> AnswerTables:
+    """The tables for what would happen."""
+    return _tables(answer, lambda line: _row(line, *_FORESEEN_LABELS[line.outcome], line.due_at), link)
 
 
-def recorded(answer: Answer) -> Sheet:
-    return _sheet(
+def recorded(answer: Answer) -> AnswerTables:
+    """The tables for what did happen."""
+    return _tables(
         answer, lambda line: _row(line, line.outcome_label, line.tone, line.settled_at or line.due_at), None
     )
 
 
-def _sheet(answer: Answer, row_of: Callable[[Line], Row], link: Linker | None) -> Sheet:
+def _tables(answer: Answer, row_of: Callable[[Line], Row], link: LinkOf | None) -> AnswerTables:
     decisions = [_shown(one, answer, link) for one in answer.decisions]
     unreached = [one for one in decisions if _is_unreached(one)]
-    return Sheet(_blocks(answer, row_of), [one for one in decisions if not _is_unreached(one)], unreached)
+    return AnswerTables(
+        _blocks(answer, row_of), [one for one in decisions if not _is_unreached(one)], unreached
+    )
 
 
 def _blocks(answer: Answer, row_of: Callable[[Line], Row]) -> list[Block]:
@@ -92,7 +98,7 @@ def _whom(line: Line, answer: Answer) -> str:
 
 def _row(line: Line, verdict: str, tone: str, when: datetime | None) -> Row:
     to_bridge = f": {line.address}" if line.policy == Policy.PRESET else ""
-    # A receiver's answer is for admins, so only a reason is shown.
+    # Without a reason, `why` may hold a receiver's answer, which a member must not see.
     why = line.why if line.reason else ""
     chosen_by = _policy(line.policy, line.name)
     return Row(line.channel_name + to_bridge, chosen_by, line.escalation, verdict, tone, why, when)
@@ -106,7 +112,7 @@ def _is_unreached(decision: Stored) -> bool:
     return decision["policy"] != Policy.CATALOG and decision["reason"] in _UNREACHED
 
 
-def _shown(decision: Stored, answer: Answer, link: Linker | None) -> dict[str, Any]:
+def _shown(decision: Stored, answer: Answer, link: LinkOf | None) -> dict[str, Any]:
     linked = link and (decision["policy"] == Policy.CATALOG or decision["policy_id"])
     return {
         **decision,

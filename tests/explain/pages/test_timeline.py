@@ -9,7 +9,7 @@ from apps.delivery.channels import create_channel
 from apps.delivery.models import Line
 from apps.events.models import Event
 from apps.explain.decision_links import link_of
-from apps.explain.timeline import MOST_STEPS
+from apps.explain.timeline import MOST_ROWS
 from apps.inbox.models import Item
 from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
@@ -175,7 +175,7 @@ def test_lines_that_all_differ_are_cut_short_with_a_link_to_the_log(workspace, a
     add_lines(result, 700, channel_name=str)
 
     shown = steps(admin, result)
-    assert len(shown) == before + MOST_STEPS
+    assert len(shown) == before + MOST_ROWS
     assert shown[-1].url == f"{SETTINGS}/deliveries?event={result.uid}"
 
 
