@@ -16,10 +16,9 @@ from apps.base.forms import source_meant
 from apps.base.templatetags.parts import badge, moment
 from apps.base.words import listed
 from apps.catalog.policy import load_catalog
+from apps.events.forms import ConditionRows, Suggestion, suggestions_for
 from apps.events.matching import Condition, Glob
 from apps.events.models import Event
-from apps.events.pages.conditions import ConditionRows
-from apps.events.pages.suggestions import Suggestion, suggestions_for
 from apps.silences import services
 from apps.silences.definitions import LONGEST_COMMENT, LONGEST_NAME, PARTS
 from apps.silences.models import Silence, State

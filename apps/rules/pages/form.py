@@ -13,10 +13,18 @@ from django.utils.text import capfirst
 
 from apps.base.errors import Invalid, Refusal
 from apps.catalog.models import Entry
+from apps.events.forms import (
+    ConditionRows,
+    DurationField,
+    ListField,
+    Suggestion,
+    chips,
+    clock_time,
+    suggestions_for,
+    switch,
+    value_of,
+)
 from apps.events.models import Audience
-from apps.events.pages.conditions import ConditionRows
-from apps.events.pages.fields import DurationField, ListField, chips, clock_time, switch, value_of
-from apps.events.pages.suggestions import Suggestion, suggestions_for
 from apps.events.planning import IN_APP
 from apps.events.windows import DAYS
 from apps.rules import services

@@ -11,7 +11,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_POST
 
 from apps.base.errors import Refusal
-from apps.events.pages.suggestions import suggestions_for
+from apps.events.forms import suggestions_for
 from apps.rules import services
 from apps.rules.definitions import definitions_of
 from apps.rules.models import Rule

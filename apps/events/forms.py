@@ -1,0 +1,195 @@
+"""What the forms of rules and silences are made of: fields, rows of conditions, and suggested values."""
+
+import csv
+import io
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from django import forms
+
+from apps.events.matching import as_text
+from apps.events.models import Audience, Event
+from apps.workspaces.directory import load_directory
+from apps.workspaces.models import Workspace
+
+UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
+
+
+class ListField(forms.CharField):
+    """Words with commas between them. One that has a comma of its own stands in quotes."""
+
+    def __init__(self, *, offers: str, **options: Any) -> None:
+        widget = forms.TextInput({"data-offers": offers, "autocomplete": "off", "autocapitalize": "none"})
+        super().__init__(required=False, max_length=100_000, widget=widget, **options)
+
+    def clean(self, value: Any) -> list[str]:
+        rows = csv.reader(super().clean(value).splitlines(), skipinitialspace=True)
+        return list(dict.fromkeys(word.strip() for row in rows for word in row if word.strip()))
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(_quoted(as_text(word)) for word in value) if isinstance(value, list) else value
+
+
+def _quoted(word: str) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="").writerow([word])
+    return text.getvalue()
+
+
+class DurationWidget(forms.MultiWidget):
+    def __init__(self, label: str) -> None:
+        unit = forms.Select({"aria-label": f"{label}: unit"}, [(unit, unit) for unit in UNITS])
+        super().__init__({"": forms.NumberInput({"min": 0, "aria-label": label}), "unit": unit})
+
+    def decompress(self, value: int | None) -> list[Any]:
+        if not value:
+            return [None, "minutes"]
+        unit = next(unit for unit in reversed(UNITS) if value % UNITS[unit] == 0)
+        return [value // UNITS[unit], unit]
+
+
+class DurationField(forms.MultiValueField):
+    """A number and its unit, as seconds. Left empty, it is 0."""
+
+    def __init__(self, *, label: str, **options: Any) -> None:
+        amount = forms.FloatField(min_value=0, max_value=10**9)
+        unit = forms.ChoiceField(choices=[(unit, unit) for unit in UNITS])
+        super().__init__((amount, unit), label=label, required=False, widget=DurationWidget(label), **options)
+
+    def compress(self, data_list: list[Any]) -> int:
+        amount, unit = data_list or (0, "")
+        return round(float(amount or 0) * UNITS[unit or "minutes"])
+
+
+def chips(label: str, choices: Iterable[tuple[str, str]], **options: Any) -> forms.MultipleChoiceField:
+    return forms.MultipleChoiceField(
+        label=label,
+        choices=list(choices),
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"invalid_choice": "%(value)s is not among the choices. It may have been deleted."},
+        **options,
+    )
+
+
+def switch(label: str, **options: Any) -> forms.BooleanField:
+    widget = forms.CheckboxInput({"class": "switch"})
+    return forms.BooleanField(label=label, required=False, widget=widget, **options)
+
+
+def clock_time(label: str, **options: Any) -> forms.TimeField:
+    widget = forms.TimeInput({"type": "time"}, "%H:%M")
+    return forms.TimeField(label=label, required=False, widget=widget, **options)
+
+
+def value_of(bound: forms.BoundField) -> Any:
+    """A field's value, sent or stored. None if it cannot be read."""
+    if isinstance(bound.field, DurationField) and not bound.form.is_bound:
+        return bound.value()
+    try:
+        return bound.field.clean(bound.value())
+    except forms.ValidationError:
+        return None
+
+
+_ROW = re.compile(r"(conditions_[0-9]{1,4})_field")
+# The row that the page copies.
+_BLANK = "conditions_new"
+
+
+class ConditionRows:
+    """A form's rows of conditions, which the page adds and removes.
+
+    It adds two fields to the form for each row that was sent or, before anything is sent, each stored row.
+    """
+
+    def __init__(self, form: forms.Form, stored: Sequence[Mapping[str, Any]]) -> None:
+        self._form = form
+        for number, condition in enumerate(stored):
+            form.initial.update({f"conditions_{number}_{part}": condition[part] for part in condition})
+        names = form.data if form.is_bound else form.initial
+        self._rows = [found[1] for found in map(_ROW.fullmatch, names) if found]
+        for row in (*self._rows, _BLANK):
+            path = forms.TextInput({"list": "paths", "autocomplete": "off", "autocapitalize": "none"})
+            form.fields[f"{row}_field"] = forms.CharField(label="Field", required=False, widget=path)
+            form.fields[f"{row}_values"] = ListField(label="Is one of", offers="values")
+
+    def __iter__(self) -> Iterator[list[forms.BoundField]]:
+        return map(self._pair, self._rows)
+
+    def blank(self) -> list[forms.BoundField]:
+        return self._pair(_BLANK)
+
+    def filled(self) -> list[str]:
+        """What the names of each row's fields begin with. Blank rows are not saved, so they do not count."""
+        return [row for row in self._rows if any(map(value_of, self._pair(row)))]
+
+    def definition(self) -> list[dict[str, Any]]:
+        pairs = map(self._pair, self.filled())
+        return [{"field": value_of(path) or "", "values": _values_in(values)} for path, values in pairs]
+
+    def _pair(self, row: str) -> list[forms.BoundField]:
+        return [self._form[f"{row}_field"], self._form[f"{row}_values"]]
+
+
+def _values_in(values: forms.BoundField) -> list[Any]:
+    """Untouched values stay as they are stored, since typing cannot say all that the API can."""
+    if values.initial and values.field.prepare_value(values.initial) == values.value():
+        return list(values.initial)
+    return value_of(values) or []
+
+
+EVENTS_READ = 50
+_NODES_READ = 300
+_MOST_PATHS, _MOST_VALUES, _LONGEST = 60, 12, 100
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    path: str
+    # The commonest first.
+    values: list[str]
+    names_people: bool
+
+
+def suggestions_for(workspace: Workspace, name: str) -> list[Suggestion]:
+    """What the data of events with this name has held lately, for someone who writes conditions on it."""
+    seen = _recent_values(workspace, name)
+    people = load_directory(workspace.pk)
+    return [
+        Suggestion(
+            path,
+            [value for value, _ in seen[path].most_common(_MOST_VALUES)],
+            any("@" in value or people.find(value) for value in seen[path]),
+        )
+        for path in sorted(sorted(seen, key=lambda path: -seen[path].total())[:_MOST_PATHS])
+    ]
+
+
+def _recent_values(workspace: Workspace, name: str) -> dict[str, Counter[str]]:
+    # Personal events are dropped after the limit, so that a run of them cannot lengthen the search.
+    recent = Event.objects.filter(workspace=workspace, name=name).order_by("-uid")[:EVENTS_READ]
+    seen: dict[str, Counter[str]] = defaultdict(Counter)
+    for audience, data in recent.values_list("audience", "data"):
+        for path, node in () if audience == Audience.PERSON else islice(_nodes(data), _NODES_READ):
+            if isinstance(node, str | int | float) and _is_short(path) and _is_short(as_text(node)):
+                seen[path][as_text(node)] += 1
+    return seen
+
+
+def _nodes(data: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    yield path, data
+    if isinstance(data, list):
+        for element in data:
+            yield from _nodes(element, path)
+    elif isinstance(data, dict):
+        for key, value in data.items():
+            yield from _nodes(value, f"{path}.{key}" if path else key)
+
+
+def _is_short(text: str) -> bool:
+    return 0 < len(text) <= _LONGEST and text.isprintable()
