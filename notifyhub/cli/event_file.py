@@ -9,6 +9,8 @@ from typing import Any
 
 # The server checks an event's exact size. What is this long is too large however it is indented.
 _MOST_CHARACTERS = 1024 * 1024
+# For each error, `json` counts the lines from the start of the array. That is too slow to do without end.
+_MOST_BROKEN_IN_AN_ARRAY = 1000
 # An array's brackets and commas are skipped like white space. So is the BOM of a file that was appended.
 _EVENT_START = re.compile(r"[^\s,\[\]\ufeff]")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
@@ -52,7 +54,7 @@ def _pieces(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _entries_in(text: str, first_line: int, defaults: Mapping[str, Any]) -> Iterator[Entry]:
-    line, start, end = first_line, 0, 0
+    line, start, end, broken = first_line, 0, 0, 0
     while found := _EVENT_START.search(text, end):
         line += text.count("\n", start, found.start())
         start = found.start()
@@ -64,7 +66,8 @@ def _entries_in(text: str, first_line: int, defaults: Mapping[str, Any]) -> Iter
                 continue
             except (ValueError, RecursionError) as error:
                 fault = _explain(error, first_line)
-        end = _end_of_broken_event(text, start)
+                broken += 1
+        end = _end_of_broken_event(text, start) if broken <= _MOST_BROKEN_IN_AN_ARRAY else len(text.rstrip())
         last_line = line + text.count("\n", start, end)
         yield Entry(line, fault=f"{fault} Skipped to the end of line {last_line}.")
 

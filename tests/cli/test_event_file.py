@@ -70,6 +70,11 @@ def test_a_bad_last_line_is_skipped_to_its_own_end():
     assert read(b'{"name": "a"}\n{broken\n\n')[-1].fault.endswith("end of line 2.")
 
 
+def test_an_array_with_over_a_thousand_broken_events_is_skipped_to_its_end():
+    entries = read(b"[\n" + b"  {'name': 'a'},\n" * 2000 + b"]\n")
+    assert (len(entries), entries[-1].fault.endswith("end of line 2002.")) == (1001, True)
+
+
 def test_lines_are_counted_through_a_file_of_megabytes():
     entries = read((json.dumps({"name": "a", "body": "x" * 5000}) + "\n").encode() * 1000)
     assert [entry.line for entry in entries if entry.event] == list(range(1, 1001))
