@@ -113,6 +113,10 @@ class EventViewSet(RetrieveModelMixin, WorkspaceViewSet):
     parser_classes = [LeaveUnread]
     publisher: Publisher | None = None
 
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """A sender is answered in JSON whatever it asks for, since a 406 would lose its event."""
+        return super().perform_content_negotiation(request, force or self.action == "publish")
+
     def perform_authentication(self, request: Request) -> None:
         slug, from_a_sender = self.kwargs["slug"], self.action == "publish" or self._is_handshake
         if from_a_sender and (authorization := authorization_of(request.headers, request.query_params)):

@@ -81,7 +81,7 @@ class GroupCommit:
 
 def as_post(scope: Any, body: IO[bytes]) -> Post | None:
     """The request as a post, or None if it is not one for the fast path."""
-    if body.tell() > MOST_BYTES:
+    if body.tell() > MOST_BYTES or b"%00" in scope["query_string"]:
         return None
     headers = CaseInsensitiveMapping(
         {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}

@@ -155,6 +155,17 @@ def test_a_source_key_publishes_in_no_other_workspace(send, stored, sample, id_,
     assert (*cause(send(sample(id_), handed_on=True, slug=slug)), stored()) == (404, "not_found", [])
 
 
+@each_format
+def test_a_sender_that_asks_for_plain_text_still_publishes(send, stored, sample, id_):
+    assert (send(sample(id_), Accept="text/plain").json()["accepted"], len(stored())) == (1, 1)
+
+
+def test_a_nul_in_the_query_is_refused_however_small_the_request(hub, key, stored, id_):
+    body = json.dumps(native(id_).body).encode()
+    answer = hub.request("POST", f"/api/workspaces/acme/events?a=%00&access_token={key}", body, {})
+    assert (*cause(answer), stored()) == (400, "invalid", [])
+
+
 def test_an_owner_s_personal_key_publishes_as_any_source(send, stored, hub, id_):
     send(native(id_, source="billing"), Authorization=f"Bearer {hub.key}")
     assert [event["source"] for event in stored()] == ["billing"]
