@@ -137,7 +137,7 @@ class ConditionRows:
 
 
 def _values_in(values: forms.BoundField) -> list[Any]:
-    """Untouched values stay as they are stored, since typing cannot say all that the API can."""
+    """Untouched values stay as stored, since the API takes some that cannot be typed, such as numbers."""
     if values.initial and values.field.prepare_value(values.initial) == values.value():
         return list(values.initial)
     return value_of(values) or []
