@@ -1,4 +1,8 @@
-"""Whether a line may reach its reader. Its release, its summary and its send all ask here."""
+"""Whether a line may reach its reader on its channel, under the settings as they are now.
+
+Settings can change while a line waits. So this is asked when the line is released, when its summary is made,
+before each attempt to send it, and before a replay.
+"""
 
 from apps.delivery.courier.work import Claim
 from apps.delivery.models import Line
@@ -11,21 +15,24 @@ from apps.workspaces.models import ADMIN_ROLES
 
 
 def why_ineligible(line: Line | Claim, event: Event, channel: ChannelFact, setup: Setup) -> Reason | None:
-    """Why the line may not go, under the settings as they are now.
+    """The reason why the line may not go, or None if it may.
 
-    A lost admin role comes first, since a line with any other reason lets its reader look the event up.
-    A channel that is off comes last. Replay sends what was skipped for that, so anyone's choice must win.
+    The order matters at both ends. A lost admin role comes first, because a line with any other reason would
+    let its reader look the event up. A channel that is off comes last, because a replay sends what was
+    skipped for that reason, and it must not send to someone who has opted out.
     """
     if setup.facts.people.get(line.recipient_id) and no_longer_admin(line, event, setup):
         return Reason.NO_LONGER_ADMIN
     if channel.suppressed:
         return Reason.SUPPRESSED
-    return _of_the_reader(line, event, channel, setup) or (
+    return _why_reader_is_ineligible(line, event, channel, setup) or (
         Reason.CHANNEL_OFF if channel.off_because else None
     )
 
 
-def _of_the_reader(line: Line | Claim, event: Event, channel: ChannelFact, setup: Setup) -> Reason | None:
+def _why_reader_is_ineligible(
+    line: Line | Claim, event: Event, channel: ChannelFact, setup: Setup
+) -> Reason | None:
     if channel.kind == EMAIL and (unsubscribed := setup.rules.unsubscribed.objection(line, event.type)):
         return unsubscribed
     if line.recipient_id is None:
@@ -41,12 +48,13 @@ def _of_the_reader(line: Line | Claim, event: Event, channel: ChannelFact, setup
 
 
 def no_longer_admin(line: Line | Claim, event: Event, setup: Setup) -> bool:
-    """Whether the event is for admins, and the line chose its reader for a role that they have since lost.
+    """Whether the event is for admins, and the reader got the line for an admin role that they have lost.
 
-    A rule may tell a plain member of such an event. That holds for as long as it names them in another way.
+    A rule may also tell a plain member of such an event, for example by name or through a team. A former
+    admin stays eligible for as long as the rule names them in such a way.
     """
     params = params_of(line)
-    # A resolve goes by the audience of the event that it follows.
+    # A resolve's line has its firing's audience in its parameters.
     if params.get("audience", event.audience) != Audience.ADMINS or line.recipient_id is None:
         return False
     people = setup.facts.people
@@ -56,7 +64,8 @@ def no_longer_admin(line: Line | Claim, event: Event, setup: Setup) -> bool:
         return True
     rule = setup.rules.by_id.get(line.policy_id or 0)
     waves = [wave for wave in (rule.first_wave, rule.second_wave) if wave] if rule else []
-    # The line remembers the role, since its rule may have changed. The first release's lines do not.
+    # The line records that its reader was an admin, since the rule may have changed. Lines stored by the
+    # first version of notifyhub lack that, so the rule's roles are checked too.
     as_admin = "as_admin" in params or any(wave.roles.intersection(ADMIN_ROLES) for wave in waves)
     return as_admin and not any(
         line.recipient_id in wave.find(event.data, people, frozenset()).people for wave in waves

@@ -1,4 +1,15 @@
-"""Reading and writing marks. A transaction that needs a mark waits for any other that has locked it."""
+"""Reads and writes marks: the small, expiring values that the pipeline remembers from event to event.
+
+A mark holds one of three things:
+
+- a merge window: the event that repeats merge into (`apps.catalog.merging`);
+- a rule's cooldown (`apps.rules.policy`);
+- an allowance of the hourly cap (`pipeline/caps.py`).
+
+Marks are also locks. Two transactions that need the same mark run one after the other, so two repeats that
+arrive together make one item, while unrelated events do not wait at all. `due/` locks some marks that never
+have a value, only to keep other workers out.
+"""
 
 import json
 from collections.abc import Collection, Iterable, Mapping
@@ -13,7 +24,8 @@ from apps.base.clock import ahead_of
 from apps.dispatch import models
 from apps.events.planning import Mark
 
-# An absent row cannot be locked, so it is made, already expired. The order rules out a deadlock.
+# A row that does not exist cannot be locked, so a missing mark is inserted, already expired. The keys are
+# sorted so that two of these statements cannot deadlock.
 _LOCK = """
     INSERT INTO dispatch_mark (key, expires_at) SELECT unnest(%s::text[]) AS key, 'epoch' ORDER BY key
     ON CONFLICT (key) DO UPDATE SET key = excluded.key RETURNING key, value, expires_at, written_at
@@ -26,7 +38,7 @@ _READ = """
 
 
 def lock_marks(keys: Collection[str]) -> dict[str, Mark]:
-    """The marks with these keys, which no other transaction can change until this one ends."""
+    """Return the marks with these keys, and lock the keys until the transaction ends."""
     if not keys:
         return {}
     if connection.vendor == "postgresql":
@@ -37,7 +49,7 @@ def lock_marks(keys: Collection[str]) -> dict[str, Mark]:
 
 
 def read_marks(keys: Collection[str]) -> dict[str, Mark]:
-    """The marks as they stand, for a reader that changes none and must hold up nobody."""
+    """Return the marks without locking them, for a caller that changes none."""
     rows = models.Mark.objects.filter(key__in=keys)
     return _as_marks(rows.values_list("key", "value", "expires_at", "written_at"))
 
@@ -52,7 +64,10 @@ def save_marks(marks: Mapping[str, Mark]) -> None:
 
 
 def _as_marks(rows: Iterable[tuple[Any, ...]]) -> dict[str, Mark]:
-    """A mark from the future is left out. It would merge, cool down or cap events until its time had come."""
+    """Leave out the marks that were written in the future, by a clock that has since been set back.
+
+    Such a mark would merge, cool down or cap events for much longer than it should.
+    """
     limit = ahead_of(timezone.now())
     return {
         key: Mark(value, _aware(expires_at))

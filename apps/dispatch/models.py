@@ -1,8 +1,10 @@
+"""The table of marks. `marks.py` says what they are for."""
+
 from django.db import models
 
 
 class Mark(models.Model):
-    """What the pipeline remembers for a while. The row is also the lock that orders concurrent events."""
+    """A value that the pipeline remembers until it expires. Its row also serves as a lock."""
 
     key = models.CharField(max_length=32, primary_key=True)
     value = models.JSONField(null=True)

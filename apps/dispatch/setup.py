@@ -1,4 +1,8 @@
-"""A workspace's settings as the pipeline reads them: loaded once, and kept until one of them changes."""
+"""The setup: all the settings of a workspace that the pipeline needs, cached in each process.
+
+Every change of a setting gives the workspace a new `settings_version`. A process that sees another version
+than that of its copy loads the whole setup again.
+"""
 
 from dataclasses import dataclass
 from uuid import UUID
@@ -19,6 +23,12 @@ from apps.workspaces.models import Profile
 
 @dataclass(frozen=True, slots=True)
 class Setup:
+    """A read-only copy of one workspace's settings, as they were at `version`.
+
+    `facts` is the part that every policy is given: people, channels, profiles and devices. Each of the other
+    fields has the settings of one policy, or the silences.
+    """
+
     version: UUID
     facts: Facts
     catalog: Catalog
@@ -29,7 +39,7 @@ class Setup:
 
     @property
     def policies(self) -> tuple[Planner, ...]:
-        """Those that are asked after the catalog."""
+        """The policies that the plan step asks after the catalog, in order."""
         return self.routing, self.presets, self.rules
 
 
@@ -39,7 +49,7 @@ _setups: dict[int, Setup] = {}
 
 
 def current_setup(workspace_id: int) -> Setup:
-    """The workspace's setup, for one cheap query while nothing has changed."""
+    """The workspace's setup. While no setting changes, this costs one small query."""
     rows = sql.run_planned(_VERSION, workspace_id)
     if not rows:
         raise no_such_workspace()
@@ -48,6 +58,7 @@ def current_setup(workspace_id: int) -> Setup:
 
 
 def setup_at_version(workspace_id: int, version: UUID, slug: str) -> Setup:
+    """Like `current_setup` without its query, for a caller that has just read the workspace's row."""
     setup = _setups.get(workspace_id)
     if setup is None or setup.version != version:
         setup = _setups[workspace_id] = Setup(

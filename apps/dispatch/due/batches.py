@@ -1,6 +1,7 @@
-"""Working off what is due, in short batches of one workspace each.
+"""Processes what is due in batches: short transactions, each for one workspace.
 
-Every workspace gets a batch before any gets a second, and an event that raises holds up no other.
+Every workspace gets one batch before any gets a second, so a busy workspace does not delay the others. An
+event that raises an error stays due, and does not stop the rest.
 """
 
 from collections import Counter, defaultdict
@@ -15,40 +16,45 @@ from apps.dispatch.marks import lock_marks
 from apps.dispatch.setup import Setup, current_setup
 from apps.events.planning import digest
 
-# An event's uid or, for a summary, a person's id.
+# What the work is divided by: an event's uid, a notice's id or, for summaries, a person's id.
 Key = TypeVar("Key")
+# Does the work for some keys. It must check what is still due, since another worker may have been first.
+Process = Callable[[Sequence[Key], Setup], None]
 
 KEYS_AT_ONCE = 200
 ROWS_AT_ONCE = 1000
 
 
-def short_batches(rows: Mapping[Key, int]) -> Iterator[list[Key]]:
-    """The keys in order. `rows` says how many rows each stands for."""
-    batch: list[Key] = []
-    weight = 0
-    for key, count in rows.items():
-        if len(batch) == KEYS_AT_ONCE or weight >= ROWS_AT_ONCE:
-            yield batch
-            batch, weight = [], 0
-        batch.append(key)
-        weight += count
-    yield batch
+def process_in_batches(due: Iterable[tuple[int, Key]], process: Process[Key], noun: str = "event") -> None:
+    """Call `process` for all that is due, a batch at a time. The first error is raised at the end.
 
-
-# Does what is still due of these, which another worker may have got to first.
-Step = Callable[[Sequence[Key], Setup], None]
-
-
-def process_in_batches(due: Iterable[tuple[int, Key]], step: Step[Key], noun: str = "event") -> None:
-    """`due` has a workspace and a key for each row, in order. What fails stays due for the next sweep."""
+    `due` has a workspace's id and a key for each due row, in the order to process them. `noun` says what a
+    key is, for the error's message.
+    """
     errors: list[Exception] = []
     for workspace_id, keys in _batches(due):
         try:
-            _work_batch(workspace_id, keys, step, noun, errors)
+            _process_batch(workspace_id, keys, process, noun, errors)
         except Exception as error:
             errors.append(error)
     if errors:
         raise errors[0]
+
+
+def short_batches(rows: Mapping[Key, int]) -> Iterator[list[Key]]:
+    """Split the keys into batches, in order. `rows` says how many rows each key stands for.
+
+    Both the keys and the rows are bounded, because an event may have two lines or ten thousand.
+    """
+    batch: list[Key] = []
+    total = 0
+    for key, count in rows.items():
+        if len(batch) == KEYS_AT_ONCE or total >= ROWS_AT_ONCE:
+            yield batch
+            batch, total = [], 0
+        batch.append(key)
+        total += count
+    yield batch
 
 
 def _batches(due: Iterable[tuple[int, Key]]) -> Iterator[tuple[int, list[Key]]]:
@@ -60,18 +66,19 @@ def _batches(due: Iterable[tuple[int, Key]]) -> Iterator[tuple[int, list[Key]]]:
 
 
 @transaction.atomic
-def _work_batch(
-    workspace_id: int, keys: list[Key], step: Step[Key], noun: str, errors: list[Exception]
+def _process_batch(
+    workspace_id: int, keys: list[Key], process: Process[Key], noun: str, errors: list[Exception]
 ) -> None:
-    """The mark keeps other workers out of this workspace, so each event is handled once and in order."""
+    # This lock keeps other workers out of the workspace, so each event is handled once and in order. Workers
+    # of every version must agree on its key.
     lock_marks([digest("turn", workspace_id)])
-    errors += _attempt(keys, current_setup(workspace_id), step, noun)
+    errors += _process_or_halve(keys, current_setup(workspace_id), process, noun)
 
 
-def _attempt(keys: list[Key], setup: Setup, step: Step[Key], noun: str) -> list[Exception]:
-    """A batch that fails is halved until the event at fault stands alone."""
+def _process_or_halve(keys: list[Key], setup: Setup, process: Process[Key], noun: str) -> list[Exception]:
+    """If the keys fail together, try each half, until the key at fault is alone. Returns the errors."""
     try:
-        retry_on_deadlock(transaction.atomic(step))(keys, setup)
+        retry_on_deadlock(transaction.atomic(process))(keys, setup)
     except Exception as error:
         if len(keys) == 1:
             error.add_note(f"The {noun} is {keys[0]}.")
@@ -79,4 +86,5 @@ def _attempt(keys: list[Key], setup: Setup, step: Step[Key], noun: str) -> list[
     else:
         return []
     half = len(keys) // 2
-    return _attempt(keys[:half], setup, step, noun) + _attempt(keys[half:], setup, step, noun)
+    halves = keys[:half], keys[half:]
+    return [error for part in halves for error in _process_or_halve(part, setup, process, noun)]

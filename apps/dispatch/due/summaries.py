@@ -1,4 +1,8 @@
-"""Sending what quiet hours and the cap have held. What is still unread goes as one message to each place."""
+"""Sends summaries of the lines that quiet hours and the hourly cap have held.
+
+When a person's held lines are due, those that are still unread are bundled into one message for each channel
+or device.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -24,30 +28,33 @@ from apps.events.models import Event
 from apps.events.reasons import Reason
 from apps.inbox.models import Item, Receipt
 
-# An open trouble's key, and the channel and person that have been told of it.
-Told = tuple[UUID | None, int | None, int | None]
+# An open firing's `open_key`, with a channel and a person that have been told of it.
+_Told = tuple[UUID | None, int | None, int | None]
 
 
 def send_summaries() -> None:
     due = _due(timezone.now()).order_by("due_at", "pk")
-    process_in_batches(due.values_list("workspace", "recipient"), _sum_up, "person")
+    process_in_batches(due.values_list("workspace", "recipient"), _summarize, "person")
 
 
 def _due(now: datetime) -> QuerySet[Line]:
     return Line.objects.filter(held_for(Hold.QUIET_HOURS, Hold.HOURLY_CAP), due_at__lte=now)
 
 
-def _sum_up(people: Sequence[int], setup: Setup) -> None:
-    """The lines leave `held` and are bundled in one transaction, so it happens once, whatever is killed."""
+def _summarize(people: Sequence[int], setup: Setup) -> None:
+    """Release and bundle the lines in one transaction, so that a crash cannot send a summary twice."""
     now = timezone.now()
     lines, events = _lock(_due(now).filter(workspace=setup.facts.workspace_id, recipient__in=people))
-    troubles = _troubles_ended_by(events.values(), setup)
-    gates = _Gates(setup, _read(events, people), troubles, _told_of(troubles.values(), people), now)
-    # Resolves come last, so that they see whether their trouble's return is in this very summary.
+    firing_keys = _firing_keys_of_resolves(events.values(), setup)
+    gates = _SummaryGates(
+        setup, _read_items(events, people), firing_keys, _told_of(firing_keys.values(), people), now
+    )
+    # Resolves come last. One is dropped if its alert has fired again, and the new firing may be in this very
+    # summary.
     in_order = sorted(lines, key=lambda line: line.follows)
-    twins = _let_through(in_order, events, gates)
-    Line.objects.bulk_create(twins)
-    lines += twins
+    copies = _release_lines(in_order, events, gates)
+    Line.objects.bulk_create(copies)
+    lines += copies
     ordering.order_resolves([line for line in lines if line.after_id])
     _bundle([line for line in lines if line.outcome == Outcome.SENDING])
     transitions.save(lines)
@@ -55,56 +62,69 @@ def _sum_up(people: Sequence[int], setup: Setup) -> None:
     wake(Work.DELIVER)
 
 
-def _let_through(lines: Sequence[Line], events: Mapping[UUID, Event], gates: "_Gates") -> list[Line]:
-    """Pass the lines through the gates, and keep each allowance's urgent summaries five minutes apart."""
+def _release_lines(lines: Sequence[Line], events: Mapping[UUID, Event], gates: "_SummaryGates") -> list[Line]:
+    """Pass the lines through the gates. Returns the copies of push lines for further devices.
+
+    An urgent line is postponed instead if its allowance had an urgent summary in the last five minutes.
+    """
     urgent = (line for line in lines if line.urgent and line.hold is Hold.HOURLY_CAP)
     keys = {line: key for line in urgent if (key := cap_key(line))}
     allowances = Allowances(lock_marks(set(keys.values())), gates.now)
-    twins = []
+    copies = []
     for line in lines:
-        if line in keys and (later := allowances.put_off_urgent_summary(keys[line])):
-            transitions.reschedule(line, later)
+        if line in keys and (due_at := allowances.postpone_urgent_summary(keys[line])):
+            transitions.reschedule(line, due_at)
         else:
-            twins += gates.let_through(line, events[line.event_id])
+            copies += gates.release_line(line, events[line.event_id])
     for key in {key for line, key in keys.items() if line.outcome == Outcome.SENDING}:
         allowances.note_urgent_summary(key)
     save_marks(allowances.changed())
-    return twins
+    return copies
 
 
 @dataclass(frozen=True, slots=True)
-class _Gates:
+class _SummaryGates:
+    """The checks on a line whose summary is due, since much can have changed while it was held.
+
+    In order: quiet hours hold it again; it is skipped if it has been read, is silenced, resolves an alert
+    that has fired again, or may not reach its reader; otherwise it is queued.
+    """
+
     setup: Setup
-    # By event and person or, for a shared item, None.
+    # The items that have been read, by event and person. The person is None for a shared item.
     read: Mapping[tuple[UUID, int | None], Item]
-    # By each resolve's uid, the key of the trouble that it ended.
-    troubles: Mapping[UUID, UUID]
-    told: set[Told]
+    # For each resolve's uid, the `open_key` of the firing that it ended.
+    firing_keys: Mapping[UUID, UUID]
+    told: set[_Told]
     now: datetime
 
-    def let_through(self, line: Line, event: Event) -> list[Line]:
-        """Returns the twins that further devices need."""
+    def release_line(self, line: Line, event: Event) -> list[Line]:
+        """Hold, skip or queue the line. Returns its copies for further devices."""
         channel = self.setup.facts.channels[line.channel_id or 0]
-        if morning := quiet_until(line, event, self.setup, self.now):
-            transitions.hold_for_summary(line, Hold.QUIET_HOURS, morning)
-        elif reason := self._needless(line, event) or why_ineligible(line, event, channel, self.setup):
+        if quiet_end := quiet_until(line, event, self.setup, self.now):
+            transitions.hold_for_summary(line, Hold.QUIET_HOURS, quiet_end)
+        elif reason := self._why_needless(line, event) or why_ineligible(line, event, channel, self.setup):
             transitions.end(line, Outcome.SKIPPED, self.now, reason)
         else:
             self.told.add((event.open_key, line.channel_id, line.recipient_id))
             return enqueue(line, channel, self.setup, self.now)
         return []
 
-    def _needless(self, line: Line, event: Event) -> Reason | None:
+    def _why_needless(self, line: Line, event: Event) -> Reason | None:
         if self._is_read(line):
             return Reason.ALREADY_READ
         if not line.follows:
             return Reason.SILENCED if self.setup.silences.covering(event, self.now) else None
-        trouble = self.troubles.get(event.uid)
-        returned = trouble and (trouble, line.channel_id, line.recipient_id) in self.told
+        firing_key = self.firing_keys.get(event.uid)
+        returned = firing_key and (firing_key, line.channel_id, line.recipient_id) in self.told
         return Reason.RETURNED if returned else None
 
     def _is_read(self, line: Line) -> bool:
-        """A line without an item is unread. An escalation must have been read as one, and by its person."""
+        """Whether the line's item has been read. A line without an item counts as unread.
+
+        An escalation's line asks for more: the item must show the escalation, and this very person must have
+        read it.
+        """
         item = self.read.get((line.event_id, line.recipient_id)) or self.read.get((line.event_id, None))
         if item is None or not line.escalation:
             return item is not None
@@ -112,7 +132,11 @@ class _Gates:
 
 
 def _lock(held: QuerySet[Line]) -> tuple[list[Line], dict[UUID, Event]]:
-    """The events come first, so a resolve finds their lines all held or all on their way."""
+    """Lock the held lines and their events, and return both.
+
+    The events are locked first, as a resolve locks them. A resolve then finds its firing's lines either all
+    still held or all being sent.
+    """
     theirs = Event.objects.filter(uid__in=held.values("event")).defer("body", "decisions").order_by("uid")
     events = {event.uid: event for event in theirs.select_for_update(no_key=True)}
     # A held resolve becomes one line for each device here. If a line ahead of it ended meanwhile, its worker
@@ -122,7 +146,7 @@ def _lock(held: QuerySet[Line]) -> tuple[list[Line], dict[UUID, Event]]:
     return list(held.filter(event__in=list(events)).order_by("pk").select_for_update()), events
 
 
-def _read(uids: Collection[UUID], people: Sequence[int]) -> dict[tuple[UUID, int | None], Item]:
+def _read_items(uids: Collection[UUID], people: Sequence[int]) -> dict[tuple[UUID, int | None], Item]:
     """The items that have been read, under any profile."""
     items = Item.objects.filter(Q(recipient=None) | Q(recipient__in=people), event__in=list(uids))
     read = items.filter(Q(unread=False) | Exists(Receipt.objects.filter(item=OuterRef("pk"))))
@@ -130,19 +154,22 @@ def _read(uids: Collection[UUID], people: Sequence[int]) -> dict[tuple[UUID, int
     return {(item.event_id, item.recipient_id): item for item in read.only(*columns)}
 
 
-def _troubles_ended_by(events: Iterable[Event], setup: Setup) -> dict[UUID, UUID]:
-    return {event.uid: open_key(first) for event in events if (first := as_firing(event, setup.catalog))}
+def _firing_keys_of_resolves(events: Iterable[Event], setup: Setup) -> dict[UUID, UUID]:
+    return {event.uid: open_key(firing) for event in events if (firing := as_firing(event, setup.catalog))}
 
 
-def _told_of(troubles: Collection[UUID], people: Sequence[int]) -> set[Told]:
-    """Where word has gone out that one of these troubles is open again."""
-    lines = Line.objects.filter(event__open_key__in=list(troubles), recipient__in=people)
+def _told_of(firing_keys: Collection[UUID], people: Sequence[int]) -> set[_Told]:
+    """Where these people have been told of a firing that is open and has one of these keys."""
+    lines = Line.objects.filter(event__open_key__in=list(firing_keys), recipient__in=people)
     sent = lines.filter(outcome__in=(Outcome.SENDING, Outcome.DELIVERED))
     return set(sent.values_list("event__open_key", "channel", "recipient"))
 
 
 def _bundle(lines: Sequence[Line]) -> None:
-    """Resolves that wait for an earlier message are bundled apart, so that they hold up nothing else."""
+    """Bundle the lines into one message for each person and lane.
+
+    Resolves that must wait for an earlier message get a bundle of their own, so that the rest need not wait.
+    """
     ahead = Line.objects.filter(pk__in={pk for line in lines if line.after_id for pk in line.behind})
     under_way = ahead.filter(outcome=Outcome.SENDING).values_list("pk", "lead_id")
     message_of = {pk: lead_id or pk for pk, lead_id in under_way}

@@ -1,22 +1,32 @@
-"""From a batch of incoming events to committed items and ledger lines.
+"""The pipeline, which turns incoming events into stored events, inbox items and ledger lines.
 
-Each step takes the whole batch, so a hundred events cost about as many queries as one.
+It has four steps. `_decide` runs the first three, which work in memory, and `_store` runs the last.
+
+1. Classify (`classify.py`): answer duplicates and bad events, and make a `Draft` of each of the others.
+2. Plan (`plan.py`): resolve earlier events or merge into one, ask each policy where the event should go,
+   and mute what silences and opt-outs cover. This gives each draft its lines, and they start out held.
+3. Release (`release.py`): pass each line that is due through the gates. It is then skipped, delivered to
+   the inbox, held for a summary, or queued for the courier. `apps.dispatch.due` releases the others later.
+4. Commit (`commit.py`): write it all, and wake the courier.
+
+Each step takes a whole batch of events, so a hundred events cost about as many queries as one.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, IntegrityError, connection, transaction
 from django.utils import timezone
 
+from apps.base.deadlocks import is_deadlock
 from apps.base.errors import Unavailable
 from apps.catalog.policy import audience_of
 from apps.delivery.counting import count_events
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.pipeline.caps import cap_keys
 from apps.dispatch.pipeline.classify import classify, known_identities
-from apps.dispatch.pipeline.commit import commit, lock_repeated, lost_a_race
+from apps.dispatch.pipeline.commit import commit, lock_merge_targets
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.plan import mark_keys, plan
 from apps.dispatch.pipeline.release import release
@@ -28,13 +38,98 @@ from apps.events.planning import Mark, Policy
 from apps.rules.cooldowns import without_idle_cooldowns
 from apps.workspaces.models import Workspace
 
+Events = Sequence[Incoming | Rejected]
+# What a resolve must have in common with its firing: the firing's name, the source and the subject.
+_Alert = tuple[str, str, str]
 
-class Outdated(Exception):
-    """A setting or a mark changed while the batch was planned, so it must start over."""
+_ROWS_PER_TRANSACTION = 20_000
+# An event that writes more rows than this is a broadcast. It takes long enough to delay other senders.
+_ROWS_OF_A_BROADCAST = 1_000
+_MOST_ATTEMPTS = 10
 
 
-def pin_windows(drafts: Sequence[Draft], setup: Setup, now: datetime) -> None:
-    """Keep each rule that holds something back as it is, until the transaction ends."""
+@dataclass(slots=True)
+class _Batch:
+    """The events that are stored in one transaction."""
+
+    events: list[Incoming | Rejected] = field(default_factory=list)
+    has_broadcast: bool = False
+
+
+class _Outdated(Exception):
+    """A setting or a mark changed while the batch was being decided, so the batch must start over."""
+
+
+def ingest(workspace: Workspace, events: Events, now: datetime | None = None) -> list[Result]:
+    """Run the events through the pipeline, and return a result for each, in order.
+
+    Many events may take several transactions. If the caller has a transaction open, they all join it.
+    """
+    setup = current_setup(workspace.pk)
+    return [result for batch in _split(events, setup) for result in _run_with_retries(batch, setup, now)]
+
+
+def ingest_if_small(workspace: Workspace, events: Events) -> list[Result] | None:
+    """Like `ingest` if the events fit into one short transaction. Otherwise store none and return None.
+
+    This is for the group commit, where other requests wait until the transaction ends. The caller must have
+    read `workspace` just now, because its `settings_version` is trusted.
+    """
+    setup = setup_at_version(workspace.pk, workspace.settings_version, workspace.slug)
+    batch = next(_split(events, setup), _Batch())
+    if batch.has_broadcast or len(batch.events) < len(events):
+        return None
+    return _run_with_retries(batch, setup, None)
+
+
+# --- The steps
+
+
+def _decide(
+    events: Events,
+    setup: Setup,
+    now: datetime,
+    get_marks: Callable[[Collection[str], datetime], dict[str, Mark]],
+) -> tuple[list[Draft | Result], dict[str, Mark]]:
+    """Classify, plan and release. Returns a draft or a result for each event, and the marks to save.
+
+    The rows that a step relies on are locked just before it, in the order that `apps.base.deadlocks` gives.
+    """
+    classified = classify(events, known_identities(events, setup.facts.workspace_id), setup, now)
+    drafts = _drafts_among(classified)
+
+    marks = get_marks(mark_keys(drafts, setup), now)
+    changed_marks = plan(drafts, setup, marks, find_open_firings(drafts, setup.catalog), now)
+
+    _lock_holding_rules(drafts, setup, now)
+    lock_merge_targets(drafts)
+    changed_marks |= release(drafts, setup, get_marks(cap_keys(drafts, now), now), now)
+    return classified, changed_marks
+
+
+def _store(
+    classified: list[Draft | Result], changed_marks: dict[str, Mark], setup: Setup, now: datetime
+) -> list[Result]:
+    commit(_drafts_among(classified), setup, changed_marks, now)
+    results = [one.result() if isinstance(one, Draft) else one for one in classified]
+    count_events(result.status for result in results)
+    return results
+
+
+def _drafts_among(classified: list[Draft | Result]) -> list[Draft]:
+    return [one for one in classified if isinstance(one, Draft)]
+
+
+def _lock_marks_in_force(keys: Collection[str], now: datetime) -> dict[str, Mark]:
+    return without_idle_cooldowns(lock_marks(keys), now)
+
+
+def _lock_holding_rules(drafts: Sequence[Draft], setup: Setup, now: datetime) -> None:
+    """Keep the rules that hold back a line or an escalation of this batch from changing until the commit.
+
+    Saving a rule reschedules what the rule holds, but it cannot see rows that are not committed yet. So
+    either the save waits for this lock and then sees them, or it came first and this batch starts over.
+    """
     lines = (line for draft in drafts for line in draft.lines if line.policy == Policy.RULE)
     holding = {line.policy_id for line in lines if line.due_at and line.due_at > now}
     holding |= {one.rule_id for draft in drafts for one in draft.escalations if one.due_at > now}
@@ -44,139 +139,110 @@ def pin_windows(drafts: Sequence[Draft], setup: Setup, now: datetime) -> None:
         with connection.cursor() as cursor:
             cursor.execute("SELECT FROM rules_rule WHERE id = ANY(%s) ORDER BY id FOR SHARE", [list(holding)])
     if current_setup(setup.facts.workspace_id).version != setup.version:
-        raise Outdated
+        raise _Outdated
 
 
-Batch = Sequence[Incoming | Rejected]
-
-_ROWS_PER_TRANSACTION = 20_000
-# Requests share a commit one group after another, so an event this large would hold up all other senders.
-_ROWS_OF_A_BROADCAST = 1_000
-_RACES = 10
+# --- A batch's transaction
 
 
-def ingest(workspace: Workspace, events: Batch, now: datetime | None = None) -> list[Result]:
-    """Take events in, and answer for each in order. Inside a transaction, they become part of it."""
-    setup = current_setup(workspace.pk)
-    return [result for batch in _batches(events, setup) for result in _take_with_retries(batch, setup, now)]
+def _run_with_retries(batch: _Batch, setup: Setup, now: datetime | None) -> list[Result]:
+    """Run the batch, and start over if another transaction got in its way.
 
-
-def ingest_if_small(workspace: Workspace, events: Batch) -> list[Result] | None:
-    """As `ingest` for a workspace just read, if one short transaction will do. Else it stores none."""
-    setup = setup_at_version(workspace.pk, workspace.settings_version, workspace.slug)
-    if _has_a_broadcast(events, setup):
-        return None
-    fits = len(next(_batches(events, setup), ())) == len(events)
-    return _take_with_retries(events, setup, None) if fits else None
-
-
-@dataclass(frozen=True, slots=True)
-class _Decided:
-    """All that a batch will write."""
-
-    entries: Sequence[Draft | Result]
-    drafts: list[Draft]
-    changed_marks: dict[str, Mark]
-    # What the decisions rest on: the keys that were looked up, and the marks that were found.
-    keys: set[str]
-    found_marks: dict[str, Mark]
-
-
-def _decide(batch: Batch, setup: Setup, now: datetime) -> _Decided:
-    """The pipeline, in order, up to the commit."""
-    known = known_identities(batch, setup.facts.workspace_id)
-    entries = classify(batch, known, setup, now)
-    drafts = [entry for entry in entries if isinstance(entry, Draft)]
-    keys = mark_keys(drafts, setup)
-    marks = without_idle_cooldowns(lock_marks(keys), now)
-    changed = plan(drafts, setup, marks, find_open_firings(drafts, setup.catalog), now)
-    pin_windows(drafts, setup, now)
-    lock_repeated(drafts)
-    allowance_keys = cap_keys(drafts, now)
-    allowances = lock_marks(allowance_keys)
-    changed |= release(drafts, setup, allowances, now)
-    return _Decided(entries, drafts, changed, keys | allowance_keys, marks | allowances)
-
-
-def _store(decided: _Decided, setup: Setup, now: datetime) -> list[Result]:
-    commit(decided.drafts, setup, decided.changed_marks, now)
-    results = [entry.result() if isinstance(entry, Draft) else entry for entry in decided.entries]
-    count_events(result.status for result in results)
-    return results
-
-
-def _take_with_retries(batch: Batch, setup: Setup, now: datetime | None) -> list[Result]:
-    """Nothing is locked to find duplicates. If another request stores an id first, start over and see it."""
-    take = _take_before_the_lock if _would_keep_writers_waiting(batch, setup) else _take
-    for _ in range(_RACES):
+    Duplicates, for example, are looked up without a lock. If another request stores the same id first, the
+    unique index refuses this batch's insert, and the next attempt finds the duplicate.
+    """
+    run = _run_optimistically if _would_block_sqlite(batch, setup) else _run_in_transaction
+    for _ in range(_MOST_ATTEMPTS):
         try:
-            return take(batch, setup, now)
-        except Outdated:
+            return run(batch.events, setup, now)
+        except _Outdated:
             setup = current_setup(setup.facts.workspace_id)
         except DatabaseError as error:
-            if not lost_a_race(error):
+            if not _lost_a_race(error):
                 raise
-        take = _take
+        run = _run_in_transaction
     raise Unavailable("Other requests are storing the same events. Send these again in a moment.")
 
 
 @transaction.atomic
-def _take(batch: Batch, setup: Setup, now: datetime | None) -> list[Result]:
+def _run_in_transaction(events: Events, setup: Setup, now: datetime | None) -> list[Result]:
     now = now or timezone.now()
-    return _store(_decide(batch, setup, now), setup, now)
+    classified, changed_marks = _decide(events, setup, now, _lock_marks_in_force)
+    return _store(classified, changed_marks, setup, now)
 
 
-def _take_before_the_lock(batch: Batch, setup: Setup, now: datetime | None) -> list[Result]:
-    """Decide first, and hold the write lock only to check that nothing has changed since, and to write."""
+def _run_optimistically(events: Events, setup: Setup, now: datetime | None) -> list[Result]:
+    """Decide without SQLite's write lock. Then take it, check that nothing has changed, and write."""
     now = now or timezone.now()
-    decided = _decide(batch, setup, now)
+    keys_read: set[str] = set()
+    marks_read: dict[str, Mark] = {}
+
+    def get_and_remember(keys: Collection[str], at: datetime) -> dict[str, Mark]:
+        marks = _lock_marks_in_force(keys, at)
+        keys_read.update(keys)
+        marks_read.update(marks)
+        return marks
+
+    classified, changed_marks = _decide(events, setup, now, get_and_remember)
     with transaction.atomic():
-        marks = without_idle_cooldowns(lock_marks(decided.keys), now)
-        if marks != decided.found_marks or current_setup(setup.facts.workspace_id).version != setup.version:
-            raise Outdated
-        return _store(decided, setup, now)
+        marks = _lock_marks_in_force(keys_read, now)
+        if marks != marks_read or current_setup(setup.facts.workspace_id).version != setup.version:
+            raise _Outdated
+        return _store(classified, changed_marks, setup, now)
 
 
-def _would_keep_writers_waiting(batch: Batch, setup: Setup) -> bool:
-    """SQLite has one writer at a time, so every workspace would wait while a broadcast is decided.
+def _would_block_sqlite(batch: _Batch, setup: Setup) -> bool:
+    """Whether the batch should be decided before its transaction begins.
 
-    A resolve must be decided under the lock all the same, since it rests on lines that the courier changes.
+    SQLite has one writer at a time, so every workspace would wait while a broadcast is decided. A batch with
+    a resolve needs the lock all the same: it relies on the firing's lines, which the courier keeps changing.
     """
-    if connection.vendor != "sqlite" or connection.in_atomic_block or not _has_a_broadcast(batch, setup):
+    if not batch.has_broadcast or connection.vendor != "sqlite" or connection.in_atomic_block:
         return False
-    topics = filter(None, (_resolved_by(event, setup) for event in batch))
-    return not any(resolved_name for resolved_name, _, _ in topics)
+    return not any(_alert_resolved_by(event, setup) for event in batch.events)
 
 
-def _has_a_broadcast(events: Batch, setup: Setup) -> bool:
-    return any(_rows_for(event, setup) > _ROWS_OF_A_BROADCAST for event in events)
+def _lost_a_race(error: DatabaseError) -> bool:
+    """Whether the batch failed only because another transaction got there first."""
+    if isinstance(error, IntegrityError):
+        return "identity" in str(error)
+    return is_deadlock(error)
 
 
-def _batches(events: Batch, setup: Setup) -> Iterator[Batch]:
-    """A batch also ends before a resolve of one of its own events, which must be stored to be found."""
-    batch: list[Incoming | Rejected] = []
-    topics: set[tuple[str, str, str]] = set()
-    rows = 0
+# --- Splitting events into batches
+
+
+def _split(events: Events, setup: Setup) -> Iterator[_Batch]:
+    """Cut the events into batches of a bounded number of rows, in order.
+
+    A resolve looks for its firing in the database. So if the firing is in the current batch, that batch ends
+    before the resolve.
+    """
+    batch, rows = _Batch(), 0
+    alerts: set[_Alert] = set()
     for event in events:
-        if rows >= _ROWS_PER_TRANSACTION or _resolved_by(event, setup) in topics:
+        if rows >= _ROWS_PER_TRANSACTION or _alert_resolved_by(event, setup) in alerts:
             yield batch
-            batch, rows, topics = [], 0, set()
-        batch.append(event)
-        rows += _rows_for(event, setup)
+            batch, rows, alerts = _Batch(), 0, set()
+        its_rows = _estimate_rows(event, setup)
+        rows += its_rows
+        batch.events.append(event)
+        batch.has_broadcast |= its_rows > _ROWS_OF_A_BROADCAST
         if isinstance(event, Incoming):
-            topics.add((event.name, event.source, event.subject))
-    if batch:
+            alerts.add((event.name, event.source, event.subject))
+    if batch.events:
         yield batch
 
 
-def _resolved_by(event: Incoming | Rejected, setup: Setup) -> tuple[str, str, str] | None:
-    if isinstance(event, Incoming) and (entry := setup.catalog.entries.get(event.name)) and event.subject:
-        return entry.resolves, event.source, event.subject
-    return None
+def _alert_resolved_by(event: Incoming | Rejected, setup: Setup) -> _Alert | None:
+    if isinstance(event, Rejected) or not event.subject:
+        return None
+    entry = setup.catalog.entries.get(event.name)
+    return (entry.resolves, event.source, event.subject) if entry and entry.resolves else None
 
 
-def _rows_for(event: Incoming | Rejected, setup: Setup) -> int:
-    """Roughly: the event, a team channel's line, and an item and two lines for each person."""
+def _estimate_rows(event: Incoming | Rejected, setup: Setup) -> int:
+    """A rough count: the event, a line to a team channel, and an item and two lines for each person."""
     entry = setup.catalog.entries.get(event.name) if isinstance(event, Incoming) else None
     if entry is None:
         return 5

@@ -1,4 +1,9 @@
-"""What the workspace makes of an incoming event: its type, audience and defaults, or a rejection."""
+"""The classify step: makes a draft of each new event, with what the workspace's catalog says about it.
+
+An event that names an unknown profile or recipient is rejected. One with the same identity as an earlier
+event is a duplicate, which changes nothing and sends nothing. The identity is a hash of the workspace, the
+source and the sender's own id, so an event without an id is never a duplicate.
+"""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -14,53 +19,60 @@ from apps.events.models import Audience, Event, uids_from
 from apps.events.planning import digest
 from apps.workspaces.directory import Directory
 
-_STORED = "SELECT identity, uid FROM events_event WHERE identity IN ({})"
-
-
-def identity_of(event: Incoming, workspace_id: int) -> UUID | None:
-    return UUID(_digest(event, workspace_id)) if event.id else None
-
-
-def known_identities(batch: Iterable[Incoming | Rejected], workspace_id: int) -> dict[UUID | None, UUID]:
-    """The uids of the stored events that share an identity with one in the batch."""
-    identities = [_digest(event, workspace_id) for event in batch if isinstance(event, Incoming) and event.id]
-    if not identities:
-        return {}
-    rows = sql.run(_STORED.format(sql.marks(len(identities))), *identities)
-    return {UUID(str(identity)): UUID(str(uid)) for identity, uid in rows}
-
-
-def _digest(event: Incoming, workspace_id: int) -> str:
-    return digest(workspace_id, event.source, event.id_scope, event.id)
+_FIND_BY_IDENTITY = "SELECT identity, uid FROM events_event WHERE identity IN ({})"
 
 
 def classify(
     batch: Iterable[Incoming | Rejected], known: Mapping[UUID | None, UUID], setup: Setup, now: datetime
 ) -> list[Draft | Result]:
-    """A draft for each new event, and the final answer for each of the others."""
+    """Return a draft for each new event, and the final result for each duplicate or rejected one.
+
+    `known` is what `known_identities` returned for the batch.
+    """
     seen, uids = dict(known), uids_from(now)
 
-    def one(incoming: Incoming | Rejected) -> Draft | Result:
+    def classify_one(incoming: Incoming | Rejected) -> Draft | Result:
         if isinstance(incoming, Rejected):
             return Result(Status.REJECTED, errors=incoming.errors)
         identity = identity_of(incoming, setup.facts.workspace_id)
         if identity and identity in seen:
             return Result(Status.DUPLICATE, str(seen[identity]))
         try:
-            event = _event(incoming, next(uids), identity, setup, now)
+            event = _new_event(incoming, next(uids), identity, setup, now)
         except Invalid as error:
             return Result(Status.REJECTED, errors=(error.problem,))
         seen[identity] = event.uid
         return Draft(event)
 
-    return [one(incoming) for incoming in batch]
+    return [classify_one(incoming) for incoming in batch]
 
 
-def _event(incoming: Incoming, uid: UUID, identity: UUID | None, setup: Setup, now: datetime) -> Event:
+def known_identities(batch: Iterable[Incoming | Rejected], workspace_id: int) -> dict[UUID | None, UUID]:
+    """For each identity in the batch that is stored already, the uid of the stored event."""
+    identities = [
+        _identity_key(event, workspace_id) for event in batch if isinstance(event, Incoming) and event.id
+    ]
+    if not identities:
+        return {}
+    rows = sql.run(_FIND_BY_IDENTITY.format(sql.marks(len(identities))), *identities)
+    return {UUID(str(identity)): UUID(str(uid)) for identity, uid in rows}
+
+
+def identity_of(event: Incoming, workspace_id: int) -> UUID | None:
+    return UUID(_identity_key(event, workspace_id)) if event.id else None
+
+
+def _identity_key(event: Incoming, workspace_id: int) -> str:
+    return digest(workspace_id, event.source, event.id_scope, event.id)
+
+
+def _new_event(incoming: Incoming, uid: UUID, identity: UUID | None, setup: Setup, now: datetime) -> Event:
     if incoming.profile not in setup.facts.profiles:
         detail = "There is no such profile. Check its name, or ask an operator."
         raise Invalid(detail, attr="profile", code="unknown_profile")
-    entry = (not incoming.from_outbox and setup.catalog.entries.get(incoming.name)) or _unlisted(incoming)
+    entry = (not incoming.from_outbox and setup.catalog.entries.get(incoming.name)) or _default_entry(
+        incoming
+    )
     level = entry.level if incoming.level is None else incoming.level
     return bulk.unsaved(
         Event,
@@ -89,13 +101,15 @@ def _event(incoming: Incoming, uid: UUID, identity: UUID | None, setup: Setup, n
     )
 
 
-def _unlisted(incoming: Incoming) -> Entry:
+def _default_entry(incoming: Incoming) -> Entry:
+    """Stands in for the catalog's entry if the name is not listed or the event is from an outbox."""
     return Entry(
         label=incoming.name, type=OTHER, audience=Audience.PERSON if incoming.to else Audience.SHARED
     )
 
 
 def _addressee(incoming: Incoming, entry: Entry, people: Directory) -> int | None:
+    """The id of the one person whom the event is for, or None if it has a wider audience."""
     if entry.audience != Audience.PERSON:
         if incoming.to:
             detail = f"{incoming.name} has the audience {entry.audience}, not one person. Leave `to` out."

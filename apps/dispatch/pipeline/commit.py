@@ -1,15 +1,13 @@
-"""Writing a batch: one statement per table."""
+"""The commit step: writes what the drafts hold, with one statement for each table."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from django.db import DatabaseError, IntegrityError
 from django.db.models import F, Q
 
 from apps.base import bulk
-from apps.base.deadlocks import is_deadlock
 from apps.base.wake import Work, wake
 from apps.delivery import ordering
 from apps.delivery.counting import count_ended
@@ -26,29 +24,21 @@ from apps.inbox import arrivals
 from apps.inbox.models import Item
 
 
-def lock_repeated(drafts: Sequence[Draft]) -> None:
-    """Lock the events that these repeat, before the hourly cap's marks (see `apps.base.deadlocks`)."""
-    if firsts := {draft.event.merged_into for draft in drafts if draft.event.merged_into}:
-        list(
-            Event.objects.filter(uid__in=firsts).order_by("uid").select_for_update(no_key=True).values("uid")
-        )
-
-
 def commit(drafts: Sequence[Draft], setup: Setup, marks: Mapping[str, Mark], now: datetime) -> None:
-    """Write new events, and all that follows from them."""
-    # In one order, so that two requests with the same ids wait for each other and do not deadlock.
+    """Write the drafts of new events, and update the stored events that they repeat or resolve."""
+    # Sorted, so that of two requests with the same ids one waits for the other and they do not deadlock.
     events = sorted((draft.event for draft in drafts), key=lambda event: event.identity or event.uid)
     bulk.insert(events)
     ordering.order_resolves([line for draft in drafts for line in draft.lines if line.after_id])
-    commit_consequences(drafts, marks)
+    commit_lines_and_items(drafts, marks)
     for quietly in (False, True):
         repeats = [one for one in events if one.merged_into and one.silenced == quietly]
         _merge_repeats(repeats, setup, now, quietly)
     close_resolved(drafts, now)
 
 
-def commit_consequences(drafts: Sequence[Draft], marks: Mapping[str, Mark]) -> None:
-    """Write the new lines, items and escalations of events that are stored."""
+def commit_lines_and_items(drafts: Sequence[Draft], marks: Mapping[str, Mark]) -> None:
+    """Write the drafts' new lines, items and escalations, and the marks. The events are stored already."""
     lines = [line for draft in drafts for line in draft.lines]
     bulk.insert([line for line in lines if line.pk is None])
     arrivals.add([item for draft in drafts for item in draft.items])
@@ -59,17 +49,23 @@ def commit_consequences(drafts: Sequence[Draft], marks: Mapping[str, Mark]) -> N
         wake(Work.DELIVER)
 
 
-def lost_a_race(error: DatabaseError) -> bool:
-    """Whether the batch failed only because another transaction got there first."""
-    if isinstance(error, IntegrityError):
-        return "identity" in str(error)
-    return is_deadlock(error)
+def lock_merge_targets(drafts: Sequence[Draft]) -> None:
+    """Lock the stored events that these drafts merge into, whose counts the commit will raise.
+
+    It is done ahead of the commit because events must be locked before the marks of the hourly cap.
+    """
+    if targets := {draft.event.merged_into for draft in drafts if draft.event.merged_into}:
+        list(
+            Event.objects.filter(uid__in=targets).order_by("uid").select_for_update(no_key=True).values("uid")
+        )
 
 
 def _merge_repeats(events: Sequence[Event], setup: Setup, now: datetime, quietly: bool) -> None:
+    """Add the repeats to the counts of the events that they merge into, and of those events' items."""
     repeats: Counter[Any] = Counter()
     for event in events:
         repeats[event.merged_into] += event.count
+    # Most counts rise by the same number, so grouping by it needs few statements.
     by_number = defaultdict(list)
     for uid, number in repeats.items():
         by_number[number].append(uid)
@@ -79,15 +75,18 @@ def _merge_repeats(events: Sequence[Event], setup: Setup, now: datetime, quietly
 
 
 def _items_of_former_admins(repeats: Sequence[Event], setup: Setup) -> list[int]:
-    """Of the items that these repeats merge into, those that no policy would give their reader today."""
+    """The ids of the items that these repeats must not update, because their readers are no longer admins.
+
+    This concerns only events for admins. A reader whom a rule names in some other way keeps getting updates.
+    """
     repeat_of = {one.merged_into: one for one in repeats if one.audience == Audience.ADMINS}
     if not repeat_of:
         return []
     admins = [one.id for one in setup.facts.people.admins]
     others = Q(event__in=list(repeat_of), recipient__isnull=False) & ~Q(recipient__in=admins)
     items = list(Item.objects.filter(others).values_list("pk", "event", "recipient"))
-    landed = Q(outcome=Outcome.DELIVERED) | Q(reason=Reason.DUPLICATE)
-    causes = Line.objects.filter(others, landed, channel_name=IN_APP) if items else ()
+    reached_inbox = Q(outcome=Outcome.DELIVERED) | Q(reason=Reason.DUPLICATE)
+    causes = Line.objects.filter(others, reached_inbox, channel_name=IN_APP) if items else ()
     entitled = {
         (line.event_id, line.recipient_id)
         for line in causes

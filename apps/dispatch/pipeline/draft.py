@@ -1,4 +1,4 @@
-"""A draft: one event and all that a pass through the pipeline does about it, before anything is saved."""
+"""The `Draft`, which the pipeline's steps hand to one another."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -15,20 +15,8 @@ from apps.events.reasons import Reason
 from apps.inbox.models import Item
 from apps.rules.models import Escalation
 
-
-def _is_urgent(intent: Intent, event: Event, resolved: Sequence[Event]) -> bool:
-    """An urgent line goes first in its lane, and is retried at least every five minutes.
-
-    A resolve is exactly as urgent as the firing that it ends, whatever its own level. Otherwise it could
-    overtake that firing, or be overtaken by the next one, and the receiver would end up with the wrong state.
-    Where an escalation told of the firing, the firing counts as urgent.
-    """
-    if intent.escalation or "escalated" in (intent.params or ()):
-        return True
-    return any(one.level == Level.URGENT for one in resolved or [event])
-
-
-# Where a line leads, and in which wave: channel, recipient, address, escalation.
+# A line's channel, recipient and address, and whether it belongs to an escalation. The catalog and the rules
+# together send an event to each place only once.
 Place = tuple[int | None, int | None, str, bool]
 
 
@@ -38,42 +26,54 @@ def place_of(line: Line) -> Place:
 
 @dataclass(slots=True)
 class Draft:
-    """An event and what one pass through the pipeline does about it, none of it saved yet."""
+    """An event and what is to be done about it, none of it saved yet.
+
+    Classify makes the draft of a new event. When more falls due for a stored event, `load_drafts` makes one
+    from its rows.
+    """
 
     event: Event
     lines: list[Line] = field(default_factory=list)
     escalations: list[Escalation] = field(default_factory=list)
-    # The items that this pass makes.
+    # The new inbox items.
     items: list[Item] = field(default_factory=list)
-    # The stored events that this one closes.
+    # If the event is a resolve, the stored firings that it closes.
     resolves: list[Event] = field(default_factory=list)
 
-    # What is so already, from this pass or an earlier one: where the event was sent, and who has an item.
+    # The places that the event has gone to, now or earlier. Another line to one of them is a duplicate.
     taken: set[Place] = field(default_factory=set)
+    # The event's items, new or stored, by recipient. The key None has the item that everyone shares.
     item_of: dict[int | None, Item] = field(default_factory=dict)
-    # The line that the cap holds for each place. It has not taken that place yet.
+    # The lines that the hourly cap holds. Their places are not taken yet, because another policy's line may
+    # have room in its own allowance and go at once.
     capped: dict[Place, Line] = field(default_factory=dict)
-    # Whose item an escalation brings back unread.
+    # The recipients whose item an escalation makes unread again.
     brought_back: set[int | None] = field(default_factory=set)
 
-    def adopt(self, plan: Plan, now: datetime) -> None:
-        later = {} if now == self.event.created_at else {"at": now.isoformat()}
-        self.event.decisions = [*self.event.decisions, *(one.stored() | later for one in plan.decisions)]
-        self.lines += [self._line(intent, now) for intent in plan.intents]
-        self.escalations += [self._escalation(timer) for timer in plan.timers]
+    def add_plan(self, plan: Plan, now: datetime) -> None:
+        # A decision records its time only if it was made after the event arrived.
+        when = {} if now == self.event.created_at else {"at": now.isoformat()}
+        self.event.decisions = [*self.event.decisions, *(one.stored() | when for one in plan.decisions)]
+        self.lines += [self._new_line(intent, now) for intent in plan.intents]
+        self.escalations += [self._new_escalation(timer) for timer in plan.timers]
 
     def due_lines(self, now: datetime) -> Iterator[Line]:
-        """The lines that the release step is to take now."""
+        """The lines that wait for the release step and are due."""
         held = (line for line in self.lines if line.hold is Hold.RELEASE)
         return (line for line in held if line.due_at and line.due_at <= now)
 
     def result(self) -> Result:
+        """What the sender is told about the event."""
         merged = self.event.merged_into is not None
         counts, warnings = (len(self.items), len(self.lines)), tuple(dict.fromkeys(self._warnings()))
         return Result(Status.ACCEPTED, str(self.event.uid), merged, *counts, warnings=warnings)
 
     def _warnings(self) -> Iterator[str]:
-        """An outsider has no inbox, so only the sender can make up for an email that does not go."""
+        """Say which outsiders will not get their email.
+
+        An outsider is someone whom a rule mails and who is not a member. They have no inbox to find the event
+        in, so only the sender can make up for the email.
+        """
         yield from (
             one["detail"] for one in self.event.decisions if one["reason"] == Reason.TOO_MANY_OUTSIDERS
         )
@@ -81,8 +81,8 @@ class Draft:
             who = "One outsider is" if len(capped) == 1 else f"{len(capped)} outsiders are"
             yield f"{who} past a rule's hourly cap, and will not get its email about this event."
 
-    def _line(self, intent: Intent, now: datetime) -> Line:
-        """Every line starts out held. Most are released in the same transaction."""
+    def _new_line(self, intent: Intent, now: datetime) -> Line:
+        """Every line starts out held. The release step takes most of them in the same transaction."""
         to = intent.channel
         line = bulk.unsaved(
             Line,
@@ -110,7 +110,7 @@ class Draft:
             transitions.join_batch(line)
         return line
 
-    def _escalation(self, timer: Timer) -> Escalation:
+    def _new_escalation(self, timer: Timer) -> Escalation:
         return bulk.unsaved(
             Escalation,
             workspace_id=self.event.workspace_id,
@@ -121,3 +121,15 @@ class Draft:
             running=False,
             due_at=timer.starts_at,
         )
+
+
+def _is_urgent(intent: Intent, event: Event, resolved: Sequence[Event]) -> bool:
+    """Whether the line goes first in its lane and is retried at least every five minutes.
+
+    A resolve is exactly as urgent as the firing that it ends, whatever its own level. Otherwise it could
+    overtake that firing, or be overtaken by the next one, and the receiver would end up with the wrong state.
+    A firing counts as urgent in a place that heard of it through an escalation.
+    """
+    if intent.escalation or "escalated" in (intent.params or ()):
+        return True
+    return any(one.level == Level.URGENT for one in resolved or [event])
