@@ -1,3 +1,5 @@
+"""Connects this app to the apps below it, which need it but cannot import it."""
+
 from django.apps import AppConfig
 
 from apps.base.wake import woken

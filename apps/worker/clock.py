@@ -1,8 +1,12 @@
-"""Bringing back what was put off while the clock was ahead, so that setting it right stalls nothing.
+"""Corrects the times that were stored while the clock was ahead, so that setting it back stalls nothing.
 
-Each kind of waiting row shows by itself that this happened: it was written in the future, or is due later
-than its longest wait allows. So it does not matter whose clock was wrong, for how long, or what restarted.
-Periodic jobs and marks do the same when they are read. While the clock is right, all of this only reads.
+For example, a retry that was planned while the clock was a day ahead would otherwise wait for a day.
+
+No record of the clock is kept. Each kind of row shows the fault by itself: it was written in the future, or
+it is due later than its longest wait allows. So it does not matter which machine's clock was wrong, for how
+long, or what has restarted since. While the clock is right, this module only reads.
+
+Periodic jobs and marks are not corrected here, because the code that reads them makes the same check.
 """
 
 from collections.abc import Callable
@@ -33,12 +37,15 @@ _AT_ONCE = 500
 
 
 def correct_future_times() -> None:
-    for mend in _MENDS:
-        mend(timezone.now())
+    for correct in _CORRECTIONS:
+        correct(timezone.now())
 
 
 def _lanes(now: datetime) -> None:
-    """A failure writes its lane's row, so that also tells which retries were planned by the wrong clock."""
+    """End the pauses of lanes that were written in the future, and bring their retries forward.
+
+    Every failure writes its lane's row, so these are also the lanes whose retries the wrong clock planned.
+    """
     ahead = Lane.objects.filter(written_at__gt=ahead_of(now)).values_list("key", flat=True)
     while keys := list(ahead[:_AT_ONCE]):
         with lanes.changing(keys, now) as rows:
@@ -51,15 +58,21 @@ def _lanes(now: datetime) -> None:
 
 
 def _lines_in_lanes(now: datetime) -> None:
-    """An untried line is always due at once. A lease starts anew, in case its worker is alive."""
-    later = Line.objects.filter(outcome=Outcome.SENDING, due_at__gt=ahead_of(now))
-    _reschedule(later.filter(token=None, attempts=F("attempts_before_replay")), now)
-    if (claimed := later.filter(claimed_at__gt=ahead_of(now))).exists():
+    """Make untried lines due now, since such a line never has a reason to wait.
+
+    A claimed line gets a new lease and is not freed, because its worker may still be sending it.
+    """
+    future = Line.objects.filter(outcome=Outcome.SENDING, due_at__gt=ahead_of(now))
+    _reschedule(future.filter(token=None, attempts=F("attempts_before_replay")), now)
+    if (claimed := future.filter(claimed_at__gt=ahead_of(now))).exists():
         transitions.restart_leases(claimed, now, now + queue.lease_of(Terms()))
 
 
 def _held_lines(now: datetime) -> None:
-    """A rule works out its window again. Quiet hours are checked again when their lines fall due."""
+    """Let each rule work out its window again, and make the other held lines due now.
+
+    That is safe for quiet hours, which are checked again when a line falls due.
+    """
     held = Line.objects.filter(outcome=Outcome.HELD, due_at__gt=ahead_of(now), created_at__gt=ahead_of(now))
     by_window = held_for(Hold.RELEASE) & Q(policy=Policy.RULE)
     if held.exists():
@@ -71,25 +84,30 @@ def _held_lines(now: datetime) -> None:
 
 
 def _automations(now: datetime) -> None:
-    later = Line.objects.filter(outcome=Outcome.BATCHING, due_at__gt=ahead_of(now))
-    ids = [end_of_lane(lane)[1] for lane in later.values_list("lane", flat=True).distinct()]
+    """Let lines wait no longer than their automation's batch time, and date future runs to now."""
+    future = Line.objects.filter(outcome=Outcome.BATCHING, due_at__gt=ahead_of(now))
+    ids = [end_of_lane(lane)[1] for lane in future.values_list("lane", flat=True).distinct()]
     for pk, seconds in Automation.objects.filter(pk__in=ids).values_list("pk", "batch_seconds"):
         wait = timedelta(seconds=seconds)
-        _reschedule(later.filter(lane=automation_lane(pk), due_at__gt=ahead_of(now) + wait), now + wait)
-    # Naming the automations lets the database read the end of each one's index, and not all its runs.
+        _reschedule(future.filter(lane=automation_lane(pk), due_at__gt=ahead_of(now) + wait), now + wait)
+    # Filtering by automation lets the database use the index by automation and time, and not read all runs.
     runs = Run.objects.filter(automation__in=Automation.objects.all())
     _set(runs.filter(started_at__gt=ahead_of(now)), started_at=now)
 
 
 def _escalations(now: datetime) -> None:
-    """The first wave must lie in the future too, since the rule's time-out may simply have been shortened."""
+    """Restart the timers that were started in the future.
+
+    A due time beyond the rule's time-out is no proof, since the time-out may have been shortened. So the
+    event or one of its lines must be dated in the future too.
+    """
     released_ahead = Exists(Line.objects.filter(event=OuterRef("event"), settled_at__gt=ahead_of(now)))
-    later = Escalation.objects.filter(
+    future = Escalation.objects.filter(
         Q(event__created_at__gt=ahead_of(now)) | released_ahead, running=True, due_at__gt=ahead_of(now)
     )
-    for pk, escalation in Rule.objects.filter(pk__in=later.values("rule")).values_list("pk", "escalation"):
+    for pk, escalation in Rule.objects.filter(pk__in=future.values("rule")).values_list("pk", "escalation"):
         timeout = timedelta(seconds=(escalation or {}).get("timeout_seconds", 0))
-        _set(later.filter(rule=pk, due_at__gt=ahead_of(now) + timeout), due_at=now + timeout)
+        _set(future.filter(rule=pk, due_at__gt=ahead_of(now) + timeout), due_at=now + timeout)
 
 
 def _polls(now: datetime) -> None:
@@ -97,14 +115,14 @@ def _polls(now: datetime) -> None:
 
 
 def _account_mail(now: datetime) -> None:
-    later = AccountMail.objects.filter(due_at__gt=ahead_of(now) + account_mail.LEASE)
-    for attempts in set(later.values_list("attempts", flat=True)):
+    future = AccountMail.objects.filter(due_at__gt=ahead_of(now) + account_mail.LEASE)
+    for attempts in set(future.values_list("attempts", flat=True)):
         wait = timedelta(seconds=max(STANDARD_WAITS[:attempts], default=0) * (1 + JITTER))
-        _set(later.filter(attempts=attempts, due_at__gt=ahead_of(now) + wait), due_at=now)
+        _set(future.filter(attempts=attempts, due_at__gt=ahead_of(now) + wait), due_at=now)
 
 
 def _sign_ins(now: datetime) -> None:
-    """A lock-out lasts from the latest failed attempt."""
+    """A lock-out is counted from the latest failed sign-in, so one in the future would last too long."""
     _set(AccessAttempt.objects.filter(attempt_time__gt=ahead_of(now)), attempt_time=now)
 
 
@@ -114,12 +132,12 @@ def _reschedule(lines: QuerySet[Line], due_at: datetime) -> None:
 
 
 def _set(rows: QuerySet[Any], **values: datetime) -> None:
-    # Looking first keeps an idle sweep from taking SQLite's write lock.
+    # An update takes SQLite's write lock even if it matches no row, so look first.
     if rows.exists():
         rows.update(**values)
 
 
-_MENDS: tuple[Callable[[datetime], None], ...] = (
+_CORRECTIONS: tuple[Callable[[datetime], None], ...] = (
     _lanes,
     _lines_in_lanes,
     _held_lines,

@@ -1,4 +1,4 @@
-"""The periodic jobs that look after the installation itself."""
+"""The periodic job that announces, in the Global workspace, that Redis is down or deliveries are late."""
 
 from datetime import datetime, timedelta
 

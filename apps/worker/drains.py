@@ -1,4 +1,7 @@
-"""Once a second, look for every kind of due work: retries, and whatever a lost wake-up left behind."""
+"""Runs the drains of `jobs.py`: one when its wake-up arrives, and all of them in the sweep.
+
+The sweep needs neither Celery nor Redis. It also starts the periodic jobs and the corrections of `clock.py`.
+"""
 
 import ssl
 import threading
@@ -18,40 +21,10 @@ from apps.worker.periodic import start_due
 from apps.worker.wakeups import TIMEOUT_SECONDS
 
 SWEEP_SECONDS = 1
-# Looking for times that lie too far ahead reads every line that waits for a retry, so it is done less often.
+# The corrections read every line that waits for a retry, so they run less often.
 CLOCK_SECONDS = 5
 
 drains = {work: BackgroundWork(work.value, function) for work, function in DRAINS.items()}
-
-
-@contextmanager
-def sweeping() -> Iterator[None]:
-    """Sweep each kind on its own thread, so that none waits for another. On leaving, finish what is begun."""
-    stopping = threading.Event()
-    swept = [*drains.values(), BackgroundWork("periodic jobs", lambda: start_due(PERIODIC))]
-    paces = dict.fromkeys(swept, SWEEP_SECONDS) | {
-        BackgroundWork("the clock", correct_future_times): CLOCK_SECONDS
-    }
-    threads = [
-        threading.Thread(target=_sweep, args=(drain, seconds, stopping), name=drain.name)
-        for drain, seconds in paces.items()
-    ]
-    for thread in threads:
-        thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        courier().stop()
-        for thread in threads:
-            thread.join()
-
-
-def _sweep(drain: BackgroundWork, seconds: float, stopping: threading.Event) -> None:
-    while not stopping.is_set():
-        drain.run()
-        stopping.wait(seconds)
-
 
 _REDIS_OPTIONS = {"socket_connect_timeout": TIMEOUT_SECONDS, "socket_timeout": 10, "max_retries": 0}
 _MEMORY_OPTIONS = {"polling_interval": 0.01}
@@ -68,11 +41,44 @@ app.conf.update(
     task_ignore_result=True,
     task_publish_retry=False,
     worker_enable_remote_control=False,
-    # With a limit, the thread pool's acknowledgements wait a second or two for the consumer's next poll.
+    # No limit on prefetching. With one, the thread pool would acknowledge a task only at the consumer's next
+    # poll, and the next task would wait a second or two for that.
     worker_prefetch_multiplier=0,
 )
 
 
 @app.task(name="notifyhub.drain")
 def drain(work: str) -> None:
+    """The wake-up, and Celery's only task. The work is in rows, so the task needs no result or retry."""
     drains[Work(work)].run()
+
+
+@contextmanager
+def sweeping() -> Iterator[None]:
+    """Run the sweep until the block ends, and then wait for the work that has begun.
+
+    Each drain has its own thread, so a slow one delays no other.
+    """
+    stopping = threading.Event()
+    swept = [*drains.values(), BackgroundWork("periodic jobs", lambda: start_due(PERIODIC))]
+    intervals = dict.fromkeys(swept, SWEEP_SECONDS)
+    intervals[BackgroundWork("the clock", correct_future_times)] = CLOCK_SECONDS
+    threads = [
+        threading.Thread(target=_sweep, args=(drain, seconds, stopping), name=drain.name)
+        for drain, seconds in intervals.items()
+    ]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        courier().stop()
+        for thread in threads:
+            thread.join()
+
+
+def _sweep(drain: BackgroundWork, seconds: float, stopping: threading.Event) -> None:
+    while not stopping.is_set():
+        drain.run()
+        stopping.wait(seconds)

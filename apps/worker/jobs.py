@@ -1,4 +1,32 @@
-"""Everything that a worker does."""
+"""The list of everything that a worker does: its drains and its periodic jobs.
+
+All work that waits is a database row, so a crash or an outage of Redis loses none of it.
+
+- A *drain* is a function that does all the work of one kind that is due, and returns.
+- A *wake-up* is a Celery task that tells some worker to run one drain at once. It may get lost.
+- The *sweep* runs every drain once a second in every worker. It finds the work that has fallen due with
+  time, and the work whose wake-up was lost.
+- A *periodic job* is a function that one of the workers runs at a fixed interval.
+
+To add a periodic job, write a function that takes the current time, and add a `Periodic` to `PERIODIC`. It
+needs no migration, first runs as soon as a worker starts, and is watched by the status page and `/metrics`.
+
+- It must be safe to run twice, even at the same time. If a run fails, is killed or has not finished after
+  its interval or 15 minutes, whichever is shorter, the job is started again.
+- It must not count on running at exact times. Runs that were missed are not made up for.
+- It opens its own transactions and keeps them short, because SQLite has one writer at a time.
+- Its name is stored and is a label in `/metrics`, so it should never change.
+
+To add a kind of due work, store it as rows with a due time, add a member to `Work` in `apps/base/wake.py`,
+and add its drain to `DRAINS`. Call `wake` where you write a row that should not wait for the sweep.
+
+- The drain runs in several threads and processes at once, so it must lock or claim the rows that it takes.
+  `process_in_batches` in `apps/dispatch/due/batches.py` does that for work that belongs to a workspace.
+- It ends a row in the same transaction that records the work, so that a crash leaves the row due.
+- A row that raises an error must not stop the others. The error is logged, and the next sweep tries again.
+- When nothing is due, it should only read, and by an index.
+- If a due time is worked out from the clock, add a correction for it to `clock.py`.
+"""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -19,7 +47,6 @@ from apps.worker.periodic import Periodic
 from apps.worker.retention import erase_deleted_workspaces, prune, prune_sessions
 from apps.workspaces.keys import announce_expiring_keys
 
-# Each does all that is due of its kind, and is safe to run in several threads and processes at once.
 DRAINS: dict[Work, Callable[[], object]] = {
     Work.DELIVER: lambda: courier().drain(),
     Work.RELEASE: release_held,
@@ -28,7 +55,7 @@ DRAINS: dict[Work, Callable[[], object]] = {
     Work.RUNS: start_runs,
     Work.NOTICES: publish_notices,
     Work.POLLS: start_due_polls,
-    # Only the sweep runs this one, so a slow SMTP server takes no thread from other work.
+    # No wake-up is sent for this, so a slow SMTP server never takes one of Celery's threads from other work.
     Work.ACCOUNT_MAIL: send_account_mail,
 }
 

@@ -1,3 +1,5 @@
+"""The schedule of the periodic jobs."""
+
 from django.db import models
 
 
@@ -6,7 +8,8 @@ class Job(models.Model):
 
     name = models.CharField(max_length=100, primary_key=True)
     due_at = models.DateTimeField()
-    # When a run fell due that has begun but not succeeded.
+    # While a run has begun and not yet succeeded, the time at which it was first due. Monitoring measures
+    # lateness from this, because every lease moves `due_at` forward.
     owed_since = models.DateTimeField(null=True)
 
     class Meta:

@@ -1,4 +1,8 @@
-"""Jobs that come round by the clock. Each is a row that any worker may lease, so no process is special."""
+"""Runs the periodic jobs that are due, each in one worker at a time.
+
+Each job has a row with its next due time. A worker leases a due job by moving that time forward, and only one
+worker's update can succeed. So there is no scheduler process, and any worker may stop.
+"""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -24,11 +28,11 @@ class Periodic:
     every: timedelta
 
     def is_due(self, due_at: datetime, now: datetime) -> bool:
-        """A time that is more than one period away was set by a clock that has since been put back."""
+        """A job is also due if its time is more than one interval away, since the clock was then set back."""
         return not now < due_at <= ahead_of(now) + self.every
 
     def lease_end(self, start: datetime) -> datetime:
-        """When a run that failed, or whose worker died, is tried again."""
+        """When the job is started again unless the run that began at `start` has succeeded."""
         return start + min(self.every, LONGEST_LEASE)
 
 
@@ -39,6 +43,7 @@ def start_due(jobs: Sequence[Periodic]) -> None:
 
 
 def lease_due(jobs: Sequence[Periodic], now: datetime) -> list[Periodic]:
+    """Lease the jobs that are due, and return those that this worker got."""
     due_at = dict(Job.objects.values_list("name", "due_at"))
     if new := [Job(name=job.name, due_at=now) for job in jobs if job.name not in due_at]:
         Job.objects.bulk_create(new, ignore_conflicts=True)
@@ -47,7 +52,8 @@ def lease_due(jobs: Sequence[Periodic], now: datetime) -> list[Periodic]:
 
 def run_leased(job: Periodic, start: datetime) -> None:
     job.function(start)
-    # The lease's end is also its token: a worker that has taken over since has written another.
+    # If the lease ran out and another worker has taken the job, `due_at` has changed and this updates
+    # nothing.
     leased = Job.objects.filter(name=job.name, due_at=job.lease_end(start))
     leased.update(due_at=start + job.every, owed_since=None)
 

@@ -1,4 +1,4 @@
-"""Forgets what is past keeping, in transactions short enough that intake does not notice."""
+"""The periodic jobs that delete old data, in transactions short enough not to delay intake."""
 
 import time
 from collections.abc import Iterator
@@ -23,17 +23,18 @@ from apps.silences.models import Silence
 from apps.workspaces import workspaces
 
 BATCH_SIZE = 200
-# SQLite's writers poll for the lock, so they get it only if it is left free for a while.
+# The pause between batches. A writer that waits for SQLite polls for the lock, and gets it only if it stays
+# free for a while.
 PAUSE_SECONDS = 0.1
 
 
 def prune(now: datetime) -> None:
-    """Delete expired marks, old silences, and old events with their items and lines, unless work waits."""
+    """Delete expired marks, and the events, runs and silences that are older than the retention period."""
     kept_since = now - timedelta(days=settings.NOTIFYHUB_RETENTION_DAYS)
     oldest_kept = first_uid_at(kept_since)
     for uids in _batches(Event.objects.filter(uid__lt=oldest_kept)):
-        for some in _by_lines(uids):
-            _delete_settled(some, oldest_kept)
+        for some in _split_by_lines(uids):
+            _delete_finished_events(some, oldest_kept)
     _delete(Run.objects.filter(started_at__lt=kept_since))
     _delete(Mark.objects.filter(expires_at__lte=now))
     _delete(Silence.objects.filter(ends_at__lt=kept_since))
@@ -45,7 +46,8 @@ def prune_sessions(now: datetime) -> None:
 
 def erase_deleted_workspaces(now: datetime) -> None:
     for workspace in workspaces.deleted():
-        # Events last, since each would take along an item and a line for every member.
+        # Events go last. Deleting one cascades to an item and a line for every member, which would make a
+        # batch of events far too large.
         for model in (Line, Item, Event):
             _delete(model.objects.filter(workspace=workspace))
         workspace.delete()
@@ -65,7 +67,8 @@ def _batches(rows: QuerySet[Any]) -> Iterator[list[Any]]:
             time.sleep(PAUSE_SECONDS)
 
 
-def _by_lines(uids: list[UUID]) -> Iterator[list[UUID]]:
+def _split_by_lines(uids: list[UUID]) -> Iterator[list[UUID]]:
+    """Split a batch of events further if they have many lines, and pause between the parts."""
     lines = Line.objects.filter(event__in=uids).values_list("event").annotate(number=Count("*"))
     first, *others = short_batches(dict.fromkeys(uids, 0) | dict(lines))
     yield first
@@ -76,14 +79,16 @@ def _by_lines(uids: list[UUID]) -> Iterator[list[UUID]]:
 
 @retry_on_deadlock
 @transaction.atomic
-def _delete_settled(uids: list[UUID], oldest_kept: UUID) -> None:
-    # Events come before their lines, as they do for a resolve.
+def _delete_finished_events(uids: list[UUID], oldest_kept: UUID) -> None:
+    """Delete these events with their items and lines, except those for which some work still waits."""
+    # Events are locked before their lines, as everywhere, so that this cannot deadlock with a resolve.
     list(Event.objects.filter(uid__in=uids).order_by("uid").select_for_update().values("uid"))
-    # Locked, so that a replay cannot set a line waiting between this look and the deletion.
+    # The lines are locked so that a replay cannot queue one between this check and the deletion.
     lines = Line.objects.filter(event__in=uids).order_by("pk").select_for_update()
     waiting = {uid for uid, outcome in lines.values_list("event", "outcome") if outcome in WAITING}
     waiting |= set(Escalation.objects.filter(event__in=uids).values_list("event", flat=True))
-    # A bundled line can be replayed only while its lead line is there.
+    # A bundled line can be replayed only while its lead line exists. So an old event stays if one of its
+    # lines leads a line of an event that is kept.
     kept_in_bundle = Line.objects.filter(lead_id=OuterRef("pk"), event__gte=oldest_kept)
     waiting |= set(
         Line.objects.filter(Exists(kept_in_bundle), event__in=uids).values_list("event", flat=True)

@@ -1,4 +1,7 @@
-"""Turns "work is due" into Celery tasks, on a thread of its own so that no request waits for the broker."""
+"""Sends wake-ups to the workers through Celery's broker: Redis or, without it, this process's memory.
+
+An app asks for one with `apps.base.wake.wake`, and `drains.py` receives it.
+"""
 
 import threading
 import time
@@ -16,15 +19,21 @@ from apps.base.background import ErrorBoundary
 from apps.base.database import name_on_redis
 from apps.base.wake import Work
 
-# The first wake-up goes at once. Those that follow within this time go as one.
+# The first wake-up is sent at once. Those of the same kind that follow within this time are sent as one.
 GAP_SECONDS = 0.02
-# At this many a second the courier finds new lines whenever it records results, and a task is mere cost.
+# Above this rate of wake-ups the courier is never idle, and finds new lines whenever it records results.
+# Wake-ups are then mostly overhead, so the gap grows.
 BUSY_PER_SECOND = 75
 BUSY_GAP_SECONDS = 0.1
 REST_AFTER_FAILURE_SECONDS = 1
 
+TIMEOUT_SECONDS = 2
+MAX_WAITING_WAKE_UPS = 100
+
 
 class Waker:
+    """Sends wake-ups from a thread of its own, so that no request waits for the broker."""
+
     def __init__(self, send: Callable[[Work], None]) -> None:
         self.worker_is_here = False
         self._send = send
@@ -35,11 +44,13 @@ class Waker:
 
     def wake(self, work: Work, **_: Any) -> None:
         if not (self.worker_is_here or settings.REDIS_URL):
-            return  # No other process hears this one's memory. The server's sweep finds the work.
+            # Without Redis a wake-up cannot reach another process. The server's sweep will find the work.
+            return
         with self._change:
             self._wanted[work] += 1
             self._change.notify()
-            if not (self._thread and self._thread.is_alive()):  # A fork leaves threads behind.
+            # A forked process does not inherit the thread, and must start its own.
+            if not (self._thread and self._thread.is_alive()):
                 self._thread = threading.Thread(target=self._run, name="waker", daemon=True)
                 self._thread.start()
 
@@ -60,22 +71,6 @@ class Waker:
         return wanted
 
 
-def _send_task(work: Work) -> None:
-    # Imported on use, so that a command that wakes nobody does not load Celery and the senders.
-
-    from apps.worker.drains import drain
-
-    drain.delay(work.value)
-    drop_surplus_wake_ups()
-
-
-waker = Waker(_send_task)
-
-
-TIMEOUT_SECONDS = 2
-MAX_WAITING_WAKE_UPS = 100
-
-
 def broker_answers() -> bool:
     try:
         return not settings.REDIS_URL or bool(_redis(settings.REDIS_URL).ping())
@@ -83,7 +78,15 @@ def broker_answers() -> bool:
         return False
 
 
-def drop_surplus_wake_ups() -> None:
+def _send_task(work: Work) -> None:
+    # Imported on use, so that a command that wakes nobody does not load Celery.
+    from apps.worker.drains import drain
+
+    drain.delay(work.value)
+    _drop_surplus_wake_ups()
+
+
+def _drop_surplus_wake_ups() -> None:
     """Keep Redis from filling up while no worker runs."""
     if settings.REDIS_URL:
         _redis(settings.REDIS_URL).ltrim(name_on_redis(), 0, MAX_WAITING_WAKE_UPS - 1)
@@ -97,3 +100,6 @@ def _redis(url: str) -> Redis:
         socket_connect_timeout=TIMEOUT_SECONDS,
         retry=Retry(NoBackoff(), retries=1),
     )
+
+
+waker = Waker(_send_task)
