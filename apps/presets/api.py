@@ -1,4 +1,7 @@
-"""Presets over HTTP. The services check a preset's fields; its serializers only describe them."""
+"""The API for presets and cursors.
+
+A preset's serializers only describe it for the OpenAPI page. `definitions.py` checks its fields.
+"""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -19,6 +22,11 @@ from apps.presets.models import Preset
 from apps.workspaces import access
 from apps.workspaces.api.base import PersonViewSet
 from apps.workspaces.models import DEFAULT_PROFILE, Profile
+
+_PAGING = [
+    OpenApiParameter("limit", int, description=f"From 1 to {Pages.max_page_size}."),
+    OpenApiParameter("cursor", str, description="The page, as `next` gives it."),
+]
 
 
 class ProfileQuery(serializers.Serializer[Any]):
@@ -147,12 +155,6 @@ class PresetViewSet(PersonViewSet):
 
 def _answer(profile: Profile, preset: Preset, status: int = 200) -> Response:
     return Response({"preset": selectors.describe(preset, profile)}, status)
-
-
-_PAGING = [
-    OpenApiParameter("limit", int, description=f"From 1 to {Pages.max_page_size}."),
-    OpenApiParameter("cursor", str, description="The page, as `next` gives it."),
-]
 
 
 class CursorFiltersSerializer(SettingsSerializer):

@@ -17,7 +17,7 @@ from apps.workspaces.workspaces import global_workspace
 
 @dataclass(frozen=True, slots=True)
 class Default:
-    # Raise it with each change below.
+    # Raise this whenever the default's events or filter change.
     version: int
     events: tuple[str, ...]
     filter: str = ""
@@ -65,7 +65,7 @@ def after_migrating(plan: object = None, **_: Any) -> None:
 
 @transaction.atomic
 def follow_defaults() -> None:
-    """Add the missing ones and update the untouched ones. An edited one keeps its content."""
+    """Create the missing built-in presets, and update those that nobody has edited."""
     stored = Preset.objects.select_for_update().in_bulk(list(DEFAULTS), field_name="name")
     for name, default in DEFAULTS.items():
         preset = stored.get(name) or Preset(name=name)

@@ -1,4 +1,8 @@
-"""A cursor is a view of a preset's ledger line: whether one target of one event is done with."""
+"""Listing and replaying cursors.
+
+A cursor is a preset's line in the ledger, as operators see it: one event for one target. It has *advanced*
+once the event was delivered, or was skipped by someone's choice.
+"""
 
 from typing import Any
 from uuid import UUID
@@ -18,33 +22,36 @@ from apps.workspaces import access, audit
 from apps.workspaces.access import Actor
 from apps.workspaces.workspaces import global_workspace
 
-# A bridge that a person turns off advances its cursors. One that notifyhub turned off does not. Once such a
-# bridge is on again, its lines carry that fact themselves.
-_BY_A_TRIP = Q(params__has_key="tripped") | Q(channel__tripped_at__lte=F("settled_at"))
-_STAYS = Q(outcome__in=(*WAITING, *UNDELIVERED)) | (Q(reason=Reason.CHANNEL_OFF) & _BY_A_TRIP)
+# A line that is skipped because a person turned its bridge off has advanced. If notifyhub turned the bridge
+# off (it tripped), the line has not. While the bridge is off, its `tripped_at` shows that. Once it is on
+# again, the line's `tripped` parameter does.
+_BRIDGE_TRIPPED = Q(params__has_key="tripped") | Q(channel__tripped_at__lte=F("settled_at"))
+_NOT_ADVANCED = Q(outcome__in=(*WAITING, *UNDELIVERED)) | (Q(reason=Reason.CHANNEL_OFF) & _BRIDGE_TRIPPED)
 
 
 def list_cursors(
     actor: Actor, *, preset: str | None = None, subject_id: str | None = None, advanced: bool | None = None
 ) -> QuerySet[Line]:
-    """Of every workspace, newest first. A filter that is None or empty is not applied."""
+    """List the cursors of every workspace, newest first. A filter that is None or empty is not applied."""
     access.require_operator(actor)
-    lines: QuerySet[Any] = preset_lines().annotate(advanced=Case(When(_STAYS, then=False), default=True))
+    lines: QuerySet[Any] = preset_lines().annotate(
+        advanced=Case(When(_NOT_ADVANCED, then=False), default=True)
+    )
     if UNSTORABLE.search(f"{preset}{subject_id}"):
         return lines.none()
     if preset:
-        # A line keeps the name that its preset had, which may since be renamed or deleted.
+        # A line keeps the name that by_sender_id preset had, which may since be renamed or deleted.
         lines = lines.filter(Q(name=preset) | Q(policy_id__in=Preset.objects.filter(name=preset)))
     if subject_id:
         lines = lines.filter(_about(subject_id))
     if advanced is not None:
-        lines = lines.filter(advanced=True) if advanced else _staying(lines)
+        lines = lines.filter(advanced=True) if advanced else _not_advanced(lines)
     lines = lines.select_related("event", "workspace")
     return lines.defer("event__data", "event__decisions", "event__body").order_by("-pk")
 
 
 def describe(line: Any) -> dict[str, Any]:
-    """A line of `list_cursors` as every surface shows it."""
+    """Return a line of `list_cursors` as the API and the page show it."""
     in_global, advanced = line.workspace.is_global, line.advanced
     return {
         "scope": "global" if in_global else "workspace",
@@ -66,8 +73,8 @@ def describe(line: Any) -> dict[str, Any]:
 @retry_on_deadlock
 @transaction.atomic
 def replay_cursors(actor: Actor, *, consumer_id: int | None = None, **filters: Any) -> int:
-    """Try now the cursors that have not advanced, and answer how many. What is on its way is left alone."""
-    lines = _staying(list_cursors(actor, **filters))
+    """Retry the cursors that have not advanced, and return how many. A send in progress is left alone."""
+    lines = _not_advanced(list_cursors(actor, **filters))
     access.lock(global_workspace())
     if replayed := send_again(lines.filter(pk=consumer_id) if consumer_id else lines):
         given = {name: value for name, value in filters.items() if value not in (None, "")}
@@ -84,18 +91,18 @@ def replay_cursors(actor: Actor, *, consumer_id: int | None = None, **filters: A
 
 def survey_cursors(actor: Actor, **filters: Any) -> Survey:
     """What `replay_cursors` would send now."""
-    return take_survey(_staying(list_cursors(actor, **filters)))
+    return take_survey(_not_advanced(list_cursors(actor, **filters)))
 
 
-def _staying(lines: QuerySet[Line]) -> QuerySet[Line]:
+def _not_advanced(lines: QuerySet[Line]) -> QuerySet[Line]:
     # Naming the outcomes lets the database pass over the delivered lines by an index.
-    return lines.filter(_STAYS, outcome__in=[one for one in Outcome if one != Outcome.DELIVERED])
+    return lines.filter(_NOT_ADVANCED, outcome__in=[one for one in Outcome if one != Outcome.DELIVERED])
 
 
 def _about(subject_id: str) -> Q:
-    """An event that came without an id goes by its uid."""
-    its = Q(event__sender_id=subject_id)
+    """Find an event by its public id: the one that its sender gave, or else its uid."""
+    by_sender_id = Q(event__sender_id=subject_id)
     try:
-        return its | Q(event=UUID(subject_id))
+        return by_sender_id | Q(event=UUID(subject_id))
     except ValueError:
-        return its
+        return by_sender_id

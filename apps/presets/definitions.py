@@ -1,4 +1,7 @@
-"""What a preset may hold. Every surface hands over what it was given, so all refuse in the same words."""
+"""What a preset may hold, and how that is checked.
+
+The API and the form pass their input on unchecked, so both refuse it in the same words.
+"""
 
 import re
 import unicodedata
@@ -21,7 +24,7 @@ _PATTERN = re.compile(r"[^\s*]+|[^\s*.]+\.[^\s*]*\*")
 
 
 def clean(fields: Mapping[str, Any], preset: Preset) -> dict[str, Any]:
-    """The given fields as they are stored."""
+    """Check the given fields, and return them as they are stored."""
     cleaners: dict[str, Callable[[Any], Any]] = {
         "name": _name,
         "events": _patterns,
@@ -72,7 +75,8 @@ def _filter(text: object) -> str:
 def _targets(targets: object, preset: Preset) -> list[dict[str, str]]:
     if not isinstance(targets, list) or len(targets) > MOST_TARGETS:
         raise Invalid(f"Give a list of up to {MOST_TARGETS} targets.", attr="targets")
-    # A bridge that has gone since must not block other changes. Its sends are skipped.
+    # A target that the preset already has stays valid after its bridge is deleted, so that it does not block
+    # other changes. Its sends are skipped.
     kinds = {target["bridge_id"]: "" for target in preset.targets}
     kinds |= all_bridges().values_list("name", "kind")
     return [_target(target, number, kinds) for number, target in enumerate(targets, 1)]

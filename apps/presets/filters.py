@@ -57,7 +57,7 @@ class BadFilter(Invalid):
 
 class Filter(Protocol):
     def holds(self, event: Event, slug: str) -> bool:
-        """`slug` is the event's workspace's."""
+        """Whether the event passes the filter. `slug` is that of the event's workspace."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +91,7 @@ def _from_data(event: Event, field: str) -> str:
 
 @lru_cache(maxsize=1024)
 def parse(text: str) -> Filter:
-    """An empty filter always holds. Raises `BadFilter`, which knows the position."""
+    """Parse a filter, or raise `BadFilter` with the position of the error. An empty filter always holds."""
     if len(text) > LONGEST:
         raise BadFilter(f"a filter has {LONGEST:,} characters at most. Shorten it.", LONGEST)
     if unstorable := UNSTORABLE.search(text):
@@ -99,10 +99,10 @@ def parse(text: str) -> Filter:
     try:
         return _build(_parser().parse(text), depth=-1)
     except UnexpectedCharacters as error:
-        raise BadFilter(_stray(error.char), error.pos_in_stream or 0) from None
+        raise BadFilter(_about_stray_character(error.char), error.pos_in_stream or 0) from None
     except UnexpectedToken as error:
         offset = len(text) if error.token.type == "$END" else error.token.start_pos
-        raise BadFilter(f"expected {_wanted(error.accepts or error.expected)}.", offset) from None
+        raise BadFilter(f"expected {_expected(error.accepts or error.expected)}.", offset) from None
 
 
 @cache
@@ -129,13 +129,13 @@ def _comparison(field: Token, comparison: Token, value: Token) -> Filter:
     return _Comparison(name, _OPERATORS[comparison], text)
 
 
-def _stray(character: str) -> str:
+def _about_stray_character(character: str) -> str:
     return (
         "this quote is never closed." if character in "\"'" else f"{character} cannot stand here. Quote it."
     )
 
 
-def _wanted(terminals: set[str]) -> str:
+def _expected(terminals: set[str]) -> str:
     if "OPERATOR" in terminals:
         return f"one of {' '.join(_OPERATORS)}"
     if "QUOTED" in terminals:

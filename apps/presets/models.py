@@ -1,3 +1,5 @@
+"""The table of presets. They belong to the installation, not to a workspace."""
+
 from typing import Any
 
 from django.db import models
@@ -12,11 +14,12 @@ class Preset(models.Model):
     filter = models.TextField(blank=True)
     # [{"bridge_id", "canonical_route"}], in order
     targets = models.JSONField(default=list)
-    # It is on in every other profile.
+    # The profiles in which it is turned off. It is on in all others.
     off_in = models.ManyToManyField(Profile, related_name="+")
 
     built_in = models.BooleanField(default=False)
-    # The default that it was last set to. It is modified if its content no longer has this hash.
+    # For a built-in preset, the version and hash of the default that it last took. If its content has another
+    # hash, someone has edited it.
     default_version = models.PositiveIntegerField(null=True)
     default_hash = models.CharField(max_length=64, blank=True)
 

@@ -1,4 +1,4 @@
-"""Presets as a policy. They are the same for every workspace, and their bridges are Global's."""
+"""Presets as a policy: what they plan for an event. They are the same in every workspace."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +24,8 @@ def matches(pattern: str, name: str) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class PresetFact:
+    """A preset as planning needs it. It is read once and kept with each workspace's setup."""
+
     id: int
     name: str
     events: Sequence[str]
@@ -39,9 +41,10 @@ class PresetFact:
 
 @dataclass(frozen=True, slots=True)
 class Presets:
-    # By the first segment of their patterns, so that an event meets only those of its own family.
+    # A family is the first segment of a name, such as "task" in "task.run_failed". An event is compared only
+    # with the presets that have a pattern in its family.
     by_family: Mapping[str, Sequence[PresetFact]]
-    # The names that Global's catalog has with `notifies` on.
+    # The event names that presets may send: those in Global's catalog that have `notifies` on.
     eligible: frozenset[str]
     bridges: Mapping[str, ChannelFact]
 
@@ -71,7 +74,7 @@ class Presets:
         return None if preset.targets else Reason.NO_TARGETS
 
     def _intents(self, preset: PresetFact) -> Iterator[Intent]:
-        """Each target that will be tried waits for the one tried before it."""
+        """Make an intent for each target. Each waits for the last usable one before it, to keep order."""
         skips = [_unusable(self.bridges.get(target["bridge_id"])) for target in preset.targets]
         tried = [position for position, skip in enumerate(skips) if not skip]
         before = {later: earlier for earlier, later in pairwise(tried)}

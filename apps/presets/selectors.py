@@ -1,3 +1,5 @@
+"""Reads presets, and the profiles and bridges that they refer to."""
+
 from typing import Any
 
 from django.db.models import QuerySet
@@ -34,7 +36,7 @@ def profile_named(name: str | None) -> Profile:
 
 
 def describe(preset: Preset, profile: Profile) -> dict[str, Any]:
-    """A preset as every surface shows it. Only `enabled` depends on the profile."""
+    """Return a preset as the API shows it. Only `enabled` depends on the profile."""
     return {
         "name": preset.name,
         **preset.content,

@@ -1,4 +1,4 @@
-// A preset's form: suggested names, the order of the targets, and the filter's mark.
+// A preset's form. It adds suggested event names, reorders the targets, and marks an invalid filter.
 
 const events = document.querySelector("#id_events");
 const filter = document.querySelector("#id_filter");
@@ -16,7 +16,7 @@ function add() {
   targets.lastElementChild.querySelector("select").focus();
 }
 
-// A move shifts the neighbour, since an element that is moved loses the focus.
+// Moving an element takes its focus away, so a row is reordered by moving its neighbour past it.
 const edits = {
   up: (row) => row.previousElementSibling && row.after(row.previousElementSibling),
   down: (row) => row.nextElementSibling && row.before(row.nextElementSibling),

@@ -1,0 +1,1 @@
+"""The operators' settings pages for presets, bridges and cursors."""

@@ -1,4 +1,4 @@
-"""Global's team channels, seen from the presets that use them."""
+"""The settings page for bridges. It is the page for channels, with the presets that use each one."""
 
 from collections import defaultdict
 from typing import Any

@@ -1,3 +1,5 @@
+"""The settings page that lists and replays cursors."""
+
 from typing import Any
 
 from django.contrib import admin, messages
@@ -18,7 +20,7 @@ _ADVANCED = {"": None, "true": True, "false": False}
 
 
 class ServiceFilter(admin.SimpleListFilter):
-    """Only offers its choices. The service applies them, so that Replay takes what the list shows."""
+    """A filter that only shows its choices. `list_cursors` applies them, for the list and Replay alike."""
 
     def queryset(self, request: Any, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return queryset

@@ -1,4 +1,4 @@
-"""A preset's form. It checks nothing by itself, so it refuses in the words of the other surfaces."""
+"""The form for a preset, with its preview on recent events. It leaves the checks to the services."""
 
 import re
 from collections import defaultdict
@@ -24,9 +24,14 @@ from apps.workspaces.page_kit.settings_page import SettingsForm
 
 _CODE = {"spellcheck": "false", "autocapitalize": "off", "autocomplete": "off", "rows": 2}
 
+NEWEST_EVENTS = 5000
+MOST_TRIED = 50
+MOST_SHOWN = 6
+_CHARACTERS_AROUND = 40
+
 
 def patterns_in(typed: str) -> list[str]:
-    """A pattern has no white space. It may hold a comma, so only one at its end counts as a separator."""
+    """Split at white space. A pattern may contain a comma, so only a trailing comma is a separator."""
     return [pattern for word in without_bom(typed).split() if (pattern := word.removesuffix(","))]
 
 
@@ -79,7 +84,10 @@ class PresetForm(SettingsForm):
         return filter_in(self.cleaned_data["filter"])
 
     def clean_targets(self) -> list[dict[str, str]]:
-        """An input drops line breaks, so a stored route that has some is known by the rest of it."""
+        """Restore the line breaks in stored routes.
+
+        A browser drops them from a text input, so saving the form would otherwise change such a route.
+        """
         stored = [target["canonical_route"] for target in self.initial.get("targets", ())]
         whole = {re.sub(r"[\r\n]", "", route): route for route in stored} | {one: one for one in stored}
         return [
@@ -93,15 +101,9 @@ class PresetForm(SettingsForm):
         return services.update_preset(self.request.user, self.object.name, self.cleaned_data)
 
 
-NEWEST_EVENTS = 5000
-MOST_TRIED = 50
-MOST_SHOWN = 6
-_AROUND = 40
-
-
 @dataclass(frozen=True, slots=True)
-class Fault:
-    """A bad filter's message, and its text around the character at fault."""
+class FilterError:
+    """The message about an invalid filter, and the filter's text around the offending character."""
 
     message: str
     before: str
@@ -119,12 +121,14 @@ class Sample:
 
 @dataclass(slots=True)
 class Preview:
+    """Which of the installation's recent events the typed patterns and filter would match."""
+
     patterns: Sequence[str]
-    fault: Fault | None = None
-    # What was typed as a pattern and is none.
+    filter_error: FilterError | None = None
+    # The typed words that are not valid patterns.
     malformed: list[str] = field(default_factory=list)
     # The patterns that match no eligible name.
-    idle: list[str] = field(default_factory=list)
+    unmatched: list[str] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
 
     @property
@@ -154,11 +158,11 @@ def preview_of(request: PageRequest, patterns: Sequence[str], text: str) -> Prev
     preview = Preview([pattern for pattern in typed if definitions.is_pattern(pattern)])
     preview.malformed = [pattern for pattern in typed if pattern not in preview.patterns]
     found = {pattern: [name for name in eligible if matches(pattern, name)] for pattern in preview.patterns}
-    preview.idle = [pattern for pattern, names in found.items() if not names]
+    preview.unmatched = [pattern for pattern, names in found.items() if not names]
     try:
         condition = filters.parse(text)
     except filters.BadFilter as error:
-        preview.fault = _fault(text, error)
+        preview.filter_error = _filter_error(text, error)
         return preview
     readable = {member.workspace_id for member in memberships.of(request) if member.is_admin}
     for event in _recent({name for names in found.values() for name in names}):
@@ -174,8 +178,8 @@ def _recent(names: set[str]) -> list[Event]:
     return list(events.order_by("-uid")[:MOST_TRIED])
 
 
-def _fault(text: str, error: filters.BadFilter) -> Fault:
+def _filter_error(text: str, error: filters.BadFilter) -> FilterError:
     at = error.position - 1
-    before = ("…" if at > _AROUND else "") + text[max(0, at - _AROUND) : at]
-    after = text[at + 1 : at + _AROUND] + ("…" if len(text) > at + _AROUND else "")
-    return Fault(error.problem.detail, before, text[at : at + 1].strip() or " ", after)
+    before = ("…" if at > _CHARACTERS_AROUND else "") + text[max(0, at - _CHARACTERS_AROUND) : at]
+    after = text[at + 1 : at + _CHARACTERS_AROUND] + ("…" if len(text) > at + _CHARACTERS_AROUND else "")
+    return FilterError(error.problem.detail, before, text[at : at + 1].strip() or " ", after)

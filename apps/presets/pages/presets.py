@@ -1,3 +1,5 @@
+"""The settings page that lists and edits presets."""
+
 from collections.abc import Mapping
 from typing import Any
 
@@ -39,7 +41,9 @@ class PresetsPage(SettingsPage):
         for preset in rows:
             preset.default_changed = built_in.update_available(preset)
             preset.switches = [(profile, profile not in preset.off_in.all()) for profile in profiles]
-            preset.stops = [(target, bridges.get(target["bridge_id"])) for target in preset.targets]
+            preset.targets_with_bridges = [
+                (target, bridges.get(target["bridge_id"])) for target in preset.targets
+            ]
         return {}
 
     def object_context(self, request: SettingsRequest, obj: Preset | None) -> dict[str, Any]:
@@ -87,7 +91,7 @@ def _preview_of_typed(request: SettingsRequest) -> Preview:
 
 
 def _comparison(preset: Preset) -> dict[str, Any]:
-    """An edited built-in preset beside this release's default, field by field."""
+    """Compare a built-in preset with this release's default, field by field, if the two differ."""
     changed = built_in.update_available(preset)
     if not (preset.name in built_in.DEFAULTS and (changed or built_in.user_modified(preset))):
         return {}
