@@ -22,7 +22,7 @@ from apps.events.planning import IN_APP
 from apps.intake.polling import FAILURE_SERIES
 from apps.monitoring.delivery_health import DeliveryHealth, health_by_lane, routes_key
 from apps.routing.models import Automation
-from apps.routing.warnings import standstills
+from apps.routing.warnings import not_sending
 from apps.workspaces.models import Workspace
 
 # The worst first. A note is about something that is off on purpose, or that went wrong long ago.
@@ -130,7 +130,7 @@ def _of_routes_and_automations(
         destination.url: (destination, by_lane[key]) for destination, key in _routing_destinations(workspaces)
     }
     listed = set()
-    for one in standstills(workspaces):
+    for one in not_sending(workspaces):
         if one.url not in destinations:
             continue  # It was made between the two queries.
         destination, health = destinations[one.url]

@@ -1,3 +1,5 @@
+"""The API for routes, sources and automations."""
+
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -75,7 +77,7 @@ class SourceViewSet(WorkspaceViewSet):
     queryset = Source.objects.none()
     serializer_class = SourceSerializer
     lookup_field = "name"
-    # A name is any text, slashes and line breaks too.
+    # A source's name can be any text, including slashes and line breaks.
     lookup_value_regex = r"[\s\S]+"
 
     def list(self, request: Request, slug: str) -> Response:
@@ -156,9 +158,9 @@ class AutomationViewSet(WorkspaceViewSet):
 
 
 def _described(automation: Automation) -> dict[str, Any]:
-    stamps = {
+    read_only = {
         "id": str(automation.pk),
         "owner": automation.owner.username,
         "tripped_at": automation.tripped_at,
     }
-    return stamps | automations.definition_of(automation)
+    return read_only | automations.definition_of(automation)

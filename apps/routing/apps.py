@@ -1,3 +1,5 @@
+"""Connects routing to the signals of `delivery`, which lies below it and cannot call it."""
+
 from django.apps import AppConfig
 
 

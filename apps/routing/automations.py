@@ -1,4 +1,4 @@
-"""Saving and deleting automations. One runs with its owner's rights, so only the owner may shape it."""
+"""Saving and deleting automations. One runs with its owner's rights, so only the owner may edit it."""
 
 import json
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from apps.delivery.lanes import mended
 from apps.delivery.models import Channel
 from apps.delivery.models.line import automation_lane
 from apps.delivery.senders.webhook import WEBHOOK
-from apps.routing.definitions import FILLED_BY_RUN, AutomationSerializer, lack_in
+from apps.routing.definitions import FILLED_BY_RUN, AutomationSerializer, missing_input_problem
 from apps.routing.models import Automation
 from apps.routing.routes import unknown_tool
 from apps.routing.runs import renew_allowance
@@ -22,14 +22,14 @@ from apps.workspaces.models import Person, Workspace
 from apps.workspaces.names import clean_label
 from apps.workspaces.settings_version import settings_changed
 
-_PLAIN = ("name", "enabled", "schedule", "match", "batch_seconds", "max_runs_per_hour")
+_PLAIN_FIELDS = ("name", "enabled", "schedule", "match", "batch_seconds", "max_runs_per_hour")
 
 
 def definition_of(automation: Automation) -> dict[str, Any]:
-    """Its settings as the API spells them. The runner's channel is None once that was deleted."""
+    """Return its settings as the API shows them. The runner's channel is None if that was deleted."""
     channel = automation.channel.name if automation.channel else None
     runner = {"tool": automation.tool, "input": automation.input} if automation.tool else {"channel": channel}
-    return {**{field: getattr(automation, field) for field in _PLAIN}, "runner": runner}
+    return {**{field: getattr(automation, field) for field in _PLAIN_FIELDS}, "runner": runner}
 
 
 @transaction.atomic
@@ -73,7 +73,7 @@ def delete_automation(actor: access.Actor, automation: Automation) -> None:
 
 
 def _lock_and_reload(actor: access.Actor, automation: Automation) -> None:
-    """Reload it, so that an edit neither undoes a trip nor brings it back after its deletion."""
+    """Without this, an edit could turn on an automation that has just tripped, or restore a deleted one."""
     access.lock(automation.workspace)
     access.require_admin(actor, automation.workspace)
     try:
@@ -88,12 +88,13 @@ def _well_formed(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
-    """Compared as JSON, since to Python an input's 1 equals true."""
-    spelt = json.JSONEncoder(sort_keys=True).encode
-    return {name: value for name, value in after.items() if spelt(value) != spelt(before[name])}
+    """Return the changed fields. They are compared as JSON, because in Python `1 == True`."""
+    as_json = json.JSONEncoder(sort_keys=True).encode
+    return {name: value for name, value in after.items() if as_json(value) != as_json(before[name])}
 
 
 def _pause_for_owner(actor: Person, automation: Automation, changes: Mapping[str, Any]) -> None:
+    """Another admin may only turn the automation off, and its owner is then told."""
     owner = automation.owner
     if changes != {"enabled": False}:
         raise Forbidden(f"Only its owner, {owner.username}, may change it. You can turn it off or delete it.")
@@ -111,7 +112,9 @@ def _store(automation: Automation, changes: Mapping[str, Any]) -> None:
     if "name" in changes and workspace.automations.filter(name=changes["name"]).exists():
         raise Conflict("Another automation has this name. Choose a different one.", attr="name")
     runner = _runner_columns(workspace, changes["runner"]) if "runner" in changes else {}
-    for column, value in ({name: changes[name] for name in _PLAIN if name in changes} | runner).items():
+    for column, value in (
+        {name: changes[name] for name in _PLAIN_FIELDS if name in changes} | runner
+    ).items():
         setattr(automation, column, value)
     if automation.enabled and automation.tripped_at:
         automation.tripped_at = None
@@ -125,8 +128,8 @@ def _runner_columns(workspace: Workspace, runner: Mapping[str, Any]) -> dict[str
     tool = load_tools(workspace.pk).get(runner["tool"])
     if tool is None:
         raise unknown_tool(runner["tool"], "runner.tool")
-    if lack := lack_in(runner["input"], tool, FILLED_BY_RUN):
-        raise Invalid(lack, attr="runner.input", code="missing_input")
+    if problem := missing_input_problem(runner["input"], tool, FILLED_BY_RUN):
+        raise Invalid(problem, attr="runner.input", code="missing_input")
     return {"channel": None, **runner}
 
 
@@ -138,7 +141,7 @@ def _webhook(workspace: Workspace, name: str | None) -> Channel:
 
 
 def _audited(before: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the runner's input, which may hold what is meant for its tool alone."""
+    """Leave the runner's input out of the audit log, since it may be confidential."""
     difference = audit.difference(before, changes)
     for side, runner in difference.get("runner", {}).items():
         difference["runner"][side] = runner and (runner.get("tool") or runner["channel"])

@@ -1,3 +1,5 @@
+"""The match of a route or an automation, which says what events it takes."""
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,7 +12,7 @@ from apps.events.reasons import Reason
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """Which events a route or an automation takes. A part that is empty takes them all."""
+    """A source, a pattern for the name and a lowest level. A part that is empty takes every event."""
 
     source: str
     name: Glob | None
@@ -22,11 +24,18 @@ class Match:
         return cls(stored.get("source") or "", name, read_level(stored.get("level")) or Level.INFO)
 
     def concerns(self, name: str, source: str) -> bool:
-        """Whether it is about such events at all, and so owes them a reason for a no."""
+        """Whether the match is about events of this name and source at all.
+
+        Only such events get a stored decision when they are declined. Otherwise every event would store one
+        for each unrelated route.
+        """
         return self.name.matches(name) if self.name else self.source in ("", source)
 
     def declines(self, event: Event) -> Reason | None:
-        """Why not, for an event that it concerns. It sees the level under the source's ceiling."""
+        """Say why the match does not take an event that it concerns, or None if it does.
+
+        It compares the routed level, which is the event's level lowered to its source's ceiling.
+        """
         if self.source not in ("", event.source):
             return Reason.OTHER_SOURCE
         if event.routed_level < self.level:
@@ -38,7 +47,7 @@ class Match:
 
 
 def describe(match: Mapping[str, Any]) -> str:
-    """A route has no name, so the ledger calls it by its match: "domain.* from crm at attention or above"."""
+    """Name a route by its match, since it has no name: "domain.* from crm at attention or above"."""
     source = f" from {match['source']}" if match.get("source") else ""
     level = f" at {match['level']} or above" if read_level(match.get("level")) else ""
     return f"{match.get('name') or 'Any event'}{source}{level}"

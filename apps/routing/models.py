@@ -1,3 +1,5 @@
+"""The tables of routes, of sources' ceilings, and of automations with their runs."""
+
 from django.db import models
 
 from apps.delivery.models import Channel
@@ -44,11 +46,11 @@ class Automation(models.Model):
     name = models.CharField(max_length=200)
     owner = models.ForeignKey(Person, models.PROTECT, related_name="+")
     enabled = models.BooleanField(default=True)
-    # Set when it was turned off for passing its runs per hour.
+    # When it tripped, which means that notifyhub turned it off for exceeding `max_runs_per_hour`.
     tripped_at = models.DateTimeField(null=True)
     schedule = models.CharField(max_length=10, choices=Schedule, default=Schedule.EVENTS)
     match = models.JSONField(default=dict)
-    # The runner: a webhook channel, or else a tool with its input.
+    # The runner is what a run calls: either a webhook channel, or a tool with its input.
     channel = models.ForeignKey(Channel, models.SET_NULL, null=True, related_name="+")
     tool = models.CharField(max_length=300, blank=True)
     input = models.JSONField(default=dict)
@@ -70,7 +72,7 @@ class Run(models.Model):
     size = models.PositiveIntegerField()
     # The lead line of the run's bundle.
     lead_id = models.BigIntegerField(default=0, db_column="carrier_id")
-    # Whether it uses up the hour's allowance, which starts afresh when a tripped automation is turned on.
+    # Whether it counts against `max_runs_per_hour`. Turning a tripped automation back on clears this.
     counted = models.BooleanField(default=True)
 
     class Meta:

@@ -1,4 +1,8 @@
-"""The placeholders in a tool's input. They are replaced as text, in one pass, and `data` is out of reach."""
+"""The placeholders in a tool's input, such as `{{title}}`.
+
+They are replaced as text in one pass, so a placeholder inside an event's own text is not expanded. No
+placeholder reaches the event's `data`.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -12,10 +16,11 @@ _PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
 
 
 def placeholders_in(value: Any) -> Iterator[str]:
-    """The name of each, known or not, in any string or key."""
+    """Yield the name of each placeholder in any string or key of the value, whether it is known or not."""
     if isinstance(value, str):
         yield from (name.strip() for name in _PLACEHOLDER.findall(value))
-        # What is still between double braces has a brace of its own, as {{a{b}c}} has.
+        # The pattern misses a name that has a brace in it, such as {{a{b}c}}. Yield that too, so that it is
+        # refused as unknown.
         inside, closed, _ = _PLACEHOLDER.sub("…", value).partition("{{")[2].partition("}}")
         if closed:
             yield inside

@@ -1,4 +1,7 @@
-"""Routes as a policy. Rights are checked when a line is tried, since they may have changed by then."""
+"""Routes as a policy: what they plan for an event.
+
+The author's rights are not enforced here but at each attempt, because they may change while a line waits.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +20,7 @@ from apps.routing import placeholders, rights
 from apps.routing.matching import Match, describe
 from apps.routing.models import Automation, Route, Source
 
+# The built-in tool, which posts to a team channel.
 POST = "notifyhub__post"
 POST_SCHEMA: Mapping[str, Any] = {
     "type": "object",
@@ -28,12 +32,14 @@ POST_SCHEMA: Mapping[str, Any] = {
     "required": ["channel"],
     "additionalProperties": False,
 }
-# The lane of a tool that is no longer installed.
+# The connector id in the lane of a tool that is no longer installed.
 NO_CONNECTOR = 0
 
 
 @dataclass(frozen=True, slots=True)
 class RouteFact:
+    """A route as planning needs it. It is read once and kept with the workspace's setup."""
+
     id: int
     name: str
     author_id: int
@@ -45,7 +51,7 @@ class RouteFact:
         return Decision(Policy.ROUTE, self.name, detail, reason, policy_id=self.id)
 
     def intends(self, target: Any, **params: Unpack[LineParams]) -> Intent:
-        """The line keeps its author, so that a later save lends it nobody else's rights."""
+        """The line records its author, so it does not gain the rights of whoever saves the routes next."""
         return Intent(
             Policy.ROUTE, self.name, target, policy_id=self.id, params={"author": self.author_id, **params}
         )
@@ -53,8 +59,10 @@ class RouteFact:
 
 @dataclass(frozen=True, slots=True)
 class Routing:
+    """A workspace's routes, with the ceilings, tools and automations that they refer to."""
+
     routes: Sequence[RouteFact]
-    # Given an event's name and source, the routes that it concerns.
+    # Returns the routes that concern an event's name and source. Its answers are cached.
     concerned: Callable[[str, str], Sequence[RouteFact]]
     ceilings: Mapping[str, int]
     tools: Mapping[str, Tool]
@@ -71,7 +79,8 @@ class Routing:
                 continue
             intents = [self._intent(route, target, event, facts, now) for target in route.deliver]
             if route.disabled:
-                # Only notifyhub turns a route off, so the lines are written, to be replayed after a save.
+                # No person chose to turn the route off. So its lines are written as skipped, and can be
+                # replayed once an admin has saved the routes again.
                 intents = [replace(one, skip=one.skip or Reason.ROUTE_DISABLED) for one in intents]
                 decision = route.says(route.disabled, Reason.ROUTE_DISABLED)
             else:
@@ -103,7 +112,8 @@ class Routing:
         if route.disabled and barred is Reason.AUTOMATION_DECLINED:
             return replace(intent, skip=barred)
         if automation is None or barred:
-            return intent  # It is due at once, so that it is settled without waiting for a batch.
+            # The line will not be sent. Leaving it due at once ends it without waiting for a batch.
+            return intent
         return replace(intent, due_at=now + timedelta(seconds=automation.batch_seconds))
 
 

@@ -1,4 +1,4 @@
-"""Replaying what an automation missed, or what the routes did."""
+"""Replaying the lines that routes or an automation could not deliver."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -31,9 +31,9 @@ from apps.workspaces import access, audit
 from apps.workspaces.directory import Directory
 from apps.workspaces.models import Workspace
 
-Target = Mapping[str, Any]
+_Target = Mapping[str, Any]
 _ROUTE_IS_OFF = Obstacle(
-    Reason.ROUTE_DISABLED.value, "The route is off, since its author left. Save the routes, then replay."
+    Reason.ROUTE_DISABLED.value, "The route is off, since same_id author left. Save the routes, then replay."
 )
 _NOBODY_TO_ACT = Obstacle(
     Reason.AUTHOR_GONE.value,
@@ -46,7 +46,10 @@ _LASTING = (Reason.AUTOMATION_GONE, Reason.AUTOMATION_DECLINED, Reason.ATTENDED_
 @retry_on_deadlock
 @transaction.atomic
 def replay_automation(actor: access.Actor, automation: Automation) -> int:
-    """What has ended goes in a new run, and a run that waits for a retry is tried now. Answers how many."""
+    """Replay what the automation missed, and return the number of lines.
+
+    Lines that have ended go in a new run. A run that is waiting for a retry is tried at once.
+    """
     access.require_admin(actor, automation.workspace)
     access.lock(automation.workspace)
     if not Automation.objects.filter(pk=automation.pk, enabled=True).exists():
@@ -81,7 +84,7 @@ def survey_routes(workspace: Workspace) -> Survey:
 
 
 def lanes_of_runners(lane: str, **_: Any) -> list[str]:
-    """The lanes of the automations that run by this lane's channel, or by a tool of its connector."""
+    """Return the lanes of the automations whose runner is this lane's channel, or a tool of its connector."""
     kind, pk = end_of_lane(lane)
     automations = Automation.objects.none()
     if kind == "channel":
@@ -104,6 +107,13 @@ def _lines_of(automation: Automation) -> QuerySet[Line]:
 
 
 class RouteCheck:
+    """Decides whose rights a route's line is replayed with, and where it goes.
+
+    It goes with the rights of the route's current author, but only to a target that this author saved.
+    Otherwise an admin could have a call refused, remove it from the route, and see it replayed with the
+    grants of the next admin to save. If no route has the target any more, the line keeps its original author.
+    """
+
     def __init__(self, routing: Routing, people: Directory, switches: Switches) -> None:
         self._routing, self._people, self._switches = routing, people, switches
         self._runs = cache(lambda automation: runs_this_hour(automation, timezone.now()))
@@ -111,7 +121,7 @@ class RouteCheck:
     def way_of(self, case: Case) -> Way | Obstacle:
         params = params_of(case.line)
         own = _target_of(case)
-        route, target = self._present(case, own)
+        route, target = self._current_route_and_target(case, own)
         if route and route.disabled:
             return _ROUTE_IS_OFF
         author_id = route.author_id if route else params["author"]
@@ -129,22 +139,23 @@ class RouteCheck:
             (connector_lane(self._routing.tools[target["tool"]].connector_id),), changes
         )
 
-    def _present(self, case: Case, own: Target) -> tuple[RouteFact | None, Target]:
-        """The route that stands for the line today, and its target. Without one the line keeps its own."""
+    def _current_route_and_target(self, case: Case, own: _Target) -> tuple[RouteFact | None, _Target]:
+        """Find the line's current route and the target to use. With no route, the line keeps its target."""
         routes = self._routing.routes
-        its = next((route for route in routes if route.id == case.line.policy_id), None)
-        # A save that repeats no ids makes new routes of the same matches.
-        for route in [its] if its else [route for route in routes if route.name == case.line.name]:
+        same_id = next((route for route in routes if route.id == case.line.policy_id), None)
+        # Saving the list without ids makes new routes, so fall back on routes with the same match.
+        for route in [same_id] if same_id else [route for route in routes if route.name == case.line.name]:
             alike = [target for target in route.deliver if target.get("tool") == own.get("tool")]
-            # Every admin may post to every channel, so a post borrows nothing.
+            # Every admin may post to every channel, so a post gains no rights from another author.
             if own in alike or own.get("tool") == POST:
                 return route, own
-            if case.alone and len(alike) == 1 and not self._still_theirs(own, route):
-                return route, alike[0]  # Its input was mended, or another automation has taken over.
+            if case.alone and len(alike) == 1 and not self._author_owns_automation(own, route):
+                # The tool's input was corrected, or another automation has replaced the line's.
+                return route, alike[0]
         return None, own
 
-    def _still_theirs(self, target: Target, route: RouteFact) -> bool:
-        """An automation keeps what was meant for it, unless it is deleted or someone else's by now."""
+    def _author_owns_automation(self, target: _Target, route: RouteFact) -> bool:
+        """If so, the line stays with that automation, even though the route now names another."""
         automation = self._routing.automations.get(target.get("automation", ""))
         return automation is not None and automation.owner_id == route.author_id
 
@@ -157,14 +168,14 @@ class RouteCheck:
         event = None if keeps_run else case.line.event
         reason = rights.automation_barred(self._people.get(author_id), automation, event)
         if reason or automation is None:
-            return _advised(reason or Reason.AUTOMATION_GONE, str(automation))
+            return _obstacle(reason or Reason.AUTOMATION_GONE, str(automation))
         if obstacle := self._runner_obstacle(automation, author_id):
             return obstacle
         if keeps_run:
             return Way((lane,))
-        # Turning a tripped automation on starts its allowance afresh.
+        # A tripped automation's runs are counted from zero once it is turned on, so they do not matter here.
         if not automation.tripped_at and self._runs(automation) >= automation.max_runs_per_hour:
-            detail = f"{automation} has used its runs for this hour. Replay later, or allow it more."
+            detail = f"{automation} has used same_id runs for this hour. Replay later, or allow it more."
             return Obstacle(Reason.RUN_CEILING.value, detail)
         return Way(
             (lane,), {"params": LineParams(author=author_id), "channel_name": automation.name}, batches=True
@@ -179,16 +190,16 @@ class RouteCheck:
 
     def _tool_obstacle(self, name: str, author_id: int) -> Obstacle | None:
         reason = rights.tool_barred(self._people.get(author_id), self._routing.tools.get(name))
-        return _advised(reason, name) if reason else None
+        return _obstacle(reason, name) if reason else None
 
 
-def _target_of(case: Case) -> Target:
-    """As a route spells it."""
+def _target_of(case: Case) -> _Target:
+    """Rebuild the line's target in the form that a route's `deliver` list uses."""
     params = params_of(case.line)
     if "tool" in params:
         return {"kind": "tool", "tool": params["tool"], "input": params["input"]}
     return {"kind": "agent", "automation": str(params.get("automation") or end_of_lane(case.lane)[1])}
 
 
-def _advised(reason: Reason, name: str) -> Obstacle:
+def _obstacle(reason: Reason, name: str) -> Obstacle:
     return Obstacle(reason.value, advice(reason, name), lasting=reason in _LASTING)

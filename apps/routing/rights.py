@@ -1,4 +1,8 @@
-"""A route can never do what its author may not. These checks run at each attempt, and warn at a save."""
+"""The checks that keep a route from doing what its author may not.
+
+Each returns the reason why a line may not go, or None. They run before every attempt, and also produce the
+warnings when routes are saved.
+"""
 
 from collections.abc import Mapping
 
@@ -43,7 +47,11 @@ def tool_barred(author: Recipient | None, tool: Tool | None) -> Reason | None:
 def automation_barred(
     author: Recipient | None, automation: Automation | None, event: Event | None = None
 ) -> Reason | None:
-    """An event that it declines comes first, since the other reasons leave the line to be replayed."""
+    """The automation's own match is checked first.
+
+    A line that is stopped for another reason can be replayed later, and an event that the automation does not
+    take should not be offered for that.
+    """
     if automation and event and not Match.read(automation.match).takes(event):
         return Reason.AUTOMATION_DECLINED
     if author is None or author_barred(author):
@@ -58,7 +66,7 @@ def automation_barred(
 
 
 def runner_closed(automation: Automation, channels: Mapping[int, ChannelFact]) -> Reason | None:
-    """Why its webhook takes no run. A tool is checked at the call."""
+    """Say why the automation's webhook channel takes no run. A tool is checked when it is called instead."""
     if automation.tool:
         return None
     if (channel := channels.get(automation.channel_id or 0)) is None:

@@ -1,4 +1,4 @@
-"""A workspace's routes: one list, which is read and saved whole."""
+"""Reading and changing a workspace's routes. They are one list, which is always saved as a whole."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ from apps.routing.matching import describe
 from apps.routing.models import Route
 from apps.routing.placeholders import placeholders_in
 from apps.routing.policy import POST
-from apps.routing.warnings import Obstacles, RouteWarning
+from apps.routing.warnings import RouteWarning, RouteWarnings
 from apps.workspaces import access, audit
 from apps.workspaces.access import System
 from apps.workspaces.models import Person, Workspace
@@ -28,7 +28,7 @@ from apps.workspaces.settings_version import settings_changed
 Routes = Sequence[Mapping[str, Any]]
 
 
-class Stale(Conflict):
+class StaleRoutes(Conflict):
     status = 412
     code = "precondition_failed"
 
@@ -51,12 +51,18 @@ def version_of(workspace: Workspace) -> str:
 
 
 def version_of_list(routes: Routes) -> str:
-    """The version of what `routes_of` gave. A second reading might already see someone's next save."""
+    """Return the version of a list that `routes_of` gave.
+
+    Use this for a list that is already in hand. Reading the routes again might see someone's later save.
+    """
     return hashlib.sha256(json.dumps(routes, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def check_routes(workspace: Workspace, routes: Any) -> list[dict[str, Any]]:
-    """The routes as they would be stored. The first fault is raised, as in `routes.2.deliver.0.input`."""
+    """Check the routes, and return them as they would be stored.
+
+    The first problem raises `Invalid`, with a path such as `routes.2.deliver.0.input`.
+    """
     cleaned = checked(RoutesSerializer(data={"routes": routes}))["routes"]
     tools, automations = {POST, *load_tools(workspace.pk)}, _automation_ids(workspace)
     for position, route in enumerate(cleaned):
@@ -76,8 +82,8 @@ def unknown_tool(name: str, attr: str) -> Invalid:
 
 
 def warnings_for(actor: Person, workspace: Workspace, routes: Routes) -> list[RouteWarning]:
-    """What would stop these checked or stored routes if `actor` saved them."""
-    obstacles = Obstacles(actor, workspace)
+    """Say what would stop these routes if `actor` saved them. They must be checked or stored ones."""
+    obstacles = RouteWarnings(actor, workspace)
     return [
         RouteWarning(position, str(code), detail)
         for position, route in enumerate(routes)
@@ -94,7 +100,9 @@ def save_routes(
     access.require_admin(actor, workspace)
     before = routes_of(workspace)
     if version not in (None, version_of_list(before)):
-        raise Stale("The routes have changed since you read them. Read them again, and redo your change.")
+        raise StaleRoutes(
+            "The routes have changed since you read them. Read them again, and redo your change."
+        )
     _replace(actor, workspace, check_routes(workspace, routes), {route["id"] for route in before})
     after = routes_of(workspace)
     audit.record(actor, workspace, "routes.save", "routes", _changes(before, after))
@@ -102,18 +110,18 @@ def save_routes(
     return after
 
 
-def _replace(author: Person, workspace: Workspace, routes: Routes, unclaimed: set[str]) -> None:
-    """An id is kept by the first route that repeats it, and only if it was in the list."""
+def _replace(author: Person, workspace: Workspace, routes: Routes, old_ids: set[str]) -> None:
+    """A route keeps the id that it gives if that is a stored route's, and no earlier route has taken it."""
     for position, route in enumerate(routes):
-        kept = route["id"] if route.get("id") in unclaimed else None
-        unclaimed -= {kept}
+        kept = route["id"] if route.get("id") in old_ids else None
+        old_ids -= {kept}
         parts = {"match": route["match"], "deliver": route["deliver"]}
         Route(pk=kept, workspace=workspace, position=position, author=author, **parts).save()
-    workspace.routes.filter(pk__in=unclaimed).delete()
+    workspace.routes.filter(pk__in=old_ids).delete()
 
 
 def _changes(before: Routes, after: Routes) -> dict[str, Any]:
-    """Route by route, in outline: an input can be long, and may hold what is meant for its tool alone."""
+    """Outline each changed route for the audit log. Inputs are left out: they can be long or confidential."""
     old, new = ({route["id"]: route for route in routes} for routes in (before, after))
     return {
         f"route {pk}": {"from": _outline(old.get(pk)), "to": _outline(new.get(pk))}
@@ -130,7 +138,7 @@ def _outline(route: Mapping[str, Any] | None) -> str | None:
 
 
 def _automation_ids(workspace: Workspace) -> dict[str, str]:
-    """By name and by id. An id wins over a name that looks like one."""
+    """Map each automation's name, and its id, to its id. An id wins over a name that looks like one."""
     by_name = {name: str(pk) for name, pk in workspace.automations.values_list("name", "pk")}
     return by_name | {pk: pk for pk in by_name.values()}
 
@@ -144,7 +152,10 @@ def _automation_id(ids: Mapping[str, str], given: str, attr: str) -> str:
 
 @transaction.atomic
 def disable_routes(route_ids: Collection[int | None], author_id: int) -> None:
-    """Their author is gone. One that is off already, or that someone else has saved since, is left alone."""
+    """Turn off routes whose author is no longer an active member, and announce it.
+
+    A route that is already off, or that someone else has saved in the meantime, is left alone.
+    """
     routes = Route.objects.filter(pk__in=route_ids, author=author_id, disabled="")
     if workspace := Workspace.objects.filter(routes__in=routes).first():
         access.lock(workspace)
@@ -172,7 +183,10 @@ def _disable(route: Route, workspace: Workspace) -> None:
 
 
 def follow_renamed_channel(actor: access.Actor, channel: Channel, old_name: str, **_: Any) -> None:
-    """Each route keeps its author, since it posts where it did before."""
+    """Update the routes that post to a renamed channel, since they refer to it by name.
+
+    Each route keeps its author, because it still posts to the same place.
+    """
     if list(placeholders_in(channel.name)):
         return
     access.lock(channel.workspace)

@@ -1,4 +1,8 @@
-"""An automation's runs, and its allowance of them."""
+"""An automation's runs: their history, their hourly limit, and the notices when one cannot start.
+
+An automation that would exceed its runs per hour *trips*: notifyhub turns it off until its owner turns it on
+again. Runs are started in `apps/dispatch/due/runs.py`.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -53,7 +57,7 @@ def _past(run: Run, lead: Line | None) -> PastRun:
 
 
 def allowance_used(now: datetime) -> Count:
-    """For a query of automations: how many of each one's runs count against its rolling hour."""
+    """An annotation for automations: how many runs of the last 60 minutes count against the limit."""
     return Count("runs", filter=Q(runs__counted=True, runs__started_at__gt=now - timedelta(hours=1)))
 
 
@@ -71,7 +75,7 @@ def item_of(event: Event) -> dict[str, Any]:
 
 
 def trip(automation: Automation, now: datetime) -> None:
-    """Turn it off for passing its runs per hour."""
+    """Turn the automation off for exceeding its runs per hour, and tell its owner."""
     workspace = Workspace.objects.get(pk=automation.workspace_id)
     access.lock(workspace)
     Automation.objects.filter(pk=automation.pk).update(enabled=False, tripped_at=now)
@@ -91,7 +95,7 @@ def announce_failed_run(automation: Automation, run_id: int, outcome: Outcome) -
 
 
 def announce_missing_runner(automation: Automation, reason: Reason) -> None:
-    """Whoever suppresses a channel means that nothing should go, so that is no news."""
+    """Tell the owner that items were skipped. A suppressed channel is deliberate, so it gets no notice."""
     if reason not in (Reason.TOOL_GONE, Reason.CHANNEL_GONE, Reason.CHANNEL_OFF):
         return
     body = f"Its items were skipped. {reason.label} Check the automation's runner."

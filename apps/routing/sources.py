@@ -1,4 +1,8 @@
-"""Sources and their ceilings. A sender chooses an event's level; an admin, how far routes believe it."""
+"""Reading and changing the ceilings of sources.
+
+A sender chooses its events' level. The source's ceiling, which an admin sets, is the highest level at which
+routes see those events.
+"""
 
 from typing import Any
 
@@ -16,7 +20,7 @@ LONGEST_NAME = 512
 
 
 def sources_of(workspace: Workspace) -> list[dict[str, Any]]:
-    """`{name, ceiling, installed, stored}` for each that has a ceiling, a connector or a key, by name."""
+    """List every source that has a ceiling, a connector or a key, sorted by name."""
     ceilings = dict(workspace.sources.values_list("name", "ceiling"))
     installed = {
         *workspace.connectors.values_list("name", flat=True),

@@ -1,4 +1,7 @@
-"""What would stop a valid route, as things stand now. The checks are those that each attempt makes."""
+"""Warnings about what currently keeps a valid route or automation from sending.
+
+They come from the same checks in `rights.py` that each attempt makes.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -11,15 +14,15 @@ from apps.events.levels import Level
 from apps.events.matching import doubt_about
 from apps.events.reasons import Reason
 from apps.routing import placeholders, rights
-from apps.routing.definitions import lack_in
+from apps.routing.definitions import missing_input_problem
 from apps.routing.matching import Match, describe
 from apps.routing.models import Automation, Route
 from apps.routing.policy import POST, load_routing
 from apps.workspaces.directory import load_directory
 from apps.workspaces.models import ADMIN_ROLES, Member, Person, Workspace
 
-# A code, which is mostly a `Reason`, and a sentence.
-Obstacle = tuple[str, str]
+# A code, which is usually a `Reason`, and a sentence.
+_Warning = tuple[str, str]
 
 _ADVICE = {
     Reason.NO_GRANT: "There is no grant for {name}. Ask its installer or an owner for one.",
@@ -45,8 +48,8 @@ class RouteWarning:
     detail: str
 
 
-class Obstacles:
-    """What is in the way of one author's routes. It is loaded once, and judges any number with no query."""
+class RouteWarnings:
+    """Loads the workspace once, and then checks any number of one author's routes with no query."""
 
     def __init__(self, author: Person, workspace: Workspace) -> None:
         self._author = load_directory(workspace.pk).get(author.pk)
@@ -54,7 +57,7 @@ class Obstacles:
         self._channels = {one.name: one for one in workspace.channels.all() if not one.personal}
         self._channel_facts = {one.pk: one.as_fact() for one in self._channels.values()}
 
-    def of_route(self, route: Mapping[str, Any]) -> Iterator[Obstacle]:
+    def of_route(self, route: Mapping[str, Any]) -> Iterator[_Warning]:
         if reason := rights.author_barred(self._author):
             yield reason, f"{reason.label} Save the routes, so that they act as you."
             return
@@ -70,10 +73,10 @@ class Obstacles:
             else:
                 yield from self._of_tool(target["tool"])
                 tool = self._routing.tools.get(target["tool"])
-                if tool and (lack := lack_in(target["input"], tool)):
-                    yield "missing_input", lack
+                if tool and (problem := missing_input_problem(target["input"], tool)):
+                    yield "missing_input", problem
 
-    def _of_ceiling(self, source: str, level: Level, who: str) -> Iterator[Obstacle]:
+    def _of_ceiling(self, source: str, level: Level, who: str) -> Iterator[_Warning]:
         ceilings = self._routing.ceilings
         ceiling = Level(ceilings.get(source, Level.INFO) if source else max([Level.INFO, *ceilings.values()]))
         if ceiling < level:
@@ -83,10 +86,10 @@ class Obstacles:
                 f"{who} needs {level.label}, but {fact} {ceiling.label}. Raise it in Sources.",
             )
 
-    def _of_tool(self, name: str) -> Iterator[Obstacle]:
-        return _advised(rights.tool_barred(self._author, self._routing.tools.get(name)), name)
+    def _of_tool(self, name: str) -> Iterator[_Warning]:
+        return _warning_for(rights.tool_barred(self._author, self._routing.tools.get(name)), name)
 
-    def _of_channel(self, name: str) -> Iterator[Obstacle]:
+    def _of_channel(self, name: str) -> Iterator[_Warning]:
         channel = self._channels.get(name)
         if channel is None:
             if not any(placeholders.placeholders_in(name)):
@@ -96,10 +99,10 @@ class Obstacles:
         elif channel.notification_suppress:
             yield Reason.SUPPRESSED, f"Notifications to {name} are suppressed."
 
-    def _of_automation(self, automation: Automation | None, match: Match) -> Iterator[Obstacle]:
+    def _of_automation(self, automation: Automation | None, match: Match) -> Iterator[_Warning]:
         reason = rights.automation_barred(self._author, automation)
         if reason or automation is None:
-            yield from _advised(reason, str(automation))
+            yield from _warning_for(reason, str(automation))
             return
         own = Match.read(automation.match)
         if doubt := doubt_about(f"source of {automation}", own.source):
@@ -116,7 +119,7 @@ class Obstacles:
 
 
 def advice(reason: Reason, name: str) -> str:
-    """What to do when `reason` stops the tool or the automation of this name."""
+    """Say what to do when `reason` stops the tool or the automation of this name."""
     return _ADVICE.get(reason, reason.label).format(name=name)
 
 
@@ -124,13 +127,15 @@ def runner_warning(automation: Automation, closed: Reason) -> str:
     return _OF_THE_RUNNER[closed].format(name=automation)
 
 
-def _advised(reason: Reason | None, name: str) -> Iterator[Obstacle]:
+def _warning_for(reason: Reason | None, name: str) -> Iterator[_Warning]:
     if reason:
         yield reason, advice(reason, name)
 
 
 @dataclass(frozen=True, slots=True)
-class Standstill:
+class NotSending:
+    """A route or an automation that sends nothing at present, for the lists of what needs an admin."""
+
     workspace: Workspace
     heading: str
     # What to do about it.
@@ -140,26 +145,26 @@ class Standstill:
     fault: bool = True
 
 
-def standstills(workspaces: QuerySet[Workspace]) -> list[Standstill]:
+def not_sending(workspaces: QuerySet[Workspace]) -> list[NotSending]:
     """It takes two queries, however many workspaces there are."""
     return [*_of_routes(workspaces), *_of_automations(workspaces)]
 
 
-def runner_trouble(automation: Automation) -> str:
+def runner_problem(automation: Automation) -> str:
     """Why the automation's webhook takes no runs. Empty if it does, or if the runner is a tool."""
     channel = automation.channel
     closed = rights.runner_closed(automation, {channel.pk: channel.as_fact()} if channel else {})
     return runner_warning(automation, closed) if closed else ""
 
 
-def _of_routes(workspaces: QuerySet[Workspace]) -> Iterator[Standstill]:
-    """A route is turned off only when it next has something to send, so its author is looked at too."""
+def _of_routes(workspaces: QuerySet[Workspace]) -> Iterator[NotSending]:
+    """A route whose author has left is not turned off until its next send, so check the authors too."""
     author = Member.objects.filter(workspace=OuterRef("workspace"), person=OuterRef("author"))
     may_act = Exists(author.filter(active=True, role__in=ADMIN_ROLES))
     routes = Route.objects.filter(~Q(disabled="") | ~may_act, workspace__in=workspaces)
     for route in routes.select_related("workspace", "author").order_by("workspace", "position"):
         why = route.disabled or f"Its author, {route.author.username}, is no longer an active owner or admin."
-        yield Standstill(
+        yield NotSending(
             route.workspace,
             f"A route is off: {describe(route.match)}",
             f"{why} Save the routes to turn it on again, then replay what it missed.",
@@ -167,15 +172,15 @@ def _of_routes(workspaces: QuerySet[Workspace]) -> Iterator[Standstill]:
         )
 
 
-def _of_automations(workspaces: QuerySet[Workspace]) -> Iterator[Standstill]:
+def _of_automations(workspaces: QuerySet[Workspace]) -> Iterator[NotSending]:
     automations = Automation.objects.filter(workspace__in=workspaces).select_related("workspace", "channel")
     for one in automations.defer("channel__url", "channel__secret", "channel__headers").order_by("name"):
         url = reverse("admin:automations-object", args=[one.workspace.slug, one.pk])
         if one.tripped_at:
             text = "It passed its runs per hour. Turn it on, and replay what it missed."
-            yield Standstill(one.workspace, f"The automation {one} has tripped", text, url)
+            yield NotSending(one.workspace, f"The automation {one} has tripped", text, url)
         elif not one.enabled:
             text = "What routes send it is kept for a replay."
-            yield Standstill(one.workspace, f"The automation {one} is turned off", text, url, fault=False)
-        elif trouble := runner_trouble(one):
-            yield Standstill(one.workspace, f"The automation {one} cannot run", trouble, url)
+            yield NotSending(one.workspace, f"The automation {one} is turned off", text, url, fault=False)
+        elif problem := runner_problem(one):
+            yield NotSending(one.workspace, f"The automation {one} cannot run", problem, url)

@@ -1,7 +1,8 @@
-// The list of routes: placeholders at the caret, focus and typing across a redraw, and a word before changes are lost.
+// The editor for routes. It inserts placeholders at the caret, keeps the focus and typed text when the server
+// redraws the form, and asks before the page is left with unsaved changes.
 
 const form = () => document.querySelector("#routes");
-// What was typed while a redraw was on its way, and so is missing from it.
+// What was typed after the request for a redraw was sent. The redrawn form does not have it.
 const typedMeanwhile = new Map();
 let lastField = null;
 let leavingOnPurpose = false;
@@ -16,7 +17,7 @@ function insert(button) {
   field.dispatchEvent(new Event("input", { bubbles: true }));
 }
 
-function typeAgain() {
+function restoreTyped() {
   for (const [name, value] of typedMeanwhile) {
     const field = form().elements.namedItem(name);
     if (field && !name.startsWith("target")) field.value = value;
@@ -24,8 +25,8 @@ function typeAgain() {
 }
 
 function refocus() {
-  const fault = form().querySelector("[aria-invalid=true]");
-  if (fault) fault.focus();
+  const invalid = form().querySelector("[aria-invalid=true]");
+  if (invalid) invalid.focus();
   else if (document.activeElement === document.body) form().querySelector("#id_source, [value=add]")?.focus();
 }
 
@@ -45,8 +46,8 @@ document.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
 });
 document.addEventListener("htmx:afterSwap", ({ target, detail }) => {
   if (target.id !== "routes") return;
-  // Any other button may have opened another route, or moved the targets.
-  if ([null, "add-target"].includes(detail.requestConfig.formData.get("do"))) typeAgain();
+  // After any other button the same field names may belong to another route or target.
+  if ([null, "add-target"].includes(detail.requestConfig.formData.get("do"))) restoreTyped();
   refocus();
 });
 addEventListener("beforeunload", (event) => {

@@ -17,7 +17,7 @@ def test_an_admin_writes_a_route_and_sees_what_it_would_send(hub, page, receiver
     first.get_by_label("body", exact=True).fill("Won: ")
     first.get_by_role("button", name="{{title}}").click()
     expect(first.locator("dl")).to_contain_text("Won: Big deal")
-    expect(page.locator("#catch")).to_contain_text("Would take 1 of")
+    expect(page.locator("#matches")).to_contain_text("Would take 1 of")
 
     page.get_by_role("button", name="Add a target").click()
     expect(second).to_be_visible()

@@ -6,7 +6,7 @@ from django.db import connection
 
 from apps.base.errors import Forbidden, Invalid
 from apps.delivery.channels import update_channel
-from apps.routing.routes import Stale, check_routes, routes_of, save_routes, version_of
+from apps.routing.routes import StaleRoutes, check_routes, routes_of, save_routes, version_of
 from tests.support.delivery import add_hook
 from tests.support.events import post
 from tests.support.people import API, add_member, client_of
@@ -90,7 +90,7 @@ def test_of_saves_at_once_from_one_version_one_wins(workspace, admin):
     def save(number):
         try:
             return save_routes(admin, workspace, [a_route(NOTE, name=f"deal.{number}")], version)
-        except Stale:
+        except StaleRoutes:
             return None
         finally:
             connection.close()

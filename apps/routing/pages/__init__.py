@@ -1,0 +1,1 @@
+"""The settings pages for routes, sources and automations."""

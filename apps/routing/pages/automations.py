@@ -1,3 +1,5 @@
+"""The settings page that lists and edits automations."""
+
 from typing import Any
 
 from django import forms
@@ -21,7 +23,7 @@ from apps.routing.models import Automation, Schedule
 from apps.routing.pages.sources import LEVELS
 from apps.routing.pages.tool_inputs import fields_for, input_from, without
 from apps.routing.replays import replay_automation, survey_automation
-from apps.routing.warnings import runner_trouble
+from apps.routing.warnings import runner_problem
 from apps.workspaces.page_kit.buttons import Button, delete_button
 from apps.workspaces.page_kit.settings_page import SettingsForm, SettingsPage, SettingsRequest
 
@@ -128,7 +130,7 @@ class AutomationsPage(SettingsPage):
         return found.annotate(mine=Q(owner=request.user), used=used)
 
     def state(self, automation: Automation) -> str:
-        if automation.enabled and runner_trouble(automation):
+        if automation.enabled and runner_problem(automation):
             return badge("Cannot run", "warn")
         if automation.enabled:
             manual = automation.schedule == Schedule.MANUAL
@@ -155,7 +157,7 @@ class AutomationsPage(SettingsPage):
             "starts": SCHEDULES[obj.schedule],
             "takes": describe(obj.match),
             "runs": runs.recent_runs(obj),
-            "runner_trouble": runner_trouble(obj),
+            "runner_problem": runner_problem(obj),
             "offer": offer_of(survey_automation(obj, once_on=turns_on), url, turns_on=turns_on),
             "log_url": log_url(request.workspace, channel=obj.name),
         }
@@ -177,7 +179,7 @@ class AutomationsPage(SettingsPage):
         automations.update_automation(request.user, automation, enabled=False)
         messages.success(request, f"Turned off {automation}.")
 
-    # The page draws these two in its offer, beside the count.
+    # These two are hidden from the usual buttons. The page shows them beside the number of lines to replay.
     @Button("Replay", "rotate-ccw", when=lambda _: False)
     def replay(self, request: SettingsRequest, automation: Automation) -> HttpResponse:
         tell_replayed(request, replay_automation(request.user, automation))

@@ -1,4 +1,8 @@
-"""The list as it is being edited. It travels in one signed field, so its size costs no form fields."""
+"""Editing the list of routes, which is one form with one route open at a time.
+
+The unsaved list is a `Draft`, which travels with the form. For each request an `Editor` copies the open
+route's fields (`RouteForm`) into the draft, and then does what the pressed button asks.
+"""
 
 import json
 import re
@@ -27,39 +31,45 @@ from apps.routing.policy import POST, POST_SCHEMA
 from apps.workspaces.models import Workspace
 from apps.workspaces.page_kit.settings_page import SettingsRequest
 
-Stored = dict[str, Any]
+# A route, a match or a target, as the API spells it.
+Definition = dict[str, Any]
+
+MATCH = ("source", "name", "level")
 
 
-def choice_of(target: Stored) -> str:
-    """The target's value in the chooser."""
+def choice_of(target: Definition) -> str:
+    """Return the target's value in the "Send it to" list."""
     return f"agent:{target['automation']}" if target["kind"] == "agent" else f"tool:{target['tool']}"
 
 
-def target_for(choice: str, inputs: dict[str, Stored]) -> Stored:
-    """`inputs` holds what was typed for each choice, so that a look at another tool loses nothing."""
+def target_for(choice: str, inputs: dict[str, Definition]) -> Definition:
+    """`inputs` keeps what was typed for each choice, so switching to another tool and back loses nothing."""
     kind, _, name = choice.partition(":")
     if kind == "agent":
         return {"kind": "agent", "automation": name, "inputs": inputs}
     return {"kind": "tool", "tool": name, "input": inputs.get(choice, {}), "inputs": inputs}
 
 
-def _new_target() -> Stored:
+def _new_target() -> Definition:
     return target_for(f"tool:{POST}", {})
 
 
 @dataclass(slots=True)
 class Draft:
-    routes: list[Stored]
-    # Of the stored list that the editing began with.
+    """The unsaved list. It travels in one signed field, so a long list needs no more form fields."""
+
+    routes: list[Definition]
+    # The version of the stored list when the editing began.
     version: str
-    # The position of the route whose fields are drawn.
+    # The position of the route whose fields are shown.
     open: int | None = None
     # The warnings that the person has just been shown.
     warned: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, workspace: Workspace) -> Self:
-        # Read first: a save in between then makes this draft stale, and is not overwritten.
+        # Read the version first. If someone saves between the two reads, this draft is then stale and cannot
+        # overwrite their save.
         version = routes.version_of(workspace)
         return cls(routes.routes_of(workspace), version)
 
@@ -73,8 +83,8 @@ class Draft:
     def pack(self, workspace: Workspace) -> str:
         return signing.dumps(asdict(self), salt=f"routes.{workspace.pk}", compress=True)
 
-    def to_save(self) -> list[Stored]:
-        """In the API's shape."""
+    def to_save(self) -> list[Definition]:
+        """Return the routes as the API takes them, without the inputs kept for other choices."""
         return [
             route
             | {"deliver": [{key: one[key] for key in one if key != "inputs"} for one in route["deliver"]]}
@@ -82,7 +92,7 @@ class Draft:
         ]
 
     def change(self, action: str, position: int | None) -> None:
-        """Do what a button asks. One that the page would not have offered does nothing."""
+        """Do what a button asks. An action that the page would not have offered does nothing."""
         targets = [] if self.open is None else self.routes[self.open]["deliver"]
         match action, position:
             case "add", _ if len(self.routes) < definitions.MOST_ROUTES:
@@ -105,8 +115,8 @@ class Draft:
             self.open = None if self.open == position else self.open - 1
 
 
-class Offers:
-    """What a target can be in this workspace."""
+class TargetChoices:
+    """The tools and automations that a route in this workspace can send to."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._tools = load_tools(workspace.pk)
@@ -120,19 +130,19 @@ class Offers:
             self._groups["Automations"][f"agent:{one.pk}"] = f"{one.name} (owned by {one.owner.username})"
         self._labels = {choice: label for group in self._groups.values() for choice, label in group.items()}
 
-    def choices(self, target: Stored) -> list[Any]:
+    def choices(self, target: Definition) -> list[Any]:
         """A target that is gone is still listed, or the browser would silently pick another."""
         groups: list[Any] = [(name, list(group.items())) for name, group in self._groups.items()]
         choice = choice_of(target)
         return groups if choice in self._labels else [(choice, self.label(target)), *groups]
 
-    def label(self, target: Stored) -> str:
+    def label(self, target: Definition) -> str:
         if target.get("tool") == POST:
             return f"Post to {target['input'].get('channel') or 'a team channel'}"
         gone = f"{target['tool']} (not installed)" if "tool" in target else "A deleted automation"
         return self._labels.get(choice_of(target), gone)
 
-    def description(self, target: Stored) -> str:
+    def description(self, target: Definition) -> str:
         if target.get("tool") == POST and not self.channels:
             return "There is no team channel yet. Add one under Channels."
         tool = self._tools.get(target.get("tool", ""))
@@ -146,10 +156,9 @@ class Offers:
         return self._tools[name].input_schema if name in self._tools else {}
 
 
-MATCH = ("source", "name", "level")
-
-
 class RouteForm(forms.Form):
+    """The fields of the open route."""
+
     source = forms.CharField(
         required=False,
         strip=False,
@@ -169,52 +178,56 @@ class RouteForm(forms.Form):
         choices=[("", "Any level"), *((label, label) for label in Level.labels)],
     )
 
-    def __init__(self, route: Stored, offers: Offers, data: QueryDict | None = None) -> None:
+    def __init__(
+        self, route: Definition, target_choices: TargetChoices, data: QueryDict | None = None
+    ) -> None:
         super().__init__(data, initial=route["match"])
-        self.route, self.offers = route, offers
-        # An unbound form takes errors too: those of the service.
+        self.route, self.target_choices = route, target_choices
+        # `add_error` needs this, and a service's refusal is also shown on an unbound form.
         self.cleaned_data = {}
         for position, target in enumerate(route["deliver"]):
             self._add_target(position, target)
 
-    def _add_target(self, position: int, target: Stored) -> None:
+    def _add_target(self, position: int, target: Definition) -> None:
         self.fields[f"target{position}"] = forms.ChoiceField(
             label="Send it to",
-            choices=self.offers.choices(target),
+            choices=self.target_choices.choices(target),
             initial=choice_of(target),
-            help_text=self.offers.description(target),
+            help_text=self.target_choices.description(target),
             widget=forms.Select({"hx-post": "", "hx-trigger": "change"}),
         )
         if target["kind"] == "tool":
-            self.fields |= fields_for(self.offers.schema(target["tool"]), target["input"], f"input{position}")
+            self.fields |= fields_for(
+                self.target_choices.schema(target["tool"]), target["input"], f"input{position}"
+            )
 
     def clean_source(self) -> str:
         return source_meant(self.cleaned_data["source"], self.initial.get("source", ""))
 
-    def typed(self) -> Stored:
-        """The route as it was typed, less the fields that are at fault."""
+    def typed(self) -> Definition:
+        """Return the route as it was typed, without the invalid fields."""
         self.is_valid()
         match = {part: self.cleaned_data[part] for part in MATCH if self.cleaned_data.get(part)}
         targets = [self._typed_target(*numbered) for numbered in enumerate(self.route["deliver"])]
         return self.route | {"match": match, "deliver": targets}
 
-    def _typed_target(self, position: int, drawn: Stored) -> Stored:
-        inputs = dict(drawn.get("inputs", {}))
-        if drawn["kind"] == "tool":
-            schema = self.offers.schema(drawn["tool"])
-            inputs[choice_of(drawn)] = input_from(schema, self.cleaned_data, f"input{position}")
-        return target_for(self.cleaned_data.get(f"target{position}") or choice_of(drawn), inputs)
+    def _typed_target(self, position: int, shown: Definition) -> Definition:
+        inputs = dict(shown.get("inputs", {}))
+        if shown["kind"] == "tool":
+            schema = self.target_choices.schema(shown["tool"])
+            inputs[choice_of(shown)] = input_from(schema, self.cleaned_data, f"input{position}")
+        return target_for(self.cleaned_data.get(f"target{position}") or choice_of(shown), inputs)
 
-    def has_undrawn_input(self) -> bool:
-        """Whether a tool was chosen and the page never got its fields, as when the network was down."""
+    def has_unseen_input(self) -> bool:
+        """Whether a tool was chosen but its fields were never shown, as when the network was down."""
         chosen = (self.cleaned_data.get(f"target{at}", "") for at in range(len(self.route["deliver"])))
         pairs = zip(chosen, map(choice_of, self.route["deliver"]), strict=True)
-        return any(choice.startswith("tool:") and choice != drawn for choice, drawn in pairs)
+        return any(choice.startswith("tool:") and choice != shown for choice, shown in pairs)
 
-    def at_fault_outside(self, target: int | None) -> bool:
+    def has_errors_outside(self, target: int | None) -> bool:
         return any(not name.startswith((f"input{target}", f"target{target}")) for name in self.errors)
 
-    def mark(self, path: list[str], detail: str) -> None:
+    def show_refusal(self, path: list[str], detail: str) -> None:
         """Put a refusal on its field. `path` is as in `deliver.0.input`."""
         name = f"target{path[1]}" if path[:1] == ["deliver"] and path[1:] else "".join(path[1:2])
         self.add_error(name if name in self.fields else None, detail)
@@ -230,7 +243,7 @@ class RouteForm(forms.Form):
         ]
 
 
-def preview_of(target: Stored, sample: Event | None) -> list[tuple[str, str]]:
+def preview_of(target: Definition, sample: Event | None) -> list[tuple[str, str]]:
     """Each part of the input as the tool would get it."""
     if sample is None:
         return []
@@ -242,9 +255,11 @@ def preview_of(target: Stored, sample: Event | None) -> list[tuple[str, str]]:
 
 
 class Editor:
+    """One request's work on the draft."""
+
     def __init__(self, request: SettingsRequest) -> None:
         self.request, self.workspace = request, request.workspace
-        self.offers = Offers(self.workspace)
+        self.target_choices = TargetChoices(self.workspace)
         self.problem = ""
         self.form: RouteForm | None = None
         if request.method == "POST":
@@ -262,10 +277,10 @@ class Editor:
         action, _, number = self.request.POST.get("do", "").partition(":")
         position = int(number) if re.fullmatch(r"[0-9]{1,3}", number) else None
         warned, self.draft.warned = self.draft.warned, []
-        if not self._take_in(action, position):
+        if not self._apply_typed(action, position):
             self.problem = "Mend the marked field first."
             return False
-        unseen = self.form is not None and self.form.has_undrawn_input()
+        unseen = self.form is not None and self.form.has_unseen_input()
         self.draft.change(action, position)
         self.form = self._form()
         if action == "save" and unseen:
@@ -277,11 +292,14 @@ class Editor:
             self._show(refusal)
             return False
 
-    def _take_in(self, action: str, position: int | None) -> bool:
-        """A fault stops everything but the removal of what holds it."""
+    def _apply_typed(self, action: str, position: int | None) -> bool:
+        """Copy the open route's fields into the draft, and return whether the action may go ahead.
+
+        An invalid field blocks every action except removing the route or the target that it belongs to.
+        """
         if self.form is None or self.draft.open is None or (action, position) == ("remove", self.draft.open):
             return True
-        if self.form.at_fault_outside(position if action == "remove-target" else None):
+        if self.form.has_errors_outside(position if action == "remove-target" else None):
             return False
         self.draft.routes[self.draft.open] = self.form.typed()
         return True
@@ -302,9 +320,9 @@ class Editor:
         self.problem = f"Nothing was saved. {refusal.problem.detail}"
         if found := re.fullmatch(r"routes\.(\d+)\.?(.*)", refusal.problem.attr or ""):
             self.draft.open = int(found[1])
-            self.form = RouteForm(self.draft.routes[self.draft.open], self.offers)
-            self.form.mark(found[2].split("."), refusal.problem.detail)
+            self.form = RouteForm(self.draft.routes[self.draft.open], self.target_choices)
+            self.form.show_refusal(found[2].split("."), refusal.problem.detail)
 
     def _form(self, data: Any = None) -> RouteForm | None:
         position = self.draft.open
-        return None if position is None else RouteForm(self.draft.routes[position], self.offers, data)
+        return None if position is None else RouteForm(self.draft.routes[position], self.target_choices, data)

@@ -1,3 +1,5 @@
+"""The settings page for the ceilings of sources."""
+
 from typing import Any
 
 from django import forms
@@ -20,7 +22,7 @@ class CeilingForm(SettingsForm):
     ceiling = forms.ChoiceField(choices=LEVELS, initial=Level.ATTENTION.label, widget=forms.RadioSelect)
 
     def clean_name(self) -> str:
-        """A typed name loses stray spaces. A listed one is an identity, and stays as it is."""
+        """Strip a typed name. A name from the list must match its source exactly, so it keeps its spaces."""
         name: str = self.cleaned_data["name"]
         return name if "listed" in self.data else name.strip()
 

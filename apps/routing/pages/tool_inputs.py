@@ -1,8 +1,10 @@
-"""A tool's input as form fields, drawn from its JSON Schema.
+"""Form fields for a tool's input, built from the tool's JSON Schema.
 
-A draft may be unfinished, so no field is required; the save says what a tool still needs.
-No schema is trusted to be well formed.
-Whatever no field can hold unchanged goes into one more, as JSON, and so survives a save.
+The schema comes from a connector, so any part of it may be malformed. No field is required, because a draft
+may be unfinished. Saving reports what the tool still needs.
+
+Each field's `holds` says whether it can show a stored value without changing it. Values that no field can
+hold go into the "Other input" field as JSON, so that saving the form does not lose them.
 """
 
 import json
@@ -14,7 +16,7 @@ from typing import Any
 
 from django import forms
 
-# With five targets, a form stays well below Django's limit on fields.
+# The most fields for one tool. A route with five targets then stays well below Django's limit on fields.
 MOST_FIELDS = 60
 LONGEST_HELP = 300
 DEEPEST = 50
@@ -44,7 +46,7 @@ class Number(forms.FloatField):
 
 
 class Json(forms.CharField):
-    """Django's own takes `[]` and `{}` for nothing."""
+    """Django's own `JSONField` will not do, because it treats `[]` and `{}` as empty."""
 
     widget: Any = forms.Textarea({"rows": 2, "class": "json", "data-placeholders": True})
 
@@ -105,14 +107,14 @@ def input_from(schema: Any, cleaned_data: Mapping[str, Any], prefix: str) -> dic
 
 
 def without(schema: Any, names: Collection[str]) -> Any:
-    """The schema less the properties that are not for a person to fill in."""
+    """Return the schema without the named properties."""
     if properties := _part(schema, "properties", dict):
         return {**schema, "properties": {name: one for name, one in properties.items() if name not in names}}
     return schema
 
 
 def _field(schema: Any, name: str, described: Any, stored: Any) -> Text | Number | Json:
-    described = _plain(schema, described)
+    described = _simplified(schema, described)
     about = described.get("description")
     needed = "Needed. " if name in _part(schema, "required", list) else ""
     help_text = needed + (about[:LONGEST_HELP] if isinstance(about, str) else "")
@@ -140,8 +142,8 @@ def _other_field(schema: Any, other: dict[str, Any]) -> Other:
     return field
 
 
-def _plain(schema: Any, described: Any) -> dict[str, Any]:
-    """See through a reference and "or null", which is how generated schemas write enums and options."""
+def _simplified(schema: Any, described: Any) -> dict[str, Any]:
+    """Resolve `$ref` and drop "or null", which generated schemas use for enums and optional fields."""
     if not isinstance(described, dict):
         return {}
     options = _part(described, "anyOf", list) or _part(described, "oneOf", list)

@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from apps.delivery.channels import update_channel
 from apps.routing import runs
-from apps.routing.warnings import standstills
+from apps.routing.warnings import not_sending
 from apps.workspaces.members import find_member, remove_member
 from apps.workspaces.models import Workspace
 from tests.support.delivery import add_hook
@@ -12,7 +12,7 @@ from tests.support.routes import add_automation, add_route, to_channel
 
 
 def listed():
-    return [(one.heading, one.fault) for one in standstills(Workspace.objects.all())]
+    return [(one.heading, one.fault) for one in not_sending(Workspace.objects.all())]
 
 
 def test_a_route_is_listed_as_soon_as_its_author_has_left(workspace, admin, receiver):
