@@ -63,10 +63,10 @@ def no_longer_admin(line: Line | Claim, event: Event, setup: Setup) -> bool:
     if line.policy == Policy.CATALOG:
         return True
     rule = setup.rules.by_id.get(line.policy_id or 0)
-    waves = [wave for wave in (rule.first_wave, rule.second_wave) if wave] if rule else []
+    steps = rule.steps if rule else ()
     # The line records that its reader was an admin, since the rule may have changed. Lines stored by the
     # first version of notifyhub lack that, so the rule's roles are checked too.
-    as_admin = "as_admin" in params or any(wave.roles.intersection(ADMIN_ROLES) for wave in waves)
+    as_admin = "as_admin" in params or any(step.roles.intersection(ADMIN_ROLES) for step in steps)
     return as_admin and not any(
-        line.recipient_id in wave.find(event.data, people, frozenset()).people for wave in waves
+        line.recipient_id in step.find(event.data, people, frozenset()).people for step in steps
     )

@@ -104,8 +104,8 @@ def _rules_naming(person_id: int, event: Event, setup: Setup) -> set[int]:
     return {
         rule.id
         for rule in rules
-        for wave in filter(None, (rule.first_wave, rule.second_wave))
-        if person_id in wave.find(event.data, setup.facts.people, setup.rules.inactive_addresses).people
+        for step in rule.steps
+        if person_id in step.find(event.data, setup.facts.people, setup.rules.inactive_addresses).people
     }
 
 

@@ -21,7 +21,7 @@ from apps.dispatch.pipeline.resolving import OpenFirings
 from apps.dispatch.setup import Setup
 from apps.events.models import Event, first_uid_at
 from apps.events.planning import Mark, Policy
-from apps.rules.cooldowns import without_idle_cooldowns
+from apps.rules.cooldowns import without_void_cooldowns
 from apps.rules.policy import RuleFact
 
 # How many earlier events of the same name and subject are read, not counting merged repeats. Only a rule that
@@ -37,7 +37,7 @@ class PriorState:
 
 def current(draft: Draft, setup: Setup) -> PriorState:
     """The state as it is stored now, read without locks."""
-    marks = without_idle_cooldowns(read_marks(mark_keys([draft], setup)), draft.event.created_at)
+    marks = without_void_cooldowns(read_marks(mark_keys([draft], setup)), draft.event.created_at)
     return PriorState(marks, resolving.find_open_firings([draft], setup.catalog, lock=False))
 
 
@@ -50,7 +50,7 @@ def rebuilt_from(events: QuerySet[Event], event: Event, setup: Setup) -> PriorSt
     alike = before.filter(subject=event.subject, to=event.to_id, merged_into=None).order_by("uid")
     unresolved = Q(resolved_at=None) | Q(resolved_at__gt=at) | Q(resolved_by=event.uid)
     alike = alike.filter(unresolved)
-    return PriorState(without_idle_cooldowns(_marks(alike, event, setup), at), _opened(alike, event, setup))
+    return PriorState(without_void_cooldowns(_marks(alike, event, setup), at), _opened(alike, event, setup))
 
 
 def cap_marks_at(keys: set[str], at: datetime) -> dict[str, Mark]:

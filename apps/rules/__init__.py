@@ -1,1 +1,5 @@
-"""Rules: when this happens, tell these people, within these limits, and escalate if nobody answers."""
+"""Rules decide who is told of an event, step by step, until someone acknowledges it.
+
+Start with `policy.py`, which plans an event by the rules. `definitions.py` says what a rule may hold, and
+`services.py` saves it.
+"""

@@ -1,4 +1,4 @@
-"""The link in a rule's email or push message that acknowledges its event, without a sign-in."""
+"""The signed link in a rule's email or push message, which acknowledges the event without a sign-in."""
 
 from dataclasses import dataclass
 from uuid import UUID
@@ -23,47 +23,50 @@ _SALT = "acknowledge"
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
-    """Where an event stands for one of its recipients."""
+class AcknowledgeState:
+    """What the link's page tells one recipient about an event."""
 
     item: Item | None
-    # What their acknowledgement would stop.
-    stoppable: list[selectors.Pending]
+    # The escalations that their acknowledgement would stop.
+    stoppable: list[selectors.PendingEscalation]
     escalated: bool
-    answered: bool
+    acknowledged: bool
 
     @property
-    def open(self) -> bool:
+    def can_acknowledge(self) -> bool:
         """Whether acknowledging would change anything."""
         return bool(self.stoppable or (self.item and self.item.unread))
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
-    """An event, and a member who was asked to acknowledge it."""
+class AcknowledgeLink:
+    """What a link names: an event, and the member who was asked to acknowledge it."""
 
     event: Event
     member: Member
 
-    def standing(self) -> Standing:
+    def state(self) -> AcknowledgeState:
         uid, person_id = self.event.uid, self.member.person_id
         decided = any(decision["reason"] == Reason.ACKNOWLEDGED for decision in self.event.decisions)
-        return Standing(
+        return AcknowledgeState(
             item=self._items().first(),
             stoppable=selectors.stoppable_by(person_id, uid),
             escalated=self.event.lines.filter(escalation=True).exists(),
-            answered=decided or any(answered for _, answered in selectors.running([uid])),
+            acknowledged=decided
+            or any(acknowledged for _, acknowledged in selectors.running_escalations([uid])),
         )
 
     @retry_on_deadlock
     @transaction.atomic
-    def acknowledge(self) -> Standing:
-        """Returns how things stood just before."""
-        # Locked before the item (see `apps.base.deadlocks`), so that this and an escalation cannot overlap.
+    def acknowledge(self) -> AcknowledgeState:
+        """Acknowledge the event, and return the state just before, so the page can say what was stopped."""
+        # Lock the escalations before the item, in the same order as the worker that escalates. Then either
+        # the acknowledgement or the escalation is clearly first.
         escalations = list(self.event.escalations.order_by("pk").select_for_update())
-        before, person_id = self.standing(), self.member.person_id
-        # The item alone will not do: there may be none, or a shared one that a bystander has cleared.
-        theirs = [one.pk for one in escalations if person_id in one.first_wave]
+        before, person_id = self.state(), self.member.person_id
+        # Record it on the escalations too. The person may have no item, or only a shared item that someone
+        # outside the first step has already cleared.
+        theirs = [one.pk for one in escalations if person_id in one.recipient_ids]
         Escalation.objects.filter(pk__in=theirs, acknowledged_by_id=None).update(acknowledged_by_id=person_id)
         services.acknowledge(Reader(self.member.person), self._items())
         return before
@@ -77,11 +80,11 @@ def acknowledge_url(event_uid: UUID | str, person_id: int) -> str:
     return link_ending_in("acknowledge", token)
 
 
-def find_call(token: str) -> Call:
+def read_acknowledge_link(token: str) -> AcknowledgeLink:
     try:
         uid, person_id = signing.Signer(salt=_SALT).unsign_object(token)
         event = Event.objects.get(uid=uid)
         members = Member.objects.select_related("workspace", "person").filter(active=True)
-        return Call(event, members.get(workspace_id=event.workspace_id, person_id=person_id))
+        return AcknowledgeLink(event, members.get(workspace_id=event.workspace_id, person_id=person_id))
     except (signing.BadSignature, Event.DoesNotExist, Member.DoesNotExist):
         raise NotFound("This link no longer works. Sign in and look in your inbox.") from None

@@ -1,3 +1,5 @@
+"""The API for rules."""
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +12,7 @@ from apps.rules import services
 from apps.rules.definitions import RuleSerializer, definitions_of
 from apps.rules.models import Rule
 from apps.rules.sentences import sentence
-from apps.rules.warnings import Reach
+from apps.rules.warnings import RuleWarnings
 from apps.workspaces.api.base import WorkspaceViewSet
 
 
@@ -45,14 +47,14 @@ class RuleViewSet(WorkspaceViewSet):
         return Response(self._described([rule])[0], status)
 
     def _described(self, rules: Sequence[Rule]) -> Sequence[dict[str, Any]]:
-        reach = Reach(self.workspace)
-        labels = {name: entry.label for name, entry in reach.catalog.entries.items()}
+        warnings = RuleWarnings(self.workspace)
+        labels = {name: entry.label for name, entry in warnings.catalog.entries.items()}
         return [
             {
                 "id": str(rule.pk),
                 **definition,
                 "sentence": sentence(definition, labels.get(rule.event, "")),
-                "warnings": reach.warnings(rule),
+                "warnings": warnings.of(rule),
             }
             for rule, definition in zip(rules, definitions_of(self.workspace, rules), strict=True)
         ]

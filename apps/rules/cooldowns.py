@@ -1,7 +1,8 @@
-"""A cooldown holds only while the firing that started it has told somebody, or still may.
+"""Finds the cooldowns that are void, because the firing that started them told nobody.
 
-Much can stop a firing afterwards: its rule is turned off, its people leave, a silence covers the opening of
-its window. None of those has to end the cooldown, since the next event looks at what became of the firing.
+A firing can be stopped after its cooldown has started: the rule is turned off, its recipients leave, or a
+silence covers the opening of its window. The next event should then get through. None of those places has to
+end the cooldown, because the next event checks here what became of the firing.
 """
 
 from collections.abc import Collection, Mapping
@@ -17,26 +18,27 @@ from apps.events.reasons import Reason
 from apps.inbox.models import Item
 from apps.rules.models import Escalation
 
-# A line that was skipped for one of these still counts. Another line told its reader, or a replay can.
+# A line that was skipped for one of these reasons still counts as told. A duplicate's recipient was told by
+# another line, and a line for a channel that is off can be replayed.
 AS_GOOD_AS_TOLD = (Reason.DUPLICATE, Reason.CHANNEL_OFF)
 
 # An event's uid and a rule's id.
 Firing = tuple[UUID, int]
 
 
-def without_idle_cooldowns(marks: Mapping[str, Mark], now: datetime) -> dict[str, Mark]:
-    """The marks, less the cooldowns of firings that told nobody."""
+def without_void_cooldowns(marks: Mapping[str, Mark], now: datetime) -> dict[str, Mark]:
+    """Return the marks without the cooldowns whose firing has told nobody and no longer can."""
     firings = {
         key: (UUID(mark.value["event"]), mark.value["rule"])
         for key, mark in marks.items()
         if mark.expires_at > now and "rule" in (mark.value or ())
     }
-    idle = _idle(set(firings.values())) if firings else set()
-    return {key: mark for key, mark in marks.items() if firings.get(key) not in idle}
+    void = _void(set(firings.values())) if firings else set()
+    return {key: mark for key, mark in marks.items() if firings.get(key) not in void}
 
 
-def _idle(firings: set[Firing]) -> set[Firing]:
-    """Of an event that has been pruned nothing is known, so its cooldown stands."""
+def _void(firings: set[Firing]) -> set[Firing]:
+    """A firing whose event has been pruned is not void, since nothing is known about it."""
     if not (doubtful := firings.difference(_told({uid for uid, _ in firings}))):
         return set()
     stored = set(Event.objects.filter(uid__in={uid for uid, _ in doubtful}).values_list("uid", flat=True))
@@ -45,7 +47,7 @@ def _idle(firings: set[Firing]) -> set[Firing]:
 
 
 def _told(uids: Collection[UUID]) -> set[tuple[UUID, int | None]]:
-    hushed = Item.objects.filter(event=OuterRef("event"), recipient=OuterRef("recipient"), silenced=True)
-    went = ~Q(outcome=Outcome.SKIPPED) & ~Q(Exists(hushed), channel_name=IN_APP, outcome=Outcome.DELIVERED)
-    lines = Line.objects.filter(went | Q(reason__in=AS_GOOD_AS_TOLD), event__in=uids, policy=Policy.RULE)
+    silenced = Item.objects.filter(event=OuterRef("event"), recipient=OuterRef("recipient"), silenced=True)
+    sent = ~Q(outcome=Outcome.SKIPPED) & ~Q(Exists(silenced), channel_name=IN_APP, outcome=Outcome.DELIVERED)
+    lines = Line.objects.filter(sent | Q(reason__in=AS_GOOD_AS_TOLD), event__in=uids, policy=Policy.RULE)
     return set(lines.values_list("event", "policy_id").distinct())

@@ -1,4 +1,9 @@
-"""A definition is a rule as people write it, with names. A stored rule has ids in their place."""
+"""What a rule may hold, and how that is checked.
+
+A definition is a rule as the API and the form give it, with the names of teams, people and channels. A stored
+rule has ids in their place. The serializers check a definition's structure and bounds without a query, and
+`Names` then translates between names and ids.
+"""
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -22,6 +27,8 @@ MOST_PATHS = 20
 MOST_CHANNELS = 50
 MOST_NAMES = 500
 LONGEST_SECONDS = 30 * 24 * 3600
+
+_PARTS_WITHOUT_NAMES = ("name", "event", "enabled", "conditions", "cooldown_seconds", "window")
 
 
 class RecipientsSerializer(SettingsSerializer):
@@ -75,15 +82,12 @@ class RuleSerializer(SettingsSerializer):
 
 
 def well_formed(definition: Mapping[str, Any]) -> Definition:
-    """The definition with every part filled in and spelt as it is stored."""
+    """Check the definition's structure, and return it with defaults for the parts that it leaves out."""
     return checked(RuleSerializer(data=definition))
 
 
-_AS_THEY_ARE = ("name", "event", "enabled", "conditions", "cooldown_seconds", "window")
-
-
 class Names:
-    """What a workspace calls its teams, members and channels, by id."""
+    """Translates between stored rules and definitions, for one workspace."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -92,25 +96,26 @@ class Names:
         self.channels = dict(workspace.channels.values_list("pk", "name"))
 
     def definition(self, rule: Rule) -> Definition:
-        """It leaves out whoever, and whichever channel, has been removed."""
-        later = rule.escalation
+        """People, teams and channels that have since been removed are left out."""
+        escalation = rule.escalation
         return {
-            **{part: getattr(rule, part) for part in _AS_THEY_ARE},
-            **self._named_wave(rule.recipients, rule.channels),
-            "escalation": later
-            and {**later, **self._named_wave(later["recipients"], later.get("channels", ()))},
+            **{part: getattr(rule, part) for part in _PARTS_WITHOUT_NAMES},
+            **self._named_step(rule.recipients, rule.channels),
+            "escalation": escalation
+            and {**escalation, **self._named_step(escalation["recipients"], escalation.get("channels", ()))},
         }
 
     def stored(self, definition: Definition) -> dict[str, Any]:
-        later = definition["escalation"]
+        """Return the values for a rule's columns. An unknown name raises `Invalid`."""
+        escalation = definition["escalation"]
         return {
             **definition,
             "name": clean_label(definition["name"]),
-            **self._stored_wave(definition, ""),
-            "escalation": later and {**later, **self._stored_wave(later, "escalation.")},
+            **self._stored_step(definition, ""),
+            "escalation": escalation and {**escalation, **self._stored_step(escalation, "escalation.")},
         }
 
-    def _named_wave(self, recipients: Mapping[str, Any], channels: Iterable[int]) -> dict[str, Any]:
+    def _named_step(self, recipients: Mapping[str, Any], channels: Iterable[int]) -> dict[str, Any]:
         named = {
             "teams": _names(recipients.get("teams", ()), self.teams),
             "people": _names(recipients.get("people", ()), self.people),
@@ -120,9 +125,9 @@ class Names:
             "channels": _names(channels, self.channels),
         }
 
-    def _stored_wave(self, wave: Mapping[str, Any], prefix: str) -> dict[str, Any]:
-        recipients, within = wave["recipients"], f"{prefix}recipients"
-        channels = [name.lower() if self._means_built_in(name) else name for name in wave["channels"]]
+    def _stored_step(self, step: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+        recipients, within = step["recipients"], f"{prefix}recipients"
+        channels = [name.lower() if self._means_built_in(name) else name for name in step["channels"]]
         return {
             "recipients": {
                 "roles": list(dict.fromkeys(recipients["roles"])),
@@ -135,6 +140,7 @@ class Names:
         }
 
     def _means_built_in(self, name: str) -> bool:
+        """ "Email" means the built-in channel "email", unless a channel has exactly that name."""
         return name.lower() in PERSONAL_CHANNELS and name not in self._channel_ids
 
     @cached_property
@@ -152,13 +158,13 @@ def definition_of(rule: Rule) -> Definition:
 
 
 def definitions_of(workspace: Workspace, rules: Iterable[Rule]) -> list[Definition]:
-    """In the order of `rules`, for the same few queries however many they are."""
+    """Return the definitions in the order of `rules`, with a fixed number of queries."""
     names = Names(workspace)
     return [names.definition(rule) for rule in rules]
 
 
 def draft_rule(workspace: Workspace, definition: Mapping[str, Any]) -> Rule:
-    """A checked rule that is not saved."""
+    """Check a definition and make a rule of it, without saving it."""
     checked = well_formed(definition)
     _check_event(workspace, checked["event"])
     rule = Rule(workspace=workspace, **Names(workspace).stored(checked))
@@ -167,14 +173,18 @@ def draft_rule(workspace: Workspace, definition: Mapping[str, Any]) -> Rule:
 
 
 def revise(rule: Rule, changes: Mapping[str, Any]) -> None:
-    """Replace the parts given, without saving. What the rule has lost since its last save is no obstacle."""
+    """Replace the given parts of the rule, without saving it.
+
+    A problem that the rule already has does not block the change. For example, a rule whose only team was
+    deleted can still be renamed or turned off.
+    """
     names = Names(rule.workspace)
     before = names.definition(rule)
     checked = well_formed({**before, **changes} if isinstance(changes, Mapping) else changes)
     if checked["event"] != rule.event:
         _check_event(rule.workspace, checked["event"])
     stored = names.stored(checked)
-    _check_someone_is_told(checked, already=_waves_to_nobody(before))
+    _check_someone_is_told(checked, already=_steps_to_nobody(before))
     for part in stored.keys() & changes.keys():
         setattr(rule, part, stored[part])
 
@@ -188,19 +198,22 @@ def _check_event(workspace: Workspace, name: str) -> None:
 
 
 def _check_someone_is_told(definition: Definition, already: set[str]) -> None:
-    if empty := _waves_to_nobody(definition) - already:
+    if empty := _steps_to_nobody(definition) - already:
         attr = min(empty, key=len)
         raise Invalid("This would tell nobody. Add a recipient, or a team channel.", attr=attr)
 
 
-def _waves_to_nobody(definition: Definition) -> set[str]:
-    """The path of each set of recipients that is empty and has no team channel to make up for it."""
-    waves = {"recipients": (definition["recipients"], definition["channels"])}
-    if later := definition["escalation"]:
-        waves["escalation.recipients"] = (later["recipients"], later["channels"] or definition["channels"])
+def _steps_to_nobody(definition: Definition) -> set[str]:
+    """Return the field path of each step that has neither a recipient nor a team channel."""
+    steps = {"recipients": (definition["recipients"], definition["channels"])}
+    if escalation := definition["escalation"]:
+        steps["escalation.recipients"] = (
+            escalation["recipients"],
+            escalation["channels"] or definition["channels"],
+        )
     return {
         attr
-        for attr, (recipients, channels) in waves.items()
+        for attr, (recipients, channels) in steps.items()
         if not any(recipients[kind] for kind in ("roles", "teams", "people", "from_event"))
         and all(name.lower() in PERSONAL_CHANNELS for name in channels)
     }

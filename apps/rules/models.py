@@ -1,3 +1,5 @@
+"""The tables of rules, of the escalations that they have pending, and of who has unsubscribed."""
+
 from django.db import models
 from django.db.models import Q
 
@@ -6,7 +8,7 @@ from apps.workspaces.models import Member, Workspace
 
 
 class Rule(models.Model):
-    """Teams, people and channels are kept by id, so that a rule follows one that is renamed."""
+    """Teams, people and channels are stored by id, so that renaming one does not break the rule."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="rules")
     name = models.CharField(max_length=200)
@@ -29,7 +31,10 @@ class Rule(models.Model):
 
 
 class Escalation(models.Model):
-    """A second wave still to come. The transaction that sends it, or calls it off, deletes the row."""
+    """An escalation that is still to come for one event.
+
+    The transaction that sends it or calls it off deletes the row, so it happens at most once.
+    """
 
     workspace = models.ForeignKey(
         Workspace, models.CASCADE, db_constraint=False, db_index=False, related_name="+"
@@ -37,25 +42,27 @@ class Escalation(models.Model):
     event = models.ForeignKey(Event, models.CASCADE, related_name="escalations")
     rule = models.ForeignKey(Rule, models.DO_NOTHING, db_constraint=False, related_name="escalations")
     rule_name = models.CharField(max_length=200)
-    # The ids of the people whose acknowledgement calls it off.
-    first_wave = models.JSONField(default=list)
-    # While the first wave is held, the clock stands and `due_at` is when the window opens.
+    # The ids of the people whom the first step told. Only their acknowledgement calls it off.
+    recipient_ids = models.JSONField(default=list, db_column="first_wave")
+    # Whether the timeout has started. It is false while the first step waits for the rule's window, and
+    # `due_at` is then the time at which the window opens.
     running = models.BooleanField()
     due_at = models.DateTimeField(db_index=True)
-    # Its rule was turned off, or lost its escalation, while the clock ran.
+    # Its rule was turned off, or lost its escalation, after the timeout had started.
     called_off = models.BooleanField(default=False)
-    # Set by someone who has no item to acknowledge, since they turned in-app off.
+    # Who acknowledged by the link in a message. People who turned in-app off have no item to record that.
     acknowledged_by_id = models.BigIntegerField(null=True)
 
 
 class Unsubscribed(models.Model):
-    """A member, or an outsider's address, that wants no more email from one rule, but for its escalations."""
+    """A member or an outsider who wants no more email from one rule. Its escalations still reach them."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="unsubscribed")
     member = models.ForeignKey(Member, models.CASCADE, null=True, related_name="+")
     address = models.CharField(max_length=254, blank=True)
-    # Without a rule, the outsider wants no email at all from the workspace. There is no constraint,
-    # so that unsubscribing takes no lock on the rule. The row outlives the rule, as its waiting emails do.
+    # A row without a rule is an outsider who wants no email at all from the workspace. There is no database
+    # constraint, so that unsubscribing takes no lock on the rule. The row outlives its rule, because emails
+    # of a deleted rule may still be waiting.
     rule = models.ForeignKey(Rule, models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
 
     class Meta:

@@ -1,4 +1,7 @@
-"""Rules as a policy. The gates stand in their order in `_plan_rule`: conditions, cooldown, window."""
+"""Rules as a policy: what they plan for an event.
+
+`Rules._plan_rule` has the gates in their order: conditions, cooldown, window.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -26,7 +29,7 @@ from apps.events.planning import (
 from apps.events.reasons import Reason
 from apps.events.windows import Window
 from apps.rules.models import Rule
-from apps.rules.steps import MOST_OUTSIDERS, Found, Wave
+from apps.rules.steps import MOST_OUTSIDERS, Recipients, Step
 from apps.rules.unsubscriptions import Unsubscriptions, load_unsubscriptions
 from apps.workspaces.models import Member, Team
 
@@ -35,6 +38,8 @@ _MOST_MISSING_NAMED = 10
 
 @dataclass(frozen=True, slots=True)
 class RuleFact:
+    """A rule as planning needs it. It is read once and kept with the workspace's setup."""
+
     id: int
     name: str
     event: str
@@ -43,14 +48,18 @@ class RuleFact:
     cooldown: timedelta
     window: Window | None
     skips_outside: bool
-    first_wave: Wave
+    # The first send, followed by the escalation if the rule has one.
+    steps: tuple[Step, ...]
+    # How long the first step's recipients have to acknowledge.
     timeout: timedelta
-    second_wave: Wave | None
 
     @classmethod
     def read(cls, rule: Rule, teams: Mapping[int, str]) -> Self:
-        later = rule.escalation or {}
-        channels = later.get("channels") or rule.channels
+        escalation = rule.escalation or {}
+        steps = [Step.read(rule.recipients, rule.channels, teams)]
+        if escalation:
+            channels = escalation.get("channels") or rule.channels
+            steps.append(Step.read(escalation["recipients"], channels, teams))
         return cls(
             id=rule.pk,
             name=rule.name,
@@ -60,20 +69,28 @@ class RuleFact:
             cooldown=timedelta(seconds=rule.cooldown_seconds),
             window=Window.read(rule.window) if rule.window else None,
             skips_outside=bool(rule.window and rule.window.get("outside") == "skip"),
-            first_wave=Wave.read(rule.recipients, rule.channels, teams),
-            timeout=timedelta(seconds=later.get("timeout_seconds", 0)),
-            second_wave=Wave.read(later["recipients"], channels, teams) if later else None,
+            steps=tuple(steps),
+            timeout=timedelta(seconds=escalation.get("timeout_seconds", 0)),
         )
+
+    @property
+    def escalates(self) -> bool:
+        return len(self.steps) > 1
 
     def cooldown_key(self, event: Event) -> str:
         return digest("cooldown", event.workspace_id, self.id, event.topic)
 
     def cooling_from(self, event: Event, fired_at: datetime) -> Mark:
+        """Make the mark for a cooldown that starts with this firing."""
         firing = {"at": fired_at.timestamp(), "event": event.uid.hex, "rule": self.id}
         return Mark(firing, fired_at + self.cooldown)
 
     def cools_down(self, key: str, facts: Facts, now: datetime) -> bool:
-        """The length is read anew, so that an admin who shortens it is obeyed at once."""
+        """Whether the cooldown under this key is still running.
+
+        It counts from the firing with the rule's current cooldown, and does not go by the mark's expiry
+        alone, so shortening a cooldown takes effect at once.
+        """
         firing = facts.recall(key, now)
         return firing is not None and now.timestamp() < firing["at"] + self.cooldown.total_seconds()
 
@@ -83,6 +100,8 @@ class RuleFact:
 
 @dataclass(frozen=True, slots=True)
 class Rules:
+    """A workspace's rules. They are kept by event name, so rules about other events cost nothing."""
+
     by_id: Mapping[int, RuleFact]
     by_event: Mapping[str, Sequence[RuleFact]]
     inactive_addresses: frozenset[str]
@@ -98,9 +117,8 @@ class Rules:
         return plan
 
     def plan_escalation(self, rule: RuleFact, event: Event, facts: Facts) -> Plan:
-        """The second wave, which no cooldown or window holds back."""
-        assert rule.second_wave is not None
-        plan, _ = self._plan_wave(rule, rule.second_wave, event, facts)
+        """Plan the rule's second step. Neither the cooldown nor the window applies to it."""
+        plan, _ = self._plan_step(rule, rule.steps[1], event, facts)
         plan.intents = [replace(intent, escalation=True) for intent in plan.intents]
         plan.decisions.insert(0, rule.says("Nobody acknowledged in time, so it escalated."))
         return plan
@@ -108,11 +126,12 @@ class Rules:
     def _plan_rule(self, rule: RuleFact, event: Event, facts: Facts, now: datetime) -> Plan:
         if refusal := _unmatched(rule, event) or _cooling_down(rule, event, facts, now):
             return Plan(decisions=[refusal])
-        plan, found = self._plan_wave(rule, rule.first_wave, event, facts)
+        plan, found = self._plan_step(rule, rule.steps[0], event, facts)
         plan.decisions += _about_the_left_out(rule, found, "a rule")
         opens = rule.window.next_open(now) if rule.window else now
         if opens > now and rule.skips_outside:
-            # This is no firing, so it starts no cooldown that would silence the shift's first minutes.
+            # A skipped event starts no cooldown. Otherwise an event at 06:59 could suppress the first events
+            # of a window that opens at 07:00.
             plan.intents = [replace(intent, skip=Reason.OUTSIDE_WINDOW) for intent in plan.intents]
             plan.decisions.insert(0, rule.says(Reason.OUTSIDE_WINDOW.label, Reason.OUTSIDE_WINDOW))
             return plan
@@ -120,23 +139,25 @@ class Rules:
             plan.intents = [replace(intent, due_at=opens) for intent in plan.intents]
         fired = "The rule fired." if opens == now else "The rule fired, and waits for its window to open."
         plan.decisions.insert(0, replace(rule.says(fired), people=tuple(found.people)))
-        if rule.cooldown and (plan.intents or rule.second_wave):
+        if rule.cooldown and (plan.intents or rule.escalates):
             plan.marks[rule.cooldown_key(event)] = rule.cooling_from(event, now)
-        if rule.second_wave:
-            if rule.second_wave.outsiders:
-                # Only now can the sender be told.
-                later = rule.second_wave.find(event.data, facts.people, self.inactive_addresses)
-                plan.decisions += _about_the_left_out(rule, later, "an escalation")
+        if rule.escalates:
+            if rule.steps[1].outsiders:
+                # Check the escalation's outsiders already, because a warning can reach the event's sender
+                # only in the answer to this request.
+                escalated_to = rule.steps[1].find(event.data, facts.people, self.inactive_addresses)
+                plan.decisions += _about_the_left_out(rule, escalated_to, "an escalation")
             plan.timers.append(Timer(rule.id, rule.name, tuple(found.people), opens))
         return plan
 
-    def _plan_wave(self, rule: RuleFact, wave: Wave, event: Event, facts: Facts) -> tuple[Plan, Found]:
-        found = wave.find(event.data, facts.people, self.inactive_addresses)
+    def _plan_step(self, rule: RuleFact, step: Step, event: Event, facts: Facts) -> tuple[Plan, Recipients]:
+        found = step.find(event.data, facts.people, self.inactive_addresses)
         plan = Plan(decisions=list(_about_the_missing(rule, found)))
-        # The lines remember who was an admin, so that a repeat or a resolve can pass over a former one.
+        # A line records that its recipient was an admin. If they lose that role, a repeat or a resolve of
+        # this admins-only event then leaves them out.
         admins = facts.people.admins if event.audience == Audience.ADMINS else ()
         params: dict[int, LineParams] = {one.id: {"as_admin": True} for one in admins}
-        for channel in _open_channels(rule, wave, facts, plan.decisions):
+        for channel in _usable_channels(rule, step, facts, plan.decisions):
             intent = Intent(Policy.RULE, rule.name, channel, policy_id=rule.id)
             if not channel.personal:
                 plan.intents.append(intent)
@@ -163,30 +184,30 @@ def _cooling_down(rule: RuleFact, event: Event, facts: Facts, now: datetime) -> 
     return None
 
 
-def _about_the_missing(rule: RuleFact, found: Found) -> Iterator[Decision]:
+def _about_the_missing(rule: RuleFact, found: Recipients) -> Iterator[Decision]:
     if missing := list(dict.fromkeys(found.missing)):
         more = len(missing) - _MOST_MISSING_NAMED
         names = "; ".join(missing[:_MOST_MISSING_NAMED]) + (f"; and {more} more" if more > 0 else "")
         yield rule.says(f"Could not find {names}.", Reason.RECIPIENT_UNKNOWN)
 
 
-def _about_the_left_out(rule: RuleFact, found: Found, wave: str) -> Iterator[Decision]:
-    """The event's sender reads this sentence too, so it names no rule and no address."""
+def _about_the_left_out(rule: RuleFact, found: Recipients, sender: str) -> Iterator[Decision]:
+    """The event's sender also reads this sentence, so it reveals no rule's name and no address."""
     if found.left_out:
         named = len(found.outsiders) + len(found.left_out)
         detail = (
-            f"The event names {named:,} outsiders, and {wave} emails only the first {MOST_OUTSIDERS}. "
+            f"The event names {named:,} outsiders, and {sender} emails only the first {MOST_OUTSIDERS}. "
             f"To reach the other {len(found.left_out):,}, name them in further events."
         )
         yield rule.says(detail, Reason.TOO_MANY_OUTSIDERS)
 
 
-def _open_channels(
-    rule: RuleFact, wave: Wave, facts: Facts, decisions: list[Decision]
+def _usable_channels(
+    rule: RuleFact, step: Step, facts: Facts, decisions: list[Decision]
 ) -> Iterator[ChannelFact]:
-    """In-app and the wave's own. One that is gone or off costs only its own lines."""
+    """Yield in-app and the step's channels. For one that is deleted or off, add a decision instead."""
     in_app = next(channel.id for channel in facts.channels.values() if channel.kind == IN_APP)
-    for channel_id in dict.fromkeys((in_app, *wave.channels)):
+    for channel_id in dict.fromkeys((in_app, *step.channels)):
         channel = facts.channels.get(channel_id)
         if channel is None:
             decisions.append(rule.says("One of the rule's channels was deleted.", Reason.CHANNEL_GONE))
@@ -197,7 +218,7 @@ def _open_channels(
 
 
 def load_rules(workspace_id: int, rules: Iterable[Rule] | None = None) -> Rules:
-    """The workspace's stored rules or, to try some that are not saved, those."""
+    """Load the workspace's stored rules. A backtest passes unsaved `rules` to use in their place."""
     if rules is None:
         rules = Rule.objects.filter(workspace_id=workspace_id).order_by("pk")
     teams = dict(Team.objects.filter(workspace_id=workspace_id).values_list("pk", "name"))

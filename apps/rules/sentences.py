@@ -1,4 +1,7 @@
-"""A rule in words. The form asks while one types, so any part may be missing."""
+"""Describes a rule in one sentence.
+
+The form shows the sentence while someone types, so any part of the definition may be missing.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -18,7 +21,7 @@ def sentence(definition: Mapping[str, Any], label: str = "") -> str:
     conditions = [_condition(one) for one in definition.get("conditions") or () if one.get("field")]
     clauses = [
         " and ".join([trigger, *conditions]),
-        _wave(definition.get("recipients") or {}, definition.get("channels") or ()),
+        _step(definition.get("recipients") or {}, definition.get("channels") or ()),
     ]
     if cooldown := duration(definition.get("cooldown_seconds")):
         clauses.append(f"at most once in {cooldown} per subject")
@@ -28,7 +31,7 @@ def sentence(definition: Mapping[str, Any], label: str = "") -> str:
 
 
 def duration(seconds: object) -> str:
-    """As in "1 hour 30 minutes". Empty for anything but a whole number above zero."""
+    """Spell out seconds, as in "1 hour 30 minutes". Anything but a positive integer gives ""."""
     left, parts = max(seconds, 0) if isinstance(seconds, int) else 0, []
     for unit, size in _UNITS:
         count, left = divmod(left, size)
@@ -54,7 +57,7 @@ def _condition(condition: Mapping[str, Any]) -> str:
     return f"{condition['field']} is {listed(values, 'or') or BLANK}"
 
 
-def _wave(recipients: Mapping[str, Any], channels: Iterable[str]) -> str:
+def _step(recipients: Mapping[str, Any], channels: Iterable[str]) -> str:
     people, channels = whom(recipients), list(channels)
     personal = listed(name for name in channels if name in PERSONAL_CHANNELS and name != IN_APP)
     shared = listed(name for name in channels if name not in PERSONAL_CHANNELS)
@@ -72,10 +75,10 @@ def _escalation(definition: Mapping[str, Any]) -> str:
         return ""
     recipients, channels = escalation.get("recipients") or {}, escalation.get("channels") or ()
     if channels or not whom(recipients):
-        wave = _wave(recipients, channels or definition.get("channels") or ())
+        step = _step(recipients, channels or definition.get("channels") or ())
     else:
-        wave = f"tell {whom(recipients)}"
-    return f"; if nobody acknowledges in {duration(escalation.get('timeout_seconds')) or BLANK}, {wave}"
+        step = f"tell {whom(recipients)}"
+    return f"; if nobody acknowledges in {duration(escalation.get('timeout_seconds')) or BLANK}, {step}"
 
 
 def _window(window: Mapping[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""Saving and deleting rules."""
+"""What an admin does with a rule: save it, delete it, or send a test of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,8 +29,59 @@ from apps.workspaces.settings_version import settings_changed
 
 
 @transaction.atomic
+def create_rule(actor: access.Actor, workspace: Workspace, definition: Mapping[str, Any]) -> Rule:
+    access.require_admin(actor, workspace)
+    rule = draft_rule(workspace, definition)
+    rule.save()
+    audit.record(actor, workspace, "rule.create", rule.name, audit.difference({}, definition_of(rule)))
+    settings_changed(workspace)
+    return rule
+
+
+@retry_on_deadlock
+@transaction.atomic
+def update_rule(actor: access.Actor, rule: Rule, changes: Mapping[str, Any]) -> Rule:
+    """Each part in `changes`, such as the window, is replaced as a whole."""
+    access.require_admin(actor, rule.workspace)
+    _lock_and_reload(rule)
+    before = definition_of(rule)
+    revise(rule, changes)
+    rule.save()
+    follow_change(rule, timezone.now())
+    audit.record(
+        actor, rule.workspace, "rule.update", rule.name, audit.difference(before, definition_of(rule))
+    )
+    settings_changed(rule.workspace)
+    return rule
+
+
+@retry_on_deadlock
+@transaction.atomic
+def delete_rule(actor: access.Actor, rule: Rule) -> None:
+    access.require_admin(actor, rule.workspace)
+    _lock_and_reload(rule)
+    cancel_waiting(rule.pk, Reason.RULE_GONE, timezone.now())
+    audit.record(actor, rule.workspace, "rule.delete", rule.name)
+    rule.delete()
+    settings_changed(rule.workspace)
+
+
+def _lock_and_reload(rule: Rule) -> None:
+    """Without this, one of two concurrent edits could undo the other, or bring a deleted rule back."""
+    access.lock(rule.workspace)
+    try:
+        rule.refresh_from_db(from_queryset=Rule.objects.select_for_update(no_key=True))
+    except Rule.DoesNotExist:
+        raise NotFound("This rule has just been deleted. Make a new one.") from None
+
+
+@transaction.atomic
 def follow_change(rule: Rule, now: datetime) -> None:
-    """Call it in the transaction that saves the rule."""
+    """Apply a changed rule to its held lines and its pending escalations.
+
+    For example, moving the window moves the held lines to its new opening. Call this in the transaction that
+    saves the rule.
+    """
     _lock_waiting(rule.pk)
     window = rule.window or {}
     opens = Window.read(window).next_open(now) if window else now
@@ -49,14 +100,14 @@ def follow_change(rule: Rule, now: datetime) -> None:
 
 @transaction.atomic
 def cancel_waiting(rule_id: int, reason: Reason, now: datetime) -> None:
-    """The rule is turned off or deleted: nothing that it holds is sent, and nothing escalates."""
+    """Skip the held lines and call off the escalations of a rule that is turned off or deleted."""
     _lock_waiting(rule_id)
     _skip(rule_id, reason, now)
     _call_off(rule_id, now)
 
 
 def _lock_waiting(rule_id: int) -> None:
-    """Lines, then escalations, each by key: the order of `apps.base.deadlocks`."""
+    """Lock lines before escalations, each by primary key, as `apps.base.deadlocks` requires."""
     for rows in (held_lines(rule_id), Escalation.objects.filter(rule=rule_id)):
         list(rows.order_by("pk").select_for_update().values_list("pk"))
 
@@ -66,83 +117,41 @@ def _skip(rule_id: int, reason: Reason, now: datetime) -> None:
 
 
 def _call_off(rule_id: int, now: datetime) -> None:
-    # Brought forward, a running one finds its rule changed, says so on the event and tidies the items.
+    # A running escalation is made due at once and not deleted. The worker then records on the event why it
+    # did not escalate, and takes the pending escalation off the inbox items.
     Escalation.objects.filter(rule=rule_id, running=False).delete()
     if Escalation.objects.filter(rule=rule_id).update(due_at=now, called_off=True):
         wake(Work.ESCALATE)
-
-
-@transaction.atomic
-def create_rule(actor: access.Actor, workspace: Workspace, definition: Mapping[str, Any]) -> Rule:
-    access.require_admin(actor, workspace)
-    rule = draft_rule(workspace, definition)
-    rule.save()
-    audit.record(actor, workspace, "rule.create", rule.name, audit.difference({}, definition_of(rule)))
-    settings_changed(workspace)
-    return rule
-
-
-@retry_on_deadlock
-@transaction.atomic
-def update_rule(actor: access.Actor, rule: Rule, changes: Mapping[str, Any]) -> Rule:
-    """Each part in `changes`, such as the window, is replaced as a whole."""
-    access.require_admin(actor, rule.workspace)
-    _lock(rule)
-    before = definition_of(rule)
-    revise(rule, changes)
-    rule.save()
-    follow_change(rule, timezone.now())
-    audit.record(
-        actor, rule.workspace, "rule.update", rule.name, audit.difference(before, definition_of(rule))
-    )
-    settings_changed(rule.workspace)
-    return rule
-
-
-@retry_on_deadlock
-@transaction.atomic
-def delete_rule(actor: access.Actor, rule: Rule) -> None:
-    access.require_admin(actor, rule.workspace)
-    _lock(rule)
-    cancel_waiting(rule.pk, Reason.RULE_GONE, timezone.now())
-    audit.record(actor, rule.workspace, "rule.delete", rule.name)
-    rule.delete()
-    settings_changed(rule.workspace)
-
-
-def _lock(rule: Rule) -> None:
-    """Reload the rule, so that two edits at once both count and none brings a deleted rule back."""
-    access.lock(rule.workspace)
-    try:
-        rule.refresh_from_db(from_queryset=Rule.objects.select_for_update(no_key=True))
-    except Rule.DoesNotExist:
-        raise NotFound("This rule has just been deleted. Make a new one.") from None
 
 
 @dataclass(frozen=True, slots=True)
 class ChannelResult:
     channel: str
     reached: bool
-    said: str
+    detail: str
 
 
-def try_rule(actor: Person, workspace: Workspace, definition: Mapping[str, Any]) -> list[ChannelResult]:
-    """Send a dummy event once on each channel of both waves. On a personal one it goes to the actor alone."""
+def send_test(actor: Person, workspace: Workspace, definition: Mapping[str, Any]) -> list[ChannelResult]:
+    """Send a test message on each channel of a rule, which need not be saved.
+
+    On a personal channel it goes only to the actor. No event is stored, so the test starts no cooldown and no
+    escalation.
+    """
     require_admin(actor, workspace)
     rule = draft_rule(workspace, definition)
     label = workspace.catalog.get(name=rule.event).label
     body = f"This is only a test by {actor.username}. The rule says: {sentence(definition, label)}"
     chosen = [*rule.channels, *(rule.escalation or {}).get("channels", ())]
     channels = workspace.channels.filter(pk__in=chosen).exclude(kind=IN_APP).order_by("pk")
-    return [_try_channel(actor, channel, f"Test: {rule.name}"[:200], body) for channel in channels]
+    return [_test_channel(actor, channel, f"Test: {rule.name}"[:200], body) for channel in channels]
 
 
-def _try_channel(actor: Person, channel: Channel, title: str, body: str) -> ChannelResult:
+def _test_channel(actor: Person, channel: Channel, title: str, body: str) -> ChannelResult:
     if channel.off_because:
         return ChannelResult(channel.name, False, channel.off_because)
     try:
         answer = test_channel(actor, channel, title=title, body=body)
     except Refusal as refusal:
         return ChannelResult(channel.name, False, refusal.problem.detail)
-    said = " ".join(str(part) for part in (answer.status, answer.detail) if part)
-    return ChannelResult(channel.name, isinstance(answer, Delivered), said)
+    detail = " ".join(str(part) for part in (answer.status, answer.detail) if part)
+    return ChannelResult(channel.name, isinstance(answer, Delivered), detail)

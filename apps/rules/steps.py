@@ -1,4 +1,8 @@
-"""A wave is whom a rule tells, and how. Who that is, is worked out anew for each event."""
+"""A step of a rule: whom it tells, and on which channels.
+
+Step 0 is the first send, and step 1 is the escalation. A step names roles, teams and fields of the event, so
+its recipients are worked out anew for each event.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,26 +18,29 @@ MOST_OUTSIDERS = 100
 
 
 @dataclass(slots=True)
-class Found:
-    """The recipients of one wave of one event."""
+class Recipients:
+    """Whom one step reaches for one event."""
 
     people: list[int] = field(default_factory=list)
+    # Email addresses from the event that belong to no member.
     outsiders: list[str] = field(default_factory=list)
-    # The outsiders past the most that one wave takes.
+    # The outsiders beyond `MOST_OUTSIDERS`, who get no email.
     left_out: set[str] = field(default_factory=set)
-    # In words, each who was named and could not be found.
+    # A description of each recipient who was named but could not be found.
     missing: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
-class Wave:
+class Step:
     roles: frozenset[str]
     teams: frozenset[str]
     people: tuple[int, ...]
+    # Paths in the event's data that hold a username or an address, such as "driver.email".
     from_event: tuple[str, ...]
+    # Whether an address from the event is emailed even if it is no member's.
     outsiders: bool
     channels: tuple[int, ...]
-    lost_a_team: bool = False
+    has_deleted_team: bool = False
 
     @classmethod
     def read(cls, recipients: Mapping[str, Any], channels: list[int], teams: Mapping[int, str]) -> Self:
@@ -48,13 +55,16 @@ class Wave:
         )
 
     def size(self, people: Directory) -> int:
-        """Roughly how many it tells, whatever the event."""
+        """Estimate how many people the step tells, without looking at an event."""
         return len({*self._by_role_or_team(people), *self.people}) + len(self.from_event)
 
-    def find(self, data: Mapping[str, Any], people: Directory, inactive: frozenset[str]) -> Found:
-        """`inactive` has the addresses of members who are turned off. They do not become outsiders."""
-        found = Found(list(self._by_role_or_team(people)))
-        if self.lost_a_team:
+    def find(self, data: Mapping[str, Any], people: Directory, inactive: frozenset[str]) -> Recipients:
+        """Find the recipients for an event with this data.
+
+        `inactive` holds the addresses of deactivated members, who must not be emailed as outsiders.
+        """
+        found = Recipients(list(self._by_role_or_team(people)))
+        if self.has_deleted_team:
             found.missing.append("a team that was deleted")
         for person_id in self.people:
             if people.get(person_id):
@@ -74,7 +84,7 @@ class Wave:
         if self.roles or self.teams:
             yield from (one.id for one in people if one.role in self.roles or one.teams & self.teams)
 
-    def _add_by_name(self, found: Found, name: str, people: Directory, inactive: frozenset[str]) -> None:
+    def _add_by_name(self, found: Recipients, name: str, people: Directory, inactive: frozenset[str]) -> None:
         address = name.lower()
         if person := people.find(name):
             found.people.append(person.id)

@@ -1,4 +1,4 @@
-"""The signed link in an email. It names the reader, and the rules and types by which the email came."""
+"""The signed unsubscribe link in an email. It names the addressee, and the origins of that email."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,65 +17,71 @@ from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 from apps.rules.policy import Rules
-from apps.rules.unsubscriptions import EmailLine, Origin, Reader, is_of_an_escalation, reader_of
+from apps.rules.unsubscriptions import Addressee, EmailLine, Origin, addressee_of, is_of_an_escalation
 
 _SALT = "unsubscribe.origins"
-# A header's line holds 998 characters, the header's name among them.
+# The link also goes in a mail header, whose line may have 998 characters including the header's name.
 _LONGEST_URL = 900
 _MOST_ORIGINS = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class UnsubscribeLink:
     workspace_id: int
-    reader: Reader
+    addressee: Addressee
     origins: tuple[Origin, ...] = ()
 
     @classmethod
     def read(cls, token: str) -> Self:
         """Raises `signing.BadSignature`."""
-        workspace_id, reader, *origins = signing.Signer(salt=_SALT).unsign_object(token)
-        return cls(workspace_id, reader, tuple(origins))
+        workspace_id, addressee, *origins = signing.Signer(salt=_SALT).unsign_object(token)
+        return cls(workspace_id, addressee, tuple(origins))
 
     @property
     def url(self) -> str:
-        """If the origins do not all fit, the last are left out. A link never covers more than its email."""
+        """If the origins do not all fit, the last are left out, so the link stops less and never more."""
         for count in range(min(len(self.origins), _MOST_ORIGINS), -1, -1):
-            named = [self.workspace_id, self.reader, *self.origins[:count]]
+            named = [self.workspace_id, self.addressee, *self.origins[:count]]
             url = link_ending_in("unsubscribe-from", signing.Signer(salt=_SALT).sign_object(named))
             if len(url) <= _LONGEST_URL:
                 break
         return url
 
 
-class WaysOut:
-    """The links for some claims on the email channel."""
+class UnsubscribeLinks:
+    """Makes the links for a batch of claims on the email channel."""
 
     def __init__(self, claims: Sequence[Claim], events: Mapping[UUID, Event], rules: Rules) -> None:
-        self._stood_for: dict[tuple[UUID, Reader], list[Line]] = defaultdict(list)
+        self._duplicates: dict[tuple[UUID, Addressee], list[Line]] = defaultdict(list)
         if any(events[claim.event_id].name in rules.by_event for claim in claims):
             for line in _duplicates_of(claims):
-                self._stood_for[line.event_id, reader_of(line)].append(line)
+                self._duplicates[line.event_id, addressee_of(line)].append(line)
 
     def add_to(self, message: Message, claim: Claim, slug: str) -> Message:
-        """An escalation gets no unsubscribe link, since none would stop it. It leads to the choices."""
-        event, reader = message.event, reader_of(claim)
+        """Return the message with its unsubscribe link.
+
+        Unsubscribing would not stop an escalation, so that gets a link to the addressee's choices instead.
+        """
+        event, addressee = message.event, addressee_of(claim)
         if is_of_an_escalation(claim):
             own_page = absolute(reverse("preferences", query={"workspace": slug}))
-            url = own_page if claim.recipient_id else Link(event.workspace_id, reader).url
+            url = own_page if claim.recipient_id else UnsubscribeLink(event.workspace_id, addressee).url
             return replace(message, choices_url=url)
-        # If the link left out the duplicates that this email stands for, the same email would keep coming.
-        lines: list[EmailLine] = [claim, *self._stood_for.get((event.uid, reader), ())]
+        # When two rules email the same person about an event, one line is skipped as a duplicate. The link
+        # must cover both rules, or the same email would keep coming from the other.
+        lines: list[EmailLine] = [claim, *self._duplicates.get((event.uid, addressee), ())]
         origins = dict.fromkeys(_origin_of(line, event.type) for line in lines)
-        return replace(message, unsubscribe_url=Link(event.workspace_id, reader, tuple(origins)).url)
+        return replace(
+            message, unsubscribe_url=UnsubscribeLink(event.workspace_id, addressee, tuple(origins)).url
+        )
 
 
-def with_way_out(summary: Message, messages: Sequence[Message]) -> Message:
-    """Give a summary one link for all that its messages came by, the most frequent origin first."""
+def with_unsubscribe_link(summary: Message, messages: Sequence[Message]) -> Message:
+    """Give a summary one link for the origins of all its messages, the most frequent first."""
     urls = Counter(message.unsubscribe_url for message in messages if message.unsubscribe_url)
     if not urls:
         return replace(summary, choices_url=messages[0].choices_url)
-    links = [Link.read(url.rpartition("/")[2]) for url, _ in urls.most_common()]
+    links = [UnsubscribeLink.read(url.rpartition("/")[2]) for url, _ in urls.most_common()]
     origins = dict.fromkeys(origin for link in links for origin in link.origins)
     return replace(summary, unsubscribe_url=replace(links[0], origins=tuple(origins)).url)
 

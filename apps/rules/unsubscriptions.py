@@ -1,4 +1,10 @@
-"""Who has unsubscribed from what, as plain values that release and the check before a send both ask."""
+"""Who has unsubscribed from which email.
+
+A person unsubscribes from one origin at a time: a rule, or a type of catalog event. That never stops an
+escalation. Only an outsider can stop all of a workspace's email, escalations included.
+
+`Unsubscriptions` answers the pipeline's questions from memory, and `Subscriber` makes the changes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,10 +23,13 @@ from apps.workspaces import access, audit
 from apps.workspaces.models import Member, Workspace
 from apps.workspaces.settings_version import settings_changed
 
-# What an email came by: a rule's id or, for the catalog, a type.
+# Why an email was sent: the id of a rule, or the event's type if the catalog sent it.
 Origin = int | str
-# A member's person id, or an outsider's address.
-Reader = int | str
+# Whom an email goes to: a member's person id, or an outsider's address.
+Addressee = int | str
+
+# Used in place of an origin, for all of the workspace's email to an outsider.
+EVERYTHING = None
 
 
 class EmailLine(Protocol):
@@ -40,34 +49,36 @@ class EmailLine(Protocol):
     def params(self) -> LineParams | None: ...
 
 
-def reader_of(line: EmailLine) -> Reader:
+def addressee_of(line: EmailLine) -> Addressee:
     return line.recipient_id or line.address
 
 
 def is_of_an_escalation(line: EmailLine) -> bool:
-    """Whoever an escalation told of a trouble must also hear of its end."""
+    """A resolve that follows an escalation counts too, so that its recipient hears that it is over."""
     return line.escalation or "escalated" in params_of(line)
 
 
 @dataclass(frozen=True, slots=True)
 class Unsubscriptions:
-    # Each reader with a rule's id. An outsider who wants no email at all has None for it.
-    rules: frozenset[tuple[Reader, int | None]]
-    # Each person with a type whose email from the catalog they have stopped.
+    """All of a workspace's unsubscriptions. Release asks them, and so does the check before each send."""
+
+    # Pairs of an addressee and a rule's id, or `EVERYTHING` in place of the id.
+    rules: frozenset[tuple[Addressee, int | None]]
+    # Pairs of a person's id and a type whose catalog email they have stopped.
     types: frozenset[tuple[int, str]]
 
-    def covers(self, reader: Reader, rule_id: int | None) -> bool:
-        return (reader, rule_id) in self.rules or (reader, None) in self.rules
+    def covers(self, addressee: Addressee, rule_id: int | None) -> bool:
+        return (addressee, rule_id) in self.rules or (addressee, None) in self.rules
 
     def objection(self, line: EmailLine, event_type: str) -> Reason | None:
-        reader = reader_of(line)
-        if (reader, None) in self.rules:
+        addressee = addressee_of(line)
+        if (addressee, None) in self.rules:
             return Reason.OPTED_OUT
         if is_of_an_escalation(line):
             return None
         if line.policy == Policy.RULE:
-            return Reason.UNSUBSCRIBED if (reader, line.policy_id) in self.rules else None
-        return Reason.OPTED_OUT if (reader, event_type) in self.types else None
+            return Reason.UNSUBSCRIBED if (addressee, line.policy_id) in self.rules else None
+        return Reason.OPTED_OUT if (addressee, event_type) in self.types else None
 
 
 def load_unsubscriptions(workspace_id: int) -> Unsubscriptions:
@@ -81,14 +92,11 @@ def load_unsubscriptions(workspace_id: int) -> Unsubscriptions:
     )
 
 
-# In place of an origin: all of the workspace's email to an outsider, escalations included.
-EVERYTHING = None
-
-
 @dataclass(frozen=True, slots=True)
 class Subscription:
     origin: Origin
-    # The type, or the rule's name. That name is internal, so an outsider reads the label of the rule's event.
+    # The type, or the rule's name. A rule's name is internal to the workspace, so an outsider sees the label
+    # of the rule's event instead.
     name: str
     ended: bool
 
@@ -98,20 +106,20 @@ class Subscription:
 
     @property
     def key(self) -> str:
-        """What a form calls it."""
+        """The value that names this subscription in a form."""
         return f"{'rule' if self.is_rule else 'type'}:{self.origin}"
 
 
 @dataclass(frozen=True, slots=True)
 class Subscriber:
-    """A member, or else the outsider with this address."""
+    """One member's or one outsider's subscriptions. It has either `member` or `address`."""
 
     workspace: Workspace
     member: Member | None = None
     address: str = ""
 
     def subscriptions(self, origins: Sequence[Origin]) -> list[Subscription]:
-        """A deleted rule, or a type that has left the catalog, sends nothing more and is left out."""
+        """Deleted rules and types that have left the catalog send nothing more, so they are left out."""
         names, ended = self._names(origins), set(self._ended())
         return [Subscription(one, names[one], one in ended) for one in origins if one in names]
 

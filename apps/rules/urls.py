@@ -13,26 +13,26 @@ api.register("rules", RuleViewSet, basename="api-rules")
 urlpatterns = [
     path(WORKSPACE_PATH, include(api.urls)),
     path("acknowledge/<str:token>", links.acknowledge, name="acknowledge"),
-    # Stored items and emails link here for what the cap kept from their reader.
+    # Stored items and sent emails link here to show what the hourly cap held back.
     path("held-back", RedirectView.as_view(pattern_name="why", query_string=True), name="held-back"),
     path(
         "unsubscribe/from/<str:token>",
         links.unsubscribe,
-        {"follow": links.follow_link},
+        {"read_scope": links.scope_of_link},
         name="unsubscribe-from",
     ),
     path("preferences/resubscribe", links.resubscribe, name="preferences-resubscribe"),
-    # No new email has these two, but those in people's mailboxes must go on working.
+    # New emails do not use these two formats, but the links in emails already sent must keep working.
     path(
         "unsubscribe/address/<str:token>",
         links.unsubscribe,
-        {"follow": links.follow_link_to_address},
+        {"read_scope": links.scope_of_address_link},
         name="unsubscribe-address",
     ),
     path(
         "unsubscribe/<str:token>",
         links.unsubscribe,
-        {"follow": links.follow_link_to_types},
+        {"read_scope": links.scope_of_types_link},
         name="unsubscribe",
     ),
 ]

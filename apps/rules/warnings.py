@@ -1,4 +1,4 @@
-"""What keeps a valid rule from reaching its people, as things stand now."""
+"""Warnings about what currently keeps a valid rule from reaching its recipients."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -9,14 +9,14 @@ from apps.delivery.devices import devices_by_person
 from apps.events.models import Audience
 from apps.events.planning import EMAIL, IN_APP, PUSH, ChannelFact
 from apps.rules.models import Rule
-from apps.rules.steps import Wave
+from apps.rules.steps import Step
 from apps.rules.unsubscriptions import load_unsubscriptions
 from apps.workspaces.directory import Recipient, load_directory
 from apps.workspaces.models import Workspace
 
 
-class Reach:
-    """Whom a workspace can reach. It is loaded once, and then judges any number of rules with no query."""
+class RuleWarnings:
+    """Loads a workspace's people and channels once, and then checks any number of rules with no query."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.catalog = load_catalog(workspace.pk)
@@ -27,29 +27,31 @@ class Reach:
         self._channels = {channel.pk: channel.as_fact() for channel in workspace.channels.all()}
         self._in_app = next(one.id for one in self._channels.values() if one.kind == IN_APP)
 
-    def warnings(self, rule: Rule) -> list[str]:
+    def of(self, rule: Rule) -> list[str]:
         entry = self.catalog.entries.get(rule.event)
         if entry is None:
             return [f"{rule.event} is no longer in the catalog. Add it again, or choose another event."]
         if entry.audience == Audience.PERSON:
             return [f"{rule.event} has become personal, so this rule never fires. Choose another event."]
-        warnings = list(self._of_wave(rule.recipients, rule.channels, entry.type))
+        warnings = list(self._of_step(rule.recipients, rule.channels, entry.type))
         warnings += self._of_unsubscribing(rule)
-        if later := rule.escalation:
-            second = self._of_wave(later["recipients"], later.get("channels") or rule.channels, entry.type)
+        if escalation := rule.escalation:
+            second = self._of_step(
+                escalation["recipients"], escalation.get("channels") or rule.channels, entry.type
+            )
             warnings += [f"Escalation: {one}" for one in second if one not in warnings]
         return list(dict.fromkeys(warnings))
 
-    def _of_wave(self, recipients: Mapping[str, Any], channel_ids: list[int], type_: str) -> Iterator[str]:
-        wave = Wave.read(recipients, channel_ids, self._teams)
+    def _of_step(self, recipients: Mapping[str, Any], channel_ids: list[int], type_: str) -> Iterator[str]:
+        step = Step.read(recipients, channel_ids, self._teams)
         channels = [self._channels[pk] for pk in (self._in_app, *channel_ids) if pk in self._channels]
-        if wave.lost_a_team:
+        if step.has_deleted_team:
             yield "One of the teams has been deleted."
         if any(pk not in self._channels for pk in channel_ids):
             yield "One of the channels has been deleted."
-        yield from self._of_recipients(wave, channels)
+        yield from self._of_recipients(step, channels)
         people = [
-            one for pk in wave.find({}, self._people, frozenset()).people if (one := self._people.get(pk))
+            one for pk in step.find({}, self._people, frozenset()).people if (one := self._people.get(pk))
         ]
         for channel in channels:
             yield from self._of_channel(channel, people, type_)
@@ -59,18 +61,18 @@ class Reach:
             gone = [one for one in self._people if self._unsubscribed.covers(one.id, rule.pk)]
             yield from _have(gone, "unsubscribed from this rule's email")
 
-    def _of_recipients(self, wave: Wave, channels: Sequence[ChannelFact]) -> Iterator[str]:
-        if not all(self._people.get(pk) for pk in wave.people):
+    def _of_recipients(self, step: Step, channels: Sequence[ChannelFact]) -> Iterator[str]:
+        if not all(self._people.get(pk) for pk in step.people):
             yield "Someone who is named is no longer an active member."
-        for team in sorted(wave.teams.difference(*(one.teams for one in self._people))):
+        for team in sorted(step.teams.difference(*(one.teams for one in self._people))):
             yield f"The team {team} has no active members."
-        for role in sorted(wave.roles - {one.role for one in self._people}):
+        for role in sorted(step.roles - {one.role for one in self._people}):
             yield f"No active member has the role {role}."
-        if wave.outsiders and not wave.from_event:
+        if step.outsiders and not step.from_event:
             yield "Outsiders come from the event, and no field of it is named."
-        elif wave.outsiders and all(channel.kind != EMAIL for channel in channels):
+        elif step.outsiders and all(channel.kind != EMAIL for channel in channels):
             yield "Outsiders are reached only by email, which is not among the channels."
-        named = wave.roles or wave.teams or wave.people or wave.from_event
+        named = step.roles or step.teams or step.people or step.from_event
         if not named and all(channel.personal for channel in channels):
             yield "Nobody is left to tell. Add a recipient, or a team channel."
 
@@ -88,8 +90,8 @@ class Reach:
 
 
 def warnings_for(workspace: Workspace, rule: Rule) -> list[str]:
-    """For a list of rules, keep one `Reach`."""
-    return Reach(workspace).warnings(rule)
+    """Check one rule. To check several, share one `RuleWarnings` between them."""
+    return RuleWarnings(workspace).of(rule)
 
 
 def _have(people: Sequence[Recipient], what: str) -> Iterator[str]:

@@ -1,6 +1,6 @@
 // The form of a rule or a silence: rows of conditions, and suggestions under the fields that take a list.
 
-const MOST_OFFERS = 8;
+const MOST_SUGGESTIONS = 8;
 const rows = document.querySelector("#conditions");
 const form = rows.closest("form");
 const addButton = form.querySelector("#add-condition");
@@ -27,8 +27,9 @@ function knownWords(input) {
   return options.filter((option) => option.dataset.path === path).map((option) => quoted(option.value));
 }
 
-// The last word narrows the offers while it is the start of one; otherwise it counts as finished.
-function offersFor(input) {
+// Returns the words to suggest, and the typed words to keep when one is picked. If the last typed word is
+// the start of a known word, only its completions are suggested, and picking one replaces it.
+function suggestionsFor(input) {
   const known = knownWords(input);
   const typed = (input.value.match(/(?:"[^"]*"|[^,])+/g) ?? []).map((word) => word.trim()).filter(Boolean);
   const unused = known.filter((word) => !typed.includes(word));
@@ -38,7 +39,7 @@ function offersFor(input) {
   return completions.length ? [completions, typed.slice(0, -1)] : [unused, typed];
 }
 
-function offerButton(input, word, kept) {
+function suggestionButton(input, word, kept) {
   const button = Object.assign(document.createElement("button"), { type: "button", className: "button compact" });
   button.textContent = `+ ${word}`;
   button.ariaLabel = `Add ${word}`;
@@ -50,11 +51,11 @@ function offerButton(input, word, kept) {
   return button;
 }
 
-function drawOffers() {
+function drawSuggestions() {
   for (const input of form.querySelectorAll("[data-offers]")) {
     if (!input.nextElementSibling?.matches(".offers")) input.insertAdjacentHTML("afterend", '<div class="row offers"></div>');
-    const [words, kept] = offersFor(input);
-    input.nextElementSibling.replaceChildren(...words.slice(0, MOST_OFFERS).map((word) => offerButton(input, word, kept)));
+    const [words, kept] = suggestionsFor(input);
+    input.nextElementSibling.replaceChildren(...words.slice(0, MOST_SUGGESTIONS).map((word) => suggestionButton(input, word, kept)));
   }
 }
 
@@ -62,6 +63,6 @@ addButton.addEventListener("click", addCondition);
 rows.addEventListener("click", ({ target }) => {
   if (target.closest("[data-remove]")) removeCondition(target.closest(".rule-condition"));
 });
-form.addEventListener("input", drawOffers);
-form.querySelector("#suggestions").addEventListener("htmx:afterSwap", drawOffers);
-drawOffers();
+form.addEventListener("input", drawSuggestions);
+form.querySelector("#suggestions").addEventListener("htmx:afterSwap", drawSuggestions);
+drawSuggestions();

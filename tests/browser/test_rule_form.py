@@ -38,7 +38,7 @@ def test_a_manager_writes_a_rule_and_reads_it_as_it_grows(hub, page):
     page.get_by_label("Until", exact=True).fill("06:00")
     expect(page.get_by_role("img", name="Sat: 00:00 to 06:00")).to_be_visible()
     page.get_by_role("button", name="Send a test").click()
-    expect(page.locator("#trial")).to_contain_text("push: the test did not arrive")
+    expect(page.locator("#test-results")).to_contain_text("push: the test did not arrive")
     assert serious_faults(page) == []
     page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

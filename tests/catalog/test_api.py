@@ -5,7 +5,7 @@ import pytest
 from apps.base.errors import NotFound
 from apps.catalog import entries
 from apps.delivery.models import Channel
-from apps.rules.unsubscribe_links import Link
+from apps.rules.unsubscribe_links import UnsubscribeLink
 from tests.support.events import post
 from tests.support.people import API
 
@@ -149,7 +149,7 @@ def test_preferences_change_only_what_is_named_and_are_ones_own(as_member, as_ad
 def test_opening_the_unsubscribe_link_changes_nothing_and_one_click_ends_that_email(
     client, as_admin, workspace, admin
 ):
-    path = urlsplit(Link(workspace.pk, admin.pk, ("alerts",)).url).path
+    path = urlsplit(UnsubscribeLink(workspace.pk, admin.pk, ("alerts",)).url).path
 
     assert client.get(path).status_code == 200
     assert client.post(f"{path}x").status_code == 404

@@ -20,7 +20,7 @@ from tests.support.rules import OFFICE_HOURS, add_rule, catch_up, ledger, people
 pytestmark = pytest.mark.usefixtures("with_email")
 
 FAILED = "trip.failed"
-SECOND_WAVE = [("in-app", "ada", "delivered"), ("email", "ada", "sending")]
+SECOND_STEP = [("in-app", "ada", "delivered"), ("email", "ada", "sending")]
 
 
 @pytest.fixture
@@ -59,13 +59,13 @@ def test_unacknowledged_it_escalates_once_at_urgent(workspace, admin, member, es
     assert ledger(result, escalation=True) == []
     after(seconds=1)
     after(hours=1)
-    assert ledger(result, escalation=True) == SECOND_WAVE
+    assert ledger(result, escalation=True) == SECOND_STEP
     items = Item.objects.values_list("recipient", "level", "escalation", "escalates_at")
     assert set(items) == {(member.pk, Level.ATTENTION, False, None), (admin.pk, Level.URGENT, True, None)}
 
 
 @pytest.mark.parametrize("profile", ["default", "marketing"])
-def test_acknowledged_in_minute_four_of_five_there_is_no_second_wave(
+def test_acknowledged_in_minute_four_of_five_there_is_no_second_step(
     workspace, member, escalating, after, profile
 ):
     Profile.objects.create(name="marketing")
@@ -80,7 +80,7 @@ def test_acknowledged_in_minute_four_of_five_there_is_no_second_wave(
     assert (ledger(result, escalation=True), last_reason(result)) == ([], "acknowledged")
 
 
-def test_whoever_has_read_it_outside_the_first_wave_stops_nothing_and_gets_it_back(
+def test_whoever_has_read_it_outside_the_first_step_stops_nothing_and_gets_it_back(
     workspace, admin, escalating, after
 ):
     escalating("alert.firing")
@@ -90,11 +90,11 @@ def test_whoever_has_read_it_outside_the_first_wave_stops_nothing_and_gets_it_ba
 
     item = Item.objects.get(recipient=admin)
     assert (item.unread, item.level, item.escalation) == (True, Level.URGENT, True)
-    assert ledger(result, escalation=True) == SECOND_WAVE
+    assert ledger(result, escalation=True) == SECOND_STEP
 
 
 @pytest.mark.parametrize("anyone", [True, False])
-def test_the_clock_starts_when_the_first_wave_is_released(
+def test_the_clock_starts_when_the_first_step_is_released(
     workspace, member, escalating, clock, after, anyone
 ):
     escalating(window=OFFICE_HOURS, recipients=people(member) if anyone else {"from_event": ["absent"]})
@@ -104,7 +104,7 @@ def test_the_clock_starts_when_the_first_wave_is_released(
     assert ledger(result, escalation=True) == []
 
     after(minutes=5)
-    assert ledger(result, escalation=True) == SECOND_WAVE
+    assert ledger(result, escalation=True) == SECOND_STEP
 
 
 def test_it_ignores_the_window(workspace, escalating, clock, after):
@@ -113,10 +113,10 @@ def test_it_ignores_the_window(workspace, escalating, clock, after):
     result = post(workspace, FAILED)
     after(minutes=5)
 
-    assert ledger(result, escalation=True) == SECOND_WAVE
+    assert ledger(result, escalation=True) == SECOND_STEP
 
 
-def test_a_capped_first_wave_escalates_on_the_allowance_for_what_is_urgent(
+def test_a_capped_first_step_escalates_on_the_allowance_for_what_is_urgent(
     workspace, admin, escalating, after
 ):
     add_rule(workspace, "Noise", "stop.departed", recipients=people(admin), channels=["email"])
@@ -148,7 +148,7 @@ def test_an_acknowledgement_without_an_item_ends_it_at_once(workspace, member, e
 
 
 @pytest.mark.parametrize(("reader", "pending"), [("member", 0), ("admin", 1)])
-def test_clearing_a_shared_item_ends_it_only_for_the_first_wave(
+def test_clearing_a_shared_item_ends_it_only_for_the_first_step(
     workspace, escalating, after, request, reader, pending
 ):
     escalating("van.stuck")

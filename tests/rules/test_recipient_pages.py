@@ -62,7 +62,7 @@ def test_someone_without_an_item_can_acknowledge(anyone, link, escalates):
     assert not escalates()
 
 
-def test_someone_outside_the_first_wave_stops_nothing(anyone, breakdown, admin, escalates):
+def test_someone_outside_the_first_step_stops_nothing(anyone, breakdown, admin, escalates):
     assert "You stopped" not in anyone.post(acknowledge_url(breakdown.uid, admin.pk)).text
     assert escalates()
 

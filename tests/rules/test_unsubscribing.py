@@ -11,7 +11,7 @@ from django.test import Client
 from apps.catalog.preferences import preferences_of, set_preferences
 from apps.delivery.models import Line
 from apps.rules.services import delete_rule, update_rule
-from apps.rules.unsubscribe_links import Link
+from apps.rules.unsubscribe_links import UnsubscribeLink
 from apps.workspaces.settings_version import settings_changed
 from tests.support.delivery import deliver
 from tests.support.events import post
@@ -48,14 +48,14 @@ def mails(workspace, member, mailbox):
 
 @pytest.fixture
 def escalated(mailbox, clock):
-    def mails_of_the_second_wave():
+    def mails_of_the_second_step():
         before = len(mailbox.messages)
         clock.shift(timedelta(minutes=11))
         catch_up()
         deliver()
         return list(mailbox.messages)[before:]
 
-    return mails_of_the_second_wave
+    return mails_of_the_second_step
 
 
 def mailing(workspace, name="Breakdowns", event=BREAKDOWN, recipients=BY_EVENT, escalates=False):
@@ -99,7 +99,7 @@ def test_escalations_go_on_and_offer_no_link_that_would_not_stop_them(
 
 def test_whom_only_an_escalation_told_also_hears_of_the_end(workspace, member, mails, escalated, anyone):
     rule = mailing(workspace, event=ALERT, recipients=people(member), escalates=True)
-    anyone.post(Link(workspace.pk, member.pk, (rule.pk,)).url)
+    anyone.post(UnsubscribeLink(workspace.pk, member.pk, (rule.pk,)).url)
 
     assert (len(mails(ALERT, subject="db")), len(escalated())) == (0, 1)
     assert len(mails("alert.resolved", subject="db")) == 1
@@ -109,7 +109,7 @@ def test_whom_only_an_escalation_told_also_hears_of_the_end(workspace, member, m
 def test_an_email_that_waits_is_stopped_too(workspace, member, mailbox, anyone, reader):
     rule = mailing(workspace)
     result = post(workspace, BREAKDOWN, data={"to": reader})
-    anyone.post(Link(workspace.pk, KIM if reader == KIM else member.pk, (rule.pk,)).url)
+    anyone.post(UnsubscribeLink(workspace.pk, KIM if reader == KIM else member.pk, (rule.pk,)).url)
     deliver()
 
     assert (ledger(result, channel_name="email")[0][2], mailbox.messages) == ("unsubscribed", [])
@@ -237,8 +237,8 @@ def test_explain_and_the_rules_warnings_say_who_unsubscribed(workspace, member, 
 
 def test_a_link_with_more_origins_than_a_header_holds_covers_the_first_of_them(workspace, admin):
     types = tuple(f"{number:064}" for number in range(30))
-    url = Link(workspace.pk, admin.pk, types).url
-    covered = Link.read(url.rpartition("/")[2]).origins
+    url = UnsubscribeLink(workspace.pk, admin.pk, types).url
+    covered = UnsubscribeLink.read(url.rpartition("/")[2]).origins
 
     assert len(url) <= 900
     assert covered == types[: len(covered)] != ()
@@ -273,7 +273,7 @@ def test_an_outsiders_link_that_names_no_rule_stops_the_rules_that_mailed_them_a
 
 def test_only_its_button_makes_the_link_in_an_outsiders_escalation_stop_anything(workspace, mails, anyone):
     mailing(workspace)
-    link = Link(workspace.pk, KIM).url
+    link = UnsubscribeLink(workspace.pk, KIM).url
     assert "Stop all email" in anyone.post(link, ONE_CLICK).text
     assert len(mails(BREAKDOWN)) == 1
 

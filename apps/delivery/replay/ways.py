@@ -9,7 +9,7 @@ from apps.delivery.models import Channel, Line, channel_lane
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 
-# Of the lines of these policies, only one takes an event to each place in each wave.
+# Of the lines of these policies, only one takes an event to each place in each step.
 ONCE = (Policy.CATALOG, Policy.RULE)
 
 

@@ -63,9 +63,9 @@ def _due_or_acknowledged(now: datetime) -> Iterator[tuple[int, UUID]]:
     yield from acknowledged.filter(recipient__isnull=False).values_list("workspace", "event")
     # Anyone may acknowledge a shared item, but only someone whom the rule told stops the escalation.
     shared = acknowledged.filter(recipient=None, event__escalations__running=True)
-    columns = ("workspace", "event", "event__escalations__first_wave", "acknowledged_by", "read_by")
-    for workspace_id, uid, first_wave, *readers in shared.values_list(*columns):
-        if not set(first_wave).isdisjoint(readers):
+    columns = ("workspace", "event", "event__escalations__recipient_ids", "acknowledged_by", "read_by")
+    for workspace_id, uid, recipient_ids, *readers in shared.values_list(*columns):
+        if not set(recipient_ids).isdisjoint(readers):
             yield workspace_id, uid
 
 
@@ -84,7 +84,7 @@ def _plan_end(escalation: Escalation, draft: Draft, setup: Setup, now: datetime)
     rule = setup.rules.by_id.get(escalation.rule_id)
     if rule is None:
         return _not_escalated(escalation, Reason.RULE_GONE, "The rule was deleted, so it did not escalate.")
-    if escalation.called_off or not (rule.enabled and rule.second_wave):
+    if escalation.called_off or not (rule.enabled and rule.escalates):
         return _not_escalated(
             escalation, Reason.RULE_OFF, "The rule or its escalation was turned off, so it did not escalate."
         )
@@ -98,12 +98,12 @@ def _plan_end(escalation: Escalation, draft: Draft, setup: Setup, now: datetime)
 def _acknowledger(escalation: Escalation, draft: Draft) -> int | None:
     """The id of someone whom the rule told and who has acknowledged, under any profile."""
     readers = [one for item in draft.item_of.values() for one in (item.acknowledged_by_id, item.read_by_id)]
-    first_wave = set(escalation.first_wave)
-    return escalation.acknowledged_by_id or next((one for one in readers if one in first_wave), None)
+    recipient_ids = set(escalation.recipient_ids)
+    return escalation.acknowledged_by_id or next((one for one in readers if one in recipient_ids), None)
 
 
 def _not_escalated(escalation: Escalation, reason: Reason, detail: str) -> Plan:
-    people, rule_id = tuple(escalation.first_wave), escalation.rule_id
+    people, rule_id = tuple(escalation.recipient_ids), escalation.rule_id
     return Plan(
         decisions=[Decision(Policy.RULE, escalation.rule_name, detail, reason, None, people, rule_id)]
     )

@@ -35,7 +35,7 @@ from apps.dispatch.setup import Setup, current_setup, setup_at_version
 from apps.events.incoming import Incoming, Rejected, Result
 from apps.events.models import Audience
 from apps.events.planning import Mark, Policy
-from apps.rules.cooldowns import without_idle_cooldowns
+from apps.rules.cooldowns import without_void_cooldowns
 from apps.workspaces.models import Workspace
 
 Events = Sequence[Incoming | Rejected]
@@ -121,7 +121,7 @@ def _drafts_among(classified: list[Draft | Result]) -> list[Draft]:
 
 
 def _lock_marks_in_force(keys: Collection[str], now: datetime) -> dict[str, Mark]:
-    return without_idle_cooldowns(lock_marks(keys), now)
+    return without_void_cooldowns(lock_marks(keys), now)
 
 
 def _lock_holding_rules(drafts: Sequence[Draft], setup: Setup, now: datetime) -> None:
@@ -248,4 +248,4 @@ def _estimate_rows(event: Incoming | Rejected, setup: Setup) -> int:
         return 5
     readers = 1 if entry.audience == Audience.SHARED else len(audience_of(entry.audience, setup.facts.people))
     rules = setup.rules.by_event.get(entry.name, ())
-    return 2 + 3 * (readers + sum(rule.first_wave.size(setup.facts.people) for rule in rules))
+    return 2 + 3 * (readers + sum(rule.steps[0].size(setup.facts.people) for rule in rules))

@@ -117,7 +117,7 @@ class Draft:
             event_id=self.event.uid,
             rule_id=timer.rule_id,
             rule_name=timer.name,
-            first_wave=list(timer.people),
+            recipient_ids=list(timer.people),
             running=False,
             due_at=timer.starts_at,
         )

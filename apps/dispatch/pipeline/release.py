@@ -190,7 +190,7 @@ def _start_timers(draft: Draft, setup: Setup, now: datetime) -> None:
 
 def show_next_escalation(draft: Draft) -> None:
     """Note on each item when the next escalation is due that its reader could stop by acknowledging."""
-    running = [(one.due_at, set(one.first_wave)) for one in draft.escalations if one.running]
+    running = [(one.due_at, set(one.recipient_ids)) for one in draft.escalations if one.running]
     for person, item in draft.item_of.items():
         stoppable = (at for at, people in running if person is None or person in people)
         item.escalates_at = min(stoppable, default=None)

@@ -206,7 +206,7 @@ def _cancel_escalations(closed: dict[UUID, Event], now: datetime) -> None:
     pending = list(escalations.order_by("pk"))
     detail = "It was resolved in time, so it did not escalate."
     for one in pending:
-        people = tuple(one.first_wave)
+        people = tuple(one.recipient_ids)
         decision = Decision(Policy.RULE, one.rule_name, detail, Reason.RESOLVED, None, people, one.rule_id)
         closed[one.event_id].decisions.append(decision.stored() | {"at": now.isoformat()})
     bulk.update([closed[uid] for uid in {one.event_id for one in pending}], "decisions")

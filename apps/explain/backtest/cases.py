@@ -30,7 +30,7 @@ from apps.explain.backtest.counts import Counts, StandIns, Who
 from apps.rules.cooldowns import AS_GOOD_AS_TOLD
 from apps.rules.models import Rule
 from apps.rules.policy import load_rules
-from apps.rules.steps import Found, Wave
+from apps.rules.steps import Recipients, Step
 from apps.silences.models import Silence
 from apps.silences.policy import SilenceFact, Silences
 from apps.workspaces.models import Person
@@ -82,8 +82,8 @@ class TrialSetup:
         setup = self._silenced if silenced else self.setup
         return replace(setup, catalog=replace(setup.catalog, quiet_hours=dict.fromkeys(quiet, _ALWAYS)))
 
-    def find(self, wave: Wave, event: Event) -> Found:
-        return wave.find(event.data, self.setup.facts.people, self.setup.rules.inactive_addresses)
+    def find(self, step: Step, event: Event) -> Recipients:
+        return step.find(event.data, self.setup.facts.people, self.setup.rules.inactive_addresses)
 
 
 def _without_routes_and_presets(setup: Setup) -> Setup:
@@ -109,7 +109,7 @@ class Case:
     def __init__(self, trial: TrialSetup, event: Event, cooling_down: bool) -> None:
         self._trial, self._event, self._cooling_down = trial, event, cooling_down
         self._results: dict[object, CaseResult] = {}
-        self._found = trial.find(trial.rule.first_wave, event)
+        self._found = trial.find(trial.rule.steps[0], event)
         draft, marks = self._plan()
         self._opens = trial.rule.window.next_open(event.created_at) if trial.rule.window else event.created_at
         self._counted_as = self._read_verdict(draft)

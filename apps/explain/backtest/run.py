@@ -19,13 +19,13 @@ from apps.explain.backtest.cases import Case, CaseResult, RecipientState, TrialS
 from apps.explain.backtest.counts import ReportBuilder, StandIns
 from apps.explain.backtest.history import History
 from apps.rules.policy import RuleFact
-from apps.rules.steps import Found
+from apps.rules.steps import Recipients
 
 # Stands for the resolve of an event that is still open. It sorts after every real uid.
 _NEVER = UUID(int=2**128 - 1)
 # To bound memory, the cached cases are dropped once they have about so many recipients between them.
 _RECIPIENTS_IN_CASES = 20_000
-_NOBODY = Found()
+_NOBODY = Recipients()
 
 
 @dataclass(slots=True)
@@ -50,10 +50,10 @@ class BacktestRun:
         # The times of the latest notifications, by allowance and by whether they were urgent.
         self._told_at: dict[tuple[str, bool], deque[float]] = defaultdict(lambda: deque(maxlen=caps.CAP))
         # The rule's recipients cut down to those that the event's data names. Only they differ by event.
-        self._from_event = replace(trial.rule.first_wave, roles=frozenset(), teams=frozenset(), people=())
+        self._from_event = replace(trial.rule.steps[0], roles=frozenset(), teams=frozenset(), people=())
         self._cases: dict[object, Case] = {}
         self._most_cases = 16 + _RECIPIENTS_IN_CASES // (
-            5 + trial.rule.first_wave.size(trial.setup.facts.people)
+            5 + trial.rule.steps[0].size(trial.setup.facts.people)
         )
         self._span: tuple[datetime, datetime] | None = None
         self._quiet: frozenset[int] = frozenset()

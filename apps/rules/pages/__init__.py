@@ -1,0 +1,1 @@
+"""The settings pages for rules, and the public pages that links in messages lead to."""

@@ -1,4 +1,4 @@
-"""A rule's form. It turns a definition into fields and back; the services judge what it says."""
+"""The form for a rule. It turns a definition into fields and back, and leaves the checks to the services."""
 
 from calendar import day_abbr
 from collections import defaultdict
@@ -35,12 +35,13 @@ from apps.workspaces.models import Role, Workspace
 from apps.workspaces.names import time_zones
 from apps.workspaces.page_kit.settings_page import SettingsForm
 
-_DAY = 24 * 60
+_FLEET_GROUPS = ("Trip", "Stop", "Fleet and GPS", "Delivery windows")
+_MINUTES_A_DAY = 24 * 60
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
-    """In minutes since midnight."""
+class OpenPeriod:
+    """A part of one day in which a window is open, in minutes since midnight."""
 
     start: int
     end: int
@@ -53,38 +54,11 @@ class Stretch:
         return " to ".join(f"{minute // 60:02}:{minute % 60:02}" for minute in (self.start, self.end))
 
 
-def week_of(days: Collection[str], start: time, end: time) -> list[tuple[str, list[Stretch]]]:
-    """Each day with its open stretches. What passes midnight shows on the next day, Sunday's on Monday."""
-    opens, closes = (moment.hour * 60 + moment.minute for moment in (start, end))
-    overnight = closes <= opens
-    week = []
-    for number, day in enumerate(DAYS):
-        carried = [Stretch(0, closes)] if overnight and closes and DAYS[number - 1] in days else []
-        own = [Stretch(opens, _DAY if overnight else closes)] if day in days else []
-        week.append((day_abbr[number], carried + own))
-    return week
-
-
-_FLEET = ("Trip", "Stop", "Fleet and GPS", "Delivery windows")
-
-
-def grouped_entries(workspace: Workspace) -> dict[str, list[Entry]]:
-    """By the entry's group, or else its type. The fleet's groups come first."""
-    groups = defaultdict(list)
-    for entry in workspace.catalog.exclude(audience=Audience.PERSON).order_by("label"):
-        groups[entry.group or capfirst(entry.type.replace("_", " "))].append(entry)
-    return {name: groups[name] for name in sorted(groups, key=_place)}
-
-
-def _place(group: str) -> tuple[int, str]:
-    return _FLEET.index(group) if group in _FLEET else len(_FLEET), group.casefold()
-
-
 _RECIPIENTS = ("teams", "roles", "people", "from_event", "outsiders")
 _WINDOW = ("days", "start", "end", "time_zone", "outside")
-# What the second wave's fields begin with.
-_LATER = "escalation_"
-# Where a refusal about a whole part of the rule is shown.
+# The prefix of the escalation's fields. Those of the first step have none.
+_ESCALATION = "escalation_"
+# An error about a step's recipients as a whole is shown on its People field.
 _PARTS = {"recipients": "recipients_people", "escalation_recipients": "escalation_recipients_people"}
 
 
@@ -123,7 +97,7 @@ class RuleForm(SettingsForm):
         zone: Any = self.fields["window_time_zone"]
         zone.choices = [(name, name.replace("_", " ")) for name in time_zones()]
         zone.initial = self.request.user.time_zone
-        self._add_waves()
+        self._add_steps()
         self.conditions = ConditionRows(self, self.object.conditions if self.object else [])
 
     def _offer_events(self) -> None:
@@ -135,23 +109,26 @@ class RuleForm(SettingsForm):
             *((group, [(one.name, one.label) for one in entries]) for group, entries in groups.items()),
         ]
 
-    def _add_waves(self) -> None:
+    def _add_steps(self) -> None:
         workspace = self.request.workspace
         teams = [(team.name, team.name) for team in workspace.teams.order_by("name")]
         channels = [
             (channel.name, f"{channel.name} (off)" if channel.off_because else channel.name)
             for channel in workspace.channels.order_by("pk")
         ]
-        for wave in ("", _LATER):
-            self.fields |= _recipient_fields(f"{wave}recipients", teams)
-        # In-app is a choice only for an escalation, where it means the inbox alone.
+        for prefix in ("", _ESCALATION):
+            self.fields |= _recipient_fields(f"{prefix}recipients", teams)
+        # Every step goes to the inbox anyway. Only an escalation offers in-app as a choice, because ticking
+        # nothing there means the first step's channels, and in-app alone means the inbox alone.
         outward = [choice for choice in channels if choice[0] != IN_APP]
         self.fields["channels"] = chips("By", outward, help_text="Everyone also finds it in their inbox.")
         self.initial["channels"] = [name for name in self.initial.get("channels", ()) if name != IN_APP]
-        self.fields[f"{_LATER}channels"] = chips("By", channels, help_text="Tick none to use the same again.")
+        self.fields[f"{_ESCALATION}channels"] = chips(
+            "By", channels, help_text="Tick none to use the same again."
+        )
 
     def clean(self) -> None:
-        """What is switched off is out of sight, so nothing in it may stand in the way."""
+        """Drop the errors in a part that is switched off, since its fields are hidden."""
         for part in ("window", "escalation"):
             if not self.cleaned_data.get(part):
                 for name in [name for name in self.errors if name.startswith(f"{part}_")]:
@@ -165,29 +142,29 @@ class RuleForm(SettingsForm):
     def suggestions(self) -> list[Suggestion]:
         return suggestions_for(self.request.workspace, self._value("event") or "")
 
-    def first_wave(self) -> list[forms.BoundField]:
-        return self._wave("")
+    def first_step(self) -> list[forms.BoundField]:
+        return self._step_fields("")
 
-    def second_wave(self) -> list[forms.BoundField]:
-        return self._wave(_LATER)
+    def escalation_step(self) -> list[forms.BoundField]:
+        return self._step_fields(_ESCALATION)
 
-    def week(self) -> list[tuple[str, list[Stretch]]]:
+    def week(self) -> list[tuple[str, list[OpenPeriod]]]:
         days, start, end = (self._value(f"window_{name}") for name in _WINDOW[:3])
         return week_of(days if days and start and end else (), start or time(), end or time())
 
-    def _wave(self, wave: str) -> list[forms.BoundField]:
-        return [*(self[f"{wave}recipients_{name}"] for name in _RECIPIENTS), self[f"{wave}channels"]]
+    def _step_fields(self, prefix: str) -> list[forms.BoundField]:
+        return [*(self[f"{prefix}recipients_{name}"] for name in _RECIPIENTS), self[f"{prefix}channels"]]
 
     # For the services
 
     def definition(self) -> dict[str, Any]:
-        """What the fields say, as far as they can be read."""
+        """Build a definition from the fields. An invalid field counts as empty, so a preview always works."""
         return {
             "name": self._value("name") or "",
             "event": self._value("event") or "",
             "enabled": self._value("enabled"),
             "conditions": self.conditions.definition(),
-            **self._told(""),
+            **self._step_definition(""),
             "cooldown_seconds": self._value("cooldown_seconds") or 0,
             "window": self._window() if self._value("window") else None,
             "escalation": self._escalation() if self._value("escalation") else None,
@@ -217,11 +194,11 @@ class RuleForm(SettingsForm):
     def _value(self, name: str) -> Any:
         return value_of(self[name])
 
-    def _told(self, wave: str) -> dict[str, Any]:
-        recipients = {name: self._value(f"{wave}recipients_{name}") or [] for name in _RECIPIENTS}
+    def _step_definition(self, prefix: str) -> dict[str, Any]:
+        recipients = {name: self._value(f"{prefix}recipients_{name}") or [] for name in _RECIPIENTS}
         return {
             "recipients": {**recipients, "outsiders": bool(recipients["outsiders"])},
-            "channels": self._value(f"{wave}channels") or [],
+            "channels": self._value(f"{prefix}channels") or [],
         }
 
     def _window(self) -> dict[str, Any]:
@@ -230,11 +207,14 @@ class RuleForm(SettingsForm):
         return {**window, **times, "days": window["days"] or []}
 
     def _escalation(self) -> dict[str, Any]:
-        return {"timeout_seconds": self._value(f"{_LATER}timeout_seconds") or 0, **self._told(_LATER)}
+        return {
+            "timeout_seconds": self._value(f"{_ESCALATION}timeout_seconds") or 0,
+            **self._step_definition(_ESCALATION),
+        }
 
 
 def _flat(part: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """A definition as the fields' values. A part that is there turns its switch on."""
+    """Turn a definition into the fields' values. A nested part, such as the window, turns its switch on."""
     for key, value in part.items():
         if isinstance(value, Mapping):
             yield f"{prefix}{key}", True
@@ -257,3 +237,30 @@ def _recipient_fields(part: str, teams: list[tuple[str, str]]) -> dict[str, form
         ),
         f"{part}_outsiders": switch("Email them even if they are not members"),
     }
+
+
+def week_of(days: Collection[str], start: time, end: time) -> list[tuple[str, list[OpenPeriod]]]:
+    """Return each day of the week with its open periods, for the form's picture of a window.
+
+    A window that passes midnight continues on the next day, and Sunday's continues on Monday.
+    """
+    opens, closes = (moment.hour * 60 + moment.minute for moment in (start, end))
+    overnight = closes <= opens
+    week = []
+    for number, day in enumerate(DAYS):
+        carried = [OpenPeriod(0, closes)] if overnight and closes and DAYS[number - 1] in days else []
+        own = [OpenPeriod(opens, _MINUTES_A_DAY if overnight else closes)] if day in days else []
+        week.append((day_abbr[number], carried + own))
+    return week
+
+
+def grouped_entries(workspace: Workspace) -> dict[str, list[Entry]]:
+    """Group the events that a rule can be about by their group, or else their type. Fleet groups go first."""
+    groups = defaultdict(list)
+    for entry in workspace.catalog.exclude(audience=Audience.PERSON).order_by("label"):
+        groups[entry.group or capfirst(entry.type.replace("_", " "))].append(entry)
+    return {name: groups[name] for name in sorted(groups, key=_group_order)}
+
+
+def _group_order(group: str) -> tuple[int, str]:
+    return _FLEET_GROUPS.index(group) if group in _FLEET_GROUPS else len(_FLEET_GROUPS), group.casefold()

@@ -1,6 +1,7 @@
-"""A mail program or a service worker posts here with no CSRF token; the signed token is the proof.
+"""The pages that the acknowledge and unsubscribe links in messages lead to.
 
-Only a POST changes anything, since mail scanners open every link.
+Mail programs and the service worker post to them with no session or CSRF token, so the signed token in the
+address is the only proof. Mail scanners open every link, so only a POST changes anything.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,46 +19,46 @@ from apps.base.errors import NotFound
 from apps.catalog.entries import audiences_by_type
 from apps.delivery.models import Line
 from apps.events.planning import EMAIL, Policy
-from apps.rules.acknowledging import find_call
-from apps.rules.unsubscribe_links import Link
-from apps.rules.unsubscriptions import EVERYTHING, Origin, Reader, Subscriber
+from apps.rules.acknowledging import read_acknowledge_link
+from apps.rules.unsubscribe_links import UnsubscribeLink
+from apps.rules.unsubscriptions import EVERYTHING, Addressee, Origin, Subscriber
 from apps.workspaces import workspaces
 from apps.workspaces.page_kit import memberships
 from apps.workspaces.page_kit.guards import PageRequest, public, signed_in
+
+# Whose unsubscribe link it is, and the origins that it can stop.
+LinkScope = tuple[Subscriber, Sequence[Origin]]
 
 
 @csrf_exempt
 @public
 @require_http_methods(["GET", "HEAD", "POST"])
 def acknowledge(request: HttpRequest, token: str) -> HttpResponse:
-    call, done = find_call(token), request.method == "POST"
+    link, done = read_acknowledge_link(token), request.method == "POST"
     context = {
         "title": "Acknowledged" if done else "Acknowledge",
-        "event": call.event,
-        "member": call.member,
-        "standing": call.acknowledge() if done else call.standing(),
+        "event": link.event,
+        "member": link.member,
+        "state": link.acknowledge() if done else link.state(),
         "done": done,
     }
-    with timezone.override(call.member.person.time_zone):
+    with timezone.override(link.member.person.time_zone):
         return render(request, "rules/acknowledge.html", context)
 
 
-# Whose link it is, and what it offers to stop.
-Offer = tuple[Subscriber, Sequence[Origin]]
-
-
-# A mail program posts here with no cookie and no CSRF token; the signed token is the proof.
 @csrf_exempt
 @public
 @require_http_methods(["GET", "HEAD", "POST"])
-def unsubscribe(request: HttpRequest, token: str, follow: Callable[[str], Offer]) -> HttpResponse:
-    """Only a POST changes anything, since mail scanners open every link. RFC 8058 forbids a redirect."""
+def unsubscribe(request: HttpRequest, token: str, read_scope: Callable[[str], LinkScope]) -> HttpResponse:
+    """It answers a POST with the page itself, since one-click unsubscribing (RFC 8058) forbids redirects."""
     try:
-        subscriber, origins = follow(token)
+        subscriber, origins = read_scope(token)
     except signing.BadSignature:
-        raise _dead_link() from None
+        raise _invalid_link() from None
     if request.method == "POST":
-        _obey(subscriber, origins, request.POST.get("resubscribe"), everything="everything" in request.POST)
+        _apply_post(
+            subscriber, origins, request.POST.get("resubscribe"), everything="everything" in request.POST
+        )
     subscriptions = subscriber.subscriptions(origins)
     running = [one for one in subscriptions if not one.ended]
     wants_nothing = subscriber.wants_nothing
@@ -68,7 +69,7 @@ def unsubscribe(request: HttpRequest, token: str, follow: Callable[[str], Offer]
         "ended": [one for one in subscriptions if one.ended],
         "all_gone": origins and not subscriptions,
         "wants_nothing": wants_nothing,
-        "came_back": "resubscribe" in request.POST,
+        "resubscribed": "resubscribe" in request.POST,
     }
     return render(request, "unsubscribing/page.html", context)
 
@@ -76,6 +77,7 @@ def unsubscribe(request: HttpRequest, token: str, follow: Callable[[str], Offer]
 @signed_in
 @require_POST
 def resubscribe(request: PageRequest) -> HttpResponse:
+    """The button in Preferences that undoes an unsubscription."""
     member = memberships.enter(request, request.GET.get("workspace"))
     subscriber = Subscriber(member.workspace, member)
     for one in subscriber.ended_subscriptions():
@@ -85,28 +87,34 @@ def resubscribe(request: PageRequest) -> HttpResponse:
     return redirect(reverse("preferences", query={"workspace": member.workspace.slug}))
 
 
-def _obey(subscriber: Subscriber, origins: Sequence[Origin], back: str | None, everything: bool) -> None:
-    """A POST that asks for nothing else is the one click. `back` is the key of what to resume."""
-    if back is None and not subscriber.member and everything:
+def _apply_post(
+    subscriber: Subscriber, origins: Sequence[Origin], resume: str | None, everything: bool
+) -> None:
+    """Do what the POST asks. `resume` is the key of a subscription to start again.
+
+    A POST with neither `resume` nor `everything`, such as a mail program's, stops all of the link's origins.
+    """
+    if resume is None and not subscriber.member and everything:
         subscriber.unsubscribe(EVERYTHING)
-    elif back == "everything":
+    elif resume == "everything":
         subscriber.resubscribe(EVERYTHING)
     for one in () if everything else subscriber.subscriptions(origins):
-        if back is None:
+        if resume is None:
             subscriber.unsubscribe(one.origin)
-        elif back == one.key:
+        elif resume == one.key:
             subscriber.resubscribe(one.origin)
 
 
-def follow_link(token: str) -> Offer:
-    link = Link.read(token)
-    return _subscriber(link.workspace_id, link.reader), link.origins
+def scope_of_link(token: str) -> LinkScope:
+    link = UnsubscribeLink.read(token)
+    return _subscriber(link.workspace_id, link.addressee), link.origins
 
 
-def follow_link_to_address(token: str) -> Offer:
-    """An outsider's link from before links named rules. It covers the rules that have emailed them.
+def scope_of_address_link(token: str) -> LinkScope:
+    """Read an outsider's link in the old format, which names no rules.
 
-    Once the ledger has been pruned of those emails, any rule for outsiders may have sent it.
+    It covers the rules that have emailed the address. If those emails have been pruned from the ledger, it
+    covers every rule that emails outsiders.
     """
     workspace_id, address = signing.Signer(salt="outsider").unsign_object(token)
     subscriber = _subscriber(workspace_id, address)
@@ -116,10 +124,11 @@ def follow_link_to_address(token: str) -> Offer:
     ]
 
 
-def follow_link_to_types(token: str) -> Offer:
-    """A member's link from before links named rules. It names types, or none to mean all of them.
+def scope_of_types_link(token: str) -> LinkScope:
+    """Read a member's link in the old format, which names types, or none to mean all of them.
 
-    It may have come in a rule's email, so it also covers the rules that have emailed them such events.
+    It may have come in a rule's email, so it also covers the rules that have emailed the member events of
+    those types.
     """
     workspace_id, person_id, *types = signing.Signer(salt="unsubscribe").unsign_object(token)
     subscriber = _subscriber(workspace_id, person_id)
@@ -137,14 +146,14 @@ def _rules_that_emailed(workspace_id: int, **which: object) -> list[int]:
     return sorted(filter(None, lines.values_list("policy_id", flat=True).distinct()))
 
 
-def _subscriber(workspace_id: int, reader: Reader) -> Subscriber:
+def _subscriber(workspace_id: int, addressee: Addressee) -> Subscriber:
     if workspace := workspaces.existing().filter(pk=workspace_id).first():
-        if isinstance(reader, str):
-            return Subscriber(workspace, address=reader)
-        if member := workspace.members.select_related("person").filter(person=reader).first():
+        if isinstance(addressee, str):
+            return Subscriber(workspace, address=addressee)
+        if member := workspace.members.select_related("person").filter(person=addressee).first():
             return Subscriber(workspace, member)
-    raise _dead_link()
+    raise _invalid_link()
 
 
-def _dead_link() -> NotFound:
+def _invalid_link() -> NotFound:
     return NotFound("This link no longer works. Use the one in the latest email.")

@@ -1,3 +1,5 @@
+"""The settings page that lists and edits rules."""
+
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,43 +20,14 @@ from apps.rules.models import Rule
 from apps.rules.pages.form import RuleForm, grouped_entries
 from apps.rules.selectors import held_by_windows, last_fired
 from apps.rules.sentences import sentence
-from apps.rules.services import try_rule
-from apps.rules.warnings import Reach, warnings_for
+from apps.rules.services import send_test
+from apps.rules.warnings import RuleWarnings, warnings_for
 from apps.workspaces.models import Workspace
 from apps.workspaces.page_kit.buttons import Button, delete_button
 from apps.workspaces.page_kit.guards import View
 from apps.workspaces.page_kit.settings_page import Section, SettingsPage, SettingsRequest
 
 _NO_EVENT = "Event no longer available"
-
-
-@dataclass(frozen=True, slots=True)
-class Listed:
-    rule: Rule
-    sentence: str
-    fired_at: datetime | None
-    # {"events", "until"}
-    held: dict[str, Any] | None
-    warnings: list[str]
-
-
-def grouped_rules(workspace: Workspace, rules: Sequence[Rule]) -> list[tuple[str, list[Listed]]]:
-    groups = grouped_entries(workspace)
-    places = {entry.name: (group, entry.label) for group, entries in groups.items() for entry in entries}
-    fired, held, reach = last_fired(workspace), _held(workspace), Reach(workspace)
-    listed = defaultdict(list)
-    for rule, definition in zip(rules, definitions_of(workspace, rules), strict=True):
-        group, label = places.get(rule.event, (_NO_EVENT, ""))
-        words = sentence(definition, label)
-        listed[group].append(Listed(rule, words, fired.get(rule.pk), held.get(rule.pk), reach.warnings(rule)))
-    return [(group, listed[group]) for group in (*groups, _NO_EVENT) if group in listed]
-
-
-def _held(workspace: Workspace) -> dict[int | None, Any]:
-    lines = held_by_windows().filter(workspace=workspace)
-    sums = lines.values("policy_id").annotate(events=Count("event", distinct=True), until=Min("due_at"))
-    return {one["policy_id"]: one for one in sums}
-
 
 _PEOPLE_SUGGESTED = 1000
 
@@ -76,14 +49,14 @@ class RulesPage(SettingsPage):
         return {
             "/preview": require_POST(self.preview),
             "/suggestions": require_GET(self.suggestions),
-            "/test": require_POST(self.trial),
+            "/test": require_POST(self.test),
         }
 
     def list_context(self, request: SettingsRequest, rows: list[Rule]) -> dict[str, Any]:
         def with_buttons(one: Any) -> tuple[Any, Any]:
             return one, self.buttons_for(request, one.rule, lambda button: button.in_row)
 
-        groups = grouped_rules(request.workspace, rows)
+        groups = _grouped_rows(request.workspace, rows)
         return {"groups": [(group, [with_buttons(one) for one in listed]) for group, listed in groups]}
 
     def object_context(self, request: SettingsRequest, obj: Rule | None) -> dict[str, Any]:
@@ -94,7 +67,7 @@ class RulesPage(SettingsPage):
         }
 
     def saved(self, request: SettingsRequest, form: Any, obj: Rule) -> HttpResponse:
-        """A rule with warnings stays open, where they can be read and mended."""
+        """Stay on the page of a rule that has warnings, so that they can be read and acted on."""
         response = super().saved(request, form, obj)
         return (
             redirect(self.url(request, "object", obj.pk))
@@ -109,16 +82,16 @@ class RulesPage(SettingsPage):
         found = suggestions_for(request.workspace, request.GET.get("event", ""))
         return render(request, "events/suggestions.html", {"suggestions": found})
 
-    def trial(self, request: SettingsRequest) -> HttpResponse:
+    def test(self, request: SettingsRequest) -> HttpResponse:
         form, results = RuleForm(request), []
         if form.is_valid():
-            # No transaction stays open while receivers take their time.
+            # This runs outside a transaction, because the receivers may be slow to answer.
             try:
                 with form.naming_fields():
-                    results = try_rule(request.user, request.workspace, form.definition())
+                    results = send_test(request.user, request.workspace, form.definition())
             except Refusal as refusal:
                 form.add_error(refusal.problem.attr, refusal.problem.detail)
-        return render(request, "rules/trial.html", {"form": form, "results": results})
+        return render(request, "rules/test_results.html", {"form": form, "results": results})
 
     @Button("Turn on", "power", in_row=True, when=lambda rule: not rule.enabled)
     def enable(self, request: SettingsRequest, rule: Rule) -> None:
@@ -139,3 +112,33 @@ class RulesPage(SettingsPage):
     delete = delete_button(
         services.delete_rule, "Delete this rule? What it holds is skipped, and nothing escalates."
     )
+
+
+@dataclass(frozen=True, slots=True)
+class _Row:
+    """What the list shows about one rule."""
+
+    rule: Rule
+    sentence: str
+    fired_at: datetime | None
+    # What its window holds: {"events": how many, "until": the next opening}.
+    held: dict[str, Any] | None
+    warnings: list[str]
+
+
+def _grouped_rows(workspace: Workspace, rules: Sequence[Rule]) -> list[tuple[str, list[_Row]]]:
+    groups = grouped_entries(workspace)
+    places = {entry.name: (group, entry.label) for group, entries in groups.items() for entry in entries}
+    fired, held, warnings = last_fired(workspace), _held(workspace), RuleWarnings(workspace)
+    listed = defaultdict(list)
+    for rule, definition in zip(rules, definitions_of(workspace, rules), strict=True):
+        group, label = places.get(rule.event, (_NO_EVENT, ""))
+        words = sentence(definition, label)
+        listed[group].append(_Row(rule, words, fired.get(rule.pk), held.get(rule.pk), warnings.of(rule)))
+    return [(group, listed[group]) for group in (*groups, _NO_EVENT) if group in listed]
+
+
+def _held(workspace: Workspace) -> dict[int | None, Any]:
+    lines = held_by_windows().filter(workspace=workspace)
+    sums = lines.values("policy_id").annotate(events=Count("event", distinct=True), until=Min("due_at"))
+    return {one["policy_id"]: one for one in sums}

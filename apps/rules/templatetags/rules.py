@@ -1,4 +1,8 @@
-"""The inbox lies below the rules, so its templates ask here whom an item escalates to."""
+"""Template tags that put facts about rules on the pages of lower apps.
+
+The inbox shows pending escalations, and Preferences shows what a member has unsubscribed from. Neither app
+may import this one, so their templates ask here.
+"""
 
 from collections.abc import Iterable
 
@@ -13,15 +17,17 @@ register = template.Library()
 
 
 @register.simple_tag
-def stoppable(item: Item, person: Person) -> list[selectors.Pending]:
+def stoppable(item: Item, person: Person) -> list[selectors.PendingEscalation]:
     return selectors.stoppable_by(person.pk, item.event_id) if item.escalates_at else []
 
 
 @register.simple_tag
-def with_escalations(items: Iterable[Item], person: Person) -> list[tuple[Item, selectors.Pending | None]]:
-    """Each row with the next escalation that the person could stop."""
+def with_escalations(
+    items: Iterable[Item], person: Person
+) -> list[tuple[Item, selectors.PendingEscalation | None]]:
+    """Pair each item with the next escalation that the person could stop, or with None."""
     rows = list(items)
-    by_event = selectors.by_event(person.pk, [item.event_id for item in rows if item.escalates_at])
+    by_event = selectors.stoppable_by_event(person.pk, [item.event_id for item in rows if item.escalates_at])
     return [(item, next(iter(by_event.get(item.event_id, ())), None)) for item in rows]
 
 

@@ -19,7 +19,7 @@ from apps.events.models import Event
 from apps.events.planning import EMAIL, Policy
 from apps.events.reasons import Reason
 from apps.rules.acknowledging import acknowledge_url
-from apps.rules.unsubscribe_links import WaysOut
+from apps.rules.unsubscribe_links import UnsubscribeLinks
 from apps.worker.destinations.messages import message_of
 from apps.workspaces.directory import Recipient
 
@@ -55,7 +55,9 @@ class Readers:
         self._events = events
         self._items = items_of(claims)
         self._why_url = absolute(reverse("why", query={"workspace": self._setup.facts.slug}))
-        self._ways_out = WaysOut(claims, events, self._setup.rules) if channel.kind == EMAIL else None
+        self._unsubscribe_links = (
+            UnsubscribeLinks(claims, events, self._setup.rules) if channel.kind == EMAIL else None
+        )
 
     def message(self, claim: Claim) -> Message | Reason:
         """The line's message, or why it may no longer go."""
@@ -64,7 +66,11 @@ class Readers:
             return reason
         person = self._setup.facts.people.get(claim.recipient_id)
         message = self._to_member(claim, event, person) if person else self._to_outsider(claim, event)
-        return self._ways_out.add_to(message, claim, self._setup.facts.slug) if self._ways_out else message
+        return (
+            self._unsubscribe_links.add_to(message, claim, self._setup.facts.slug)
+            if self._unsubscribe_links
+            else message
+        )
 
     def _to_member(self, claim: Claim, event: Event, person: Recipient) -> Message:
         item = self._items.get((event.uid, person.id)) or self._items.get((event.uid, None), TheirItem())

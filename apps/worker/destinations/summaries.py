@@ -22,7 +22,7 @@ from apps.delivery.message import Message
 from apps.delivery.models import UNDELIVERED, Hold, Line
 from apps.dispatch.setup import current_setup
 from apps.events.models import Audience, Event
-from apps.rules.unsubscribe_links import with_way_out
+from apps.rules.unsubscribe_links import with_unsubscribe_link
 from apps.worker.destinations.messages import events_of
 from apps.worker.destinations.readers import items_of
 from apps.workspaces.models import OWN_SOURCE
@@ -169,4 +169,4 @@ def _as_one(messages: Sequence[Message], claims: Sequence[Claim]) -> Message:
     not_in_inbox = {one.event.uid for one in messages} - in_inbox
     page, filters = ("inbox", {"unread": "true"}) if in_inbox else ("why", {})
     url = absolute(reverse(page, query={"workspace": slug, **filters}))
-    return with_way_out(sum_up(messages, occasion, url, not_in_inbox), messages)
+    return with_unsubscribe_link(sum_up(messages, occasion, url, not_in_inbox), messages)
