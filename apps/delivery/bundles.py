@@ -91,9 +91,7 @@ def bundled_lines(claims: Sequence[Claim]) -> dict[int, list[Line]]:
 def bundled_claims(lead: Claim) -> list[Claim]:
     """A copy of the lead line's claim for each other line of its bundle, oldest first."""
     lines = Line.objects.filter(lead_id=lead.line_id).order_by("pk")
-    rows: Any = lines.values(
-        "event_id", "policy", "policy_id", "address", "escalation", "params", line_id=F("pk")
-    )
+    rows: Any = lines.values("event_id", "policy", "policy_id", "address", "step", "params", line_id=F("pk"))
     return [replace(lead, **row | {"params": row["params"] or {}, "leads_bundle": False}) for row in rows]
 
 

@@ -27,7 +27,8 @@ class Message:
     event: Event
     # Where the item opens in the inbox. Empty for an outsider, who has none.
     inbox_url: str
-    escalation: bool = False
+    # The step of the rule that sends it, as on its line.
+    step: int = 0
     recipient: Recipient | None = None
     # The email address of a reader who is no member.
     outsider: str = ""
@@ -54,18 +55,22 @@ class Message:
     unlisted: int = 0
 
     @property
+    def is_escalation(self) -> bool:
+        return self.step > 0
+
+    @property
     def headline(self) -> str:
         """The title for people to read, on one line."""
         title = " ".join(self.event.headline.splitlines())
-        return f"Escalation: {title}" if self.escalation else title
+        return f"Escalation: {title}" if self.is_escalation else title
 
     @property
     def level(self) -> Level:
-        return Level.URGENT if self.escalation else Level(self.event.level)
+        return Level.URGENT if self.is_escalation else Level(self.event.level)
 
     @property
     def ends_alert(self) -> bool:
-        return self.event.is_resolve and not self.escalation
+        return self.event.is_resolve and not self.is_escalation
 
     @property
     def alarm(self) -> Level:

@@ -111,7 +111,8 @@ class Intent:
     address: str = ""
     # The id of the rule, route or preset.
     policy_id: int | None = None
-    escalation: bool = False
+    # Which step of its rule this is: 0 for the first send, and 1 for the escalation.
+    step: int = 0
     # Without a time it goes at once.
     due_at: datetime | None = None
     # The line is written for the record, and skipped for this reason.

@@ -109,7 +109,7 @@ def _line(line: Line, answer: Answer) -> dict[str, Any]:
         "detail": line.why,
         "attempts": 0,
         "due_at": line.due_at and _in_utc(line.due_at),
-        "escalation": line.escalation,
+        "escalation": line.is_escalation,
     }
 
 

@@ -44,7 +44,7 @@ _SETTINGS: dict[str, str] = {
     Reason.CELL_OFF: "The matrix",
 }
 # Lines that are equal in these columns share a row.
-_ALIKE = ("policy", "policy_id", "name", "channel_name", "escalation", "outcome", "reason", "attempts")
+_ALIKE = ("policy", "policy_id", "name", "channel_name", "step", "outcome", "reason", "attempts")
 _ICONS_AND_VERBS: dict[str, tuple[str, str]] = {
     Outcome.HELD: ("clock", "Held"),
     Outcome.BATCHING: ("clock", "Waiting for a run"),
@@ -238,8 +238,8 @@ def _groups(actor: Actor, event: Event) -> list[_Group]:
 def _outcome(group: _Group, event: Event) -> TimelineRow:
     line = group.lines[0]
     icon, verb = _ICONS_AND_VERBS[line.outcome]
-    what = f"{verb} as an escalation" if line.escalation and line.outcome == Outcome.DELIVERED else verb
-    if line.escalation and line.outcome != Outcome.DELIVERED:
+    what = f"{verb} as an escalation" if line.is_escalation and line.outcome == Outcome.DELIVERED else verb
+    if line.is_escalation and line.outcome != Outcome.DELIVERED:
         what = f"Escalation {verb.lower()}"
     # Without a reason, `why` would be the receiver's answer, which the attempts' rows already show.
     why = line.why if line.reason else _blocked_by(line)

@@ -41,7 +41,7 @@ class ItemSerializer(serializers.Serializer[Any]):
     read_by = serializers.CharField(
         source="read_by.username", allow_null=True, help_text="Who cleared a shared item."
     )
-    escalation = serializers.BooleanField()
+    escalation = serializers.BooleanField(source="is_escalation")
     escalates_at = serializers.DateTimeField(allow_null=True, help_text="When, unless it is acknowledged.")
     created_at = serializers.DateTimeField()
     repeated_at = serializers.DateTimeField(allow_null=True)

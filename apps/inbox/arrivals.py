@@ -48,7 +48,7 @@ def close(uids: Sequence[UUID]) -> None:
 
 def revise(items: Sequence[Item]) -> None:
     """Store what an escalation has changed on existing items, without touching their read state."""
-    bulk.update(items, "causes", "level", "escalation", "escalates_at")
+    bulk.update(items, "causes", "level", "step", "escalates_at")
     services.nudge_readers(items)
 
 

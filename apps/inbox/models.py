@@ -3,6 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
+from apps.delivery.models.line import StepField
 from apps.events.levels import Level
 from apps.events.models import Event
 from apps.workspaces.models import Person, Profile, Workspace
@@ -22,7 +23,8 @@ class Item(models.Model):
     count = models.PositiveIntegerField(default=1)
     # Why the person got it: `{"policy", "name"}` for each policy that chose them.
     causes = models.JSONField(default=list)
-    escalation = models.BooleanField(default=False)
+    # The latest step of a rule that reached this item.
+    step: "models.Field[int, int]" = StepField(default=0, db_column="escalation")
     # It arrived already read, because of a silence.
     silenced = models.BooleanField(default=False)
     # Set while an escalation is pending, which acknowledging the item would stop.
@@ -63,6 +65,10 @@ class Item(models.Model):
                 name="item_answered",
             ),
         ]
+
+    @property
+    def is_escalation(self) -> bool:
+        return self.step > 0
 
 
 class Receipt(models.Model):

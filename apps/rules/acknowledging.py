@@ -51,7 +51,7 @@ class AcknowledgeLink:
         return AcknowledgeState(
             item=self._items().first(),
             stoppable=selectors.stoppable_by(person_id, uid),
-            escalated=self.event.lines.filter(escalation=True).exists(),
+            escalated=self.event.lines.filter(step__gt=0).exists(),
             acknowledged=decided
             or any(acknowledged for _, acknowledged in selectors.running_escalations([uid])),
         )

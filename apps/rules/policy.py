@@ -118,15 +118,14 @@ class Rules:
 
     def plan_escalation(self, rule: RuleFact, event: Event, facts: Facts) -> Plan:
         """Plan the rule's second step. Neither the cooldown nor the window applies to it."""
-        plan, _ = self._plan_step(rule, rule.steps[1], event, facts)
-        plan.intents = [replace(intent, escalation=True) for intent in plan.intents]
+        plan, _ = self._plan_step(rule, 1, event, facts)
         plan.decisions.insert(0, rule.says("Nobody acknowledged in time, so it escalated."))
         return plan
 
     def _plan_rule(self, rule: RuleFact, event: Event, facts: Facts, now: datetime) -> Plan:
         if refusal := _unmatched(rule, event) or _cooling_down(rule, event, facts, now):
             return Plan(decisions=[refusal])
-        plan, found = self._plan_step(rule, rule.steps[0], event, facts)
+        plan, found = self._plan_step(rule, 0, event, facts)
         plan.decisions += _about_the_left_out(rule, found, "a rule")
         opens = rule.window.next_open(now) if rule.window else now
         if opens > now and rule.skips_outside:
@@ -150,7 +149,8 @@ class Rules:
             plan.timers.append(Timer(rule.id, rule.name, tuple(found.people), opens))
         return plan
 
-    def _plan_step(self, rule: RuleFact, step: Step, event: Event, facts: Facts) -> tuple[Plan, Recipients]:
+    def _plan_step(self, rule: RuleFact, number: int, event: Event, facts: Facts) -> tuple[Plan, Recipients]:
+        step = rule.steps[number]
         found = step.find(event.data, facts.people, self.inactive_addresses)
         plan = Plan(decisions=list(_about_the_missing(rule, found)))
         # A line records that its recipient was an admin. If they lose that role, a repeat or a resolve of
@@ -158,7 +158,7 @@ class Rules:
         admins = facts.people.admins if event.audience == Audience.ADMINS else ()
         params: dict[int, LineParams] = {one.id: {"as_admin": True} for one in admins}
         for channel in _usable_channels(rule, step, facts, plan.decisions):
-            intent = Intent(Policy.RULE, rule.name, channel, policy_id=rule.id)
+            intent = Intent(Policy.RULE, rule.name, channel, policy_id=rule.id, step=number)
             if not channel.personal:
                 plan.intents.append(intent)
                 continue

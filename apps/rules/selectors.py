@@ -18,7 +18,7 @@ from apps.workspaces.models import Person, Team, Workspace
 
 def last_fired(workspace: Workspace) -> dict[int, datetime]:
     """Return when each rule last fired, by its id. Rules with no firing in the ledger are left out."""
-    lines = Line.objects.filter(policy=Policy.RULE, policy_id=OuterRef("pk"), escalation=False)
+    lines = Line.objects.filter(policy=Policy.RULE, policy_id=OuterRef("pk"), step=0)
     # A resolve's line is stored under the rule that sent the firing, but is not a firing itself.
     lines = lines.filter(Q(params__isnull=True) | ~Q(params__has_key="follows"))
     latest = lines.exclude(reason=Reason.OUTSIDE_WINDOW).order_by("-pk").values("created_at")[:1]

@@ -95,7 +95,7 @@ def _duplicates_of(claims: Sequence[Claim]) -> Iterable[Line]:
         event__in={claim.event_id for claim in claims},
         channel=claims[0].channel_id,
         reason=Reason.DUPLICATE,
-        escalation=False,
+        step=0,
     )
     members = lines.filter(recipient__in={claim.recipient_id for claim in claims})
     outsiders = lines.filter(address__in={claim.address for claim in claims if claim.address})

@@ -44,7 +44,7 @@ class EmailLine(Protocol):
     @property
     def address(self) -> str: ...
     @property
-    def escalation(self) -> bool: ...
+    def step(self) -> int: ...
     @property
     def params(self) -> LineParams | None: ...
 
@@ -55,7 +55,7 @@ def addressee_of(line: EmailLine) -> Addressee:
 
 def is_of_an_escalation(line: EmailLine) -> bool:
     """A resolve that follows an escalation counts too, so that its recipient hears that it is over."""
-    return line.escalation or "escalated" in params_of(line)
+    return line.step > 0 or "escalated" in params_of(line)
 
 
 @dataclass(frozen=True, slots=True)

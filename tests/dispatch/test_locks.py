@@ -54,7 +54,7 @@ def test_an_acknowledgement_under_way_is_neither_waited_for_nor_overtaken(
         elsewhere(escalate_due).result(10)
     escalate_due()
 
-    assert (ledger(result, escalation=True), Escalation.objects.count()) == ([], 0)
+    assert (ledger(result, step=1), Escalation.objects.count()) == ([], 0)
 
 
 def test_a_repeat_that_waits_for_its_first_event_holds_no_allowance(workspace, member, mailbox, elsewhere):

@@ -56,11 +56,11 @@ def test_unacknowledged_it_escalates_once_at_urgent(workspace, admin, member, es
     assert Item.objects.get().escalates_at == timezone.now() + timedelta(minutes=5)
 
     after(seconds=299)
-    assert ledger(result, escalation=True) == []
+    assert ledger(result, step=1) == []
     after(seconds=1)
     after(hours=1)
-    assert ledger(result, escalation=True) == SECOND_STEP
-    items = Item.objects.values_list("recipient", "level", "escalation", "escalates_at")
+    assert ledger(result, step=1) == SECOND_STEP
+    items = Item.objects.values_list("recipient", "level", "step", "escalates_at")
     assert set(items) == {(member.pk, Level.ATTENTION, False, None), (admin.pk, Level.URGENT, True, None)}
 
 
@@ -77,7 +77,7 @@ def test_acknowledged_in_minute_four_of_five_there_is_no_second_step(
     assert not Item.objects.filter(escalates_at__isnull=False).exists()
 
     after(minutes=5)
-    assert (ledger(result, escalation=True), last_reason(result)) == ([], "acknowledged")
+    assert (ledger(result, step=1), last_reason(result)) == ([], "acknowledged")
 
 
 def test_whoever_has_read_it_outside_the_first_step_stops_nothing_and_gets_it_back(
@@ -89,8 +89,8 @@ def test_whoever_has_read_it_outside_the_first_step_stops_nothing_and_gets_it_ba
     after(minutes=5)
 
     item = Item.objects.get(recipient=admin)
-    assert (item.unread, item.level, item.escalation) == (True, Level.URGENT, True)
-    assert ledger(result, escalation=True) == SECOND_STEP
+    assert (item.unread, item.level, item.step) == (True, Level.URGENT, 1)
+    assert ledger(result, step=1) == SECOND_STEP
 
 
 @pytest.mark.parametrize("anyone", [True, False])
@@ -101,10 +101,10 @@ def test_the_clock_starts_when_the_first_step_is_released(
     clock.move_to("2027-01-12T23:00:00Z", tick=False)
     result = post(workspace, FAILED)
     after(hours=9)
-    assert ledger(result, escalation=True) == []
+    assert ledger(result, step=1) == []
 
     after(minutes=5)
-    assert ledger(result, escalation=True) == SECOND_STEP
+    assert ledger(result, step=1) == SECOND_STEP
 
 
 def test_it_ignores_the_window(workspace, escalating, clock, after):
@@ -113,7 +113,7 @@ def test_it_ignores_the_window(workspace, escalating, clock, after):
     result = post(workspace, FAILED)
     after(minutes=5)
 
-    assert ledger(result, escalation=True) == SECOND_STEP
+    assert ledger(result, step=1) == SECOND_STEP
 
 
 def test_a_capped_first_step_escalates_on_the_allowance_for_what_is_urgent(
@@ -134,7 +134,7 @@ def test_a_rule_turned_off_does_not_escalate_even_if_it_is_on_again(workspace, e
     cancel_waiting(rule.pk, Reason.RULE_OFF, timezone.now())
     after(seconds=1)
 
-    assert (ledger(result, escalation=True), last_reason(result)) == ([], "rule_off")
+    assert (ledger(result, step=1), last_reason(result)) == ([], "rule_off")
     assert (Escalation.objects.count(), Item.objects.get().escalates_at) == (0, None)
 
 

@@ -81,7 +81,7 @@ def told():
     lines = Line.objects.exclude(outcome=Outcome.SKIPPED).select_related("event", "recipient")
     return [
         f"{(line.settled_at or line.due_at).astimezone(BERLIN):%a %H:%M} {line.recipient or line.address}"
-        f" {line.channel_name} {line.event.name} {line.event.subject}{' escalated' * line.escalation}"
+        f" {line.channel_name} {line.event.name} {line.event.subject}{' escalated' * line.step}"
         for line in sorted(lines, key=lambda line: (line.settled_at or line.due_at, line.pk))
     ]
 

@@ -36,7 +36,7 @@ def escalates(clock, breakdown):
     def wait_and_see():
         clock.shift(timedelta(minutes=5))
         catch_up()
-        return bool(ledger(breakdown, escalation=True))
+        return bool(ledger(breakdown, step=1))
 
     return wait_and_see
 

@@ -107,7 +107,7 @@ def test_a_window_and_an_escalation_go_by_the_right_time(workspace, admin, membe
     catch_up()
 
     assert not Line.objects.filter(outcome="held").exists()
-    assert Line.objects.filter(escalation=True, recipient=admin, outcome="delivered").exists()
+    assert Line.objects.filter(step=1, recipient=admin, outcome="delivered").exists()
 
 
 def test_merging_and_a_cooldown_swallow_nothing(workspace, admin, member, ahead):

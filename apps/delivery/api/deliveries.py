@@ -37,7 +37,7 @@ class LineSerializer(serializers.Serializer[Line]):
     detail = serializers.SerializerMethodField()
     attempts = serializers.IntegerField()
     due_at = serializers.DateTimeField(allow_null=True)
-    escalation = serializers.BooleanField()
+    escalation = serializers.BooleanField(source="is_escalation")
     replayable = serializers.SerializerMethodField(help_text="Whether a replay would send it now.")
     created_at = serializers.DateTimeField()
     settled_at = serializers.DateTimeField(allow_null=True)

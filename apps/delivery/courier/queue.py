@@ -225,7 +225,7 @@ def _as_lane(key: str, urgent_at: Any, other_at: Any, pause: Any, slot: Any, ori
 
 
 def _as_claim(row: Sequence[Any], token: int) -> Claim:
-    line_id, event_id, policy, channel_id, recipient_id, address, escalation, urgent = row[:8]
+    line_id, event_id, policy, channel_id, recipient_id, address, step, urgent = row[:8]
     attempts, before_replay, stored_history, claimed_at, policy_id, params, leads_bundle = row[8:]
     history = json.loads(stored_history)
     if claimed_at:
@@ -240,7 +240,7 @@ def _as_claim(row: Sequence[Any], token: int) -> Claim:
         channel_id=channel_id,
         recipient_id=recipient_id,
         address=address,
-        escalation=bool(escalation),
+        step=int(step),
         attempt=attempts + 1,
         attempts_before_replay=before_replay,
         history=history,

@@ -39,7 +39,7 @@ class Claim:
     channel_id: int | None
     recipient_id: int | None
     address: str
-    escalation: bool
+    step: int
     # Counted from 1, and including the one that is about to be made.
     attempt: int
     attempts_before_replay: int

@@ -123,7 +123,7 @@ def _following(firings: Sequence[Line], lane: str, now: datetime) -> Line:
     }
     if "as_admin" in params_of(firing):
         params["as_admin"] = True
-    if any(line.escalation for line in firings):
+    if any(line.is_escalation for line in firings):
         params["escalated"] = True
     shared = ("workspace_id", "policy", "policy_id", "name", "channel_id", "channel_name", "recipient_id")
     line = Line(

@@ -146,7 +146,7 @@ def _repeats(stopped: Sequence[Any]) -> set[int]:
     skipped = [one for one in stopped if one.policy in ONCE and one.outcome == Outcome.SKIPPED]
     lines = Line.objects.filter(policy__in=ONCE, channel__in={one.channel for one in skipped})
     going = lines.exclude(outcome=Outcome.SKIPPED).exclude(held_for(Hold.RELEASE))
-    columns = ("pk", "policy_id", "event", "channel", "recipient", "address", "escalation")
+    columns = ("pk", "policy_id", "event", "channel", "recipient", "address", "step")
     holder, repeated = {}, set()
     for _, policy_id, *place in _of_events(going, skipped, *columns):
         holder[tuple(place)] = policy_id

@@ -58,7 +58,7 @@ def _payload(message: Message) -> dict[str, Any]:
         "url": message.inbox_url,
         "tag": message.follows or str(message.event.uid),
         "level": message.alarm.label,
-        "escalation": message.escalation,
+        "escalation": message.is_escalation,
         "acknowledge": message.acknowledge_url,
     }
 

@@ -46,7 +46,7 @@ def _payload(message: Message) -> dict[str, Any]:
         "url": event.link,
         "inbox_url": message.inbox_url,
         "data": event.data,
-        "escalation": message.escalation,
+        "escalation": message.is_escalation,
         **({"route": message.route} if message.route else {}),
     }
 

@@ -59,7 +59,7 @@ def load_drafts(uids: Collection[UUID]) -> list[Draft]:
             drafts[line.event_id].capped[place_of(line)] = line
     deduplicated = lines.filter(policy__in=(Policy.CATALOG, Policy.RULE))
     sent = deduplicated.exclude(outcome=Outcome.SKIPPED).exclude(still_held)
-    for row in sent.values_list("event", "channel", "recipient", "address", "escalation"):
+    for row in sent.values_list("event", "channel", "recipient", "address", "step"):
         drafts[row[0]].taken.add(row[1:])
     for escalation in Escalation.objects.filter(event__in=uids).order_by("pk").select_for_update():
         drafts[escalation.event_id].escalations.append(escalation)

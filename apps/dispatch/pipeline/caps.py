@@ -117,7 +117,7 @@ class Allowances:
         """
         if (key := cap_key(line)) is None:
             return True
-        told, notification = self._allowance(key).told, line.event_id.hex + "!" * line.escalation
+        told, notification = self._allowance(key).told, line.event_id.hex + "!" * line.step
         if notification not in told and len(told) < CAP:
             told[notification] = self._now.timestamp()
             self._changed.add(key)

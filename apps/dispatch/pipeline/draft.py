@@ -17,11 +17,11 @@ from apps.rules.models import Escalation
 
 # A line's channel, recipient and address, and whether it belongs to an escalation. The catalog and the rules
 # together send an event to each place only once.
-Place = tuple[int | None, int | None, str, bool]
+Place = tuple[int | None, int | None, str, int]
 
 
 def place_of(line: Line) -> Place:
-    return line.channel_id, line.recipient_id, line.address, line.escalation
+    return line.channel_id, line.recipient_id, line.address, line.step
 
 
 @dataclass(slots=True)
@@ -98,7 +98,7 @@ class Draft:
             after_id=intent.after_id,
             recipient_id=intent.recipient_id,
             address=intent.address,
-            escalation=intent.escalation,
+            step=intent.step,
             urgent=_is_urgent(intent, self.event, self.resolves),
             outcome=Outcome.HELD,
             due_at=intent.due_at or now,
@@ -130,6 +130,6 @@ def _is_urgent(intent: Intent, event: Event, resolved: Sequence[Event]) -> bool:
     overtake that firing, or be overtaken by the next one, and the receiver would end up with the wrong state.
     A firing counts as urgent in a place that heard of it through an escalation.
     """
-    if intent.escalation or "escalated" in (intent.params or ()):
+    if intent.step > 0 or "escalated" in (intent.params or ()):
         return True
     return any(one.level == Level.URGENT for one in resolved or [event])

@@ -116,7 +116,7 @@ class _Gates:
 
     def _duplicate(self, line: Line, channel: ChannelFact) -> Reason | None:
         taken = self.draft.taken
-        in_everyones_inbox = channel.kind == IN_APP and (channel.id, None, "", line.escalation) in taken
+        in_everyones_inbox = channel.kind == IN_APP and (channel.id, None, "", line.step) in taken
         if line.policy not in _DEDUPLICATED or not (in_everyones_inbox or place_of(line) in taken):
             return None
         if channel.kind == IN_APP:
@@ -170,7 +170,7 @@ def _copy_for_lane(line: Line, lane: str) -> Line:
 
 def quiet_until(line: Line, event: Event, setup: Setup, now: datetime) -> datetime | None:
     """When the reader's quiet hours end, if they hold the line now. They never hold what is urgent."""
-    if line.recipient_id is None or line.escalation or event.level == Level.URGENT:
+    if line.recipient_id is None or line.step > 0 or event.level == Level.URGENT:
         return None
     return setup.catalog.quiet_until(line.recipient_id, now)
 
@@ -202,10 +202,10 @@ def _put_in_inbox(line: Line, draft: Draft, now: datetime, *, read: bool) -> Non
     if item is None:
         item = draft.item_of[line.recipient_id] = _new_item(line, draft, now, read)
         draft.items.append(item)
-    elif line.escalation:
+    elif line.step > 0:
         draft.brought_back.add(item.recipient_id)
-    if line.escalation:
-        item.level, item.escalation = Level.URGENT, True
+    if line.step > 0:
+        item.level, item.step = Level.URGENT, line.step
     _add_cause(line, draft)
 
 

@@ -164,7 +164,7 @@ def _following_intent(told: Sequence[Line], cause: Line, facts: Facts, params: L
     """
     behind = [line.pk for line in told if line.outcome == Outcome.SENDING]
     params = {**params, "follows": str(told[-1].event_id)}
-    if any(line.escalation for line in told):
+    if any(line.step > 0 for line in told):
         params["escalated"] = True
     if "as_admin" in params_of(cause):
         params["as_admin"] = True

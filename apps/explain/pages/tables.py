@@ -28,7 +28,7 @@ _FORESEEN_LABELS: dict[str, tuple[str, str]] = {
 class Row(NamedTuple):
     channel: str
     chosen_by: str
-    escalation: bool
+    step: int
     verdict: str
     tone: str
     why: str
@@ -84,7 +84,7 @@ def _blocks(answer: Answer, row_of: Callable[[Line], Row]) -> list[Block]:
     for line in answer.lines:
         rows[_whom(line, answer)].append(row_of(line))
     for whom, theirs in rows.items():
-        alike[tuple(sorted(theirs, key=lambda row: (row.escalation, row.channel != IN_APP)))].append(whom)
+        alike[tuple(sorted(theirs, key=lambda row: (row.step, row.channel != IN_APP)))].append(whom)
     return [Block(names, shared) for shared, names in alike.items()]
 
 
@@ -101,7 +101,7 @@ def _row(line: Line, verdict: str, tone: str, when: datetime | None) -> Row:
     # Without a reason, `why` may hold a receiver's answer, which a member must not see.
     why = line.why if line.reason else ""
     chosen_by = _policy(line.policy, line.name)
-    return Row(line.channel_name + to_bridge, chosen_by, line.escalation, verdict, tone, why, when)
+    return Row(line.channel_name + to_bridge, chosen_by, line.step, verdict, tone, why, when)
 
 
 def _policy(policy: str, name: str) -> str:

@@ -141,7 +141,7 @@ def scope_of_types_link(token: str) -> LinkScope:
 
 def _rules_that_emailed(workspace_id: int, **which: object) -> list[int]:
     lines = Line.objects.filter(
-        workspace=workspace_id, channel_name=EMAIL, policy=Policy.RULE, escalation=False, **which
+        workspace=workspace_id, channel_name=EMAIL, policy=Policy.RULE, step=0, **which
     )
     return sorted(filter(None, lines.values_list("policy_id", flat=True).distinct()))
 

@@ -32,7 +32,7 @@ def message_of(claim: Claim, event: Event, item_id: int | None = None) -> Messag
         delivery_id=f"msg_{event.uid.hex}_{claim.line_id}",
         event=event,
         inbox_url=inbox_url(item_id or event.uid),
-        escalation=claim.escalation,
+        step=claim.step,
         route=claim.address if claim.policy == Policy.PRESET else "",
         reached=claim.reached,
         follows=claim.params.get("follows", ""),

@@ -55,9 +55,7 @@ class Readers:
         self._events = events
         self._items = items_of(claims)
         self._why_url = absolute(reverse("why", query={"workspace": self._setup.facts.slug}))
-        self._unsubscribe_links = (
-            UnsubscribeLinks(claims, events, self._setup.rules) if channel.kind == EMAIL else None
-        )
+        self._links = UnsubscribeLinks(claims, events, self._setup.rules) if channel.kind == EMAIL else None
 
     def message(self, claim: Claim) -> Message | Reason:
         """The line's message, or why it may no longer go."""
@@ -66,11 +64,7 @@ class Readers:
             return reason
         person = self._setup.facts.people.get(claim.recipient_id)
         message = self._to_member(claim, event, person) if person else self._to_outsider(claim, event)
-        return (
-            self._unsubscribe_links.add_to(message, claim, self._setup.facts.slug)
-            if self._unsubscribe_links
-            else message
-        )
+        return self._links.add_to(message, claim, self._setup.facts.slug) if self._links else message
 
     def _to_member(self, claim: Claim, event: Event, person: Recipient) -> Message:
         item = self._items.get((event.uid, person.id)) or self._items.get((event.uid, None), TheirItem())

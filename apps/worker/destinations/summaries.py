@@ -73,7 +73,7 @@ def _ranked(messages: Sequence[Message]) -> list[Message]:
             ranks[place] = (
                 -messages[place].alarm,
                 rotation,
-                not messages[place].escalation,
+                not messages[place].is_escalation,
                 len(kind),
                 place,
             )
@@ -87,15 +87,13 @@ def _kinds(messages: Sequence[Message]) -> list[list[int]]:
     common = {word for word, count in uses.items() if count >= max(_COMMON_FROM, len(messages) / 10)}
     kinds = defaultdict(list)
     for place, (one, title) in enumerate(zip(messages, words, strict=True)):
-        kinds[one.alarm, one.escalation, one.event.name, one.event.source, frozenset(title & common)].append(
-            place
-        )
+        kinds[one.alarm, one.step, one.event.name, one.event.source, frozenset(title & common)].append(place)
     return list(kinds.values())
 
 
 def _tally(messages: Sequence[Message]) -> str:
     levels = Counter(str(message.alarm.label) for message in messages)
-    if escalations := sum(message.escalation for message in messages):
+    if escalations := sum(message.is_escalation for message in messages):
         levels["escalated"] = escalations
     names = Counter(message.event.name for message in messages)
     by_level = ", ".join(f"{count:,} {word}" for word, count in levels.items())

@@ -52,7 +52,7 @@ def test_an_escalation_of_an_info_event_goes_first(workspace, admin, member, hoo
     time_machine.move_to(timezone.now() + timedelta(seconds=61))
     catch_up()
 
-    assert [claim.escalation for claim in next_claim(hook, 2)] == [True, False]
+    assert [claim.step for claim in next_claim(hook, 2)] == [1, 0]
 
 
 def test_claiming_reads_ranges_of_the_index_and_sorts_nothing(workspace, hook):

@@ -123,7 +123,7 @@ def test_the_emails_of_one_subject_form_one_thread(thread_of):
 
 def test_without_a_subject_only_an_event_and_its_escalation_share_a_thread(thread_of):
     first = thread_of(message_of())
-    assert first == thread_of(replace(message_of(), delivery_id="line_8", escalation=True))
+    assert first == thread_of(replace(message_of(), delivery_id="line_8", step=1))
     assert first != thread_of(message_of(uid=UUID(int=8)))
 
 

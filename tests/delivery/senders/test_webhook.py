@@ -35,7 +35,7 @@ def test_the_event_is_posted_with_a_signature_that_verifies(hook, receiver):
 
 
 def test_an_escalation_is_marked_and_critical(hook, receiver):
-    attempt(hook, replace(message_of(), escalation=True))
+    attempt(hook, replace(message_of(), step=1))
     assert receiver.requests[0].json.items() >= {"escalation": True, "severity": "critical"}.items()
 
 

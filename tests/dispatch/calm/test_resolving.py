@@ -133,7 +133,7 @@ def test_those_whom_an_escalation_told_hear_of_the_end_as_no_escalation(workspac
     catch_up()
     resolved = resolve(workspace)
 
-    assert ledger(resolved, recipient=member, escalation=False) == [
+    assert ledger(resolved, recipient=member, step=0) == [
         ("in-app", "mara", "delivered"),
         ("email", "mara", "sending"),
     ]

@@ -121,12 +121,12 @@ def summed_up(lines, time_of, items, decisions):
             (one.policy, one.name, one.channel_name, *place_of(one), one.reason, time_of(one))
             for one in lines
         ),
-        Counter((one.recipient_id, one.created_at, one.level, one.escalation, one.unread) for one in items),
+        Counter((one.recipient_id, one.created_at, one.level, one.step, one.unread) for one in items),
         decisions,
     )
 
 
 def kinds_in(answer):
     for line in answer.lines:
-        yield from (line.reason, line.outcome, line.escalation and "escalation", line.follows and "follows")
+        yield from (line.reason, line.outcome, line.step and "escalation", line.follows and "follows")
     yield from (decision["reason"] for decision in answer.decisions)
