@@ -12,11 +12,13 @@ from rest_framework.response import Response
 from apps.base.api.serializers import Headers, SettingsSerializer, Several
 from apps.connectors import services
 from apps.connectors.client import MAX_TOOLS
-from apps.connectors.fields import NAME_IN_A_PATH
 from apps.connectors.grants import grants_of, replace_grants
 from apps.connectors.models import Connector
 from apps.connectors.tools import tools_of
 from apps.workspaces.api.base import WorkspaceViewSet, refuse_change
+
+# The pattern of a connector's name in a URL. The router's default pattern would stop at a dot.
+NAME_IN_A_PATH = "[A-Za-z0-9._-]+"
 
 MAX_HOLDERS = 10_000
 

@@ -15,7 +15,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.base import documents
-from apps.connectors.fields import NAME_IN_A_PATH
+from apps.connectors.api import NAME_IN_A_PATH
 from apps.connectors.models import Connector, Poll
 from apps.delivery.ledger import decisions_for
 from apps.dispatch import pipeline
