@@ -12,14 +12,14 @@ from django.conf import settings
 from apps.catalog.models import OTHER
 from apps.catalog.policy import Catalog
 from apps.events.models import Event
-from apps.events.planning import Facts, Mark, digest
+from apps.events.planning import Facts, Mark, key_of
 
 
 def merge_key(event: Event, catalog: Catalog) -> str | None:
     """The key of the mark that this event shares with its repeats, or None if it never merges."""
     if event.type == OTHER or not catalog.entries[event.name].merge_minutes:
         return None
-    return digest("merge", event.workspace_id, event.name, event.topic, event.to_id, event.is_notice)
+    return key_of("merge", event.workspace_id, event.name, event.topic, event.to_id, event.is_notice)
 
 
 def merge(event: Event, catalog: Catalog, facts: Facts, now: datetime) -> bool:

@@ -75,14 +75,21 @@ class Mark:
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
-def digest(*parts: Any) -> str:
-    """A short key that is equal only for equal `parts`, whatever characters they hold."""
+def key_of(*parts: Any) -> str:
+    """A hash of `parts`, as a short key that is equal only for equal parts, whatever characters they hold.
+
+    These keys are stored, for example as the keys of marks, so the way in which they are made must not
+    change.
+    """
     return hashlib.sha256(_canonical(parts).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True, slots=True)
 class Facts:
-    """What every policy may know of the workspace. Each policy brings its own settings."""
+    """What every policy is told about the workspace: its people, channels, profiles, devices and marks.
+
+    A policy's own settings, such as the rules, are not here. Each policy object holds those itself.
+    """
 
     workspace_id: int
     slug: str
@@ -91,6 +98,7 @@ class Facts:
     profiles: frozenset[str]
     # By person, the ids of the devices that take push.
     devices: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    # The marks that the current batch may need. The plan step fills them in, and a policy uses `recall`.
     marks: Mapping[str, Mark] = field(default_factory=dict)
 
     def recall(self, key: str, now: datetime) -> Any:

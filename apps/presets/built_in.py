@@ -7,7 +7,7 @@ from typing import Any
 from django.db import transaction
 
 from apps.base.database import tables_are_current
-from apps.events.planning import digest
+from apps.events.planning import key_of
 from apps.presets.models import Preset
 from apps.workspaces import audit
 from apps.workspaces.access import System
@@ -43,19 +43,19 @@ DEFAULTS: Mapping[str, Default] = {
 
 
 def user_modified(preset: Preset) -> bool:
-    return preset.built_in and digest(preset.content) != preset.default_hash
+    return preset.built_in and key_of(preset.content) != preset.default_hash
 
 
 def update_available(preset: Preset) -> bool:
     default = DEFAULTS.get(preset.name)
-    return preset.built_in and default is not None and digest(default.content) != preset.default_hash
+    return preset.built_in and default is not None and key_of(default.content) != preset.default_hash
 
 
 def take_default(preset: Preset) -> None:
     default = DEFAULTS[preset.name]
     preset.events, preset.filter, preset.targets = default.content.values()
     preset.built_in, preset.default_version = True, default.version
-    preset.default_hash = digest(default.content)
+    preset.default_hash = key_of(default.content)
 
 
 def after_migrating(plan: object = None, **_: Any) -> None:

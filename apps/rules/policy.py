@@ -24,7 +24,7 @@ from apps.events.planning import (
     Plan,
     Policy,
     Timer,
-    digest,
+    key_of,
 )
 from apps.events.reasons import Reason
 from apps.events.windows import Window
@@ -78,7 +78,7 @@ class RuleFact:
         return len(self.steps) > 1
 
     def cooldown_key(self, event: Event) -> str:
-        return digest("cooldown", event.workspace_id, self.id, event.topic)
+        return key_of("cooldown", event.workspace_id, self.id, event.topic)
 
     def cooling_from(self, event: Event, fired_at: datetime) -> Mark:
         """Make the mark for a cooldown that starts with this firing."""

@@ -14,7 +14,7 @@ from django.db import transaction
 from apps.base.deadlocks import retry_on_deadlock
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.setup import Setup, current_setup
-from apps.events.planning import digest
+from apps.events.planning import key_of
 
 # What the work is divided by: an event's uid, a notice's id or, for summaries, a person's id.
 Key = TypeVar("Key")
@@ -71,7 +71,7 @@ def _process_batch(
 ) -> None:
     # This lock keeps other workers out of the workspace, so each event is handled once and in order. Workers
     # of every version must agree on its key.
-    lock_marks([digest("turn", workspace_id)])
+    lock_marks([key_of("turn", workspace_id)])
     errors += _process_or_halve(keys, current_setup(workspace_id), process, noun)
 
 

@@ -19,7 +19,7 @@ from apps.delivery.models.line import automation_lane, end_of_lane
 from apps.dispatch.marks import lock_marks
 from apps.dispatch.setup import Setup, current_setup
 from apps.events.params import LineParams, params_of
-from apps.events.planning import digest
+from apps.events.planning import key_of
 from apps.events.reasons import Reason
 from apps.routing import rights
 from apps.routing.models import Automation, Run
@@ -70,7 +70,7 @@ def _batching(lane: str) -> QuerySet[Line]:
 @transaction.atomic
 def _start_next_run(lane: str) -> None:
     # This lock keeps two workers from making runs of the same lines.
-    lock_marks([digest("runs", lane)])
+    lock_marks([key_of("runs", lane)])
     workspace_id = _batching(lane).values_list("workspace", flat=True).order_by("due_at").first()
     if workspace_id is None:
         return

@@ -12,7 +12,7 @@ from typing import Self
 
 from apps.delivery.models import Line
 from apps.dispatch.pipeline.draft import Draft
-from apps.events.planning import IN_APP, Mark, Policy, digest
+from apps.events.planning import IN_APP, Mark, Policy, key_of
 
 CAP = 50
 HOUR = timedelta(hours=1)
@@ -40,11 +40,11 @@ def cap_key(line: Line) -> str | None:
         # A resolve is usually not capped, since there are no more resolves than firings and those were
         # capped. That does not hold for firings that went in a summary. One summary can list thousands, and
         # their resolves must not arrive one by one, so they count against an allowance of their own.
-        return digest(*whose, "resolves", urgent) if "uncounted" in line.params else None
+        return key_of(*whose, "resolves", urgent) if "uncounted" in line.params else None
     # The keys are stored. If their parts changed, the allowances that are in use would start from zero.
     if line.policy == Policy.CATALOG:
-        return digest(*whose, Policy.CATALOG, urgent) if urgent else digest(*whose, Policy.CATALOG)
-    return digest(*whose, urgent) if line.recipient_id else digest(*whose, urgent, line.policy_id)
+        return key_of(*whose, Policy.CATALOG, urgent) if urgent else key_of(*whose, Policy.CATALOG)
+    return key_of(*whose, urgent) if line.recipient_id else key_of(*whose, urgent, line.policy_id)
 
 
 def cap_keys(drafts: Iterable[Draft], now: datetime) -> set[str]:

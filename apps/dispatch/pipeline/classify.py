@@ -16,7 +16,7 @@ from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.setup import Setup
 from apps.events.incoming import Incoming, Rejected, Result, Status
 from apps.events.models import Audience, Event, uids_from
-from apps.events.planning import digest
+from apps.events.planning import key_of
 from apps.workspaces.directory import Directory
 
 _FIND_BY_IDENTITY = "SELECT identity, uid FROM events_event WHERE identity IN ({})"
@@ -63,7 +63,7 @@ def identity_of(event: Incoming, workspace_id: int) -> UUID | None:
 
 
 def _identity_key(event: Incoming, workspace_id: int) -> str:
-    return digest(workspace_id, event.source, event.id_scope, event.id)
+    return key_of(workspace_id, event.source, event.id_scope, event.id)
 
 
 def _new_event(incoming: Incoming, uid: UUID, identity: UUID | None, setup: Setup, now: datetime) -> Event:

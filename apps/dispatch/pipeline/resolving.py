@@ -27,7 +27,7 @@ from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.setup import Setup
 from apps.events.models import Event
 from apps.events.params import LineParams, params_of
-from apps.events.planning import Decision, Facts, Intent, Plan, Policy, digest
+from apps.events.planning import Decision, Facts, Intent, Plan, Policy, key_of
 from apps.events.reasons import Reason
 from apps.inbox import arrivals
 from apps.rules.models import Escalation
@@ -51,7 +51,7 @@ class OpenFirings:
 
 def open_key(event: Event) -> UUID:
     """The key by which a resolve finds this firing: its name, source, subject and, if any, its person."""
-    return UUID(digest("open", event.workspace_id, event.name, event.source, event.subject, event.to_id))
+    return UUID(key_of("open", event.workspace_id, event.name, event.source, event.subject, event.to_id))
 
 
 def as_firing(event: Event, catalog: Catalog) -> Event | None:
