@@ -27,11 +27,11 @@ def flags(preset):
 
 def test_three_are_built_in_without_targets(as_operator):
     presets = answer(as_operator.get(PRESETS))["presets"]
-    troubles = ("auth_required", "rate_limited", "permission_denied", "unavailable")
+    failures = ("auth_required", "rate_limited", "permission_denied", "unavailable")
     assert {preset["name"]: preset["events"] for preset in presets} == {
         "task_terminal": ["task.run_*"],
         "session_unhealthy": ["session.unhealthy", "session.hung", "session.recovered"],
-        "provider_failure": [f"provider.{trouble}" for trouble in troubles],
+        "provider_failure": [f"provider.{failure}" for failure in failures],
     }
     for preset in presets:
         assert (preset["built_in"], preset["targets"], flags(preset)) == (True, [], (1, False, False))

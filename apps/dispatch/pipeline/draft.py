@@ -15,8 +15,8 @@ from apps.events.reasons import Reason
 from apps.inbox.models import Item
 from apps.rules.models import Escalation
 
-# A line's channel, recipient and address, and whether it belongs to an escalation. The catalog and the rules
-# together send an event to each place only once.
+# A line's channel, recipient, address and step. The catalog and the rules together send an event to each
+# place only once.
 Place = tuple[int | None, int | None, str, int]
 
 

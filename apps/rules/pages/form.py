@@ -39,6 +39,14 @@ _FLEET_GROUPS = ("Trip", "Stop", "Fleet and GPS", "Delivery windows")
 _MINUTES_A_DAY = 24 * 60
 
 
+_RECIPIENTS = ("teams", "roles", "people", "from_event", "outsiders")
+_WINDOW = ("days", "start", "end", "time_zone", "outside")
+# The prefix of the escalation's fields. Those of the first step have none.
+_ESCALATION = "escalation_"
+# An error about a step's recipients as a whole is shown on its People field.
+_PARTS = {"recipients": "recipients_people", "escalation_recipients": "escalation_recipients_people"}
+
+
 @dataclass(frozen=True, slots=True)
 class OpenPeriod:
     """A part of one day in which a window is open, in minutes since midnight."""
@@ -52,14 +60,6 @@ class OpenPeriod:
 
     def __str__(self) -> str:
         return " to ".join(f"{minute // 60:02}:{minute % 60:02}" for minute in (self.start, self.end))
-
-
-_RECIPIENTS = ("teams", "roles", "people", "from_event", "outsiders")
-_WINDOW = ("days", "start", "end", "time_zone", "outside")
-# The prefix of the escalation's fields. Those of the first step have none.
-_ESCALATION = "escalation_"
-# An error about a step's recipients as a whole is shown on its People field.
-_PARTS = {"recipients": "recipients_people", "escalation_recipients": "escalation_recipients_people"}
 
 
 class RuleForm(SettingsForm):
