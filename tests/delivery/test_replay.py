@@ -12,10 +12,10 @@ from apps.delivery.channels import create_channel, update_channel
 from apps.delivery.models import Line
 from apps.delivery.replay import replay_channel, replay_line, survey_channel
 from apps.workspaces.members import find_member, update_member
-from tests.dispatch.calm.test_resolving import fire, resolve
-from tests.support.calm import add_silence
+from tests.dispatch.release.test_resolving import fire, resolve
 from tests.support.delivery import add_hook, deliver, lines_on, post_many
 from tests.support.events import post, route
+from tests.support.muting import add_silence
 from tests.support.pages import SETTINGS, visitor
 from tests.support.people import API
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, catch_up, people

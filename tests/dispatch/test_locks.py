@@ -25,9 +25,9 @@ from apps.rules.services import delete_rule, update_rule
 from apps.worker.retention import prune
 from apps.workspaces import access
 from apps.workspaces.people import update_account
-from tests.support.calm import keep_quiet
 from tests.support.events import incoming, post
 from tests.support.locks import wait_until_blocking
+from tests.support.muting import keep_quiet
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, ledger, people
 
 pytestmark = [

@@ -17,9 +17,9 @@ from apps.workspaces.access import System
 from apps.workspaces.members import update_member
 from apps.workspaces.workspaces import global_workspace
 from tests.reasons.scenarios import SCENARIOS, Scene
-from tests.support.calm import keep_quiet
 from tests.support.delivery import add_hook, deliver, post_many
 from tests.support.events import post, route
+from tests.support.muting import keep_quiet
 from tests.support.people import API
 from tests.support.rules import BREAKDOWN, add_rule, people
 

@@ -81,7 +81,7 @@ def test_workers_are_not_blamed_for_the_time_of_a_pause(workspace, receiver, scr
     assert scrape().above_zero(AGE) == {("worker",): pytest.approx(30, abs=5)}
 
 
-def test_workers_are_blamed_for_a_slow_rate_only_once_they_miss_its_turn(workspace, receiver, scrape, clock):
+def test_workers_are_blamed_for_a_slow_rate_only_once_they_miss_its_slot(workspace, receiver, scrape, clock):
     add_hook(workspace, receiver.url, rate_per_second=0.01)
     post_many(workspace, 3)
     deliver()

@@ -25,9 +25,9 @@ from apps.rules.unsubscriptions import Subscriber
 from apps.workspaces.access import System
 from apps.workspaces.members import update_member
 from apps.workspaces.settings_version import settings_changed
-from tests.support.calm import add_silence, keep_quiet
 from tests.support.delivery import add_hook, deliver
 from tests.support.events import incoming, post, route
+from tests.support.muting import add_silence, keep_quiet
 from tests.support.people import API, add_member, client_of
 from tests.support.routes import add_automation, add_route, list_tools, to_agent, to_channel, to_tool
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, catch_up, people
@@ -355,7 +355,7 @@ def no_targets(scene):
     scene.post(FAILED)
 
 
-# Calm
+# Silences, quiet hours and the cap
 
 
 @scenario

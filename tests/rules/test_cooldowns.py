@@ -8,8 +8,8 @@ from apps.dispatch.pipeline import ingest
 from apps.events.models import Event
 from apps.rules.services import update_rule
 from apps.workspaces.members import update_member
-from tests.support.calm import add_silence
 from tests.support.events import incoming, post
+from tests.support.muting import add_silence
 from tests.support.people import API
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, catch_up, people
 

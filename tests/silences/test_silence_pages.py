@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from apps.inbox.models import Item
 from apps.silences.models import Silence
-from tests.support.calm import add_silence
 from tests.support.events import post
+from tests.support.muting import add_silence
 from tests.support.pages import SETTINGS, visitor
 from tests.support.people import API, add_member
 

@@ -12,9 +12,9 @@ from apps.silences.services import MOST_LIVE
 from apps.worker.retention import prune
 from tests.presets.managing import FAILED
 from tests.presets.sending import bridge, preset
-from tests.support.calm import add_silence
 from tests.support.delivery import add_hook, deliver
 from tests.support.events import post
+from tests.support.muting import add_silence
 from tests.support.people import API
 from tests.support.routes import add_automation, add_route, list_tools, to_agent, to_channel, to_tool
 

@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from apps.inbox.models import Item
 from apps.rules.models import Escalation
-from tests.support.calm import add_silence
 from tests.support.events import post, reasons
+from tests.support.muting import add_silence
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, catch_up, ledger, people
 
 ALERT = {"name": "alert.firing", "source": "am", "subject": "disk", "data": {"labels": {"team": "db"}}}

@@ -8,9 +8,9 @@ from apps.catalog.models import Entry
 from apps.catalog.preferences import set_preferences
 from apps.presets.models import Preset
 from apps.workspaces.settings_version import settings_changed
-from tests.support.calm import add_silence, keep_quiet
 from tests.support.delivery import add_hook
 from tests.support.events import post
+from tests.support.muting import add_silence, keep_quiet
 from tests.support.people import API, add_member, add_workspace
 from tests.support.reading import only_reading
 from tests.support.routes import add_automation, add_route, list_tools, to_agent, to_channel, to_tool

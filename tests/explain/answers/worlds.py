@@ -9,8 +9,8 @@ from apps.catalog.models import Cell, Preference
 from apps.delivery.models import Device
 from apps.presets.models import Preset
 from apps.workspaces.settings_version import settings_changed
-from tests.support.calm import add_silence, keep_quiet
 from tests.support.delivery import add_hook
+from tests.support.muting import add_silence, keep_quiet
 from tests.support.people import add_member, add_workspace
 from tests.support.routes import add_route, raise_ceiling, to_channel
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule
@@ -132,12 +132,12 @@ def build(world, workspace, owner):
     raise_ceiling(workspace, "am", world["ceiling"])
     targets = [{"bridge_id": bridge, "canonical_route": "ops"} for bridge in ("chat", "gone", "chat")]
     Preset.objects.create(name="alerts", events=["alert.*"], filter=world["filter"], targets=targets)
-    _calm(world, workspace, owner)
+    _silences_and_quiet_hours(world, workspace, owner)
     _choose(world, workspace)
     settings_changed(workspace)
 
 
-def _calm(world, workspace, owner):
+def _silences_and_quiet_hours(world, workspace, owner):
     for silence in world["silences"]:
         start = timezone.now() + timedelta(hours=silence["in_hours"])
         span = {"starts_at": start, "ends_at": start + timedelta(hours=2)}

@@ -19,9 +19,9 @@ from apps.explain.backtest import Backtest, history
 from apps.rules.models import Unsubscribed
 from apps.rules.services import create_rule
 from apps.silences.models import Silence
-from tests.support.calm import add_silence, keep_quiet
 from tests.support.delivery import add_hook
 from tests.support.events import post
+from tests.support.muting import add_silence, keep_quiet
 from tests.support.people import add_member
 from tests.support.routes import add_route, to_channel
 

@@ -15,9 +15,9 @@ from apps.inbox.selectors import Reader
 from apps.inbox.services import acknowledge
 from tests.presets.managing import FAILED
 from tests.presets.sending import bridge, preset
-from tests.support.calm import add_silence
 from tests.support.delivery import add_hook, deliver, post_many
 from tests.support.events import post, route
+from tests.support.muting import add_silence
 from tests.support.pages import SETTINGS, queries_for, visitor
 from tests.support.routes import add_route, to_channel
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, catch_up, people

@@ -10,9 +10,9 @@ from apps.rules.definitions import definition_of
 from apps.rules.models import Rule
 from apps.rules.pages.form import week_of
 from apps.rules.services import create_rule
-from tests.support.calm import keep_quiet
 from tests.support.delivery import add_hook
 from tests.support.events import post
+from tests.support.muting import keep_quiet
 from tests.support.pages import SETTINGS, queries_for, visitor
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, people
 

@@ -6,7 +6,7 @@ from apps.catalog.entries import create_entry
 from apps.catalog.preferences import set_preferences
 from apps.delivery.channels import create_channel
 from apps.workspaces.members import update_member
-from tests.dispatch.calm.test_resolving import fire, resolve
+from tests.dispatch.release.test_resolving import fire, resolve
 from tests.support.delivery import add_hook, deliver
 from tests.support.events import post, route
 from tests.support.people import add_member

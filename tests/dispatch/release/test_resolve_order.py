@@ -16,7 +16,7 @@ from apps.delivery.replay import replay_channel, replay_line
 from apps.dispatch.pipeline import ingest
 from apps.events.reasons import Reason
 from apps.worker.retention import prune
-from tests.dispatch.calm.test_resolving import fire, resolve
+from tests.dispatch.release.test_resolving import fire, resolve
 from tests.support.delivery import add_hook, deliver, lines_on
 from tests.support.events import incoming, route
 from tests.support.locks import wait_until_blocking

@@ -21,9 +21,9 @@ from apps.inbox.services import acknowledge
 from apps.rules.models import Escalation
 from apps.rules.services import delete_rule, update_rule
 from apps.workspaces.members import update_member
-from tests.support.calm import keep_quiet
 from tests.support.delivery import deliver
 from tests.support.events import incoming, post
+from tests.support.muting import keep_quiet
 from tests.support.people import API, add_member
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, catch_up, ledger, people
 

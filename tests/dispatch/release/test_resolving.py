@@ -7,8 +7,8 @@ from apps.delivery.models import Line
 from apps.dispatch.pipeline import ingest
 from apps.events.models import Event
 from apps.inbox.models import Item
-from tests.support.calm import add_silence, keep_quiet
 from tests.support.events import incoming, post, reasons, route
+from tests.support.muting import add_silence, keep_quiet
 from tests.support.rules import OFFICE_HOURS, add_rule, catch_up, ledger, people
 
 pytestmark = pytest.mark.usefixtures("admin")

@@ -26,7 +26,7 @@ def holders():
 
 
 @on_postgresql
-def test_the_turn_to_migrate_is_held_by_a_transaction_so_that_a_pooler_cannot_keep_it(db, monkeypatch):
+def test_the_lock_for_migrating_is_held_by_a_transaction_so_that_a_pooler_cannot_keep_it(db, monkeypatch):
     meanwhile = []
     monkeypatch.setattr(startup, "call_command", lambda *_, **__: meanwhile.extend(holders()))
     startup.migrate()

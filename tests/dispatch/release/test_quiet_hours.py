@@ -18,9 +18,9 @@ from apps.inbox.services import acknowledge
 from apps.workspaces.models import Profile
 from apps.workspaces.people import update_account
 from apps.workspaces.settings_version import settings_changed
-from tests.support.calm import add_silence, keep_quiet
 from tests.support.delivery import deliver, lines_on
 from tests.support.events import incoming, post
+from tests.support.muting import add_silence, keep_quiet
 from tests.support.people import API, add_member
 from tests.support.rules import add_rule, catch_up, ledger, people
 
