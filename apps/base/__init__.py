@@ -1,1 +1,4 @@
-"""What every app builds on: errors, API and form conventions, fast database access and wake-ups."""
+"""Gives every app the plumbing that knows nothing about notifications.
+
+That is errors, the conventions of the API and of forms, fast database access, and wake-ups for the worker.
+"""

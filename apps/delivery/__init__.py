@@ -1,1 +1,5 @@
-"""Channels, the ledger, and the courier that sends what is due."""
+"""Gets each line of the ledger to its receiver.
+
+Start with `models/line.py`, and then `transitions`, which lists a line's states. `courier/` sends the lines
+that are due, and `senders/` has one module for each kind of channel.
+"""

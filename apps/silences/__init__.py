@@ -1,1 +1,1 @@
-"""Silences: for a while, matching events reach the inbox already read and go nowhere else."""
+"""Mutes matching events for a while, so that they reach the inbox already read and go nowhere else."""

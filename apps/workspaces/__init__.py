@@ -1,4 +1,4 @@
-"""Who may use notifyhub, and in which workspace.
+"""Knows who may use notifyhub, and in which workspace.
 
 Start with `models`, then `access`, which every service asks for permission. A module named for a thing, such
 as `members`, `keys` or `passwords`, holds the services that change it. The packages show them to users:
