@@ -33,7 +33,7 @@ from apps.workspaces.models import Workspace
 
 _Target = Mapping[str, Any]
 _ROUTE_IS_OFF = Obstacle(
-    Reason.ROUTE_DISABLED.value, "The route is off, since same_id author left. Save the routes, then replay."
+    Reason.ROUTE_DISABLED.value, "The route is off, since its author left. Save the routes, then replay."
 )
 _NOBODY_TO_ACT = Obstacle(
     Reason.AUTHOR_GONE.value,
@@ -175,7 +175,7 @@ class RouteCheck:
             return Way((lane,))
         # A tripped automation's runs are counted from zero once it is turned on, so they do not matter here.
         if not automation.tripped_at and self._runs(automation) >= automation.max_runs_per_hour:
-            detail = f"{automation} has used same_id runs for this hour. Replay later, or allow it more."
+            detail = f"{automation} has used its runs for this hour. Replay later, or allow it more."
             return Obstacle(Reason.RUN_CEILING.value, detail)
         return Way(
             (lane,), {"params": LineParams(author=author_id), "channel_name": automation.name}, batches=True

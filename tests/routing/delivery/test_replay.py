@@ -116,6 +116,14 @@ def test_a_route_warns_as_soon_as_its_author_has_left(scene, admin):
     assert "no longer an active member" in visitor(admin).get(f"{SETTINGS}/routes").text
 
 
+def test_a_replay_says_why_the_route_is_off(scene, admin):
+    scene.route("post")
+    remove(scene)
+    scene.send()
+    with pytest.raises(Conflict, match="The route is off, since its author left"):
+        replay_routes(admin, scene.workspace)
+
+
 def test_the_routes_page_offers_the_replay_after_a_save(scene, admin):
     scene.route("post")
     remove(scene)
