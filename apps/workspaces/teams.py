@@ -59,6 +59,7 @@ def change_members(actor: Actor, team: Team, add: Iterable[str] = (), remove: It
 
 @transaction.atomic
 def delete_team(actor: Actor, team: Team) -> None:
+    access.lock(team.workspace)
     access.require_admin(actor, team.workspace)
     audit.record(actor, team.workspace, "team.delete", team.name)
     team.delete()

@@ -24,7 +24,9 @@ from apps.rules.models import Escalation, Rule
 from apps.rules.services import delete_rule, update_rule
 from apps.worker.retention import prune
 from apps.workspaces import access
+from apps.workspaces.models import Team
 from apps.workspaces.people import update_account
+from apps.workspaces.teams import create_team, delete_team
 from tests.support.events import incoming, post
 from tests.support.locks import wait_until_blocking
 from tests.support.muting import keep_quiet
@@ -140,6 +142,15 @@ def test_a_change_of_settings_holds_no_line_while_it_waits_for_the_workspace(
         wait_until_blocking()
         assert len(Line.objects.filter(outcome="held").select_for_update(nowait=True)) == 2
     saving.result(10)
+
+
+def test_deleting_a_team_holds_no_team_while_it_waits_for_the_workspace(workspace, admin, elsewhere):
+    team = create_team(admin, workspace, "Drivers")
+    with transaction.atomic():
+        access.lock(workspace)
+        deleting = started_and_waiting(elsewhere, delete_team, admin, team)
+        Team.objects.select_for_update(nowait=True).get()
+    deleting.result(10)
 
 
 @contextmanager
