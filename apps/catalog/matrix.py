@@ -61,6 +61,7 @@ def has_cell(audiences: set[str], *, personal: bool) -> bool:
 @transaction.atomic
 def set_cells(actor: access.Actor, workspace: Workspace, switches: Iterable[Switch]) -> None:
     """Change the cells named, all or none."""
+    access.lock(workspace)
     access.require_admin(actor, workspace)
     cells = {(cell.type, cell.channel.name): cell for cell in matrix(workspace)}
     wanted = {}

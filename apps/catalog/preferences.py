@@ -44,6 +44,7 @@ def preferences_of(member: Member) -> Choices:
 @transaction.atomic
 def set_preferences(member: Member, choices: Choices) -> None:
     """Change what `choices` names, and nothing else."""
+    access.lock(member.workspace)
     current = preferences_of(member)
     if unknown := [type_ for type_ in choices if type_ not in current]:
         raise Invalid(f"There is no type {unknown[0]}. Use {', '.join(current)}.", attr="types")

@@ -42,7 +42,8 @@ def require_granter(actor: Actor, connector: Connector, to: str) -> None:
 
 
 def lock(connector: Connector) -> None:
-    """Lock the connector's row and reload it, so that saving it cannot undo someone else's change."""
+    """Lock the workspace and the connector, and reload it, so that saving cannot undo another's change."""
+    access.lock(connector.workspace)
     try:
         connector.refresh_from_db(from_queryset=Connector.objects.select_for_update(no_key=True))
     except Connector.DoesNotExist:

@@ -24,7 +24,6 @@ from apps.delivery.ledger import RETRYING
 from apps.delivery.models import Line
 from apps.delivery.models.line import connector_lane
 from apps.delivery.pages.endpoint_form import EndpointForm, without_bom
-from apps.workspaces import access
 from apps.workspaces.models import Role
 from apps.workspaces.page_kit.buttons import Button
 from apps.workspaces.page_kit.guards import View
@@ -167,7 +166,6 @@ class ConnectorsPage(SettingsPage):
         # Saving replaces the grants of all tools with those that the form has read. The locks keep anyone
         # else from changing them in between.
         with transaction.atomic():
-            access.lock(request.workspace)
             grants.lock(connector)
             return self._grant(request, connector)
 

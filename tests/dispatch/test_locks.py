@@ -8,7 +8,12 @@ import pytest
 from django.db import connection, transaction
 from django.utils import timezone
 
-from apps.catalog.preferences import set_quiet_hours
+from apps.catalog.matrix import Switch, set_cells
+from apps.catalog.models import Cell, Preference
+from apps.catalog.preferences import set_preferences, set_quiet_hours
+from apps.connectors.grants import replace_grants
+from apps.connectors.models import Connector
+from apps.connectors.services import uninstall
 from apps.delivery.channels import update_channel
 from apps.delivery.models import Line
 from apps.dispatch.due.escalations import escalate_due
@@ -30,6 +35,7 @@ from apps.workspaces.teams import create_team, delete_team
 from tests.support.events import incoming, post
 from tests.support.locks import wait_until_blocking
 from tests.support.muting import keep_quiet
+from tests.support.routes import list_tools
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, ledger, people
 
 pytestmark = [
@@ -144,13 +150,25 @@ def test_a_change_of_settings_holds_no_line_while_it_waits_for_the_workspace(
     saving.result(10)
 
 
-def test_deleting_a_team_holds_no_team_while_it_waits_for_the_workspace(workspace, admin, elsewhere):
+@pytest.mark.parametrize("setting", ["team", "connector", "grants", "matrix", "preferences"])
+def test_a_change_holds_no_setting_while_it_waits_for_the_workspace(workspace, admin, elsewhere, setting):
+    member, connector = admin.memberships.get(), list_tools(workspace, "add_task", installer=admin)
     team = create_team(admin, workspace, "Drivers")
+    set_cells(admin, workspace, [Switch("sync", "email", enabled=False)])
+    set_preferences(member, {"sync": {"email": False}})
+    change = {
+        "team": partial(delete_team, admin, team),
+        "connector": partial(uninstall, admin, connector),
+        "grants": partial(replace_grants, admin, connector, []),
+        "matrix": partial(set_cells, admin, workspace, [Switch("sync", "email", enabled=True)]),
+        "preferences": partial(set_preferences, member, {"sync": {"email": True}}),
+    }[setting]
     with transaction.atomic():
         access.lock(workspace)
-        deleting = started_and_waiting(elsewhere, delete_team, admin, team)
-        Team.objects.select_for_update(nowait=True).get()
-    deleting.result(10)
+        saving = started_and_waiting(elsewhere, change)
+        for model in (Team, Connector, Cell, Preference):
+            assert model.objects.select_for_update(nowait=True)
+    saving.result(10)
 
 
 @contextmanager
