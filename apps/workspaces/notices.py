@@ -1,7 +1,7 @@
 """Raising notifyhub's own events, such as "a key expires soon", from any app.
 
 The pipeline is in a higher layer, so it cannot be called from here. A notice is a row, written in the
-caller's transaction, which `apps.dispatch` then publishes as an event.
+caller's transaction, which `apps.intake.publishing` then publishes as an event.
 """
 
 from typing import Any
