@@ -1,10 +1,11 @@
-"""The manual holds together: its links lead somewhere, and each page can be found from its part's README."""
+"""The manual holds together: its links and the code that it names exist, and each page can be found."""
 
 import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from pkgutil import resolve_name
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -16,6 +17,10 @@ from tests.support.installation import CHECKOUT
 DOCS = CHECKOUT / "docs"
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 PARTS = sorted({page.parent for page in DOCS.glob("*/*.md")})
+PATH = re.compile(r"(?:apps|notifyhub|tests|benchmarks|static|templates|deploy|examples)/[\w./-]*")
+DOTTED_NAME = re.compile(r"(?:apps|notifyhub|tests)(?:\.\w+)+")
+# These only look like code: an event's name, a socket's file and a key in an MCP request.
+NOT_CODE = {"notifyhub.hourly_cap", "notifyhub.sock", "notifyhub/deliveryId"}
 
 
 @cache
@@ -50,6 +55,19 @@ def anchors_of(page: Path) -> set[str]:
     return anchors
 
 
+def code_spans_of(page: Path) -> Iterator[str]:
+    for block in tokens_of(page):
+        yield from (token.content for token in block.children or () if token.type == "code_inline")
+
+
+def is_importable(name: str) -> bool:
+    try:
+        resolve_name(name)
+    except (ImportError, AttributeError):
+        return False
+    return True
+
+
 def name_of(path: Path) -> str:
     return str(path.relative_to(CHECKOUT))
 
@@ -66,6 +84,14 @@ def test_every_relative_link_leads_to_a_file_and_its_heading(page):
         if not target.exists() or (anchor and anchor not in anchors_of(target))
     ]
     assert broken == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_every_path_and_module_in_backticks_exists(page):
+    spans = set(code_spans_of(page)) - NOT_CODE
+    paths = [span for span in spans if PATH.fullmatch(span) and not (CHECKOUT / span).exists()]
+    names = [span for span in spans if DOTTED_NAME.fullmatch(span) and not is_importable(span)]
+    assert paths + names == []
 
 
 @pytest.mark.parametrize("part", PARTS, ids=name_of)
