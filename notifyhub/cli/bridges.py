@@ -17,7 +17,9 @@ _PATH = "/api/workspaces/global/channels"
 _PERSONAL_KINDS = ("in-app", "email", "push")
 # Each kind is a module named after it. They are only listed, because importing one would load Django.
 _KINDS = [module.name.replace("_", "-") for module in iter_modules([str(files("apps.delivery") / "senders")])]
-_TEAM_KINDS = [kind for kind in _KINDS if kind not in _PERSONAL_KINDS]
+# These are listed in the order of the pages. Any other kind follows them by name, and needs no entry here.
+_LISTED_FIRST = ["webhook", "slack", "email-list", "apprise"]
+_TEAM_KINDS = _LISTED_FIRST + [kind for kind in _KINDS if kind not in (*_PERSONAL_KINDS, *_LISTED_FIRST)]
 
 
 def _bridges(connection: Connection) -> list[dict[str, Any]]:

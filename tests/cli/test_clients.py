@@ -246,6 +246,11 @@ def test_help_spells_out_a_long_option(run):
     assert "--no-notification-suppress" in run("bridge", "update", "--help").out
 
 
+def test_help_lists_the_kinds_in_the_order_of_the_pages(run):
+    words = run("bridge", "create", "--help").out.replace("│", "").split()
+    assert "webhook, slack, email-list, apprise" in " ".join(words)
+
+
 def test_a_renamed_bridge_stays_a_target(ask, receiver):
     ask("bridge", "create", "before", "--url", receiver.url)
     ask(*PRESET, "create", "follower", "--event", "a.b", "--target", "before:ops")
