@@ -15,7 +15,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from apps.base.wake import Work, wake
 from apps.delivery import transitions
 from apps.delivery.courier import queue
-from apps.delivery.courier.work import Claim, ClaimResult
+from apps.delivery.courier.types import Claim, ClaimResult
 from apps.delivery.models import Line
 from apps.events.planning import Policy
 

@@ -11,11 +11,11 @@ from django.db import transaction
 from django.db.models import Count, F, Min, QuerySet
 
 from apps.delivery import lanes
+from apps.delivery.failures import page_of
 from apps.delivery.ledger import RETRYING
 from apps.delivery.models import Channel, ChannelOutage, Lane, Line, Outcome, channel_lane
 from apps.delivery.models.lane import FAILING_AFTER
 from apps.delivery.models.line import end_of_lane
-from apps.delivery.troubles import page_of
 from apps.events.models import Event
 from apps.events.planning import PUSH, Intent, Plan, Target
 from apps.events.reasons import Reason

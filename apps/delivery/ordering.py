@@ -21,7 +21,7 @@ from apps.base import bulk, sql
 from apps.base.wake import Work, wake
 from apps.delivery import bundles, transitions
 from apps.delivery.counting import count_ended
-from apps.delivery.courier.work import Claim, ClaimResult
+from apps.delivery.courier.types import Claim, ClaimResult
 from apps.delivery.models import WAITING, Line, Outcome, channel_lane
 from apps.events.params import params_of
 from apps.events.planning import Policy

@@ -4,7 +4,7 @@ Settings can change while a line waits. So this is asked when the line is releas
 before each attempt to send it, and before a replay.
 """
 
-from apps.delivery.courier.work import Claim
+from apps.delivery.courier.types import Claim
 from apps.delivery.models import Line
 from apps.dispatch.setup import Setup
 from apps.events.models import Audience, Event

@@ -15,7 +15,7 @@ from apps.base.documents import UNSTORABLE
 from apps.delivery.ledger import preset_lines
 from apps.delivery.models import UNDELIVERED, WAITING, Line, Outcome
 from apps.delivery.replay import send_again
-from apps.delivery.replay.survey import Survey, take_survey
+from apps.delivery.replay.plan import Survey, take_survey
 from apps.events.reasons import Reason
 from apps.presets.models import Preset
 from apps.workspaces import access, audit

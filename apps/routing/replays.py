@@ -17,8 +17,8 @@ from apps.delivery import ledger
 from apps.delivery.models import Line
 from apps.delivery.models.line import automation_lane, channel_lane, connector_lane, end_of_lane
 from apps.delivery.replay import send_again
-from apps.delivery.replay.survey import Survey, take_survey
-from apps.delivery.replay.ways import Case, Obstacle, Switches, Way
+from apps.delivery.replay.plan import Survey, take_survey
+from apps.delivery.replay.verdicts import Case, Obstacle, Switches, Way
 from apps.events.params import LineParams, params_of
 from apps.events.planning import Policy
 from apps.events.reasons import Reason

@@ -10,7 +10,7 @@ from django.core import signing
 from django.urls import reverse
 
 from apps.base.links import absolute, link_ending_in
-from apps.delivery.courier.work import Claim
+from apps.delivery.courier.types import Claim
 from apps.delivery.message import Message
 from apps.delivery.models import Line
 from apps.events.models import Event

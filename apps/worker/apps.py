@@ -10,7 +10,7 @@ class WorkerConfig(AppConfig):
     name = "apps.worker"
 
     def ready(self) -> None:
-        from apps.delivery.replay.survey import check_with
+        from apps.delivery.replay.plan import check_with
         from apps.worker.destinations.replays import ReplayCheck
 
         woken.connect(waker.wake)

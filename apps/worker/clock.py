@@ -23,7 +23,7 @@ from apps.connectors.models import Poll
 from apps.delivery import account_mail, lanes, transitions
 from apps.delivery.courier import queue
 from apps.delivery.courier.results import JITTER, STANDARD_WAITS
-from apps.delivery.courier.work import Terms
+from apps.delivery.courier.types import Terms
 from apps.delivery.models import Hold, Lane, Line, Outcome, held_for
 from apps.delivery.models.line import automation_lane, end_of_lane
 from apps.events.planning import Policy

@@ -17,7 +17,7 @@ from apps.base.errors import Invalid
 from apps.delivery import transitions
 from apps.delivery.answers import Answer
 from apps.delivery.courier import queue, results
-from apps.delivery.courier.work import ClaimResult, Send, Skip, Terms
+from apps.delivery.courier.types import ClaimResult, Send, Skip, Terms
 from apps.delivery.guard import Outbound
 from apps.delivery.models import UNDELIVERED, Line, Outcome
 from apps.dispatch.due.escalations import process_escalations

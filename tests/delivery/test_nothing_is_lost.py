@@ -15,8 +15,8 @@ from apps.base.errors import Conflict
 from apps.delivery.channels import create_channel, update_channel
 from apps.delivery.models import WAITING, Line
 from apps.delivery.replay import replay_channel, replay_line, survey_channel
-from apps.delivery.replay.survey import take_survey
-from apps.delivery.replay.ways import Way
+from apps.delivery.replay.plan import take_survey
+from apps.delivery.replay.verdicts import Way
 from apps.dispatch.due.runs import start_runs
 from apps.presets.cursors import replay_cursors, survey_cursors
 from apps.routing.automations import update_automation

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from apps.delivery import replay
 from apps.delivery.courier import queue
-from apps.delivery.courier.work import Terms
+from apps.delivery.courier.types import Terms
 from apps.delivery.models import channel_lane
 from apps.delivery.replay import replay_channel
 from tests.support.delivery import add_hook, deliver, lines_on, post_many

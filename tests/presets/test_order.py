@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from apps.delivery import ordering
 from apps.delivery.courier import queue
-from apps.delivery.courier.work import Terms
+from apps.delivery.courier.types import Terms
 from apps.delivery.models import channel_lane
 from tests.presets.managing import FAILED
 from tests.presets.sending import advanced, bridge, preset, preset_lines, replay, routes, set_bridge

@@ -12,7 +12,7 @@ from django.utils import timezone
 from apps.connectors.models import Poll
 from apps.delivery.account_mail import send_account_mail
 from apps.delivery.courier import queue
-from apps.delivery.courier.work import Terms
+from apps.delivery.courier.types import Terms
 from apps.delivery.models import Line, channel_lane
 from apps.dispatch.due.runs import start_runs
 from apps.intake.polling import lease

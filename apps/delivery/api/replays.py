@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from apps.delivery.replay.survey import Survey
+from apps.delivery.replay.plan import Survey
 
 
 class LeftSerializer(serializers.Serializer[Any]):

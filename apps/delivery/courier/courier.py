@@ -19,7 +19,7 @@ from apps.base.database import OUTAGES
 from apps.delivery.answers import Answer, TryAgain
 from apps.delivery.courier import results
 from apps.delivery.courier.rounds import Round, Rounds
-from apps.delivery.courier.work import Batch, Destination, FindDestinations, Finished, Ordering, Send
+from apps.delivery.courier.types import Batch, Destination, FindDestinations, Finished, Ordering, Send
 from apps.delivery.guard import Outbound
 
 logger = logging.getLogger(__name__)

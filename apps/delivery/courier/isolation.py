@@ -15,7 +15,7 @@ from django.db import connection, transaction
 from apps.base.database import OUTAGES
 from apps.delivery.answers import Answer, TryAgain
 from apps.delivery.courier.results import STANDARD_WAITS
-from apps.delivery.courier.work import Claim, Destination, FindDestinations, Send, Skip
+from apps.delivery.courier.types import Claim, Destination, FindDestinations, Send, Skip
 from apps.delivery.guard import Outbound
 
 logger = logging.getLogger(__name__)

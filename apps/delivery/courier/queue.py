@@ -23,7 +23,7 @@ from apps.base import bulk, sql
 from apps.delivery import histories
 from apps.delivery.counting import Metric, count
 from apps.delivery.courier import results
-from apps.delivery.courier.work import Claim, ClaimResult, Terms
+from apps.delivery.courier.types import Claim, ClaimResult, Terms
 from apps.delivery.models.line import Line
 from apps.events.params import LineParams
 

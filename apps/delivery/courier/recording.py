@@ -20,7 +20,7 @@ from apps.delivery.answers import Delivered, TryAgain
 from apps.delivery.counting import Metric, count
 from apps.delivery.courier import isolation, queue
 from apps.delivery.courier.results import JITTER, STANDARD_WAITS
-from apps.delivery.courier.work import ClaimResult, Finished, Ordering
+from apps.delivery.courier.types import ClaimResult, Finished, Ordering
 from apps.delivery.models.lane import Lane
 from apps.delivery.models.line import UNDELIVERED
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from apps.delivery import histories
 from apps.delivery.answers import Answer, Delivered, Failed, Gone, Refused, TryAgain
-from apps.delivery.courier.work import Claim, ClaimResult, Skip
+from apps.delivery.courier.types import Claim, ClaimResult, Skip
 from apps.delivery.models.line import Outcome
 
 MINUTE, HOUR = 60, 3600

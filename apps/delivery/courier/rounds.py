@@ -22,7 +22,7 @@ from apps.delivery.answers import TryAgain
 from apps.delivery.courier import isolation, queue, recording, results
 from apps.delivery.courier.queue import DueLane
 from apps.delivery.courier.slots import LanePicker, Slots, group_of
-from apps.delivery.courier.work import (
+from apps.delivery.courier.types import (
     Batch,
     Claim,
     ClaimResult,

@@ -21,7 +21,7 @@ from apps.delivery.kinds import SETTINGS, Kind, Setting, kind_named, team_kinds
 from apps.delivery.models import Channel
 from apps.delivery.pages.channel_health import Health, health_of
 from apps.delivery.pages.endpoint_form import EndpointForm, without_bom
-from apps.delivery.pages.offers import offer_of, tell_replayed
+from apps.delivery.pages.replay_offers import offer_of, tell_replayed
 from apps.delivery.replay import replay_channel, survey_channel
 from apps.workspaces.models import Workspace
 from apps.workspaces.page_kit.buttons import Button, delete_button

@@ -18,9 +18,9 @@ from apps.base.errors import Conflict
 from apps.delivery import bundles, ledger
 from apps.delivery.lanes import lanes_through
 from apps.delivery.models import Channel, Line, Outcome, channel_lane
+from apps.delivery.replay.plan import Survey, take_survey
 from apps.delivery.replay.restart import restart
-from apps.delivery.replay.survey import Survey, take_survey
-from apps.delivery.replay.ways import ONCE, Obstacle, Switches
+from apps.delivery.replay.verdicts import ONCE, Obstacle, Switches
 from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.workspaces import access, audit

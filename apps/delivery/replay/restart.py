@@ -11,9 +11,9 @@ from apps.base import bulk
 from apps.base.wake import Work, wake
 from apps.delivery import bundles, ledger, ordering, transitions
 from apps.delivery.models import Line
-from apps.delivery.replay import pairs
-from apps.delivery.replay.survey import DUPLICATE, RETURNED, Survey
-from apps.delivery.replay.ways import Way
+from apps.delivery.replay import resolves
+from apps.delivery.replay.plan import DUPLICATE, RETURNED, Survey
+from apps.delivery.replay.verdicts import Way
 from apps.events.planning import Policy
 
 
@@ -30,7 +30,7 @@ def restart(survey: Survey) -> int:
     _bundle_again(survey, [pk for pk in policies.keys() - presets if not going[pk].batches], now)
     ordering.order_targets(presets)
     twins = _fan_out({pk: going[pk] for pk in policies if going[pk].lanes[1:]})
-    pairs.keep_order(survey.pairs, now)
+    resolves.keep_order(survey.pairs, now)
     for obstacle in (DUPLICATE, RETURNED):
         _skip_for_good([pk for pk, verdict in survey.verdicts.items() if verdict == obstacle], obstacle.code)
     return len(policies) + twins + sum(len(pair.lacking) for pair in survey.pairs)

@@ -13,7 +13,7 @@ from django.db.models import F, Min, QuerySet
 from django.utils import timezone
 
 from apps.base.documents import as_bytes
-from apps.delivery import bundles, transitions, troubles
+from apps.delivery import bundles, failures, transitions
 from apps.delivery.models import UNDELIVERED, Line, Outcome
 from apps.delivery.models.line import automation_lane, end_of_lane
 from apps.dispatch.marks import lock_marks
@@ -137,7 +137,7 @@ def _end_lines(line_ids: list[int], outcome: Outcome, reason: Reason, now: datet
     lines = bundles.with_bundled(line_ids)
     transitions.end_all(lines, outcome, now, reason)
     if outcome in UNDELIVERED:
-        troubles.report_routes(line_ids)
+        failures.report_routes(line_ids)
     if reason is Reason.AUTHOR_GONE:
         for route_id, author_id in set(lines.values_list("policy_id", "params__author")):
             disable_routes([route_id], author_id)

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 
 from apps.base.errors import Conflict, Invalid
 from apps.delivery.models import Line
-from apps.delivery.pages.offers import offer_of, tell_replayed
+from apps.delivery.pages.replay_offers import offer_of, tell_replayed
 from apps.presets import cursors
 from apps.presets.models import Preset
 from apps.workspaces.page_kit.buttons import Button

@@ -14,7 +14,7 @@ from apps.base.forms import source_meant
 from apps.base.templatetags.parts import badge
 from apps.connectors.tools import load_tools
 from apps.delivery.pages.deliveries import log_url
-from apps.delivery.pages.offers import offer_of, tell_replayed
+from apps.delivery.pages.replay_offers import offer_of, tell_replayed
 from apps.delivery.senders.webhook import WEBHOOK
 from apps.routing import automations, runs
 from apps.routing.definitions import FILLED_BY_RUN

@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
-from apps.delivery.pages.offers import offer_of, tell_replayed
+from apps.delivery.pages.replay_offers import offer_of, tell_replayed
 from apps.events.levels import Level
 from apps.events.models import Event
 from apps.events.reasons import Reason

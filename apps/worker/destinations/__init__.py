@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from apps.delivery import ordering
 from apps.delivery.courier.courier import Courier
-from apps.delivery.courier.work import Destination
+from apps.delivery.courier.types import Destination
 from apps.delivery.models.line import end_of_lane
 from apps.worker.destinations import automations, channels, routes
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from apps.delivery import troubles
+from apps.delivery import failures
 from apps.delivery.bundles import bundled_lines
-from apps.delivery.courier.work import Claim, ClaimResult, Destination, Send, Skip
+from apps.delivery.courier.types import Claim, ClaimResult, Destination, Send, Skip
 from apps.delivery.models import Channel, Line
 from apps.delivery.models.line import automation_lane, channel_lane
 from apps.dispatch.setup import Setup, current_setup
@@ -56,8 +56,8 @@ class AutomationLane(Destination):
 
     def report(self, undelivered: Sequence[ClaimResult]) -> None:
         if self._channel:
-            troubles.turn_off_if_gone(self._channel, undelivered)
-        troubles.report_routes([result.claim.line_id for result in undelivered])
+            failures.turn_off_if_gone(self._channel, undelivered)
+        failures.report_routes([result.claim.line_id for result in undelivered])
         for result in undelivered:
             announce_failed_run(self._automation, result.claim.params["run"], result.outcome)
 

@@ -14,10 +14,10 @@ from uuid import UUID
 from django.db.models import F
 
 from apps.base.bulk import load
-from apps.delivery import bundles, troubles, vapid
+from apps.delivery import bundles, failures, vapid
 from apps.delivery.answers import Delivered, Gone, TryAgain
 from apps.delivery.courier.results import STANDARD_WAITS
-from apps.delivery.courier.work import Claim, ClaimResult, Destination, Send, Skip, Terms
+from apps.delivery.courier.types import Claim, ClaimResult, Destination, Send, Skip, Terms
 from apps.delivery.devices import drop
 from apps.delivery.message import Message
 from apps.delivery.models import Channel, Device, channel_lane
@@ -97,7 +97,7 @@ class ChannelLane(Destination):
         return () if to_a_person else (self.lane,)
 
     def report(self, undelivered: Sequence[ClaimResult]) -> None:
-        troubles.report(self.channel, undelivered)
+        failures.report(self.channel, undelivered)
 
     def _check(self, claims: Sequence[Claim], events: Mapping[UUID, Event]) -> Sequence[Message | Skip]:
         if self.channel.personal:
@@ -171,7 +171,7 @@ class DeviceLane(Destination):
             drop(Device.objects.filter(pk=self.device.pk))
         for channel in self._channels.values():
             if its := [result for result in undelivered if result.claim.channel_id == channel.pk]:
-                troubles.report(channel, its)
+                failures.report(channel, its)
 
     def _on(self, channel: Channel | None, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
         if channel is None:

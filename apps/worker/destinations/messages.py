@@ -10,7 +10,7 @@ from apps.base.links import inbox_url
 from apps.delivery import senders
 from apps.delivery.answers import Answer, Refused
 from apps.delivery.courier.results import STANDARD_WAITS
-from apps.delivery.courier.work import Claim, Send
+from apps.delivery.courier.types import Claim, Send
 from apps.delivery.guard import Outbound
 from apps.delivery.message import Message
 from apps.delivery.models import Channel

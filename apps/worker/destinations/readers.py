@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from apps.base import sql
 from apps.base.links import absolute
-from apps.delivery.courier.work import Claim, Skip
+from apps.delivery.courier.types import Claim, Skip
 from apps.delivery.message import Message
 from apps.delivery.models import Channel
 from apps.dispatch.eligibility import why_ineligible

@@ -4,7 +4,7 @@ from functools import cache
 
 from apps.delivery.models import channel_lane
 from apps.delivery.models.line import device_lane
-from apps.delivery.replay.ways import Case, Obstacle, Switches, Way
+from apps.delivery.replay.verdicts import Case, Obstacle, Switches, Way
 from apps.dispatch.eligibility import why_ineligible
 from apps.dispatch.setup import current_setup
 from apps.events.planning import PUSH, Policy

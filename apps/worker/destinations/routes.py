@@ -8,8 +8,8 @@ from typing import Any
 
 from apps.connectors.client import call_tool
 from apps.connectors.models import Connector
-from apps.delivery import troubles
-from apps.delivery.courier.work import Claim, ClaimResult, Destination, Send, Skip, Terms
+from apps.delivery import failures
+from apps.delivery.courier.types import Claim, ClaimResult, Destination, Send, Skip, Terms
 from apps.delivery.message import Message
 from apps.delivery.models import Line
 from apps.delivery.models.line import connector_lane
@@ -90,7 +90,7 @@ class ConnectorLane(Destination):
         return [_call(claim, events[claim.event_id], callers) for claim in claims]
 
     def report(self, undelivered: Sequence[ClaimResult]) -> None:
-        troubles.report_routes([result.claim.line_id for result in undelivered])
+        failures.report_routes([result.claim.line_id for result in undelivered])
 
 
 def _callers(events: Iterable[Event]) -> dict[int, Caller]:

@@ -17,7 +17,7 @@ from django.utils.text import Truncator
 from apps.base.links import absolute
 from apps.delivery import bundles, ordering, transitions
 from apps.delivery.courier import results
-from apps.delivery.courier.work import Claim, Destination, Skip
+from apps.delivery.courier.types import Claim, Destination, Skip
 from apps.delivery.message import Message
 from apps.delivery.models import UNDELIVERED, Hold, Line
 from apps.dispatch.setup import current_setup

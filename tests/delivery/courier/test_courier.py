@@ -14,7 +14,7 @@ from apps.delivery.answers import Failed
 from apps.delivery.courier import courier as pace
 from apps.delivery.courier import queue, results, slots
 from apps.delivery.courier.slots import DEVICE_SLOTS, FIRST_WINDOW, SHARED_SLOTS, Slots
-from apps.delivery.courier.work import Terms
+from apps.delivery.courier.types import Terms
 from apps.delivery.models import Device, Line, channel_lane
 from apps.workspaces.models import Member, Person
 from tests.support.delivery import add_hook, deliver, lines_on, new_courier, post_many, seconds_until

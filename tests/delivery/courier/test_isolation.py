@@ -5,7 +5,7 @@ from django.db import connection
 
 from apps.base.encryption import check_secrets
 from apps.base.errors import Unavailable
-from apps.delivery import ordering, troubles
+from apps.delivery import failures, ordering
 from apps.delivery.channels import update_channel
 from apps.delivery.models import Channel, Lane, Line, channel_lane
 from apps.events.models import Event
@@ -117,7 +117,7 @@ def test_a_lane_whose_lines_cannot_be_claimed_rests_and_counts_as_failing(worksp
     )
 
 
-@pytest.mark.parametrize(("module", "step"), [(troubles, "report"), (ordering, "unblock")])
+@pytest.mark.parametrize(("module", "step"), [(failures, "report"), (ordering, "unblock")])
 def test_results_are_recorded_though_what_follows_from_one_raises(
     workspace, hook, other, receiver, monkeypatch, module, step
 ):

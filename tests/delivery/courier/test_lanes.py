@@ -6,7 +6,7 @@ from django.utils import timezone
 from apps.delivery import ordering
 from apps.delivery.answers import TryAgain
 from apps.delivery.courier import queue, recording, results
-from apps.delivery.courier.work import Terms
+from apps.delivery.courier.types import Terms
 from apps.delivery.lanes import revive
 from apps.delivery.models import channel_lane
 from apps.worker.destinations import find_destinations

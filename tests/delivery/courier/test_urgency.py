@@ -9,7 +9,7 @@ from django.utils import timezone
 from apps.delivery import bundles, histories
 from apps.delivery.answers import TryAgain
 from apps.delivery.courier import queue, results
-from apps.delivery.courier.work import Claim, Terms
+from apps.delivery.courier.types import Claim, Terms
 from apps.delivery.models import channel_lane
 from apps.dispatch.pipeline import ingest
 from tests.support.delivery import deliver, lines_on, post_many, seconds_until

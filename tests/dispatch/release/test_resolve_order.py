@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.delivery import ordering
 from apps.delivery.channels import create_channel, delete_channel, update_channel
 from apps.delivery.courier import queue, results
-from apps.delivery.courier.work import Skip, Terms
+from apps.delivery.courier.types import Skip, Terms
 from apps.delivery.models import Line, channel_lane
 from apps.delivery.replay import replay_channel, replay_line
 from apps.dispatch.pipeline import ingest

@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.delivery import bundles
 from apps.delivery.channels import create_channel
 from apps.delivery.courier import queue
-from apps.delivery.courier.work import Terms
+from apps.delivery.courier.types import Terms
 from apps.delivery.models import Line, channel_lane
 from apps.delivery.replay import replay_line
 from apps.dispatch.pipeline import ingest

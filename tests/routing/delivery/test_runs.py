@@ -7,7 +7,7 @@ from django.utils import timezone
 from apps.base.errors import Conflict, Forbidden
 from apps.delivery.channels import update_channel
 from apps.delivery.courier import queue
-from apps.delivery.courier.work import Terms
+from apps.delivery.courier.types import Terms
 from apps.delivery.replay import replay_line
 from apps.dispatch.due import runs as later
 from apps.routing.automations import update_automation

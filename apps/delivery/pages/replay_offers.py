@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.http import HttpRequest
 from django.template.defaultfilters import pluralize
 
-from apps.delivery.replay.survey import Survey
+from apps.delivery.replay.plan import Survey
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from django.utils import timezone
 from apps.base.links import absolute
 from apps.delivery.answers import Answer, Gone
 from apps.delivery.bundles import with_bundled, with_bundled_results
-from apps.delivery.courier.work import ClaimResult
+from apps.delivery.courier.types import ClaimResult
 from apps.delivery.models import Channel
 from apps.events.models import Event
 from apps.events.planning import Policy

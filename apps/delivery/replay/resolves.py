@@ -22,7 +22,7 @@ from django.db.models import Q
 from apps.base import bulk
 from apps.delivery import ledger, ordering, transitions
 from apps.delivery.models import WAITING, Line, Outcome
-from apps.delivery.replay.ways import ONCE, Way
+from apps.delivery.replay.verdicts import ONCE, Way
 from apps.events.models import Event
 from apps.events.params import LineParams, params_of
 from apps.events.planning import Policy

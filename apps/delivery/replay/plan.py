@@ -15,8 +15,8 @@ from django.db.models.functions import Cast, Coalesce
 from apps.base.bulk import slices
 from apps.delivery import ledger
 from apps.delivery.models import Hold, Line, Outcome, held_for
-from apps.delivery.replay.pairs import Pair, have_returned, pair_of, places_of
-from apps.delivery.replay.ways import ONCE, Case, Check, Obstacle, Switches, Way
+from apps.delivery.replay.resolves import Pair, have_returned, pair_of, places_of
+from apps.delivery.replay.verdicts import ONCE, Case, Check, Obstacle, Switches, Way
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 
