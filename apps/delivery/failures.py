@@ -1,4 +1,4 @@
-"""Telling the admins that a channel's or a route's lines did not get through."""
+"""What follows when lines end undelivered: admins get a notice, and a channel that is gone is turned off."""
 
 from collections.abc import Collection, Sequence
 

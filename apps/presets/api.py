@@ -217,7 +217,7 @@ class CursorViewSet(PersonViewSet):
             raise Invalid("Send the filters as one JSON object, or no body.")
         filters = self._filters(request.data)
         count = cursors.replay_cursors(self.person, **filters)
-        return replayed(count, cursors.survey_cursors(self.person, **filters))
+        return replayed(count, cursors.plan_cursor_replay(self.person, **filters))
 
     def _filters(self, body: Mapping[str, Any]) -> dict[str, Any]:
         query, names = self.request.query_params, CursorFiltersSerializer().get_fields()

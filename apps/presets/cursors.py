@@ -15,7 +15,7 @@ from apps.base.documents import UNSTORABLE
 from apps.delivery.ledger import preset_lines
 from apps.delivery.models import UNDELIVERED, WAITING, Line, Outcome
 from apps.delivery.replay import send_again
-from apps.delivery.replay.plan import Survey, take_survey
+from apps.delivery.replay.plan import ReplayPlan, plan_replay
 from apps.events.reasons import Reason
 from apps.presets.models import Preset
 from apps.workspaces import access, audit
@@ -89,9 +89,9 @@ def replay_cursors(actor: Actor, *, consumer_id: int | None = None, **filters: A
     return replayed
 
 
-def survey_cursors(actor: Actor, **filters: Any) -> Survey:
+def plan_cursor_replay(actor: Actor, **filters: Any) -> ReplayPlan:
     """What `replay_cursors` would send now."""
-    return take_survey(_not_advanced(list_cursors(actor, **filters)))
+    return plan_replay(_not_advanced(list_cursors(actor, **filters)))
 
 
 def _not_advanced(lines: QuerySet[Line]) -> QuerySet[Line]:

@@ -23,7 +23,7 @@ from apps.routing.definitions import (
     SourceSerializer,
 )
 from apps.routing.models import Automation, Source
-from apps.routing.replays import replay_automation, replay_routes, survey_automation, survey_routes
+from apps.routing.replays import plan_automation_replay, plan_route_replay, replay_automation, replay_routes
 from apps.workspaces.api.base import WorkspaceViewSet
 
 _IF_MATCH = OpenApiParameter(
@@ -50,12 +50,12 @@ class RoutesViewSet(WorkspaceViewSet):
     @extend_schema(request=None, responses=ReplayedSerializer)
     def replay(self, request: Request, slug: str) -> Response:
         """Send what a fault kept the routes from sending, as their present author."""
-        return replayed(replay_routes(self.person, self.workspace), survey_routes(self.workspace))
+        return replayed(replay_routes(self.person, self.workspace), plan_route_replay(self.workspace))
 
     @extend_schema(responses=ReplayableSerializer)
     def replayable(self, request: Request, slug: str) -> Response:
         """How many lines a replay would send."""
-        return replayable(survey_routes(self.workspace))
+        return replayable(plan_route_replay(self.workspace))
 
     def _expected_version(self) -> str | None:
         header = self.request.headers.get("If-Match", "*").strip()
@@ -143,13 +143,13 @@ class AutomationViewSet(WorkspaceViewSet):
     def replay(self, request: Request, slug: str, pk: str) -> Response:
         """Send the items that a fault kept from the automation."""
         automation = self.get_object()
-        return replayed(replay_automation(self.person, automation), survey_automation(automation))
+        return replayed(replay_automation(self.person, automation), plan_automation_replay(automation))
 
     @extend_schema(responses=ReplayableSerializer)
     @replay.mapping.get
     def replayable(self, request: Request, slug: str, pk: str) -> Response:
         """How many items a replay would send."""
-        return replayable(survey_automation(self.get_object()))
+        return replayable(plan_automation_replay(self.get_object()))
 
     def _fields(self) -> Mapping[str, Any]:
         if not isinstance(self.request.data, Mapping):

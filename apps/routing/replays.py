@@ -17,8 +17,8 @@ from apps.delivery import ledger
 from apps.delivery.models import Line
 from apps.delivery.models.line import automation_lane, channel_lane, connector_lane, end_of_lane
 from apps.delivery.replay import send_again
-from apps.delivery.replay.plan import Survey, take_survey
-from apps.delivery.replay.verdicts import Case, Obstacle, Switches, Way
+from apps.delivery.replay.plan import ReplayPlan, plan_replay
+from apps.delivery.replay.verdicts import Case, ChannelStates, Obstacle, Resend
 from apps.events.params import LineParams, params_of
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
@@ -63,9 +63,9 @@ def replay_automation(actor: access.Actor, automation: Automation) -> int:
     return replayed
 
 
-def survey_automation(automation: Automation, *, once_on: bool = False) -> Survey:
+def plan_automation_replay(automation: Automation, *, once_on: bool = False) -> ReplayPlan:
     """What `replay_automation` would send now or, with `once_on`, after the automation is turned on."""
-    return take_survey(_lines_of(automation), once_on=automation_lane(automation.pk) if once_on else "")
+    return plan_replay(_lines_of(automation), once_on=automation_lane(automation.pk) if once_on else "")
 
 
 @retry_on_deadlock
@@ -79,8 +79,8 @@ def replay_routes(actor: access.Actor, workspace: Workspace) -> int:
     return replayed
 
 
-def survey_routes(workspace: Workspace) -> Survey:
-    return take_survey(_routed(workspace.pk))
+def plan_route_replay(workspace: Workspace) -> ReplayPlan:
+    return plan_replay(_routed(workspace.pk))
 
 
 def lanes_of_runners(lane: str, **_: Any) -> list[str]:
@@ -114,11 +114,11 @@ class RouteCheck:
     grants of the next admin to save. If no route has the target any more, the line keeps its original author.
     """
 
-    def __init__(self, routing: Routing, people: Directory, switches: Switches) -> None:
-        self._routing, self._people, self._switches = routing, people, switches
+    def __init__(self, routing: Routing, people: Directory, channels: ChannelStates) -> None:
+        self._routing, self._people, self._channels = routing, people, channels
         self._runs = cache(lambda automation: runs_this_hour(automation, timezone.now()))
 
-    def way_of(self, case: Case) -> Way | Obstacle:
+    def verdict_on(self, case: Case) -> Resend | Obstacle:
         params = params_of(case.line)
         own = _target_of(case)
         route, target = self._current_route_and_target(case, own)
@@ -134,8 +134,8 @@ class RouteCheck:
         changes = {"params": LineParams(author=author_id, tool=target["tool"], input=target["input"])}
         if target["tool"] == POST:
             channel_id = case.line.channel_id
-            return self._switches.closed(channel_id) or Way((channel_lane(channel_id or 0),), changes)
-        return self._tool_obstacle(target["tool"], author_id) or Way(
+            return self._channels.closed(channel_id) or Resend((channel_lane(channel_id or 0),), changes)
+        return self._tool_obstacle(target["tool"], author_id) or Resend(
             (connector_lane(self._routing.tools[target["tool"]].connector_id),), changes
         )
 
@@ -159,10 +159,10 @@ class RouteCheck:
         automation = self._routing.automations.get(target.get("automation", ""))
         return automation is not None and automation.owner_id == route.author_id
 
-    def _to_automation(self, case: Case, key: str, author_id: int, keeps_run: bool) -> Way | Obstacle:
+    def _to_automation(self, case: Case, key: str, author_id: int, keeps_run: bool) -> Resend | Obstacle:
         lane = automation_lane(key)
         stored = automation = self._routing.automations.get(key)
-        if stored and lane == self._switches.once_on:
+        if stored and lane == self._channels.once_on:
             automation = copy(stored)
             automation.enabled = True
         event = None if keeps_run else case.line.event
@@ -172,12 +172,12 @@ class RouteCheck:
         if obstacle := self._runner_obstacle(automation, author_id):
             return obstacle
         if keeps_run:
-            return Way((lane,))
+            return Resend((lane,))
         # A tripped automation's runs are counted from zero once it is turned on, so they do not matter here.
         if not automation.tripped_at and self._runs(automation) >= automation.max_runs_per_hour:
             detail = f"{automation} has used its runs for this hour. Replay later, or allow it more."
             return Obstacle(Reason.RUN_CEILING.value, detail)
-        return Way(
+        return Resend(
             (lane,), {"params": LineParams(author=author_id), "channel_name": automation.name}, batches=True
         )
 
@@ -186,7 +186,7 @@ class RouteCheck:
             return self._tool_obstacle(automation.tool, author_id)
         if automation.channel_id is None:
             return Obstacle(Reason.CHANNEL_GONE.value, runner_warning(automation, Reason.CHANNEL_GONE))
-        return self._switches.closed(automation.channel_id)
+        return self._channels.closed(automation.channel_id)
 
     def _tool_obstacle(self, name: str, author_id: int) -> Obstacle | None:
         reason = rights.tool_barred(self._people.get(author_id), self._routing.tools.get(name))

@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 from apps.base.errors import Conflict
 from apps.delivery.channels import create_channel, update_channel
 from apps.delivery.models import WAITING, Line
-from apps.delivery.replay import replay_channel, replay_line, survey_channel
-from apps.delivery.replay.plan import take_survey
-from apps.delivery.replay.verdicts import Way
+from apps.delivery.replay import plan_channel_replay, replay_channel, replay_line
+from apps.delivery.replay.plan import plan_replay
+from apps.delivery.replay.verdicts import Resend
 from apps.dispatch.due.runs import start_runs
-from apps.presets.cursors import replay_cursors, survey_cursors
+from apps.presets.cursors import plan_cursor_replay, replay_cursors
 from apps.routing.automations import update_automation
-from apps.routing.replays import replay_automation, replay_routes, survey_automation, survey_routes
+from apps.routing.replays import plan_automation_replay, plan_route_replay, replay_automation, replay_routes
 from apps.routing.routes import routes_of, save_routes
 from apps.workspaces.access import System
 from apps.workspaces.members import find_member, update_member
@@ -146,14 +146,14 @@ class World:
     def replay(self, what):
         """It sends as many as it offered, or changes nothing. A second press sends none."""
         if what in PLACES:
-            survey, send, arguments = survey_channel, replay_channel, [self._channel(what)]
+            plan, send, arguments = plan_channel_replay, replay_channel, [self._channel(what)]
         elif what == "automation":
-            survey, send, arguments = survey_automation, replay_automation, [self.automation]
+            plan, send, arguments = plan_automation_replay, replay_automation, [self.automation]
         elif what == "routes":
-            survey, send, arguments = survey_routes, replay_routes, [self.workspace]
+            plan, send, arguments = plan_route_replay, replay_routes, [self.workspace]
         else:
-            survey, send, arguments = lambda: survey_cursors(SYSTEM), replay_cursors, []
-        for offered in (survey(*arguments).count, 0):
+            plan, send, arguments = lambda: plan_cursor_replay(SYSTEM), replay_cursors, []
+        for offered in (plan(*arguments).count, 0):
             before, sent = list(Line.objects.order_by("pk").values()), 0
             with suppress(Conflict):
                 sent = send(SYSTEM, *arguments)
@@ -169,7 +169,7 @@ class World:
 
     def check_each_line(self):
         """It was delivered, waits, was skipped by someone's choice, or goes once something is mended."""
-        verdicts = take_survey(self._lines()).verdicts
+        verdicts = plan_replay(self._lines()).verdicts
         for line in self._lines().exclude(outcome__in=("delivered", *WAITING)).select_related("event"):
             if line.reason == "suppressed":
                 place = line.channel_name if line.channel_id else "runner"
@@ -177,7 +177,7 @@ class World:
                 self.waived.add((place, line.event.title))
             elif line.reason != "duplicate":
                 verdict = verdicts[line.pk]
-                assert isinstance(verdict, Way) or not verdict.lasting or verdict.code == "duplicate"
+                assert isinstance(verdict, Resend) or not verdict.lasting or verdict.code == "duplicate"
 
     def mend_all_and_replay(self):
         for place in PLACES:
@@ -193,7 +193,7 @@ class World:
     def check_what_arrived(self):
         self.check_each_line()
         assert not self._lines().filter(outcome__in=WAITING).exists()
-        assert take_survey(self._lines()).count == 0
+        assert plan_replay(self._lines()).count == 0
         times = Counter((place, title) for place in PLACES for title in self.arrived[place])
         assert {owed: times[owed] for owed in self.owed - self.waived if times[owed] != 1} == {}
         for title in self.resolved_alerts:

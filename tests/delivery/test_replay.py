@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.base.errors import Conflict
 from apps.delivery.channels import create_channel, update_channel
 from apps.delivery.models import Line
-from apps.delivery.replay import replay_channel, replay_line, survey_channel
+from apps.delivery.replay import plan_channel_replay, replay_channel, replay_line
 from apps.workspaces.members import find_member, update_member
 from tests.dispatch.release.test_resolving import fire, resolve
 from tests.support.delivery import add_hook, deliver, lines_on, post_many
@@ -60,7 +60,7 @@ def endings(channel):
 
 
 def turn_on_and_replay(admin, channel, receiver):
-    offered = survey_channel(channel, once_on=True).count
+    offered = plan_channel_replay(channel, once_on=True).count
     update_channel(admin, channel, url=receiver.url, enabled=True)
     assert replay_channel(admin, channel) == offered
     deliver()
@@ -214,7 +214,7 @@ def test_an_old_resolve_does_not_close_a_trouble_that_has_come_back(
     assert (heard(mended), "returned" in endings(hook)) == ([FIRING, FIRING], resolve_has_a_line)
     resolve(workspace)
     deliver()
-    assert (heard(mended)[2:], survey_channel(hook).count) == ([RESOLVED], 0)
+    assert (heard(mended)[2:], plan_channel_replay(hook).count) == ([RESOLVED], 0)
 
 
 def test_a_mail_to_someone_who_has_left_is_not_counted(workspace, admin, member, mailbox):
@@ -225,7 +225,7 @@ def test_a_mail_to_someone_who_has_left_is_not_counted(workspace, admin, member,
     deliver()
     update_member(admin, find_member(workspace, "mara"), active=False)
 
-    assert survey_channel(email).count == replay_channel(admin, email) == 1
+    assert plan_channel_replay(email).count == replay_channel(admin, email) == 1
     deliver()
     assert [mail.recipients for mail in mailbox.messages] == [["ada@example.com"]]
 
@@ -240,7 +240,7 @@ def test_a_push_that_was_skipped_before_it_had_a_device_goes_to_each(workspace, 
     catch_up()
     update_channel(admin, push, enabled=True)
 
-    assert survey_channel(push).count == replay_channel(admin, push) == 2
+    assert plan_channel_replay(push).count == replay_channel(admin, push) == 2
     deliver()
     assert [len(device.messages) for device in devices] == [1, 1]
 
@@ -282,7 +282,7 @@ def test_a_longer_backlog_takes_no_more_queries(workspace, admin, tripped):
     def queries(count):
         post_many(workspace, count)
         with CaptureQueriesContext(connection) as captured:
-            survey_channel(tripped, timezone.now(), once_on=True)
+            plan_channel_replay(tripped, timezone.now(), once_on=True)
         return len(captured)
 
     assert queries(1) == queries(200)

@@ -66,10 +66,10 @@ def test_a_retry_that_arrives_after_the_replay_has_counted_it_does_not_go_again(
 ):
     hook, restart = stopped_by(503), replay.restart
 
-    def restart_late(survey):
-        assert survey.count == 3
+    def restart_late(plan):
+        assert plan.count == 3
         elsewhere(deliver).result()
-        return restart(survey)
+        return restart(plan)
 
     monkeypatch.setattr(replay, "restart", restart_late)
     assert replay_channel(admin, hook) == 0

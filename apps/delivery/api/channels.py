@@ -16,7 +16,7 @@ from apps.delivery.api import replays
 from apps.delivery.channel_validation import MAX_ADDRESSES
 from apps.delivery.kinds import team_kinds
 from apps.delivery.models import Channel
-from apps.delivery.replay import replay_channel, survey_channel
+from apps.delivery.replay import plan_channel_replay, replay_channel
 from apps.workspaces.api.base import WorkspaceViewSet
 
 
@@ -99,10 +99,12 @@ class ChannelViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, Workspace
     def replay(self, request: Request, **_: str) -> Response:
         """Send the channel's lines that failed, wait for a retry, or were skipped while it was off."""
         channel, since = self.get_object(), self.validated().get("since")
-        return replays.replayed(replay_channel(self.person, channel, since), survey_channel(channel, since))
+        return replays.replayed(
+            replay_channel(self.person, channel, since), plan_channel_replay(channel, since)
+        )
 
     @extend_schema(responses=replays.ReplayableSerializer)
     @replay.mapping.get
     def replayable(self, request: Request, **_: str) -> Response:
         """How many lines a replay would send."""
-        return replays.replayable(survey_channel(self.get_object()))
+        return replays.replayable(plan_channel_replay(self.get_object()))

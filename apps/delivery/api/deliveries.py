@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from apps.delivery import ledger
 from apps.delivery.models import Line, Outcome
-from apps.delivery.replay import replay_line, survey_lines
+from apps.delivery.replay import plan_line_replay, replay_line
 from apps.events.reasons import Reason
 from apps.workspaces.api.base import WorkspaceViewSet
 
@@ -80,7 +80,7 @@ class DeliveryViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, Workspac
 
     def get_serializer(self, shown: Any = None, *args: Any, **options: Any) -> Any:
         lines = shown if options.get("many") else [shown] if shown else []
-        options["context"] = {**self.get_serializer_context(), "going": survey_lines(lines).going}
+        options["context"] = {**self.get_serializer_context(), "going": plan_line_replay(lines).going}
         return super().get_serializer(shown, *args, **options)
 
     @extend_schema(request=None, responses={202: LineWithHistorySerializer})

@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from apps.delivery.replay.plan import Survey
+from apps.delivery.replay.plan import ReplayPlan
 
 
 class LeftSerializer(serializers.Serializer[Any]):
@@ -26,14 +26,14 @@ class ReplayedSerializer(serializers.Serializer[Any]):
     left = LeftSerializer(many=True, required=False, help_text="Present if some lines could not go.")
 
 
-def replayable(survey: Survey) -> Response:
-    return Response({"replayable": survey.count, "left": _left(survey)})
+def replayable(plan: ReplayPlan) -> Response:
+    return Response({"replayable": plan.count, "left": _left(plan)})
 
 
-def replayed(count: int, afterwards: Survey) -> Response:
+def replayed(count: int, afterwards: ReplayPlan) -> Response:
     left = _left(afterwards)
     return Response({"replayed": count, **({"left": left} if left else {})})
 
 
-def _left(survey: Survey) -> list[dict[str, Any]]:
-    return [{"code": one.code, "detail": one.detail, "lines": lines} for one, lines in survey.left.items()]
+def _left(plan: ReplayPlan) -> list[dict[str, Any]]:
+    return [{"code": one.code, "detail": one.detail, "lines": lines} for one, lines in plan.left.items()]

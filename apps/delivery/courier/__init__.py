@@ -1,6 +1,6 @@
 """The courier sends the lines that are due. It knows lines, lanes and answers, and is handed the rest.
 
-    work.py        the types of each step, and what the courier is handed: `Destination` and `Ordering`
+    types.py       a claim, a send and a result, and what the courier is handed: `Destination` and `Ordering`
     courier.py     the two threads: when to run a round, and the event loop that sends
     rounds.py      one round: record what has finished, claim what is due, start its sends
     slots.py       how many sends may be under way, and which lanes a round takes up

@@ -62,7 +62,7 @@ def prepare(destination: Destination, claims: Sequence[Claim]) -> Sequence[Send 
 
 
 @contextmanager
-def contained(step: str, lane: str) -> Iterator[None]:
+def contained(doing: str, lane: str) -> Iterator[None]:
     """If the block raises, undo what it wrote and go on. Only an outage of the database gets out."""
     try:
         with transaction.atomic():
@@ -70,13 +70,13 @@ def contained(step: str, lane: str) -> Iterator[None]:
     except OUTAGES:
         raise
     except Exception as error:
-        log(error, step, lane)
+        log(error, doing, lane)
 
 
-def log(error: Exception, step: str, lane: str) -> str:
+def log(error: Exception, doing: str, lane: str) -> str:
     """The error's own text may quote a secret, so only its type and its place are logged."""
     fault, place = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-    logger.error("%s while %s the lane %s\n%s", fault, step, lane, place)
+    logger.error("%s while %s the lane %s\n%s", fault, doing, lane, place)
     return fault
 
 

@@ -195,14 +195,16 @@ class Rounds:
         return claims
 
     def _prepare(self, destination: Destination, claims: list[Claim]) -> None:
-        steps, now = isolation.prepare(destination, claims), timezone.now()
+        prepared, now = isolation.prepare(destination, claims), timezone.now()
         # On an overloaded machine, getting this far can take most of a lease or all of it.
         with suppress(*OUTAGES):
             self._leases.renew(now)
-        sends = [one for one in steps if isinstance(one, Send) and all(map(self._leases.holds, one.claims))]
+        sends = [
+            one for one in prepared if isinstance(one, Send) and all(map(self._leases.holds, one.claims))
+        ]
         self._start([(destination, send) for send in sends])
         started = {claim.line_id for send in sends for claim in send.claims}
-        skips = {one.claim.line_id: results.of_skip(one, now) for one in steps if isinstance(one, Skip)}
+        skips = {one.claim.line_id: results.of_skip(one, now) for one in prepared if isinstance(one, Skip)}
         rest = (claim for claim in claims if claim.line_id not in started)
         self.take_in((destination, skips.get(one.line_id) or results.untried(one, now)) for one in rest)
 

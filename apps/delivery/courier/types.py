@@ -1,4 +1,4 @@
-"""The steps of a delivery, each with its own type, and the two interfaces through which the courier works.
+"""The types that a line passes through in the courier, and the two interfaces that the courier is handed.
 
 A claim becomes a send or a skip, and then a result.
 """
@@ -39,6 +39,7 @@ class Claim:
     channel_id: int | None
     recipient_id: int | None
     address: str
+    # The step of the line's rule, as in `Line.step`.
     step: int
     # Counted from 1, and including the one that is about to be made.
     attempt: int

@@ -22,7 +22,7 @@ from apps.delivery.models import Channel
 from apps.delivery.pages.channel_health import Health, health_of
 from apps.delivery.pages.endpoint_form import EndpointForm, without_bom
 from apps.delivery.pages.replay_offers import offer_of, tell_replayed
-from apps.delivery.replay import replay_channel, survey_channel
+from apps.delivery.replay import plan_channel_replay, replay_channel
 from apps.workspaces.models import Workspace
 from apps.workspaces.page_kit.buttons import Button, delete_button
 from apps.workspaces.page_kit.guards import View
@@ -170,7 +170,7 @@ class ChannelsPage(ShownOncePage):
         url = self.url(request, "enable_and_replay" if turns_on else "replay_all", obj.pk)
         return {
             "locked": locked,
-            "offer": offer_of(survey_channel(obj, once_on=turns_on), url, turns_on=turns_on),
+            "offer": offer_of(plan_channel_replay(obj, once_on=turns_on), url, turns_on=turns_on),
             "health": self.health(request, [obj])[obj.pk],
         }
 

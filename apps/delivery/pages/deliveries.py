@@ -15,7 +15,7 @@ from apps.base.errors import Invalid
 from apps.base.templatetags.parts import moment
 from apps.delivery import ledger
 from apps.delivery.models import WAITING, Channel, Lane, Line, Outcome
-from apps.delivery.replay import replay_line, survey_lines
+from apps.delivery.replay import plan_line_replay, replay_line
 from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.workspaces.models import Workspace
@@ -109,16 +109,16 @@ class DeliveriesPage(SettingsPage):
         prefetch_related_objects(
             rows, Prefetch("event", Event.objects.only("name", "title", "audience", "is_resolve"))
         )
-        going = survey_lines(rows).going
+        going = plan_line_replay(rows).going
         for line in rows:
             vars(line)["replayable"] = line.pk in going
         return {}
 
     def find(self, request: SettingsRequest, object_id: str) -> Any:
         line = super().find(request, object_id)
-        survey = survey_lines([line])
-        line.replayable = line.pk in survey.going
-        line.obstacle = None if line.replayable else survey.verdicts.get(line.pk)
+        plan = plan_line_replay([line])
+        line.replayable = line.pk in plan.going
+        line.obstacle = None if line.replayable else plan.verdicts.get(line.pk)
         return line
 
     def object_context(self, request: SettingsRequest, line: Line) -> dict[str, Any]:

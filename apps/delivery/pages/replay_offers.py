@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.http import HttpRequest
 from django.template.defaultfilters import pluralize
 
-from apps.delivery.replay.plan import Survey
+from apps.delivery.replay.plan import ReplayPlan
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +22,9 @@ class Offer:
     left: list[tuple[str, int]]
 
 
-def offer_of(survey: Survey, url: str, *, turns_on: bool = False) -> Offer:
-    left = [(one.detail, lines) for one, lines in survey.left.items() if not one.lasting]
-    return Offer(survey.count, url, turns_on, left)
+def offer_of(plan: ReplayPlan, url: str, *, turns_on: bool = False) -> Offer:
+    left = [(one.detail, lines) for one, lines in plan.left.items() if not one.lasting]
+    return Offer(plan.count, url, turns_on, left)
 
 
 def tell_replayed(request: HttpRequest, count: int) -> None:

@@ -1,11 +1,11 @@
 """Replay: sending again what a fault stopped, under the same delivery id and with the retries started over.
 
-A survey finds the lines that can go. Pages count its lines and a replay sends them, so the two always agree.
+A `ReplayPlan` lists the lines that can go. Pages count them and a replay sends them, so the two always agree.
 
-    survey.py    which lines can go, and why the others cannot
-    ways.py      the types in which the check of one line answers
-    pairs.py     keeping a replayed firing ahead of its resolve
-    restart.py   putting the lines back in their lanes
+    plan.py       which lines can go, and why the others cannot
+    verdicts.py   the types in which the check of one line answers
+    resolves.py   keeping a replayed firing ahead of its resolve
+    restart.py    putting the lines back in their lanes
 """
 
 from datetime import datetime
@@ -18,9 +18,9 @@ from apps.base.errors import Conflict
 from apps.delivery import bundles, ledger
 from apps.delivery.lanes import lanes_through
 from apps.delivery.models import Channel, Line, Outcome, channel_lane
-from apps.delivery.replay.plan import Survey, take_survey
+from apps.delivery.replay.plan import ReplayPlan, plan_replay
 from apps.delivery.replay.restart import restart
-from apps.delivery.replay.verdicts import ONCE, Obstacle, Switches
+from apps.delivery.replay.verdicts import DEDUPLICATED, ChannelStates, Obstacle
 from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.workspaces import access, audit
@@ -38,11 +38,11 @@ def replay_line(actor: access.Actor, line: Line) -> int:
     line = Line.objects.filter(pk=line.pk).first() or line
     together = bundles.with_bundled([line.lead_id or line.pk])
     _lock_events(together)
-    survey = take_survey(together, keeps_runs=True)
-    if obstacle := obstacle_of(line, survey):
+    plan = plan_replay(together, keeps_runs=True)
+    if obstacle := obstacle_of(line, plan):
         raise obstacle.refusal()
     audit.record(actor, home, "delivery.replay", str(line.pk), {"channel": line.channel_name})
-    return restart(survey)
+    return restart(plan)
 
 
 @retry_on_deadlock
@@ -51,7 +51,7 @@ def replay_channel(actor: access.Actor, channel: Channel, since: datetime | None
     """Replay what the channel missed, or only what ended at `since` or later, and return how many."""
     access.require_admin(actor, channel.workspace)
     access.lock(channel.workspace)
-    if obstacle := Switches().closed(channel.pk):
+    if obstacle := ChannelStates().closed(channel.pk):
         raise obstacle.refusal()
     if replayed := send_again(*_lines_of(channel, since)):
         changes = {"replayed": replayed, **({"since": since.isoformat()} if since else {})}
@@ -59,15 +59,17 @@ def replay_channel(actor: access.Actor, channel: Channel, since: datetime | None
     return replayed
 
 
-def survey_channel(channel: Channel, since: datetime | None = None, *, once_on: bool = False) -> Survey:
+def plan_channel_replay(
+    channel: Channel, since: datetime | None = None, *, once_on: bool = False
+) -> ReplayPlan:
     """What `replay_channel` would send now or, with `once_on`, after the channel is turned on."""
-    return take_survey(*_lines_of(channel, since), once_on=channel_lane(channel.pk) if once_on else "")
+    return plan_replay(*_lines_of(channel, since), once_on=channel_lane(channel.pk) if once_on else "")
 
 
-def survey_lines(lines: list[Line]) -> Survey:
+def plan_line_replay(lines: list[Line]) -> ReplayPlan:
     """What Replay would do if it were pressed on each of these lines."""
     line_ids = [line.pk for line in lines if line.outcome != Outcome.DELIVERED]
-    return take_survey(Line.objects.filter(pk__in=line_ids), keeps_runs=True)
+    return plan_replay(Line.objects.filter(pk__in=line_ids), keeps_runs=True)
 
 
 def send_again(*selections: QuerySet[Line]) -> int:
@@ -77,18 +79,16 @@ def send_again(*selections: QuerySet[Line]) -> int:
     """
     for lines in selections:
         _lock_events(lines)
-    survey = take_survey(*selections)
-    if not survey.count and survey.left:
-        raise Conflict(
-            " ".join(one.detail for one in list(survey.left)[:3]), code=next(iter(survey.left)).code
-        )
-    return restart(survey)
+    plan = plan_replay(*selections)
+    if not plan.count and plan.left:
+        raise Conflict(" ".join(one.detail for one in list(plan.left)[:3]), code=next(iter(plan.left)).code)
+    return restart(plan)
 
 
-def obstacle_of(line: Line, survey: Survey) -> Obstacle | None:
-    """Why a line that was in the survey's selection cannot be replayed."""
-    if line.pk in survey.verdicts:
-        verdict = survey.verdicts[line.pk]
+def obstacle_of(line: Line, plan: ReplayPlan) -> Obstacle | None:
+    """Why a line that was in the plan's selection cannot be replayed."""
+    if line.pk in plan.verdicts:
+        verdict = plan.verdicts[line.pk]
         return verdict if isinstance(verdict, Obstacle) else None
     if line.outcome == Outcome.SKIPPED:
         detail = f"It was skipped, and no fault was the cause. {line.why}"
@@ -110,6 +110,6 @@ def _lines_of(channel: Channel, since: datetime | None) -> list[QuerySet[Line]]:
 
 def _lock_events(lines: QuerySet[Line]) -> None:
     """Resolving an event and releasing its held lines lock it too, so neither sees a replay half done."""
-    for stopped in ledger.stopped(lines.filter(policy__in=ONCE)):
+    for stopped in ledger.stopped(lines.filter(policy__in=DEDUPLICATED)):
         events = Event.objects.filter(uid__in=stopped.values("event")).order_by("uid")
         list(events.select_for_update(no_key=True).values_list("uid"))

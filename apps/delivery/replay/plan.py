@@ -16,7 +16,7 @@ from apps.base.bulk import slices
 from apps.delivery import ledger
 from apps.delivery.models import Hold, Line, Outcome, held_for
 from apps.delivery.replay.resolves import Pair, have_returned, pair_of, places_of
-from apps.delivery.replay.verdicts import ONCE, Case, Check, Obstacle, Switches, Way
+from apps.delivery.replay.verdicts import DEDUPLICATED, Case, ChannelStates, Check, Obstacle, Resend
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 
@@ -31,27 +31,27 @@ _ALIKE = (
 )
 _OWN = ("pk", "lead_id", "event", "event__is_resolve", "event__resolved_by")
 
-_new_check: Callable[[Switches], Check]
+_new_check: Callable[[ChannelStates], Check]
 
 
-def check_with(new_check: Callable[[Switches], Check]) -> None:
+def check_with(new_check: Callable[[ChannelStates], Check]) -> None:
     """The check of a line needs the policies, which this app cannot import. `apps.worker` sets it."""
     global _new_check
     _new_check = new_check
 
 
 @dataclass(slots=True)
-class Survey:
+class ReplayPlan:
     # By the id of each line that a fault stopped.
-    verdicts: dict[int, Way | Obstacle] = field(default_factory=dict)
+    verdicts: dict[int, Resend | Obstacle] = field(default_factory=dict)
     # For each of them that is in a bundle, the id of its lead line.
     lead_of: dict[int, int] = field(default_factory=dict)
     # The firings and resolves that must keep their order.
     pairs: list[Pair] = field(default_factory=list)
 
     @property
-    def going(self) -> dict[int, Way]:
-        return {pk: verdict for pk, verdict in self.verdicts.items() if isinstance(verdict, Way)}
+    def going(self) -> dict[int, Resend]:
+        return {pk: verdict for pk, verdict in self.verdicts.items() if isinstance(verdict, Resend)}
 
     @property
     def count(self) -> int:
@@ -61,37 +61,41 @@ class Survey:
 
     @property
     def left(self) -> dict[Obstacle, int]:
-        """How many lines each obstacle keeps back. Those that can be mended come first."""
+        """How many lines each obstacle keeps back. Those that an admin can remove come first."""
         kept = Counter(
             one for one in self.verdicts.values() if isinstance(one, Obstacle) and one != DUPLICATE
         )
         return dict(sorted(kept.items(), key=lambda item: (item[0].lasting, -item[1])))
 
 
-def take_survey(*selections: QuerySet[Line], keeps_runs: bool = False, once_on: str = "") -> Survey:
-    """The survey also takes in a firing's resolve and a resolve's firing, even if they were not selected."""
-    surveyor = _Surveyor(_new_check(Switches(once_on)), keeps_runs)
+def plan_replay(*selections: QuerySet[Line], keeps_runs: bool = False, once_on: str = "") -> ReplayPlan:
+    """The plan also takes in a firing's resolve and a resolve's firing, even if they were not selected.
+
+    With `keeps_runs`, the lines of an automation's run go again as that run, and do not join the next one.
+    `once_on` is the lane of a channel or an automation that is to count as turned on.
+    """
+    planner = _Planner(_new_check(ChannelStates(once_on)), keeps_runs)
     for lines in selections:
-        surveyor.add(lines)
-    survey = surveyor.survey
-    places = places_of(surveyor.resolves, survey.going)
-    partners = [line.pk for lines in places for line in lines if line.pk not in survey.verdicts]
+        planner.add(lines)
+    plan = planner.plan
+    places = places_of(planner.resolves, plan.going)
+    partners = [line.pk for lines in places for line in lines if line.pk not in plan.verdicts]
     for some in slices(partners):
-        surveyor.add(Line.objects.filter(pk__in=some))
+        planner.add(Line.objects.filter(pk__in=some))
     returns = list(zip(places, have_returned(places), strict=True))
     outdated = (
         line for lines, returned in returns if returned for line in lines if not line.event.resolved_by
     )
-    survey.verdicts |= {line.pk: RETURNED for line in outdated if line.pk in survey.verdicts}
-    going = survey.going
-    survey.pairs = [pair for lines, returned in returns if (pair := pair_of(lines, going, returned=returned))]
-    return survey
+    plan.verdicts |= {line.pk: RETURNED for line in outdated if line.pk in plan.verdicts}
+    going = plan.going
+    plan.pairs = [pair for lines, returned in returns if (pair := pair_of(lines, going, returned=returned))]
+    return plan
 
 
-class _Surveyor:
+class _Planner:
     def __init__(self, check: Check, keeps_runs: bool) -> None:
         self._check, self._keeps_runs = check, keeps_runs
-        self.survey = Survey()
+        self.plan = ReplayPlan()
         # The uids of the resolves among the lines' events, and of the resolves that closed any of those.
         self.resolves: set[UUID] = set()
 
@@ -101,23 +105,23 @@ class _Surveyor:
         cases: dict[tuple[Any, ...], list[int]] = defaultdict(list)
         for row in stopped:
             if row.pk in repeats:
-                self.survey.verdicts[row.pk] = DUPLICATE
+                self.plan.verdicts[row.pk] = DUPLICATE
             else:
                 cases[row.pk not in with_siblings, *row[len(_OWN) :]].append(row.pk)
             if row.lead_id:
-                self.survey.lead_of[row.pk] = row.lead_id
+                self.plan.lead_of[row.pk] = row.lead_id
             if row.event__resolved_by or row.event__is_resolve:
                 self.resolves.add(row.event__resolved_by or row.event)
         for some in slices(list(cases.items())):
-            self._judge(some)
+            self._check_cases(some)
 
-    def _judge(self, cases: Sequence[tuple[tuple[Any, ...], list[int]]]) -> None:
+    def _check_cases(self, cases: Sequence[tuple[tuple[Any, ...], list[int]]]) -> None:
         samples = Line.objects.select_related("event").defer("history", "event__body", "event__decisions")
         found = samples.in_bulk([line_ids[0] for _, line_ids in cases])
         for (alone, lane, *_), line_ids in cases:
             if line := found.get(line_ids[0]):
                 case = Case(line, lane, alone, self._keeps_runs or line.outcome == Outcome.SENDING)
-                self.survey.verdicts.update(dict.fromkeys(line_ids, self._check(case)))
+                self.plan.verdicts.update(dict.fromkeys(line_ids, self._check(case)))
 
 
 def _read_stopped(lines: QuerySet[Line]) -> list[Any]:
@@ -143,8 +147,8 @@ def _repeats(stopped: Sequence[Any]) -> set[int]:
     If all lines to a place were skipped, the oldest may go. The lines are compared here and not in SQL, where
     a broadcast would cost the square of its recipients.
     """
-    skipped = [one for one in stopped if one.policy in ONCE and one.outcome == Outcome.SKIPPED]
-    lines = Line.objects.filter(policy__in=ONCE, channel__in={one.channel for one in skipped})
+    skipped = [one for one in stopped if one.policy in DEDUPLICATED and one.outcome == Outcome.SKIPPED]
+    lines = Line.objects.filter(policy__in=DEDUPLICATED, channel__in={one.channel for one in skipped})
     going = lines.exclude(outcome=Outcome.SKIPPED).exclude(held_for(Hold.RELEASE))
     columns = ("pk", "policy_id", "event", "channel", "recipient", "address", "step")
     holder, repeated = {}, set()

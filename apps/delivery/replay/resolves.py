@@ -1,6 +1,6 @@
 """A replayed firing is followed by its resolve, so that the receiver does not keep a closed alert open.
 
-There are four cases.
+A place is where a line goes: a channel, with the person or address on it. There are four cases at each.
 
 1. The resolve's line was stopped too, or is still waiting. It goes behind the firing.
 2. It has no line, because the firing had ended before it came. The replay writes one.
@@ -22,7 +22,7 @@ from django.db.models import Q
 from apps.base import bulk
 from apps.delivery import ledger, ordering, transitions
 from apps.delivery.models import WAITING, Line, Outcome
-from apps.delivery.replay.verdicts import ONCE, Way
+from apps.delivery.replay.verdicts import DEDUPLICATED, Resend
 from apps.events.models import Event
 from apps.events.params import LineParams, params_of
 from apps.events.planning import Policy
@@ -64,19 +64,21 @@ def have_returned(places: Sequence[Sequence[Line]]) -> list[bool]:
     found = set()
     for subjects in bulk.slices(list({line.event.subject for line in firsts})):
         lines = told.filter(event__in=still_open.filter(subject__in=subjects))
-        found |= {row[1:] for row in lines.values_list("policy", *columns) if row[0] in ONCE}
+        found |= {row[1:] for row in lines.values_list("policy", *columns) if row[0] in DEDUPLICATED}
     alert_of = attrgetter(*(column.replace("__", ".") for column in columns))
-    return [line.policy in ONCE and alert_of(line) in found for line in firsts]
+    return [line.policy in DEDUPLICATED and alert_of(line) in found for line in firsts]
 
 
-def pair_of(lines: Sequence[Line], going: Mapping[int, Way], *, returned: bool) -> Pair | None:
+def pair_of(lines: Sequence[Line], going: Mapping[int, Resend], *, returned: bool) -> Pair | None:
     firings = [line for line in lines if line.event.resolved_by and line.pk in going]
     if not firings:
         return None
-    ends = [line for line in lines if not line.event.resolved_by]
-    pending = [line for line in ends if line.pk in going or (line.outcome in WAITING and line.token is None)]
+    resolves = [line for line in lines if not line.event.resolved_by]
+    pending = [
+        line for line in resolves if line.pk in going or (line.outcome in WAITING and line.token is None)
+    ]
     # A route sends a resolve only if it matches, and one that someone chose to skip stays skipped.
-    unwanted = returned or firings[0].policy == Policy.ROUTE or (ends and all(map(_skipped, ends)))
+    unwanted = returned or firings[0].policy == Policy.ROUTE or (resolves and all(map(_skipped, resolves)))
     covered = {
         lane for line in pending for lane in (going[line.pk].lanes if line.pk in going else [line.lane])
     }
@@ -89,7 +91,7 @@ def keep_order(pairs: Sequence[Pair], now: datetime) -> None:
     """Call it when the replayed lines are in their lanes."""
     if not pairs:
         return
-    bulk.insert([_following(pair.firings, lane, now) for pair in pairs for lane in pair.lacking])
+    bulk.insert([_new_resolve_line(pair.firings, lane, now) for pair in pairs for lane in pair.lacking])
     uids = {pair.firings[0].event.resolved_by for pair in pairs}
     replayed = {line.pk for pair in pairs for line in pair.firings}
     behind = []
@@ -113,7 +115,7 @@ def _skipped(line: Line) -> bool:
     return line.outcome == Outcome.SKIPPED
 
 
-def _following(firings: Sequence[Line], lane: str, now: datetime) -> Line:
+def _new_resolve_line(firings: Sequence[Line], lane: str, now: datetime) -> Line:
     firing = firings[-1]
     assert firing.event.resolved_by is not None
     params: LineParams = {

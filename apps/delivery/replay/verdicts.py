@@ -1,4 +1,4 @@
-"""What the check of a stopped line is asked, and how it answers: with a `Way` or with an `Obstacle`."""
+"""What the check of a stopped line is asked, and how it answers: a `Resend` or an `Obstacle`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -9,12 +9,12 @@ from apps.delivery.models import Channel, Line, channel_lane
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 
-# Of the lines of these policies, only one takes an event to each place in each step.
-ONCE = (Policy.CATALOG, Policy.RULE)
+# These policies together send an event to a place only once in each step. Routes and presets always send.
+DEDUPLICATED = (Policy.CATALOG, Policy.RULE)
 
 
 @dataclass(frozen=True, slots=True)
-class Way:
+class Resend:
     """Where and how a line would go if it were replayed."""
 
     # One lane, or one for each device of a push that had none yet.
@@ -42,7 +42,7 @@ class Obstacle:
         return Conflict(self.detail, code=self.code)
 
 
-class Switches:
+class ChannelStates:
     """Whether each channel is on, as it is stored now.
 
     The channel or automation of the lane `once_on` counts as on, so that a page can say what "Turn on and
@@ -88,4 +88,4 @@ class Case:
     keeps_run: bool
 
 
-Check = Callable[[Case], Way | Obstacle]
+Check = Callable[[Case], Resend | Obstacle]

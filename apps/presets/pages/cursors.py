@@ -63,13 +63,13 @@ class CursorsPage(SettingsPage):
         return queryset, False
 
     def list_context(self, request: SettingsRequest, rows: list[Any]) -> dict[str, Any]:
-        survey = cursors.survey_cursors(request.user, **_filters(request.GET))
-        going, query = survey.going, request.GET.copy()
+        plan = cursors.plan_cursor_replay(request.user, **_filters(request.GET))
+        going, query = plan.going, request.GET.copy()
         for line in rows:
             line.cursor, line.replayable = cursors.describe(line), line.pk in going
         query.pop("p", None)
         return {
-            "offer": offer_of(survey, f"{self.url(request, 'replay')}?{query.urlencode()}".removesuffix("?"))
+            "offer": offer_of(plan, f"{self.url(request, 'replay')}?{query.urlencode()}".removesuffix("?"))
         }
 
     def more_views(self) -> dict[str, View]:

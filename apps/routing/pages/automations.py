@@ -22,7 +22,7 @@ from apps.routing.matching import describe
 from apps.routing.models import Automation, Schedule
 from apps.routing.pages.sources import LEVELS
 from apps.routing.pages.tool_inputs import fields_for, input_from, without
-from apps.routing.replays import replay_automation, survey_automation
+from apps.routing.replays import plan_automation_replay, replay_automation
 from apps.routing.warnings import runner_problem
 from apps.workspaces.page_kit.buttons import Button, delete_button
 from apps.workspaces.page_kit.settings_page import SettingsForm, SettingsPage, SettingsRequest
@@ -158,7 +158,7 @@ class AutomationsPage(SettingsPage):
             "takes": describe(obj.match),
             "runs": runs.recent_runs(obj),
             "runner_problem": runner_problem(obj),
-            "offer": offer_of(survey_automation(obj, once_on=turns_on), url, turns_on=turns_on),
+            "offer": offer_of(plan_automation_replay(obj, once_on=turns_on), url, turns_on=turns_on),
             "log_url": log_url(request.workspace, channel=obj.name),
         }
 

@@ -18,7 +18,7 @@ from apps.routing import definitions, placeholders
 from apps.routing.matching import Match, describe
 from apps.routing.models import Route, Source
 from apps.routing.pages.route_editor import Definition, Editor, RouteForm, preview_of
-from apps.routing.replays import replay_routes, survey_routes
+from apps.routing.replays import plan_route_replay, replay_routes
 from apps.routing.sources import sources_of
 from apps.routing.warnings import RouteWarnings
 from apps.workspaces.models import Person, Workspace
@@ -47,7 +47,7 @@ class RoutesPage(SettingsPage):
         template = "editor" if by_htmx else "page"
         context = _EditorContext(editor).context()
         if template == "page":
-            context["offer"] = offer_of(survey_routes(request.workspace), self.url(request, "replay"))
+            context["offer"] = offer_of(plan_route_replay(request.workspace), self.url(request, "replay"))
         return self.show(request, f"routing/routes/{template}.html", intro=self.intro, **context)
 
     # It is hidden from the usual buttons. The page shows it beside the number of lines to replay.

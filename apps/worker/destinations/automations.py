@@ -16,7 +16,7 @@ from apps.routing.models import Automation
 from apps.routing.runs import announce_failed_run, announce_missing_runner, item_of
 from apps.worker.destinations.channels import DeadEnd, why_closed
 from apps.worker.destinations.messages import events_of, message_of, send_on
-from apps.worker.destinations.routes import TOOL_TERMS, TOOL_WAITS, Caller, author_of, rendered, stop
+from apps.worker.destinations.routes import TOOL_TERMS, TOOL_WAITS, Caller, author_of, rendered, skip_line
 
 # A run can be megabytes, and each starts an agent.
 MOST_RUNS_AT_ONCE = 4
@@ -48,11 +48,13 @@ class AutomationLane(Destination):
     def prepare(self, claims: Sequence[Claim]) -> list[Send | Skip]:
         setup = current_setup(self._automation.workspace_id)
         events, bundled = events_of(claims), bundled_lines(claims)
-        steps = [self._run(claim, events[claim.event_id], bundled[claim.line_id], setup) for claim in claims]
-        for step in steps:
-            if isinstance(step, Skip):
-                announce_missing_runner(self._automation, step.reason)
-        return steps
+        prepared = [
+            self._run(claim, events[claim.event_id], bundled[claim.line_id], setup) for claim in claims
+        ]
+        for one in prepared:
+            if isinstance(one, Skip):
+                announce_missing_runner(self._automation, one.reason)
+        return prepared
 
     def report(self, undelivered: Sequence[ClaimResult]) -> None:
         if self._channel:
@@ -63,7 +65,7 @@ class AutomationLane(Destination):
 
     def _run(self, claim: Claim, first: Event, bundled: Sequence[Line], setup: Setup) -> Send | Skip:
         if reason := self._barred(claim, setup):
-            return stop(claim, reason, bundled)
+            return skip_line(claim, reason, bundled)
         automation, run_id = self._automation, claim.params["run"]
         # Two routes may have sent the same event.
         events = {event.uid: event for event in (first, *(line.event for line in bundled))}

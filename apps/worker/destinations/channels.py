@@ -60,7 +60,7 @@ def why_closed(channel: Channel | None) -> Reason | None:
     return Reason.CHANNEL_OFF if channel.off_because else None
 
 
-def _orphans(claims: Sequence[Claim], events: Mapping[UUID, Event]) -> dict[int, Skip]:
+def _of_deleted_workspaces(claims: Sequence[Claim], events: Mapping[UUID, Event]) -> dict[int, Skip]:
     """By line id, the presets' lines whose workspace was deleted. Bridges outlive a workspace."""
     of_presets = [claim for claim in claims if claim.policy == Policy.PRESET]
     deleted = set(workspaces.deleted().values_list("pk", flat=True)) if of_presets else set()
@@ -86,7 +86,9 @@ class ChannelLane(Destination):
             bundles.bundle_backlog(self.lane, most_singly, now)
 
     def prepare(self, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
-        return [self._step(claim, message) for claim, message in messages_for(claims, self, self._check)]
+        return [
+            self._send_or_skip(claim, message) for claim, message in messages_for(claims, self, self._check)
+        ]
 
     def lanes_judged_by(self, result: ClaimResult) -> Sequence[str]:
         """A mail that is rejected for good says something about one address, and nothing about the server."""
@@ -102,16 +104,17 @@ class ChannelLane(Destination):
     def _check(self, claims: Sequence[Claim], events: Mapping[UUID, Event]) -> Sequence[Message | Skip]:
         if self.channel.personal:
             return check_readers(self.channel, claims, events)
-        orphans = _orphans(claims, events)
+        skips = _of_deleted_workspaces(claims, events)
         routed = any(claim.policy == Policy.ROUTE for claim in claims)
         setup = current_setup(self.channel.workspace_id) if routed else None
         return [
-            orphans.get(claim.line_id) or _to_team(claim, events[claim.event_id], setup) for claim in claims
+            skips.get(claim.line_id) or _to_team(claim, events[claim.event_id], setup) for claim in claims
         ]
 
-    def _step(self, claim: Claim, message: Message | Skip) -> Send | Skip:
+    def _send_or_skip(self, claim: Claim, message: Message | Skip) -> Send | Skip:
         if isinstance(message, Skip):
             return message
+        # A route's post is retried as a tool's call is. A summary is not, since it may hold other lines.
         as_a_tool = claim.policy == Policy.ROUTE and not claim.leads_bundle
         return send_on(self.channel, claim, message, routes.TOOL_WAITS if as_a_tool else STANDARD_WAITS)
 
@@ -158,7 +161,9 @@ class DeviceLane(Destination):
         by_channel = defaultdict(list)
         for claim in claims:
             by_channel[claim.channel_id].append(claim)
-        return [step for pk, some in by_channel.items() for step in self._on(self._channels.get(pk), some)]
+        return [
+            one for pk, some in by_channel.items() for one in self._prepare_on(self._channels.get(pk), some)
+        ]
 
     def lanes_judged_by(self, result: ClaimResult) -> Sequence[str]:
         """No line stands in the push channel's own lane, but a push that arrives shows that it works."""
@@ -173,7 +178,7 @@ class DeviceLane(Destination):
             if its := [result for result in undelivered if result.claim.channel_id == channel.pk]:
                 failures.report(channel, its)
 
-    def _on(self, channel: Channel | None, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
+    def _prepare_on(self, channel: Channel | None, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
         if channel is None:
             return [Skip(claim, Reason.RECIPIENT_GONE) for claim in claims]
         if reason := why_closed(channel):

@@ -30,7 +30,8 @@ def author_of(claim: Claim, setup: Setup) -> Recipient | None:
     return setup.facts.people.get(claim.params["author"])
 
 
-def stop(claim: Claim, reason: Reason, bundled: Sequence[Line] = ()) -> Skip:
+def skip_line(claim: Claim, reason: Reason, bundled: Sequence[Line] = ()) -> Skip:
+    """If the author has left, this also turns off the routes behind the line and its bundle."""
     if reason is Reason.AUTHOR_GONE:
         route_ids = {claim.policy_id, *(line.policy_id for line in bundled)}
         disable_routes(route_ids, claim.params["author"])
@@ -43,7 +44,7 @@ def rendered(given: Any, message: Message) -> dict[str, Any]:
 
 def post(claim: Claim, event: Event, setup: Setup) -> Message | Skip:
     if reason := rights.author_barred(author_of(claim, setup)):
-        return stop(claim, reason)
+        return skip_line(claim, reason)
     message = message_of(claim, event)
     given, reworded = rendered(claim.params["input"], message), copy(event)
     reworded.title = str(given.get("title") or event.title)
@@ -65,9 +66,9 @@ class Caller:
     def call(self, claim: Claim, name: str, arguments: Mapping[str, Any], delivery_id: str) -> Send | Skip:
         tool = self._setup.routing.tools.get(name)
         if reason := rights.tool_barred(author_of(claim, self._setup), tool):
-            return stop(claim, reason)
+            return skip_line(claim, reason)
         if tool is None or (connector := self._connector(tool.connector_id)) is None:
-            return stop(claim, Reason.TOOL_GONE)
+            return skip_line(claim, Reason.TOOL_GONE)
         perform = partial(call_tool, connector, tool.own_name, dict(arguments), delivery_id)
         return Send([claim], perform, TOOL_WAITS)
 

@@ -33,7 +33,7 @@ MOST_LISTED = 50
 MOST_TITLES = 10
 MOST_NAMES = 3
 LONGEST_TITLE = 120
-# A word helps to tell kinds of message apart if it is in at least this many titles, and in a tenth of all.
+# A word helps to tell groups of messages apart if it is in at least this many titles, and in a tenth of all.
 _COMMON_FROM = 3
 _WORD_WITHOUT_DIGITS = re.compile(r"\b[^\W\d]+\b")
 
@@ -61,34 +61,34 @@ def sum_up(
 
 
 def _ranked(messages: Sequence[Message]) -> list[Message]:
-    """The highest level first. Within a level the kinds rotate, so that a storm of one kind hides no other.
+    """The highest level first. Within a level, groups of like messages alternate, so no storm hides the rest.
 
-    In each rotation, escalations come first and then the rarest kinds. Each kind goes from old to new. If it
-    has too many titles to show, its newest comes second.
+    In each rotation, escalations come first and then the smallest groups. Each group goes from old to new. If
+    it has too many titles to show, its newest comes second.
     """
     ranks = {}
-    for kind in _kinds(messages):
-        order = [kind[0], kind[-1], *kind[1:-1]] if len(kind) > MOST_TITLES else kind
-        for rotation, place in enumerate(order):
-            ranks[place] = (
-                -messages[place].alarm,
+    for group in _groups(messages):
+        order = [group[0], group[-1], *group[1:-1]] if len(group) > MOST_TITLES else group
+        for rotation, index in enumerate(order):
+            ranks[index] = (
+                -messages[index].alarm,
                 rotation,
-                not messages[place].is_escalation,
-                len(kind),
-                place,
+                not messages[index].is_escalation,
+                len(group),
+                index,
             )
-    return [messages[place] for place in sorted(ranks, key=ranks.__getitem__)]
+    return [messages[index] for index in sorted(ranks, key=ranks.__getitem__)]
 
 
-def _kinds(messages: Sequence[Message]) -> list[list[int]]:
-    """The places of the messages that are alike, as "Host db-1 is down" and "Host db-2 is down" are."""
+def _groups(messages: Sequence[Message]) -> list[list[int]]:
+    """The indexes of the messages that are alike, as "Host db-1 is down" and "Host db-2 is down" are."""
     words = [set(_WORD_WITHOUT_DIGITS.findall(one.event.title.casefold())) for one in messages]
     uses = Counter(word for title in words for word in title)
     common = {word for word, count in uses.items() if count >= max(_COMMON_FROM, len(messages) / 10)}
-    kinds = defaultdict(list)
-    for place, (one, title) in enumerate(zip(messages, words, strict=True)):
-        kinds[one.alarm, one.step, one.event.name, one.event.source, frozenset(title & common)].append(place)
-    return list(kinds.values())
+    groups = defaultdict(list)
+    for index, (one, title) in enumerate(zip(messages, words, strict=True)):
+        groups[one.alarm, one.step, one.event.name, one.event.source, frozenset(title & common)].append(index)
+    return list(groups.values())
 
 
 def _tally(messages: Sequence[Message]) -> str:

@@ -7,9 +7,9 @@ from apps.connectors.grants import replace_grants
 from apps.delivery.channels import update_channel
 from apps.delivery.lanes import mended
 from apps.delivery.models.line import connector_lane
-from apps.delivery.replay import replay_channel, replay_line, survey_channel
+from apps.delivery.replay import plan_channel_replay, replay_channel, replay_line
 from apps.routing.automations import update_automation
-from apps.routing.replays import replay_automation, replay_routes, survey_automation, survey_routes
+from apps.routing.replays import plan_automation_replay, plan_route_replay, replay_automation, replay_routes
 from apps.routing.routes import routes_of, save_routes, warnings_for
 from tests.routing.delivery.test_outcomes import demote, remove
 from tests.support.events import post
@@ -161,8 +161,12 @@ def test_while_the_runners_channel_is_off_the_pages_warn_and_no_run_is_used_up(s
         scene.send()
 
     update_channel(scene.author, scene.hook, enabled=True)
-    surveys = survey_channel(scene.hook), survey_automation(scene.automation), survey_routes(scene.workspace)
-    assert [survey.count for survey in surveys] == [3] * 3
+    plans = (
+        plan_channel_replay(scene.hook),
+        plan_automation_replay(scene.automation),
+        plan_route_replay(scene.workspace),
+    )
+    assert [plan.count for plan in plans] == [3] * 3
     assert replay_channel(scene.author, scene.hook) == 3
     scene.work()
     assert scene.batches() == [["Deal 1", "Deal 2", "Deal 3"]]
