@@ -25,6 +25,7 @@ The order is not kept in these cases:
 3. One statement that changes many rows locks them in no fixed order. Suppressing a channel does that to
    lines, and a change of Global's settings to workspaces.
 4. An admin's change to a member or an invitation locks the workspace (2) before the person (1).
+5. After migrations, the built-in presets (4) are brought up to date before Global (2) is written.
 
 If such a transaction deadlocks, PostgreSQL ends one of the two and the other finishes. Intake then starts its
 batch over, and so does a function marked with `retry_on_deadlock`. Any other request fails and has changed

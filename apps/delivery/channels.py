@@ -60,6 +60,7 @@ def create_channel(actor: Actor, workspace: Workspace, **fields: Any) -> Channel
     require_admin(actor, workspace)
     require_may_set_up(actor, fields.get("kind", "").lower())
     channel = new_channel(workspace, fields)
+    lock(workspace)
     _save(channel)
     audit.record(actor, workspace, "channel.create", channel.name, _changes({}, _settings(channel)))
     settings_changed(workspace)

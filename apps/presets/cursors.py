@@ -40,7 +40,7 @@ def list_cursors(
     if UNSTORABLE.search(f"{preset}{subject_id}"):
         return lines.none()
     if preset:
-        # A line keeps the name that by_sender_id preset had, which may since be renamed or deleted.
+        # A line keeps the name that its preset had, which may since be renamed or deleted.
         lines = lines.filter(Q(name=preset) | Q(policy_id__in=Preset.objects.filter(name=preset)))
     if subject_id:
         lines = lines.filter(_about(subject_id))

@@ -31,6 +31,7 @@ from apps.workspaces.settings_version import settings_changed
 @transaction.atomic
 def create_rule(actor: access.Actor, workspace: Workspace, definition: Mapping[str, Any]) -> Rule:
     access.require_admin(actor, workspace)
+    access.lock(workspace)
     rule = draft_rule(workspace, definition)
     rule.save()
     audit.record(actor, workspace, "rule.create", rule.name, audit.difference({}, definition_of(rule)))
