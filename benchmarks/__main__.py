@@ -1,3 +1,5 @@
+"""The command `python -m benchmarks`: runs one benchmark or all of them, and prints the figures."""
+
 import argparse
 import os
 import platform

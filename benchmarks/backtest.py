@@ -1,4 +1,4 @@
-"""A rule for five people by email and push, tried over the API on 90 days of events that all match."""
+"""Times the backtest of a rule that tells five people by email and push, over 90 days of matching events."""
 
 import time
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ RULES = {"plain": PLAIN, "all gates": GATED, "500 drivers too": DRIVERS, "a new 
 
 def measure(scale: float) -> Iterator[tuple[str, str]]:
     for events in (round(10_000 * scale), round(100_000 * scale)):
-        # A backtest sends nothing, but the email channel must be on to be planned for.
+        # A backtest sends nothing, but it plans no email unless a mail server is set.
         with Installation(env={"EMAIL_URL": "smtp://127.0.0.1:1"}) as hub:
             call_inside(hub, "growth.add_members", hub.workspace, 5)
             call_inside(hub, "long_history.fill", hub.workspace, EVENT, events)

@@ -1,4 +1,4 @@
-"""One push to 10,000 devices, while another workspace sends urgent events to a webhook."""
+"""Times one push to 10,000 devices, and how long another workspace's urgent events wait meanwhile."""
 
 import asyncio
 import time
@@ -51,9 +51,9 @@ async def _push(devices: int, workers: int) -> list[tuple[str, str]]:
 
 
 def _set_up(hub: Installation, devices: int, service: Webhook, hook: Webhook) -> Installation:
-    """Answers with the same installation as the other workspace sees it."""
+    """Prepare both workspaces. Returns a copy of `hub` whose API calls go to the other workspace."""
     if not hub.env["REDIS_URL"]:
-        # The server has the first worker inside.
+        # Without Redis, the first worker runs inside the server.
         for _ in range(hub.workers - 1):
             hub.spawn("worker")
     call_inside(hub, "growth.add_members", hub.workspace, devices)
@@ -62,13 +62,16 @@ def _set_up(hub: Installation, devices: int, service: Webhook, hook: Webhook) ->
     bystander = copy(hub)
     bystander.workspace = create(hub, "/api/workspaces", slug="other", name="Other")["slug"]
     add_webhook(bystander, hook.url, "other")
-    # As on any other day, the web process has read the workspace's settings before.
+    # Have the web process load the workspace's settings, as it would have done in normal use.
     publish(hub, {"name": UNLISTED})
     return bystander
 
 
 async def _broadcast(hub: Installation, service: Webhook, devices: int) -> tuple[float, float]:
-    """When the event was accepted, and when the last device had it. It returns once nothing more can come."""
+    """Publish the event and wait for all its sends.
+
+    Returns when it was accepted, and when the last device got it.
+    """
     await asyncio.to_thread(publish, hub, {"name": NEWS})
     accepted_at = time.perf_counter()
     while len(service.untagged) < devices:

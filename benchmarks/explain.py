@@ -1,4 +1,4 @@
-"""The time to Explain's whole answer over HTTP, among 200 people, 200 rules, 50 routes and 10,000 events."""
+"""Times Explain over HTTP, in a workspace with 200 people, 200 rules, 50 routes and 10,000 events."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,7 +9,7 @@ from tests.support.remote import closed_window, create, publish
 
 PEOPLE, RULES, ROUTES, EVENTS = 200, 200, 50, 10_000
 TEAMS = 10
-# So many of the rules are for the event that is explained. Each has a window, a cooldown and an escalation.
+# How many of the rules match the event that is explained. Each has a window, a cooldown and an escalation.
 MATCHING = 10
 BREAKDOWN = {"name": "fleet.vehicle_breakdown", "subject": "van/7"}
 

@@ -1,4 +1,4 @@
-"""One event to 10,000 members: the time to its 202, by which each has an item and a line."""
+"""Times one event to 10,000 members until its 202. By then, each member has an item and a line."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""Times with 1,000,000 stored events, as a multiple of those with 100,000. Each has 1,000 unread items."""
+"""Compares pages and intake with 1,000,000 stored events and with 100,000. Both have 1,000 unread items."""
 
 import asyncio
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ def measure(scale: float) -> Iterator[tuple[str, str]]:
 
 
 async def _rounds(scale: float) -> dict[str, list[list[float]]]:
-    """The two installations take turns, so that a busy moment weighs on both."""
+    """The two are measured alternately, so that other load on the machine affects both alike."""
     async with webhook() as hook:
         with Installation() as small, Installation() as large:
             hubs = {small: round(100_000 * scale), large: round(1_000_000 * scale)}

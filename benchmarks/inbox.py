@@ -1,4 +1,4 @@
-"""One person with 100,000 items, a tenth of them unread: the time to a whole answer over HTTP."""
+"""Times the inbox over HTTP, for one person with 100,000 items of which a tenth are unread."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""What `apps/base/internals.py` saves against Django's public constructors, in processor time."""
+"""Measures the processor time that `apps/base/internals.py` saves over Django's public constructors."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The time from an event's POST until a local webhook has it, at 20 events a second."""
+"""Measures the time from an event's POST until a local webhook has it, at 20 events a second."""
 
 import asyncio
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What presets that do not fire cost at intake, and how long the command that lists them takes."""
+"""Measures what presets that do not fire cost at intake, and how long the command that lists them takes."""
 
 import asyncio
 import json
@@ -33,7 +33,7 @@ def measure(scale: float) -> Iterator[tuple[str, str]]:
 
 
 def _add_presets(hub: Installation, pattern: str, condition: str) -> None:
-    """The load's name is made eligible, so that only a pattern or a filter can turn it down."""
+    """The load's event is added to Global's catalog, so that only a preset's pattern or filter stops it."""
     create(hub, "/api/workspaces/global/catalog", name="van.moved", type="other", audience="shared")
     create(hub, "/api/workspaces/global/channels", name="chat", kind="webhook", url=f"{hub.url}/healthz")
     for number in range(PRESETS):
@@ -48,7 +48,7 @@ def _add_presets(hub: Installation, pattern: str, condition: str) -> None:
 
 
 def _listing_seconds(hub: Installation) -> float:
-    """From the start of the process to its end."""
+    """The time that the command takes, from the start of its process to the end."""
     start = time.perf_counter()
     done = hub.run("notifications", "presets", "list", "-o", "json")
     seconds = time.perf_counter() - start

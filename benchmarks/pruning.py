@@ -1,4 +1,4 @@
-"""Events at 20 a second, from POST to webhook, before and while a million old rows are pruned."""
+"""Times events from POST to webhook at 20 a second, before and while a million old rows are pruned."""
 
 import asyncio
 import time
@@ -30,7 +30,7 @@ async def _delays(events: int) -> tuple[list[float], list[float], float]:
             before = await delays(intake_of(hub), hook, 30 * PER_SECOND, PER_SECOND)
             call_inside(hub, "growth.prune_now")
             start, during = time.perf_counter(), []
-            # The one that the others were copied from is new, and stays.
+            # The event that the others were copied from is new, so it is not pruned.
             while len(listed(hub, f"events?source={STORED_SOURCE}&limit=2")) > 1:
                 during += await delays(intake_of(hub), hook, 5 * PER_SECOND, PER_SECOND)
             return before, during, time.perf_counter() - start

@@ -1,4 +1,4 @@
-"""What routes that do not match cost, the worst glob, and how many slow tool calls run side by side."""
+"""Measures the cost of routes that do not match, the slowest glob, and slow tool calls that run at once."""
 
 import asyncio
 import json
@@ -40,13 +40,13 @@ def _save_routes(hub: Installation, patterns: list[str]) -> None:
 
 
 def _worst_glob_seconds() -> float:
-    """Compiling and matching a pattern that would make a backtracking matcher hang."""
+    """The time to compile and match a pattern that would make a backtracking matcher hang."""
     case = json.loads(GLOBS.read_text())[-1]
     return median(timeit.repeat(lambda: Glob(case["pattern"]).matches(case["name"]), number=1, repeat=101))
 
 
 def _calling_seconds(hub: Installation, server: McpServer, calls: int) -> float:
-    """From before the POST until the ledger has every call as delivered."""
+    """The time from before the POST until the ledger has every call as delivered."""
     server.slow("create_task", 1)
     _save_routes(hub, ["deal.won"])
     start = time.perf_counter()

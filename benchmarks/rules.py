@@ -1,4 +1,4 @@
-"""What rules on other events cost, how fast held lines are released, and how late an escalation leaves."""
+"""Measures the cost of rules for other events, the release of held lines, and how late escalations are."""
 
 import asyncio
 import time
@@ -27,7 +27,10 @@ def measure(scale: float) -> Iterator[tuple[str, str]]:
 
 
 async def _lateness(hub: Installation, events: int) -> list[float]:
-    """From before the POST until the webhook has it, less the timeout. So it errs on the late side."""
+    """How many seconds late each escalation reaches its webhook.
+
+    The time is taken from before the POST, less the rule's time-out, so it is a little too high.
+    """
     late = []
     async with webhook() as hook, asyncio.timeout(PATIENCE_SECONDS):
         create(hub, "channels", name="on-call", kind="webhook", url=hook.url)
@@ -45,7 +48,10 @@ async def _lateness(hub: Installation, events: int) -> list[float]:
 
 
 async def _release_rate(hub: Installation, lines: int) -> float:
-    """One line an event, the dearest case, from the save that opens the window until none is held."""
+    """Lines released a second, from the save that opens the rule's window until none is held.
+
+    Each event has only one line, which makes the cost per line as high as it can be.
+    """
     async with webhook() as hook, asyncio.timeout(PATIENCE_SECONDS):
         create(hub, "channels", name="office", kind="webhook", url=hook.url)
         fields = {"event": "trip.cancelled", "channels": ["office"], "window": closed_window()}

@@ -1,4 +1,4 @@
-"""The rate into a receiver that takes 100 ms, and a healthy channel's beside a dead one's long queue."""
+"""Measures the rate into a receiver that takes 100 ms, and how much a dead channel slows a healthy one."""
 
 import asyncio
 from collections.abc import Iterator
@@ -29,7 +29,11 @@ async def _slow_rate(events: int) -> float:
 
 
 async def _share_beside_dead(waiting: int, events: int, *, hangs: bool) -> float:
-    """The dead channel's installation is paused while the other is measured, which it must not slow."""
+    """A healthy channel's rate beside a dead one, divided by its rate in an installation without one.
+
+    The installation with the dead channel is paused while the other is measured, so that its retries do not
+    slow that one too.
+    """
     async with webhook() as healthy, webhook(NEVER_SECONDS) as hanging:
         with Installation() as burdened, Installation() as alone:
             dead_url = hanging.url if hangs else f"http://127.0.0.1:{free_port()}/"

@@ -1,4 +1,4 @@
-"""From a storm's first alert until Slack, at one message a second, has been told of every one."""
+"""Times a storm of alerts until Slack, which takes one message a second, has been told of them all."""
 
 import time
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""What 1,000 open streams cost the server, and how long one event takes to nudge them all."""
+"""Measures what 1,000 open streams cost the server, and how long one event takes to nudge them all."""
 
 import asyncio
 import resource

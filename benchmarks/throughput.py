@@ -1,4 +1,4 @@
-"""Events a second into a local webhook, beside a real Alertmanager, and peak memory."""
+"""Measures events a second into a local webhook, compared with a real Alertmanager, and peak memory."""
 
 import asyncio
 import time
@@ -30,7 +30,7 @@ def measure(scale: float) -> Iterator[tuple[str, str]]:
 
 
 async def _round(events: int, per_request: int) -> tuple[float, float, float]:
-    """Both start afresh and take turns, so that a busy moment weighs on both."""
+    """Measure a new notifyhub and a new Alertmanager back to back, so that other load affects both alike."""
     async with webhook() as hook:
         with Installation() as hub, PeakMemory(hub.pids) as memory:
             add_webhook(hub, hook.url, "alerts")
@@ -51,7 +51,10 @@ def _alert(tag: str) -> dict[str, Any]:
 
 
 async def _generator_rate(requests: int) -> float:
-    """The sender straight into the webhook: what no figure here can pass."""
+    """The rate of the sender straight into the webhook.
+
+    No server in between could take more requests a second.
+    """
     async with webhook() as hook:
         ready = iter([request("/", [_alert(f"tag-{number}")], {}) for number in range(requests)])
         start = time.perf_counter()

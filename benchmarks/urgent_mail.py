@@ -1,4 +1,4 @@
-"""Behind 10,000 waiting info mails: how many mails go after an urgent event's 202, up to and with its own."""
+"""Counts how many mails go out before an urgent one does, itself included, while 10,000 info mails wait."""
 
 import time
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from tests.support.receivers import Mailbox
 from tests.support.remote import publish
 
 NEWS = "task.run_completed"
-# The mails that may go while it measures, on top of those that must still be waiting at the end.
+# Extra mails, which may be sent during the measurement, so that the full number still waits at its end.
 SPARE = 1_000
 
 

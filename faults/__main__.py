@@ -1,3 +1,5 @@
+"""The command `python -m faults`: reads the options, makes one run and prints its report."""
+
 import argparse
 import asyncio
 import signal
@@ -13,13 +15,13 @@ from faults.report import report
 from faults.run import run
 from faults.services import missing_programs
 
-# The checks take it that no cap or merge window runs out, and the shortest lasts half an hour.
+# The checks assume that no cap or merge window expires during a run, and the shortest lasts half an hour.
 MOST_EVENTS = 200_000
 
 
 def main() -> int:
     options, start = _options(), time.monotonic()
-    # So that it cleans up, as after Ctrl-C.
+    # Treat SIGTERM like Ctrl-C, so that the run stops its processes and deletes its folder.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(f"{options.events:,} events, seed {options.seed}", flush=True)
     passed = report(_run(options))

@@ -1,4 +1,4 @@
-"""What the receivers say that they got, and what the ledger says that it sent."""
+"""The types in which the checks compare what the receivers got with what the ledger says was sent."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ ID_PREFIX = "fault-"
 
 
 class Target(NamedTuple):
-    """One message to one place: a channel, a bridge's route, an address, a device or an inbox."""
+    """An event or its escalation at one place, such as a channel, an address, a device or an inbox."""
 
     event: str
     place: str
@@ -23,7 +23,8 @@ class Target(NamedTuple):
 
 class Arrival(NamedTuple):
     target: Target
-    # A push's tag stands in for one. Slack's format has none, so there it is empty.
+    # The id by which a receiver can recognise a repeat. For a push it is the tag. Slack's format has none, so
+    # there it is empty.
     delivery_id: str
     at: float
     # False if the receiver hung, reset the connection or answered with an error.
@@ -36,7 +37,7 @@ class Arrival(NamedTuple):
 
 class Summary(NamedTuple):
     place: str
-    # How many events it says that it stands for, and those whose titles it shows.
+    # The number of events that the summary says it covers, and the titles that it shows.
     total: int
     named: tuple[str, ...]
     delivery_id: str
@@ -49,7 +50,7 @@ class Line(NamedTuple):
     """A line of the ledger, once the run has settled."""
 
     target: Target
-    # The id of the line that was tried for it, which is its own if it went alone.
+    # The id of its bundle's lead line, or its own id if it was sent alone.
     lead: int
     outcome: str = "delivered"
     reason: str = ""

@@ -1,4 +1,7 @@
-"""`python -m faults.broken_lease HOW worker` is `notifyhub worker`, but some of its leases are wrong."""
+"""A worker with wrong leases, to show that the fault test can fail.
+
+`python -m faults.broken_lease HOW worker` runs in place of `notifyhub worker`. HOW is `none` or `endless`.
+"""
 
 import random
 import sys
@@ -9,9 +12,11 @@ from unittest.mock import patch
 from notifyhub.cli import main
 from notifyhub.server.startup import load_django
 
-# With none, a line is claimed again while it is being sent. An endless one keeps a dead worker's lines.
+# With no lease, a line is claimed again while it is being sent. With an endless one, the lines of a killed
+# worker are never sent.
 LEASE_SECONDS = {"none": 0, "endless": 86_400}
-# If every claim had no lease, no answer would be in time for its token, and the run would not end.
+# The share of claims that get the wrong lease. If no claim had a lease, every line would be claimed again
+# before its answer was recorded, and the run would never end.
 SHARE = {"none": 0.2, "endless": 1}
 
 

@@ -1,4 +1,7 @@
-"""What must hold after a run. Each check yields what is wrong, and the report prints its docstring."""
+"""The checks that must hold after a run.
+
+Each check yields a sentence for everything that is wrong. The report prints its docstring as its name.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -7,7 +10,8 @@ from faults.arrivals import Line, Target
 from faults.record import Promise, Quota, Record
 from faults.repeats import unexplained
 
-# The urgent summaries that fall due by themselves in the longest run: one within a minute, then one in five.
+# How many urgent summaries can fall due in the longest run without being brought forward. The first comes
+# within a minute, and then there is one every five minutes.
 UNHURRIED_SUMMARIES = 3
 
 
@@ -93,7 +97,8 @@ def order_kept(record: Record) -> Iterator[str]:
             yield f"{target} came before its window opened"
         if promise.resolves and not _by(record.taken.get(promise.resolves, ()), first.at):
             yield f"{target} came before what it resolves"
-        # A first attempt that failed may not have got as far as the receiver.
+        # If the earlier target was retried, its first attempt may have failed before it reached the receiver.
+        # The order cannot be checked then.
         if promise.after and promise.after not in record.retried:
             tried = (one.at for one in record.tries.get(promise.after, ()))
             if not _by(tried, first.at):
@@ -142,12 +147,16 @@ CHECKS = (
 
 
 def _is_certain(promise: Promise, record: Record) -> bool:
-    """Whoever was told of the trouble is owed its end."""
+    """Whether the target must be reached.
+
+    One that shares a quota or is optional need not be. A resolve must be, if its firing was sent to that
+    place.
+    """
     return promise.resolves in record.tries or not (promise.quota or promise.optional)
 
 
 def _may_be_left(line: Line, record: Record) -> bool:
-    """A line may be skipped where the settings say that its target need not be reached."""
+    """Whether the line may end undelivered: it was skipped, and its target need not be reached."""
     promise = record.promises.get(line.target)
     return line.outcome == "skipped" and not (promise and _is_certain(promise, record))
 

@@ -1,4 +1,4 @@
-"""Two web processes and two workers, on services of their own."""
+"""Starts the installation under test: two web processes and two workers, with PostgreSQL and Redis."""
 
 import asyncio
 import sys
@@ -13,7 +13,7 @@ from faults.process import Process
 from faults.services import Postgres, Redis
 from tests.support.installation import Installation, eventually
 
-# Shorter than a long pause, so that a process may wake to find its transaction ended.
+# This is shorter than a long pause, so that a paused process may find its transaction ended when it goes on.
 ABANDONED_AFTER = "7s"
 
 
@@ -32,7 +32,11 @@ class Cluster:
         return all(process.came_up and not process.has_ended for process in (*self.webs, *self.workers))
 
     async def supervise(self, broken_down: list[str]) -> None:
-        """Start again whatever has ended, as systemd would. One that starts with no database does end."""
+        """Restart any process that has ended, as systemd would.
+
+        One that had come up and then ended by itself is added to `broken_down`. One that never came up is
+        not, because a process that starts while the database is down is meant to exit.
+        """
         while True:
             await asyncio.sleep(0.5)
             for process in (*self.webs, *self.workers):

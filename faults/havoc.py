@@ -1,4 +1,8 @@
-"""The faults. In a round each track deals all its kinds in a shuffled order, and the tracks overlap."""
+"""Causes the faults, in rounds.
+
+A track is the kinds of fault that can hit one part, such as Redis. In a round, each track causes all its
+kinds once, in a random order. The tracks run at the same time, so faults overlap.
+"""
 
 import asyncio
 import signal
@@ -22,11 +26,11 @@ TRACKS = (
     (Kind.HANG, Kind.RESET, Kind.THROTTLE),
     (Kind.DEFER_MAIL, Kind.DELAY_MAIL),
 )
-# The most calm that a track has in a round.
+# The longest that a track waits between its faults, added up over one round.
 CALM_SECONDS = 15
-# Between rounds, so that there are spans in which no fault can excuse a repeat.
+# The pause between rounds. It makes sure that there are times at which no fault can excuse a repeat.
 REST_SECONDS = 10
-# A lease is the time-out and 5 s.
+# A lease lasts for the channel's time-out plus 5 s, so a pause of this length outlasts it.
 PAST_A_LEASE_SECONDS = TIMEOUT_SECONDS + 7
 
 
@@ -35,7 +39,7 @@ class Havoc:
         self._cluster, self._hooks, self._mail, self._faults = cluster, hooks, mail, faults
 
     async def wreak(self, seed: int, rounds: int, load: asyncio.Task[None]) -> None:
-        """A round that has begun is played to its end."""
+        """Play the rounds, or fewer if the load ends first. A round that has begun is played to its end."""
         for number in range(rounds):
             await asyncio.gather(*(self._deal(one, Random(f"{seed} {number} {one[0]}")) for one in TRACKS))
             done, _ = await asyncio.wait([load], timeout=REST_SECONDS)

@@ -1,4 +1,4 @@
-"""Reading the ledger in the receivers' terms."""
+"""Reads the ledger's lines and names their places as the receivers do, so that the two can be compared."""
 
 from collections.abc import Iterator, Mapping
 
@@ -7,7 +7,7 @@ import psycopg
 from faults.arrivals import ID_PREFIX, Line, Target
 from faults.policies import DESK, DESK_ADDRESSES, RUNNER
 
-# A line in a summary or a run has no lane of its own.
+# A line that is bundled in a summary or a run has no lane, so its lead line's is used.
 _LINES = """
     SELECT event.title, line.escalation, coalesce(lead_line.lane, line.lane), line.channel_name,
            coalesce(person.email, line.address), coalesce(line.carrier_id, line.id),
@@ -21,7 +21,10 @@ _LINES = """
 
 
 def read_ledger(database: psycopg.Connection, devices: Mapping[str, str]) -> Iterator[Line]:
-    """The lines of the run's events, but for the inbox's. `devices` has each device's place, by its lane."""
+    """The lines of the run's events, without the in-app ones.
+
+    `devices` maps each device's lane to its place.
+    """
     for event, escalation, lane, channel, address, *rest in database.execute(_LINES, [ID_PREFIX]):
         for place in [devices[lane]] if lane in devices else _places(lane, channel, address):
             yield Line(Target(event, place, escalation), *rest)

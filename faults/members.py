@@ -1,6 +1,7 @@
-"""The members who get email and push. `python -m faults.members` prints a personal key for each, as JSON.
+"""Names the members who get email and push, and makes their keys.
 
-Over HTTP nobody can make a key for someone else, so that is done beside the installation.
+The API does not let anyone make a key for another person. So `python -m faults.members` makes them directly
+in the installation's database, and prints them as JSON.
 """
 
 import json

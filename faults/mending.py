@@ -1,4 +1,4 @@
-"""A webhook that moves in mid-run, and the admin who mends its channel through the API."""
+"""Moves a webhook during the run, so that its URL answers 410, and mends its channel as an admin would."""
 
 import asyncio
 from time import monotonic
@@ -18,7 +18,11 @@ OFF_SECONDS = 5
 async def move_and_mend(
     path: str, after_seconds: float, hooks: Webhooks, sender: Sender, record: Record
 ) -> None:
-    """`path` is the channel's. Two events of its own make sure that even the smallest run meets the 410."""
+    """`path` is the channel's path in the API.
+
+    This publishes two events itself, so that even the smallest run has one that meets the 410 and one that
+    arrives while the channel is off.
+    """
     await asyncio.sleep(after_seconds)
     start, new_url = monotonic(), hooks.move(MOVING)
     await sender.publish([traffic.to_the_moving_hook(f"{ID_PREFIX}at-the-move")])

@@ -1,4 +1,7 @@
-"""The installation's settings. `traffic.py` says what they promise for each event."""
+"""Gives the installation its members, channels, rules, route and preset.
+
+`traffic.py` says where these settings must send each event.
+"""
 
 import json
 import subprocess
@@ -25,7 +28,7 @@ class Settings:
     # The paths of the rule whose window is closed, and of the channel whose receiver moves.
     holding_rule: str
     moving_channel: str
-    # The API as each member, by username.
+    # For each username, the installation with that member's key, to call the API as them.
     members: dict[str, Installation]
     # Each device's place, by its lane.
     devices: dict[str, str]
@@ -78,7 +81,7 @@ def _path_of(hub: Installation, channel: str) -> str:
 
 
 def _matrix(hub: Installation) -> None:
-    """The owner's email is off, because notifyhub's own notices would draw on the same cap."""
+    """The owner's email is off, because notifyhub's own notices would count towards the same hourly cap."""
     switches = {"alerts": True, "email": False}
     cells = [
         {"type": type_, "channel": channel, "enabled": enabled}

@@ -1,9 +1,11 @@
+"""Hands out ports that stay free while their server is down, so that it can be restarted on the same one."""
+
 import random
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
 
-# Below those that the kernel hands out, so that no other socket is given one while its server is down.
+# These are below the range from which the kernel picks ports, so no other socket is given one by chance.
 _PORTS = range(20_000, 32_768)
 
 

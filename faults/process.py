@@ -1,4 +1,4 @@
-"""A program that can be killed, paused and started again."""
+"""Runs a program as a child process that can be killed, paused and started again."""
 
 import signal
 import subprocess
@@ -9,7 +9,7 @@ from typing import Any, Self
 
 
 class Process:
-    """What it prints goes to `log`, and it is up once that holds the words `ready`."""
+    """The program's output goes to the file `log`. It counts as up once it has printed the text `ready`."""
 
     def __init__(self, command: list[Any], log: Path, ready: str, **options: Any) -> None:
         self.name = log.stem
@@ -53,7 +53,7 @@ class Process:
 
     @property
     def output(self) -> str:
-        """Since the latest start."""
+        """What it has printed since it was last started."""
         return self._log.read_bytes()[self._log_start :].decode(errors="replace")
 
     def is_up(self) -> bool:

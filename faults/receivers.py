@@ -1,4 +1,4 @@
-"""The webhooks, Slack, the push service and the mail server, which note every arrival."""
+"""The receivers: webhooks, Slack, a push service and a mail server. Each records all that it gets."""
 
 import asyncio
 import email
@@ -22,9 +22,9 @@ from faults.record import Kind, Record
 from tests.support.push import Reader
 from tests.support.receivers import Mailbox
 
-# A receiver that answered at once would leave a kill few sends to catch under way.
+# Answers take a moment. If they came at once, killing a worker would seldom interrupt a send.
 USUAL_SECONDS, SLOW_SECONDS, SLOW_SHARE = 0.03, 0.6, 0.02
-# Longer than the lease that a mail starts with.
+# This is longer than a mail's first lease, so the worker has to renew the lease while it waits.
 SLOW_MAIL_SECONDS = TIMEOUT_SECONDS + 7
 
 _SUMMARY_TITLE = re.compile(r"([\d,]+) notifications ")
@@ -34,7 +34,10 @@ _EVENT_TITLE = re.compile(rf"^(?:• )?({ID_PREFIX}[\w-]+)", re.MULTILINE)
 def note(
     record: Record, place: str, title: str, text: str, delivery_id: str, *, taken: bool, delay: float = 0
 ) -> None:
-    """Note a message that is written for people, by what a person would read in it."""
+    """Record a message that is written for people.
+
+    It has no event id, so it is recognised by its title and text.
+    """
     if summed := _SUMMARY_TITLE.match(title):
         total, named = int(summed[1].replace(",", "")), tuple(_EVENT_TITLE.findall(text))
         record.summaries.append(Summary(place, total, named, delivery_id, monotonic(), taken, delay))
@@ -45,7 +48,10 @@ def note(
 
 
 class Webhooks:
-    """One path for each channel, and one under push/ for each device. A channel in `moods` misbehaves."""
+    """An HTTP server with a path for each channel, and one under push/ for each device.
+
+    `moods` maps a channel to the fault that its receiver shows at the moment.
+    """
 
     def __init__(self, record: Record) -> None:
         self.url = ""
@@ -61,7 +67,7 @@ class Webhooks:
         }
 
     def move(self, channel: str) -> str:
-        """The channel's URL answers 410 from now on. This gives the new one."""
+        """Make the channel's URL answer 410, and return its new URL."""
         self._gone.add(f"/{channel}")
         return f"{self.url}/{channel}/new"
 
@@ -132,6 +138,7 @@ class MailServer(Mailbox):
         delay = SLOW_MAIL_SECONDS if mood is Kind.DELAY_MAIL else 0
         for address in envelope.rcpt_tos:
             note(self._record, address, *words, taken=taken, delay=delay)
-        # The mail is taken already, so a sender that does not wait for the answer makes a second copy.
+        # The mail counts as received already. A sender that gave up waiting and retried would cause a
+        # duplicate.
         await asyncio.sleep(delay)
         return "250 OK" if taken else "451 Try again later"

@@ -1,4 +1,4 @@
-"""What a run leaves for the checks. Times are `time.monotonic()`."""
+"""The record of a run, which the checks read. All its times are from `time.monotonic()`."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -11,23 +11,27 @@ from faults.summaries import Bundles, unfolded
 
 
 class Quota(NamedTuple):
-    """Of the targets that share it, exactly `most` are reached. Which ones is a race."""
+    """A limit that targets share, such as a cooldown.
+
+    Exactly `most` are reached, and a race decides which.
+    """
 
     name: str
     most: int
 
 
 class Promise(NamedTuple):
-    """What the settings say of a target."""
+    """What the settings promise about a target. By default, it must simply be reached."""
 
     quota: Quota | None = None
-    # Of the targets that share it, all are reached: `most` one by one, and the rest in summaries.
+    # A member's hourly cap. All targets that share it are reached: `most` one by one, and the rest in
+    # summaries.
     allowance: Quota | None = None
     # It races with a resolve, so it may or may not be reached.
     optional: bool = False
-    # It waits until this one has been tried, as a preset's next target does.
+    # The target that must have been tried first, such as a preset's previous target.
     after: Target | None = None
-    # It waits until this one has been delivered.
+    # For a resolve, its firing's target, which must have been reached first.
     resolves: Target | None = None
     held: bool = False
 
@@ -73,7 +77,8 @@ class Record:
     arrivals: list[Arrival] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list)
 
-    # What the admin saw of the webhook that answered 410: its lines that had stopped, and what went wrong.
+    # What the admin saw of the webhook that answered 410: the ids of its failed and skipped lines, how many
+    # lines the replay sent, and what went wrong.
     seen_stopped: set[int] = field(default_factory=set)
     replayed_after_410: int = 0
     unmended: list[str] = field(default_factory=list)
@@ -106,6 +111,6 @@ class Record:
 
     @cached_property
     def taken(self) -> dict[Target, list[float]]:
-        """When each target that was reached said yes."""
+        """For each target that was reached, the times at which its receiver accepted it."""
         times = {target: [one.at for one in tries if one.taken] for target, tries in self.tries.items()}
         return {target: at for target, at in times.items() if at}

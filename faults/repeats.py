@@ -1,4 +1,4 @@
-"""Sends that came again after the receiver had said yes, and the faults that can account for them."""
+"""Finds the sends that came again after the receiver had accepted them, and the faults that explain them."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,13 +9,15 @@ from faults.arrivals import Target
 from faults.record import Fault, Kind, Record
 
 _WORKER_PAUSES = (Kind.PAUSE_WORKER, Kind.FREEZE_WORKER)
-# These can keep an answer out of the ledger. A frozen web process may hold a lock that its record needs.
+# These faults can keep a receiver's answer from being recorded, so that the line is sent again. A frozen web
+# process is among them because it may hold a lock that the worker needs to record the answer.
 _CAUSES = (*_WORKER_PAUSES, Kind.KILL_WORKER, Kind.FREEZE_WEB, Kind.RESTART_POSTGRES, Kind.CRASH_POSTGRES)
 # How long an answer may be on its way into the ledger, or a send on its way to the receiver.
 UNDER_WAY_SECONDS = 3
-# A lease outlasts its send by 5 s, and the first retry waits as long. This leaves room for a busy machine.
+# A lease outlasts its send by 5 s, and the first retry waits as long, so a repeat should never come at once.
+# The limit is lower than that to allow for a busy machine.
 LEAST_GAP_SECONDS = 2
-# What two workers can have under way.
+# The most repeats that one fault can explain: what two workers can have under way in their shared slots.
 MOST_PER_FAULT = 2 * 512
 
 
@@ -39,10 +41,12 @@ def repeats(record: Record) -> Iterator[Repeat]:
 
 
 def unexplained(record: Record) -> Iterator[Repeat]:
-    """The events of a summary or an automation's run share one send, which is charged to a fault once.
+    """The repeats that neither a fault nor a time-out explains.
 
-    A busy machine can make a send time out with no fault's help, so a time-out on record is a cause too.
-    It is none for a slow answer to a mail, for which the sender has to wait.
+    The events of a summary or of an automation's run share one send, so they count as one repeat.
+
+    A busy machine can make a send time out without any fault, so a time-out in the ledger explains a repeat
+    too. It does not if the mail server was slow on purpose, because the worker must wait for that answer.
     """
     charged = Counter[Fault]()
     for repeat in {(one.delivery_id, one.at): one for one in repeats(record)}.values():
@@ -60,7 +64,8 @@ def _timed_out(repeat: Repeat, record: Record) -> bool:
 def _explains(fault: Fault, repeat: Repeat) -> bool:
     if fault.kind not in _CAUSES or repeat.at < fault.start:
         return False
-    # A worker that wakes makes the sends that it had claimed, whatever has become of their lines.
+    # A paused worker that goes on makes the sends that it had claimed, even if the other worker has made
+    # them.
     woke_to_it = any(abs(at - fault.end) <= UNDER_WAY_SECONDS for at in (repeat.first_at, repeat.at))
     answer_lost = (
         fault.start - UNDER_WAY_SECONDS <= repeat.answered_at

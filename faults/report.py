@@ -1,3 +1,5 @@
+"""Prints the report of a run: its faults, its traffic and the verdict of each check."""
+
 from collections import Counter
 from collections.abc import Iterator
 

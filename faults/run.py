@@ -1,4 +1,4 @@
-"""One run, from starting the services to the record of what happened."""
+"""Makes one run: starts the installation, sends the load while faults happen, and returns the record."""
 
 import asyncio
 from collections.abc import Iterator
@@ -24,7 +24,8 @@ from tests.support.installation import Installation, eventually
 # Events a second. A long run sends faster, so as to have sent all within `LOAD_SECONDS`.
 LEAST_RATE = 100
 LOAD_SECONDS = 330
-# Rounds are counted beforehand. Otherwise a slow machine would get more faults, which would slow it further.
+# The number of rounds is worked out from the planned length of the load. If it followed the real length, a
+# slow machine would get more faults, which would slow it further.
 ROUND_SECONDS = 30
 PROBE_SECONDS = 30
 SECONDS_BETWEEN_SUMMARIES = 10
@@ -52,28 +53,31 @@ async def run(folder: Path, events: int, seed: int, broken_lease: str | None) ->
                 await asyncio.to_thread(note_ledger, hub, settings, record, folder / "retries.log")
                 supervisor.cancel()
         _read_inboxes(hub, settings, record)
-    # The owner also hears from notifyhub itself, as when Redis is down.
+    # Leave out notifyhub's own notices to the owner, such as the one that Redis is down.
     record.arrivals = [one for one in record.arrivals if one.target.event.startswith(ID_PREFIX)]
     record.summaries = [one for one in record.summaries if one.place != hub.email]
     return record
 
 
 async def _hurry_summaries(hub: Installation, record: Record, load: asyncio.Task[None]) -> None:
-    """It ends when the load does."""
+    """Bring the hourly cap's summaries forward at intervals, until the load ends."""
     while not load.done():
         await asyncio.wait([load], timeout=SECONDS_BETWEEN_SUMMARIES)
         await asyncio.to_thread(hurry_summaries, hub, record)
 
 
 async def _send(sender: Sender, requests: list[list[traffic.Event]], rate: float, holding_rule: str) -> None:
-    """The window opens halfway."""
+    """Send the load, and open the holding rule's window halfway through it."""
     half = len(requests) // 2
     await sender.send_steadily(requests[:half], rate)
     await asyncio.gather(sender.open_window(holding_rule), sender.send_steadily(requests[half:], rate))
 
 
 async def _probe(running: Cluster, sender: Sender, record: Record) -> None:
-    """An event goes through each web process and worker alone, since its twin would cover for it."""
+    """Check that each web process and each worker still works, by sending an event through it.
+
+    The other worker is paused meanwhile. Otherwise it could do the work of a broken one unnoticed.
+    """
     for url, worker, other in zip(running.urls, running.workers, reversed(running.workers), strict=True):
         event, seen = traffic.alert(f"{ID_PREFIX}for-{worker.name}"), len(record.arrivals)
         with other.paused():
@@ -96,7 +100,7 @@ def _read_inboxes(hub: Installation, settings: policies.Settings, record: Record
 
 
 def _items(reader: Installation) -> Iterator[tuple[str, str, str]]:
-    """The id, event name and title of each."""
+    """The id, event name and title of each item in the reader's inbox."""
     query = "limit=1000"
     while query:
         page = reader.api("GET", f"inbox?{query}").json()

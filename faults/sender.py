@@ -1,4 +1,4 @@
-"""An application that publishes steadily. After an error it sends the same request to the other process."""
+"""Publishes events at a steady rate and, after an error, repeats the request to the other web process."""
 
 import asyncio
 import random
@@ -15,7 +15,7 @@ REQUESTS_AT_ONCE = 32
 TIMEOUT = aiohttp.ClientTimeout(total=3)
 RETRY_SECONDS = 0.25
 GIVE_UP_SECONDS = 90
-# On both sides of the escalation's second.
+# The escalation is due after 1 s, so some resolves come before it and some after.
 RESOLVE_WITHIN_SECONDS = 3
 
 
@@ -25,7 +25,10 @@ class Sender:
         self._places = asyncio.Semaphore(REQUESTS_AT_ONCE)
 
     async def send_steadily(self, requests: Iterable[list[Event]], rate: float) -> None:
-        """It falls behind while all its requests wait, and does not catch up in a burst."""
+        """Send `rate` events a second.
+
+        If too many requests are open it falls behind, and does not catch up in a burst.
+        """
         async with asyncio.TaskGroup() as tasks:
             for request in requests:
                 await self._places.acquire()

@@ -1,4 +1,4 @@
-"""A PostgreSQL and a Redis of the run's own, on loopback."""
+"""Runs a PostgreSQL and a Redis on loopback for this run alone, so that they can be stopped and crashed."""
 
 import os
 import pwd
@@ -19,7 +19,7 @@ _LOGGING = ("--log-lock-waits=on", "--log-min-duration-statement=1s")
 
 
 class Postgres(Process):
-    """A new cluster that flushes every commit, as is the default."""
+    """A new database cluster. It keeps PostgreSQL's default of flushing every commit to disk."""
 
     def __init__(self, folder: Path) -> None:
         port, data, programs = lasting_port(), folder / "postgres", _postgres_programs()

@@ -1,4 +1,7 @@
-"""Letting the work end once the faults have, without waiting hours for a retry."""
+"""Lets the remaining work finish after the faults have ended, and then reads the ledger.
+
+Retries and summaries can wait for a long time, so their due times are brought forward in the database.
+"""
 
 import time
 from contextlib import suppress
@@ -13,11 +16,12 @@ from faults.policies import MOVING, Settings
 from faults.record import Record
 from tests.support.installation import Installation
 
-# Well over a lease.
+# Work counts as stuck when nothing has changed for this long, which is much longer than a lease.
 STILL_SECONDS = 30
 MOST_SECONDS = 300
 
-# Only lines whose failed attempt is on record. One that is leased, held or behind another must move unaided.
+# Brings retries forward. It takes only lines whose last attempt is recorded as failed. A line that is leased,
+# held or waiting behind another must move without help.
 _HURRY = """
     UPDATE delivery_line SET due_at = now() WHERE id IN (
         SELECT id FROM delivery_line
@@ -26,7 +30,8 @@ _HURRY = """
         FOR UPDATE SKIP LOCKED
     )
 """
-# Only lines whose summary is due as soon as the manual says: in 5 minutes if urgent, and else in 30.
+# Brings the hourly cap's summaries forward. It takes only lines that are due as soon as the manual promises:
+# within 5 minutes if urgent, and otherwise within 30. Any other stays, and is reported as stuck.
 _HURRY_SUMMARIES = """
     UPDATE delivery_line SET due_at = now() WHERE id IN (
         SELECT line.id FROM delivery_line AS line JOIN events_event AS event ON event.uid = line.event_id
@@ -69,7 +74,10 @@ _HISTORIES = """
 
 
 def hurry_summaries(hub: Installation, record: Record) -> None:
-    """So that they go while the faults last. If the database is down, they wait for the next call."""
+    """Make summaries due, so that they are sent during the faults.
+
+    If the database is down, this does nothing.
+    """
     with suppress(psycopg.OperationalError), _connect(hub) as database:
         _hurry_summaries(database, record)
 
@@ -102,7 +110,11 @@ def _hurry_summaries(database: psycopg.Connection, record: Record) -> None:
 def _replay_stragglers(
     database: psycopg.Connection, hub: Installation, settings: Settings, record: Record
 ) -> None:
-    """A paused process may stop a line after the admin's replay. Those that the admin saw must be gone."""
+    """Replay what is left on the moved webhook's channel.
+
+    A paused process may fail or skip a line after the admin's replay, which is no fault. But a line that the
+    admin saw before that replay must have been sent by it.
+    """
     stopped = {line_id for (line_id,) in database.execute(_STOPPED, [MOVING])}
     record.unmended += [f"the replay left line {one} behind" for one in sorted(stopped & record.seen_stopped)]
     if stopped:
@@ -112,7 +124,10 @@ def _replay_stragglers(
 
 
 def _work_off(database: psycopg.Connection, hub: Installation, record: Record) -> list[str]:
-    """Answers with what still waits when nothing has moved for a long time."""
+    """Hurry the work along until none is left.
+
+    Returns what still waits if it stops moving or takes too long.
+    """
     start = moved_at = time.monotonic()
     before: list[str] = []
     while (now := time.monotonic()) < min(moved_at + STILL_SECONDS, start + MOST_SECONDS):

@@ -1,7 +1,8 @@
-"""Seeing through summaries. One gives a count and some titles, and the ledger says which lines it carried.
+"""Works out which events a summary covered.
 
-The ledger is believed only where the receiver bears it out: the count must be the number of those lines,
-and every title must be one of theirs.
+A summary shows only a count and some titles, so its events are taken from the ledger's bundles. The ledger is
+believed only where the receiver confirms it: the count must be the number of lines in the bundle, and every
+title must belong to one of them.
 """
 
 from collections import defaultdict

@@ -1,4 +1,7 @@
-"""Events from a seed, each with the targets that `policies.py` gives it. The hub has no say in those."""
+"""Makes the events of a run from a seed, each with the targets that `policies.py` must send it to.
+
+The targets are stated here and not read from notifyhub, so that a mistake in its planning is noticed too.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -11,7 +14,7 @@ from faults.arrivals import ID_PREFIX, Target
 from faults.policies import DESK_ADDRESSES, MOVING, PRESET_TARGETS, RUNNER, SLACK
 from faults.record import Promise, Quota
 
-# The owner's.
+# The owner's inbox.
 INBOX = "inbox"
 EVERY_INBOX = (INBOX, *map(members.inbox_of, members.DEVICES))
 CAP = 50
@@ -23,7 +26,7 @@ EVENTS_PER_SUBJECT = 5
 class Event:
     fields: dict[str, Any]
     promises: dict[Target, Promise]
-    # To be sent once this one is accepted.
+    # The resolve to send once this event has been accepted.
     resolve: "Event | None" = None
 
     @property
@@ -32,13 +35,13 @@ class Event:
 
 
 def alert(id_: str, _: int = 0) -> Event:
-    """The catalog sends it to the owner's inbox and a channel."""
+    """An alert, which the catalog sends to the owner's inbox and to a webhook."""
     promises = {Target(id_, place): Promise() for place in (INBOX, "alerts")}
     return Event(_fields("alert.firing", id_, subject=id_), promises)
 
 
 def _page(id_: str, _: int, *, optional: bool = False) -> Event:
-    """A rule takes it as well, and escalates."""
+    """An alert that a rule also sends, and then escalates."""
     of_the_rule = {
         Target(id_, "dispatch"): Promise(),
         Target(id_, "on-call", True): Promise(optional=optional),
@@ -70,7 +73,11 @@ def _cooling(id_: str, number: int) -> Event:
 
 
 def _capped(id_: str, number: int) -> Event:
-    """One driver after another is run into both caps, so that some cap is always being contested."""
+    """An event for an outsider, whom a rule mails and then escalates to.
+
+    Each driver gets more events than the cap allows, and then the next takes over. So throughout the run,
+    some events compete for the last places under a cap.
+    """
     driver = f"driver-{number // EVENTS_PER_DRIVER}@example.com"
     promises = {
         Target(id_, driver): Promise(Quota(f"the cap of {driver}", CAP)),
@@ -97,7 +104,7 @@ def _preset(id_: str, _: int) -> Event:
 
 
 def _broadcast(id_: str, _: int) -> Event:
-    """A rule sends it to a team: to each one's inbox, address and twenty devices."""
+    """An event that a rule sends to a team: to each member's inbox, address and twenty devices."""
     promises = {
         target: promise
         for one in members.MECHANICS
@@ -107,7 +114,10 @@ def _broadcast(id_: str, _: int) -> Event:
 
 
 def _noisy(id_: str, number: int) -> Event:
-    """The dispatcher is run past both allowances: the urgent one and the other."""
+    """An event for the dispatcher.
+
+    Every other one is urgent, so that both of their allowances are used up.
+    """
     level = ("urgent", "attention")[number % 2]
     return Event(_fields("trip.failed", id_, level=level), _personal(id_, members.DISPATCHER, level))
 
@@ -121,7 +131,10 @@ def _personal(id_: str, username: str, level: str) -> dict[Target, Promise]:
 
 
 def _storming(id_: str, _: int) -> Event:
-    """These come faster than Slack's one a second, so most go in summaries. A list gets each by email."""
+    """An event for Slack and an email list.
+
+    These come faster than Slack's rate, so there most go in summaries.
+    """
     promises = {Target(id_, place): Promise() for place in (SLACK, *DESK_ADDRESSES)}
     return Event(_fields("fleet.route_deviation", id_), promises)
 
@@ -131,11 +144,12 @@ def to_the_moving_hook(id_: str, _: int = 0) -> Event:
 
 
 def _fields(name: str, id_: str, **others: Any) -> dict[str, Any]:
-    """An email and an item show the title, and not the id."""
+    """The id is also the title, because an email and an inbox item show only the title."""
     return {"name": name, "id": id_, "title": id_, **others}
 
 
-# Each is given an id, and how many of its kind came before.
+# Each kind of event, with its percentage of the load. Its function is given an id, and how many events of its
+# kind came before.
 SHARES: dict[Callable[[str, int], Event], float] = {
     alert: 20,
     _page: 8,
@@ -154,7 +168,10 @@ SHARES: dict[Callable[[str, int], Event], float] = {
 
 
 def requests(events: int, rate: float, random: Random) -> Iterator[list[Event]]:
-    """`events` counts resolves too, so there may be one more. Any rate makes about 20 requests a second."""
+    """Group the events into requests, sized so that there are about 20 a second at any rate.
+
+    `events` counts resolves too, so the total is one higher if the last event has a resolve.
+    """
     sizes = (1, 1, 1, round(rate / 20), round(rate / 5))
     request: list[Event] = []
     size = random.choice(sizes)

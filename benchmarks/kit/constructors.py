@@ -1,4 +1,4 @@
-"""Times two ways to make a model's instance. It runs in a process with an installation's settings."""
+"""Times notifyhub's and Django's ways to make a model's instance. Call it through `call_inside`."""
 
 import json
 import time

@@ -1,4 +1,4 @@
-"""Makes an installation large. It runs in a process with that installation's settings."""
+"""Makes an installation large by writing straight to its database. Call these through `call_inside`."""
 
 from copy import copy
 from datetime import datetime, timedelta
@@ -25,7 +25,10 @@ SPAN = timedelta(days=80)
 
 
 def repeat_latest_event(times: int, unread: int, days_ago: int = 0) -> None:
-    """Store it again with its items and lines, spread over 80 days that end `days_ago`."""
+    """Store copies of the latest event with its items and lines, spread over 80 days that end `days_ago`.
+
+    The items of the last `unread` copies are unread.
+    """
     event = Event.objects.latest("uid")
     items, lines = list(event.items.all()), list(event.lines.all())
     start = timezone.now() - timedelta(days=days_ago) - SPAN
@@ -65,7 +68,7 @@ def subscribe_members(slug: str, name: str, channel: str) -> None:
 
 
 def add_devices(slug: str, url: str, keys: dict[str, str]) -> None:
-    """One for each plain member, at an endpoint of its own under `url`."""
+    """Give each plain member a device, with an endpoint of its own under `url`."""
     workspace = Workspace.objects.get(slug=slug)
     people = workspace.members.filter(role="member").values_list("person", flat=True)
     Device.objects.bulk_create(
@@ -79,7 +82,7 @@ def add_devices(slug: str, url: str, keys: dict[str, str]) -> None:
 
 
 def sign_in(username: str) -> str:
-    """The cookie."""
+    """Sign the person in, and return the value for a Cookie header."""
     client = Client()
     client.force_login(Person.objects.get(username=username), settings.AUTHENTICATION_BACKENDS[-1])
     return f"{settings.SESSION_COOKIE_NAME}={client.session.session_key}"
@@ -90,7 +93,7 @@ def prune_now() -> None:
 
 
 def tidy_up() -> None:
-    """As autovacuum would have, while so many rows came."""
+    """Vacuum and analyse. Autovacuum would have done so if this many rows had come over time."""
     if connection.vendor == "postgresql":
         sql.run("VACUUM ANALYZE")
 

@@ -1,3 +1,5 @@
+"""Runs a function of this package in a separate process that has an installation's settings and database."""
+
 import subprocess
 import sys
 
@@ -5,7 +7,7 @@ from tests.support.installation import CHECKOUT, Installation
 
 
 def call_inside(hub: Installation, function: str, *arguments: object) -> str:
-    """Call `module.function` of this package in a process with the installation's settings, for its text."""
+    """Call a function such as `growth.sign_in`, and return its result as text."""
     module, name = function.split(".")
     script = f"from {__package__}.{module} import {name}; print({name}(*{arguments!r}))"
     command = [sys.executable, "manage.py", "shell", "--no-imports", "--command", script]

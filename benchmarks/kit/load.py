@@ -1,4 +1,4 @@
-"""Events into a server, timed until a webhook has seen them all."""
+"""Posts events to a server, and measures how fast they reach a webhook."""
 
 import asyncio
 import time
@@ -35,7 +35,10 @@ class Intake:
 
 
 def intake_of(hub: Installation, name: str = "alert.firing") -> Intake:
-    """The default name makes an item for each admin, and has the type `alerts`."""
+    """Where to post events of this name.
+
+    An `alert.firing` has the type `alerts`, and makes an item for each admin.
+    """
 
     def event(tag: str) -> dict[str, Any]:
         data = {"labels": {"alertname": "DiskFull", "instance": tag}}
@@ -71,7 +74,10 @@ async def delays(intake: Intake, hook: Webhook, events: int, per_second: float) 
 
 
 async def rate_beside_bare(hub: Installation, events: int) -> float:
-    """Its rate over a new installation's. They take turns, so that a busy moment weighs on both."""
+    """The installation's rate of events, divided by that of a new one.
+
+    The two are measured alternately, so that other load on the machine affects both alike.
+    """
     async with webhook() as hook:
         with Installation() as bare:
             for one in (hub, bare):

@@ -1,4 +1,4 @@
-"""Fills an installation with past events. It runs in a process with that installation's settings."""
+"""Fills an installation with 89 days of events for a backtest. Call it through `call_inside`."""
 
 from datetime import datetime, timedelta
 

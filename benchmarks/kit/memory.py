@@ -1,3 +1,5 @@
+"""Measures the peak memory of an installation's processes while a block runs."""
+
 import threading
 from collections.abc import Iterable
 
@@ -5,7 +7,7 @@ import psutil
 
 
 class PeakMemory:
-    """The most that some processes had resident together, sampled 20 times a second."""
+    """`megabytes` is the highest total of the processes' resident memory. It is sampled 20 times a second."""
 
     def __init__(self, pids: Iterable[int]) -> None:
         self.megabytes = 0.0

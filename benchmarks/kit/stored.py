@@ -1,3 +1,5 @@
+"""Fills an installation with past alerts, by publishing one and copying its rows."""
+
 from benchmarks.kit.inside import call_inside
 from tests.support.installation import Installation
 from tests.support.remote import publish, wait_until_settled
@@ -14,7 +16,7 @@ _ALERT = {
 
 
 def store_alerts(hub: Installation, events: int, *, unread: int = 0, days_ago: int = 0) -> None:
-    """Give it a past of alerts, each with the items and lines that one gets now."""
+    """Store `events` alerts, each with the items and lines that the installation's settings give one."""
     publish(hub, _ALERT)
     wait_until_settled(hub)
     call_inside(hub, "growth.repeat_latest_event", events - 1, unread - 1, days_ago)

@@ -1,3 +1,5 @@
+"""Times a request to an installation, and refuses to time one that fails."""
+
 import time
 from collections.abc import Callable
 from statistics import median

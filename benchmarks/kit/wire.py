@@ -1,4 +1,4 @@
-"""A sender and a webhook on bare sockets. An HTTP library's cost would be part of every figure."""
+"""A sender and a webhook on bare sockets, since an HTTP library's own cost would be part of every figure."""
 
 import asyncio
 import json
@@ -16,7 +16,10 @@ _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 
 
 class Webhook:
-    """Notes when it first saw each event, which it knows by the text `tag-N`. A resend counts for nothing."""
+    """Records when each event first arrived, and ignores repeats.
+
+    It recognises an event by the text `tag-N`.
+    """
 
     def __init__(self, delay: float) -> None:
         self.port = 0

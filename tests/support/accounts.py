@@ -1,4 +1,4 @@
-"""Real credentials, and the traces that a change leaves."""
+"""API clients with real keys and sessions, and readers for the refusals and notices that a request causes."""
 
 from rest_framework.test import APIClient
 

@@ -12,7 +12,7 @@ from tests.support.events import incoming, route
 
 
 def new_courier():
-    """A courier like another process's. It reads the test's own settings."""
+    """A courier that shares no state with any other, as in another process. It uses the test's settings."""
     return Courier(find_destinations, ordering)
 
 

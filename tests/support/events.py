@@ -22,6 +22,6 @@ def route(workspace, type_, channel, enabled=True):
 
 
 def reasons(result):
-    """The reason of each "no" stored with the event, by channel, but for the built-in presets."""
+    """The reason of each "no" that is stored with the event, by channel. Those of presets are left out."""
     decisions = Event.objects.get(uid=result.uid).decisions
     return {one["channel"]: one["reason"] for one in decisions if one["reason"] and one["policy"] != "preset"}

@@ -118,7 +118,7 @@ def strict_visitor(person=None):
 
 
 def twin_of(client):
-    """The same browser as it is now, whose cookies then go their own way."""
+    """A second client that starts with a copy of this one's cookies."""
     twin = strict_visitor()
     twin.cookies = deepcopy(client.cookies)
     return twin

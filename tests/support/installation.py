@@ -225,7 +225,10 @@ class Installation:
 
 @cache
 def _bootstrapped():
-    """One that never runs. Copying it is much quicker than migrating and bootstrapping each."""
+    """An installation that is never started.
+
+    Copying it is much quicker than migrating and bootstrapping anew.
+    """
     original = Installation()
     atexit.register(original.close)
     original.add_tables()

@@ -1,4 +1,4 @@
-"""Seeing who waits for whom on PostgreSQL."""
+"""Helpers for testing on PostgreSQL that one connection waits for another's lock."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor

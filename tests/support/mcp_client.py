@@ -7,7 +7,10 @@ from mcp.client.streamable_http import streamable_http_client
 
 
 class Agent:
-    """Holds `key`, or comes in by the Unix socket at `socket`. `options` go to the SDK's `Client`."""
+    """A client that sends `key`, or connects to the Unix socket `socket`.
+
+    `options` go to the SDK's `Client`.
+    """
 
     def __init__(self, url="http://localhost", key=None, socket=None, **options):
         self.url = f"{url}/mcp"

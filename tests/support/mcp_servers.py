@@ -50,7 +50,7 @@ class McpServer:
         self._pages += [page if isinstance(page, str) else json.dumps(page) for page in pages]
 
     def tools(self):
-        """As a connector's row holds them."""
+        """The server's tools, in the form in which a connector's row stores them."""
         return [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in self.mcp._tool_manager.list_tools()

@@ -16,7 +16,7 @@ class Scrape:
         return sum(found)
 
     def above_zero(self, metric):
-        """By the values of their labels."""
+        """The metric's series that are not zero, keyed by the values of their labels."""
         return {tuple(one.labels.values()): one.value for one in self._of(metric) if one.value}
 
     def _of(self, metric):

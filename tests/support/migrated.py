@@ -15,8 +15,9 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 CACHE = CHECKOUT / ".cache" / "databases"
 
-# The rows that follow a migration, such as the built-in presets, come from code that the file's name does
-# not cover. So they are deleted, and whoever uses a copy runs `migrate`, which only adds them again.
+# Some rows are added after the migrations, such as the built-in presets. The hash in the file's name does not
+# cover the code that adds them, so they could go stale and are deleted. Whoever uses a copy runs `migrate`,
+# which then only adds them again.
 MIGRATE_AND_EMPTY = """
 import gc
 from django.core.management import call_command

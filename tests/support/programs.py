@@ -1,4 +1,4 @@
-"""A test that lacks something skips and says so. In CI it fails."""
+"""Finds the programs that some tests need. If one is missing, the test is skipped, or fails in CI."""
 
 import os
 import shutil

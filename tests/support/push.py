@@ -1,4 +1,7 @@
-"""A browser with its push service, on loopback. It reads a message as the standards say, by itself."""
+"""A browser and its push service, on loopback.
+
+It decrypts and checks a message by the standards and not with notifyhub's code, so it catches mistakes there.
+"""
 
 import json
 import os

@@ -1,3 +1,5 @@
+"""Checks that a block of code only reads the database."""
+
 from contextlib import contextmanager
 
 from django.db import connection

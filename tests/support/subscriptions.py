@@ -1,3 +1,5 @@
+"""A push subscription with valid keys, for tests that need a device and do not read its messages."""
+
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from django.utils.http import urlsafe_base64_encode
