@@ -199,7 +199,7 @@ REST_FRAMEWORK = {
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
 DATA_UPLOAD_MAX_MEMORY_SIZE = REQUEST_BYTES
-# A team's form has a field for each member, and the matrix one for each cell.
+# Django's limit of 1,000 is too low for forms such as the matrix, which has a field for each cell.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
 SPECTACULAR_SETTINGS = {

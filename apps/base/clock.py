@@ -7,5 +7,8 @@ SKEW = timedelta(seconds=10)
 
 
 def ahead_of(now: datetime) -> datetime:
-    """A record of something done later than this was written before the clock was set back."""
+    """The latest time that a correct clock could have stored.
+
+    A later one was written before the clock was set back.
+    """
     return now + SKEW

@@ -46,7 +46,8 @@ class Answer:
     # As in Set-Cookie. They carry the messages, a secret that is shown once, and any new sign-in.
     cookies: list[str]
     body: str
-    # The browser's CSRF and session cookies, before this answer and after it. A second click may send either.
+    # The browser's CSRF and session cookies, as they were before this answer and as they are after it. A
+    # second click may send either pair.
     browsers: list[list[str]]
 
     @classmethod
@@ -62,7 +63,10 @@ class Answer:
 
     @property
     def csrf_cookie(self) -> str:
-        """What the browser is known by from now on. A sign-in replaces it, and signing out does not."""
+        """The cookie that identifies the browser after this answer.
+
+        Signing in replaces it, and signing out does not.
+        """
         return self.browsers[-1][0]
 
     def response(self) -> HttpResponse:

@@ -125,7 +125,7 @@ class ConditionRows:
         return self._pair(_BLANK)
 
     def filled(self) -> list[str]:
-        """What the names of each row's fields begin with. Blank rows are not saved, so they do not count."""
+        """The prefix of the field names of each row that is not blank. Blank rows are not saved."""
         return [row for row in self._rows if any(map(value_of, self._pair(row)))]
 
     def definition(self) -> list[dict[str, Any]]:

@@ -21,7 +21,8 @@ from apps.explain.prior_state import PriorState, cap_marks_at
 from apps.routing import rights
 from apps.routing.policy import POST
 
-# So many unreached routes are named, and as many presets and rules. One more decision counts the rest.
+# At most this many unreached routes are named, and as many presets and rules. One more decision counts the
+# rest.
 _MOST_NAMED = 50
 
 

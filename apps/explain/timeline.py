@@ -31,7 +31,7 @@ from apps.inbox.pages.item import with_names
 from apps.inbox.templatetags.items import open_for
 from apps.workspaces.access import Actor
 
-# Of many people, repeats or lines, so many are named and the rest are counted.
+# At most this many people, repeats or lines are named. The rest are only counted.
 _MOST_NAMED = 5
 # The most rows for decisions. Groups of lines and failed attempts each have the same limit.
 MOST_ROWS = 100

@@ -1,7 +1,7 @@
 """Concerns: the channels, connectors, routes and automations that are off, suppressed or failing.
 
-Each gets one entry, for the worst that is true of it. A workspace's overview lists its own concerns, and the
-status page lists those of all workspaces.
+Each gets one entry, for the worst that is true of it. A connector's outbox and its tools count separately. A
+workspace's overview lists its own concerns, and the status page lists those of all workspaces.
 """
 
 from collections.abc import Iterator, Mapping

@@ -21,7 +21,8 @@ from apps.worker.jobs import PERIODIC
 from apps.worker.models import Job
 from apps.worker.wakeups import broker_answers
 
-# A lane that its rate has allowed to send for longer than this waits for a worker, and not for its rate.
+# If a lane's rate has allowed its next send for longer than this, the lane is waiting for a worker and not
+# for its rate.
 MISSED_RATE_SLOT = timedelta(seconds=5)
 # A job counts as overdue while it runs, and pruning can take a while. So it is late only after this long.
 TIME_FOR_A_JOB = timedelta(hours=1)

@@ -21,9 +21,10 @@ def settings_changed(workspace: Workspace) -> None:
 
 
 def account_changed(person: Person) -> None:
-    """For a person's name, address, time zone or devices, which each of their workspaces has a copy of.
+    """Call this after changing a person's name, address, time zone or devices.
 
-    So has a workspace where they are inactive, whose rules must not take their address for an outsider's.
+    Each of their workspaces has a copy of those. That includes a workspace in which they are inactive, since
+    its rules must not take their address for an outsider's.
     """
     # One at a time, so that the rows are locked in the order of their keys.
     for pk in person.memberships.order_by("workspace_id").values_list("workspace_id", flat=True):

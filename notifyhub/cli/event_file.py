@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-# The server checks an event's exact size. What is this long is too large however it is indented.
+# The server checks an event's exact size. Text of this length is too large for an event however it is
+# indented.
 _MOST_CHARACTERS = 1024 * 1024
-# For each error, `json` counts the lines from the start of the array. That is too slow to do without end.
+# For each error, `json` counts the lines from the start of the array, which is slow in a large file. So after
+# this many broken events, the rest of the array is skipped.
 _MOST_BROKEN_IN_AN_ARRAY = 1000
 # An array's brackets and commas are skipped like white space. So is the BOM of a file that was appended.
 _EVENT_START = re.compile(r"[^\s,\[\]\ufeff]")
@@ -81,7 +83,10 @@ def _entry(line: int, as_written: str, event: dict[str, Any]) -> Entry:
 
 
 def _end_of_broken_event(text: str, start: int) -> int:
-    """It ends before the next line that is indented no deeper than it is, and that does not close it."""
+    """Guess from the indentation where a broken event ends.
+
+    It ends before the next line that is indented no deeper than its start and does not begin with `}` or `]`.
+    """
     column = start - text.rfind("\n", 0, start) - 1
     following = re.compile(rf"\n[ \t]{{0,{column}}}[^\s}}\]]").search(text, start)
     return following.start() if following else len(text.rstrip())

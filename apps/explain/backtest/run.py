@@ -23,14 +23,14 @@ from apps.rules.steps import Recipients
 
 # Stands for the resolve of an event that is still open. It sorts after every real uid.
 _NEVER = UUID(int=2**128 - 1)
-# To bound memory, the cached cases are dropped once they have about so many recipients between them.
+# To bound memory, the cached cases are dropped once they have about this many recipients between them.
 _RECIPIENTS_IN_CASES = 20_000
 _NOBODY = Recipients()
 
 
 @dataclass(slots=True)
 class _Held:
-    """`number` consecutive events that wait for the rule's window and are equal in all else here."""
+    """Stands for `number` consecutive events that wait for the rule's window, with all other fields equal."""
 
     opens: datetime
     day: date

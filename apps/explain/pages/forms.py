@@ -22,8 +22,8 @@ from apps.explain.services import Asker, find_event
 from apps.inbox.models import Item
 
 _MOST_OFFERED = 30
-# The events to offer are searched for among so many of the workspace's latest. Finding those that a cooldown
-# kept from a member means loading each one, so fewer are checked for that.
+# The events to offer are searched for among this many of the workspace's latest. Finding those that a
+# cooldown kept from a member means loading each one, so fewer are checked for that.
 _MOST_SEARCHED, _MOST_CHECKED_FOR_COOLDOWN = 2000, 100
 _UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
