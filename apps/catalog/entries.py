@@ -130,8 +130,8 @@ def _copy_type_settings(workspace: Workspace, old: str, new: str) -> None:
     cells = Cell.objects.filter(channel__workspace=workspace)
     preferences = Preference.objects.filter(member__workspace=workspace)
     for rows in (cells, preferences):
-        # Any such rows are left from an earlier type of the same name. No page has shown them since, so they
-        # must not come back into force.
+        # The new type may have rows left from an earlier type of the same name. No page has shown them since
+        # that type lost its last entry, so they must not come back into force.
         rows.filter(type=new).delete()
     Cell.objects.bulk_create(
         Cell(channel_id=cell.channel_id, type=new, enabled=cell.enabled) for cell in cells.filter(type=old)

@@ -26,8 +26,8 @@ def merge(event: Event, catalog: Catalog, facts: Facts, now: datetime) -> bool:
     """Set `merged_into` if the event repeats an earlier one, and return whether it does."""
     key = merge_key(event, catalog)
     first = key and facts.recall(key, now)
-    # Two kinds of repeat do not merge, because people must hear of them: one at a higher level, and one whose
-    # first event was silenced by a silence that no longer applies.
+    # Two kinds of repeat do not merge, because people must hear of them: one at a higher level than the first
+    # event, and one that is not silenced although the first event was.
     if not first or event.level > first["level"] or (first.get("silenced") and not event.silenced):
         return False
     # The window's length comes from the entry and not from the mark, so that shortening it takes effect at

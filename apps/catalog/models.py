@@ -68,8 +68,8 @@ class Preference(models.Model):
 class UnsubscribedType(models.Model):
     """A member has used an email's unsubscribe link to stop the catalog's emails of one type.
 
-    Their preferences show this as off. But an off that they choose there also stops emails from rules, and
-    this does not.
+    Their preferences show this as "off", but it is weaker: choosing "off" there also stops the emails that
+    rules send for the type, and unsubscribing does not.
     """
 
     member = models.ForeignKey(Member, models.CASCADE, related_name="unsubscribed_types")

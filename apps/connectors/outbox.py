@@ -13,7 +13,7 @@ from apps.connectors.client import read_resource
 from apps.connectors.client.errors import ConnectorError, redacted
 from apps.connectors.models import Connector
 
-# The page size to ask for, and a smaller one for after a failure.
+# The page size to ask for, and a smaller one for after a bad answer, in case the page was too large.
 MAX_EVENTS = 100
 FEW_EVENTS = 10
 MAX_AGE = timedelta(days=7)

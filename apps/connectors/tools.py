@@ -109,6 +109,8 @@ def can_escalate_privileges(connector: str, tool: str) -> bool:
     words = _words(tool)
     if tuple(words[-2:]) in _OWN_SETTINGS_TOOLS:
         return True
+    # A name that starts with a reading verb only reads, as `get_install_status` does, unless it goes on to a
+    # second action, as `get_or_create_skill` does.
     if not _CHANGING_VERBS.intersection(words) or (
         words[0] in _READING_VERBS and not _CONJUNCTIONS.intersection(words)
     ):
@@ -122,8 +124,8 @@ def can_escalate_privileges(connector: str, tool: str) -> bool:
 def _nouns_from_connector(connector: str, tool: list[str]) -> list[str]:
     """The words of the connector's name that may say what the tool changes.
 
-    A plural does, as in `skills__write_file`, and so does any word if the tool's name has only verbs. In
-    `crm-connector__add_task`, "connector" does not.
+    A plural counts, so `skills__write_file` changes skills. If the tool's name has only verbs, every word
+    counts, so `skill__create` does too. But `crm-connector__add_task` changes tasks, and not connectors.
     """
     words = _words(connector)
     only_verbs = (_CHANGING_VERBS | _CONJUNCTIONS).issuperset(tool)

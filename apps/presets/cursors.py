@@ -22,9 +22,9 @@ from apps.workspaces import access, audit
 from apps.workspaces.access import Actor
 from apps.workspaces.workspaces import global_workspace
 
-# A line that is skipped because a person turned its bridge off has advanced. If notifyhub turned the bridge
-# off (it tripped), the line has not. While the bridge is off, its `tripped_at` shows that. Once it is on
-# again, the line's `tripped` parameter does.
+# A line that was skipped because its bridge was off has advanced only if a person turned the bridge off. If
+# notifyhub did (the bridge tripped), the line is kept for a replay. Such a line is recognised by the bridge's
+# `tripped_at` or, once turning the bridge on has cleared that, by its own `tripped` parameter.
 _BRIDGE_TRIPPED = Q(params__has_key="tripped") | Q(channel__tripped_at__lte=F("settled_at"))
 _NOT_ADVANCED = Q(outcome__in=(*WAITING, *UNDELIVERED)) | (Q(reason=Reason.CHANNEL_OFF) & _BRIDGE_TRIPPED)
 

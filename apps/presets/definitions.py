@@ -44,7 +44,10 @@ def _name(name: object) -> str:
 
 
 def _marks_as_letters(name: str) -> str:
-    r"""Many scripts write vowels and accents as marks, which `\w` leaves out."""
+    r"""Replace each combining mark by a letter, for the check of a name.
+
+    Scripts such as Devanagari write vowels as marks. `\w` does not match those, so it would refuse the name.
+    """
     return "".join("a" if unicodedata.category(sign).startswith("M") else sign for sign in name[:101])
 
 

@@ -74,7 +74,11 @@ class Presets:
         return None if preset.targets else Reason.NO_TARGETS
 
     def _intents(self, preset: PresetFact) -> Iterator[Intent]:
-        """Make an intent for each target. Each waits for the last usable one before it, to keep order."""
+        """Make an intent for each target.
+
+        Targets are tried in order, so each waits for the one before it. A skipped target is passed over: if
+        the second one's bridge is off, the third waits for the first.
+        """
         skips = [_unusable(self.bridges.get(target["bridge_id"])) for target in preset.targets]
         tried = [position for position, skip in enumerate(skips) if not skip]
         before = {later: earlier for earlier, later in pairwise(tried)}

@@ -34,7 +34,10 @@ def definition_of(automation: Automation) -> dict[str, Any]:
 
 @transaction.atomic
 def create_automation(actor: Person, workspace: Workspace, /, **fields: Any) -> Automation:
-    """`fields` are the API's, so the runner is `runner={"channel": name}` or `{"tool", "input"}`."""
+    """Create an automation that `actor` owns.
+
+    `fields` are spelt as in the API, so `runner` is `{"channel": name}` or `{"tool": name, "input": {...}}`.
+    """
     access.lock(workspace)
     access.require_admin(actor, workspace)
     automation = Automation(workspace=workspace, owner=actor)
@@ -73,7 +76,10 @@ def delete_automation(actor: access.Actor, automation: Automation) -> None:
 
 
 def _lock_and_reload(actor: access.Actor, automation: Automation) -> None:
-    """Without this, an edit could turn on an automation that has just tripped, or restore a deleted one."""
+    """Lock the workspace, check the permission, and read the automation again under its own lock.
+
+    Otherwise an edit could turn on an automation that has just tripped, or restore a deleted one.
+    """
     access.lock(automation.workspace)
     access.require_admin(actor, automation.workspace)
     try:

@@ -177,7 +177,7 @@ def _post_input_problem(given: Mapping[str, Any]) -> str:
 
 
 def _check_size(given: Any) -> None:
-    """It encodes piece by piece and stops at the limit, so a huge input costs no more than a small one."""
+    """Refuse an input whose JSON is too long. Encoding stops at the first piece that passes the limit."""
     size = 0
     try:
         for piece in json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).iterencode(given):

@@ -26,8 +26,9 @@ class Match:
     def concerns(self, name: str, source: str) -> bool:
         """Whether the match is about events of this name and source at all.
 
-        Only such events get a stored decision when they are declined. Otherwise every event would store one
-        for each unrelated route.
+        A match with a name pattern concerns the events of that name, from any source. One without concerns
+        the events of its source. A route stores why it declined an event only if the event concerns it.
+        Otherwise every event would store a decision for each unrelated route.
         """
         return self.name.matches(name) if self.name else self.source in ("", source)
 

@@ -51,7 +51,10 @@ class RouteFact:
         return Decision(Policy.ROUTE, self.name, detail, reason, policy_id=self.id)
 
     def intends(self, target: Any, **params: Unpack[LineParams]) -> Intent:
-        """The line records its author, so it does not gain the rights of whoever saves the routes next."""
+        """Make an intent that records the route's author.
+
+        A line that is still waiting then does not gain the rights of whoever saves the routes next.
+        """
         return Intent(
             Policy.ROUTE, self.name, target, policy_id=self.id, params={"author": self.author_id, **params}
         )
@@ -79,8 +82,8 @@ class Routing:
                 continue
             intents = [self._intent(route, target, event, facts, now) for target in route.deliver]
             if route.disabled:
-                # No person chose to turn the route off. So its lines are written as skipped, and can be
-                # replayed once an admin has saved the routes again.
+                # Only notifyhub turns a route off, when its author has left. The events are still wanted, so
+                # their lines are written as skipped, to be replayed once an admin has saved the routes again.
                 intents = [replace(one, skip=one.skip or Reason.ROUTE_DISABLED) for one in intents]
                 decision = route.says(route.disabled, Reason.ROUTE_DISABLED)
             else:
@@ -110,6 +113,7 @@ class Routing:
         intent = route.intends(Target(name, automation_lane(automation_id), batches=True))
         barred = rights.automation_barred(facts.people.get(route.author_id), automation, event)
         if route.disabled and barred is Reason.AUTOMATION_DECLINED:
+            # The automation would not have taken this event, so a replay of the route must not offer it.
             return replace(intent, skip=barred)
         if automation is None or barred:
             # The line will not be sent. Leaving it due at once ends it without waiting for a batch.

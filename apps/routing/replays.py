@@ -71,7 +71,7 @@ def plan_automation_replay(automation: Automation, *, once_on: bool = False) -> 
 @retry_on_deadlock
 @transaction.atomic
 def replay_routes(actor: access.Actor, workspace: Workspace) -> int:
-    """Replay what any of the workspace's routes missed, and answer how many lines that is."""
+    """Replay what any of the workspace's routes missed, and return the number of lines."""
     access.require_admin(actor, workspace)
     access.lock(workspace)
     if replayed := send_again(_routed(workspace.pk)):
@@ -109,9 +109,11 @@ def _lines_of(automation: Automation) -> QuerySet[Line]:
 class RouteCheck:
     """Decides whose rights a route's line is replayed with, and where it goes.
 
-    It goes with the rights of the route's current author, but only to a target that this author saved.
-    Otherwise an admin could have a call refused, remove it from the route, and see it replayed with the
-    grants of the next admin to save. If no route has the target any more, the line keeps its original author.
+    A line goes with the rights of the route's current author, but only to a target that this author saved.
+    If no route has the target any more, the line keeps its original author.
+
+    For example, Ada routes events to a tool that she has no grant for, so the calls are refused. She removes
+    that target, and later Ben, who has the grant, saves the routes. A replay must not make her calls as Ben.
     """
 
     def __init__(self, routing: Routing, people: Directory, channels: ChannelStates) -> None:
@@ -155,7 +157,10 @@ class RouteCheck:
         return None, own
 
     def _author_owns_automation(self, target: _Target, route: RouteFact) -> bool:
-        """If so, the line stays with that automation, even though the route now names another."""
+        """Whether the route's current author owns the target's automation.
+
+        If so, the line can still go to that automation, and is not moved to the one that the route names.
+        """
         automation = self._routing.automations.get(target.get("automation", ""))
         return automation is not None and automation.owner_id == route.author_id
 

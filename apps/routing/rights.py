@@ -47,10 +47,10 @@ def tool_barred(author: Recipient | None, tool: Tool | None) -> Reason | None:
 def automation_barred(
     author: Recipient | None, automation: Automation | None, event: Event | None = None
 ) -> Reason | None:
-    """The automation's own match is checked first.
+    """Say why the author's route may not send this event to the automation, or None if it may.
 
-    A line that is stopped for another reason can be replayed later, and an event that the automation does not
-    take should not be offered for that.
+    The automation's own match is checked first. Otherwise an event that it never takes could be stopped for a
+    temporary reason, such as the automation being off, and would then be offered for a replay.
     """
     if automation and event and not Match.read(automation.match).takes(event):
         return Reason.AUTOMATION_DECLINED

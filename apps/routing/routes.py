@@ -82,7 +82,7 @@ def unknown_tool(name: str, attr: str) -> Invalid:
 
 
 def warnings_for(actor: Person, workspace: Workspace, routes: Routes) -> list[RouteWarning]:
-    """Say what would stop these routes if `actor` saved them. They must be checked or stored ones."""
+    """Say what would stop the routes if `actor` saved them. They come from `check_routes` or `routes_of`."""
     obstacles = RouteWarnings(actor, workspace)
     return [
         RouteWarning(position, str(code), detail)
@@ -111,7 +111,11 @@ def save_routes(
 
 
 def _replace(author: Person, workspace: Workspace, routes: Routes, old_ids: set[str]) -> None:
-    """A route keeps the id that it gives if that is a stored route's, and no earlier route has taken it."""
+    """Store `routes` in place of the workspace's list.
+
+    A route that repeats the id of a stored route keeps that id. If two repeat the same id, the first keeps it
+    and the second gets a new one.
+    """
     for position, route in enumerate(routes):
         kept = route["id"] if route.get("id") in old_ids else None
         old_ids -= {kept}
@@ -188,6 +192,7 @@ def follow_renamed_channel(actor: access.Actor, channel: Channel, old_name: str,
     Each route keeps its author, because it still posts to the same place.
     """
     if list(placeholders_in(channel.name)):
+        # A route would read a name such as "{{subject}}" as a placeholder, and post somewhere else.
         return
     access.lock(channel.workspace)
     changes = audit.difference({"channel": old_name}, {"channel": channel.name})

@@ -30,7 +30,7 @@ class PastRun:
     id: int
     started_at: datetime
     size: int
-    # Empty once its lines are pruned.
+    # The outcome of its lead line. It is empty once that line has been pruned.
     outcome: str = ""
     why: str = ""
     # The line whose history holds the run's attempts.
@@ -42,7 +42,7 @@ class PastRun:
 
 
 def recent_runs(automation: Automation, limit: int = 20) -> list[PastRun]:
-    """Newest first."""
+    """Return the automation's latest runs, newest first."""
     runs = list(automation.runs.order_by("-started_at", "-pk")[:limit])
     leads = Line.objects.in_bulk([run.lead_id for run in runs])
     return [_past(run, leads.get(run.lead_id)) for run in runs]

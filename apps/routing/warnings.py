@@ -146,7 +146,7 @@ class NotSending:
 
 
 def not_sending(workspaces: QuerySet[Workspace]) -> list[NotSending]:
-    """It takes two queries, however many workspaces there are."""
+    """List the routes and automations that send nothing, in two queries for any number of workspaces."""
     return [*_of_routes(workspaces), *_of_automations(workspaces)]
 
 
@@ -158,7 +158,10 @@ def runner_problem(automation: Automation) -> str:
 
 
 def _of_routes(workspaces: QuerySet[Workspace]) -> Iterator[NotSending]:
-    """A route whose author has left is not turned off until its next send, so check the authors too."""
+    """Find the routes that are off, and those whose author is no longer an active admin or owner.
+
+    A route whose author has left is not turned off until its next send, so `disabled` alone would miss it.
+    """
     author = Member.objects.filter(workspace=OuterRef("workspace"), person=OuterRef("author"))
     may_act = Exists(author.filter(active=True, role__in=ADMIN_ROLES))
     routes = Route.objects.filter(~Q(disabled="") | ~may_act, workspace__in=workspaces)

@@ -38,7 +38,10 @@ def without_void_cooldowns(marks: Mapping[str, Mark], now: datetime) -> dict[str
 
 
 def _void(firings: set[Firing]) -> set[Firing]:
-    """A firing whose event has been pruned is not void, since nothing is known about it."""
+    """Return the firings that have told nobody and have no escalation still to come.
+
+    A firing whose event has been pruned is not void, since nothing is known about it.
+    """
     if not (doubtful := firings.difference(_told({uid for uid, _ in firings}))):
         return set()
     stored = set(Event.objects.filter(uid__in={uid for uid, _ in doubtful}).values_list("uid", flat=True))
@@ -47,6 +50,11 @@ def _void(firings: set[Firing]) -> set[Firing]:
 
 
 def _told(uids: Collection[UUID]) -> set[tuple[UUID, int | None]]:
+    """Return the firings of these events that count as having told someone.
+
+    Any line that was not skipped counts, even one that waits or has failed. An in-app line whose item was
+    silenced does not, because that item arrived already read.
+    """
     silenced = Item.objects.filter(event=OuterRef("event"), recipient=OuterRef("recipient"), silenced=True)
     sent = ~Q(outcome=Outcome.SKIPPED) & ~Q(Exists(silenced), channel_name=IN_APP, outcome=Outcome.DELIVERED)
     lines = Line.objects.filter(sent | Q(reason__in=AS_GOOD_AS_TOLD), event__in=uids, policy=Policy.RULE)

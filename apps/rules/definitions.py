@@ -96,7 +96,7 @@ class Names:
         self.channels = dict(workspace.channels.values_list("pk", "name"))
 
     def definition(self, rule: Rule) -> Definition:
-        """People, teams and channels that have since been removed are left out."""
+        """Return the rule's definition, without the people, teams and channels that have been removed."""
         escalation = rule.escalation
         return {
             **{part: getattr(rule, part) for part in _PARTS_WITHOUT_NAMES},
@@ -198,6 +198,7 @@ def _check_event(workspace: Workspace, name: str) -> None:
 
 
 def _check_someone_is_told(definition: Definition, already: set[str]) -> None:
+    """Refuse a step that tells nobody, unless it is in `already`, the steps that told nobody before."""
     if empty := _steps_to_nobody(definition) - already:
         attr = min(empty, key=len)
         raise Invalid("This would tell nobody. Add a recipient, or a team channel.", attr=attr)

@@ -48,7 +48,7 @@ class Escalation(models.Model):
     # `due_at` is then the time at which the window opens.
     running = models.BooleanField()
     due_at = models.DateTimeField(db_index=True)
-    # Its rule was turned off, or lost its escalation, after the timeout had started.
+    # Whether its rule was turned off, was deleted or lost its escalation after the timeout had started.
     called_off = models.BooleanField(default=False)
     # Who acknowledged by the link in a message. People who turned in-app off have no item to record that.
     acknowledged_by_id = models.BigIntegerField(null=True)
@@ -60,7 +60,7 @@ class Unsubscribed(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="unsubscribed")
     member = models.ForeignKey(Member, models.CASCADE, null=True, related_name="+")
     address = models.CharField(max_length=254, blank=True)
-    # A row without a rule is an outsider who wants no email at all from the workspace. There is no database
+    # It is null for an outsider who wants no email at all from the workspace. The foreign key has no database
     # constraint, so that unsubscribing takes no lock on the rule. The row outlives its rule, because emails
     # of a deleted rule may still be waiting.
     rule = models.ForeignKey(Rule, models.DO_NOTHING, null=True, db_constraint=False, related_name="+")

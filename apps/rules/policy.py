@@ -88,8 +88,8 @@ class RuleFact:
     def cools_down(self, key: str, facts: Facts, now: datetime) -> bool:
         """Whether the cooldown under this key is still running.
 
-        It counts from the firing with the rule's current cooldown, and does not go by the mark's expiry
-        alone, so shortening a cooldown takes effect at once.
+        The mark's expiry was set by the cooldown that the rule had when it fired. The current cooldown is
+        checked too, so that shortening it from an hour to a minute takes effect at once.
         """
         firing = facts.recall(key, now)
         return firing is not None and now.timestamp() < firing["at"] + self.cooldown.total_seconds()
@@ -142,8 +142,8 @@ class Rules:
             plan.marks[rule.cooldown_key(event)] = rule.cooling_from(event, now)
         if rule.escalates:
             if rule.steps[1].outsiders:
-                # Check the escalation's outsiders already, because a warning can reach the event's sender
-                # only in the answer to this request.
+                # If the event names too many outsiders for the escalation, say so before it is due. The
+                # event's sender can be warned only in the answer to this request.
                 escalated_to = rule.steps[1].find(event.data, facts.people, self.inactive_addresses)
                 plan.decisions += _about_the_left_out(rule, escalated_to, "an escalation")
             plan.timers.append(Timer(rule.id, rule.name, tuple(found.people), opens))
@@ -191,12 +191,15 @@ def _about_the_missing(rule: RuleFact, found: Recipients) -> Iterator[Decision]:
         yield rule.says(f"Could not find {names}.", Reason.RECIPIENT_UNKNOWN)
 
 
-def _about_the_left_out(rule: RuleFact, found: Recipients, sender: str) -> Iterator[Decision]:
-    """The event's sender also reads this sentence, so it reveals no rule's name and no address."""
+def _about_the_left_out(rule: RuleFact, found: Recipients, step: str) -> Iterator[Decision]:
+    """Say that the event names more outsiders than a step emails. `step` is "a rule" or "an escalation".
+
+    The event's sender also reads this sentence, so it reveals no rule's name and no address.
+    """
     if found.left_out:
         named = len(found.outsiders) + len(found.left_out)
         detail = (
-            f"The event names {named:,} outsiders, and {sender} emails only the first {MOST_OUTSIDERS}. "
+            f"The event names {named:,} outsiders, and {step} emails only the first {MOST_OUTSIDERS}. "
             f"To reach the other {len(found.left_out):,}, name them in further events."
         )
         yield rule.says(detail, Reason.TOO_MANY_OUTSIDERS)
@@ -205,7 +208,11 @@ def _about_the_left_out(rule: RuleFact, found: Recipients, sender: str) -> Itera
 def _usable_channels(
     rule: RuleFact, step: Step, facts: Facts, decisions: list[Decision]
 ) -> Iterator[ChannelFact]:
-    """Yield in-app and the step's channels. For one that is deleted or off, add a decision instead."""
+    """Yield in-app and the step's channels.
+
+    One that was deleted, or that a person turned off, gets a decision instead. One that notifyhub turned off
+    is still yielded, so that its lines can be replayed.
+    """
     in_app = next(channel.id for channel in facts.channels.values() if channel.kind == IN_APP)
     for channel_id in dict.fromkeys((in_app, *step.channels)):
         channel = facts.channels.get(channel_id)

@@ -68,7 +68,10 @@ def delete_rule(actor: access.Actor, rule: Rule) -> None:
 
 
 def _lock_and_reload(rule: Rule) -> None:
-    """Without this, one of two concurrent edits could undo the other, or bring a deleted rule back."""
+    """Lock the workspace and the rule, and read the rule again.
+
+    Otherwise one of two concurrent edits could undo the other, or bring a deleted rule back.
+    """
     access.lock(rule.workspace)
     try:
         rule.refresh_from_db(from_queryset=Rule.objects.select_for_update(no_key=True))
@@ -118,8 +121,8 @@ def _skip(rule_id: int, reason: Reason, now: datetime) -> None:
 
 
 def _call_off(rule_id: int, now: datetime) -> None:
-    # A running escalation is made due at once and not deleted. The worker then records on the event why it
-    # did not escalate, and takes the pending escalation off the inbox items.
+    # An escalation whose timeout has not started is deleted. A running one is made due at once instead, so
+    # that the worker records on the event why it did not escalate, and takes it off the inbox items.
     Escalation.objects.filter(rule=rule_id, running=False).delete()
     if Escalation.objects.filter(rule=rule_id).update(due_at=now, called_off=True):
         wake(Work.ESCALATE)

@@ -33,13 +33,16 @@ class UnsubscribeLink:
 
     @classmethod
     def read(cls, token: str) -> Self:
-        """Raises `signing.BadSignature`."""
+        """Read a link's token, or raise `signing.BadSignature`."""
         workspace_id, addressee, *origins = signing.Signer(salt=_SALT).unsign_object(token)
         return cls(workspace_id, addressee, tuple(origins))
 
     @property
     def url(self) -> str:
-        """If the origins do not all fit, the last are left out, so the link stops less and never more."""
+        """The link's address. If the origins do not all fit in it, the last ones are left out.
+
+        Such a link stops fewer emails than it should, but never one that the addressee still wants.
+        """
         for count in range(min(len(self.origins), _MOST_ORIGINS), -1, -1):
             named = [self.workspace_id, self.addressee, *self.origins[:count]]
             url = link_ending_in("unsubscribe-from", signing.Signer(salt=_SALT).sign_object(named))
@@ -60,7 +63,8 @@ class UnsubscribeLinks:
     def add_to(self, message: Message, claim: Claim, slug: str) -> Message:
         """Return the message with its unsubscribe link.
 
-        Unsubscribing would not stop an escalation, so that gets a link to the addressee's choices instead.
+        Unsubscribing does not stop escalations, so an escalation gets another link instead. For a member it
+        leads to Preferences, and for an outsider to the page that stops all of the workspace's email.
         """
         event, addressee = message.event, addressee_of(claim)
         if is_of_an_escalation(claim):

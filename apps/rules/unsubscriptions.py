@@ -54,13 +54,16 @@ def addressee_of(line: EmailLine) -> Addressee:
 
 
 def is_of_an_escalation(line: EmailLine) -> bool:
-    """A resolve that follows an escalation counts too, so that its recipient hears that it is over."""
+    """Whether the line sends an escalation, or the resolve that follows one.
+
+    Unsubscribing from a rule stops neither, so whoever was told of the problem also hears that it is over.
+    """
     return line.step > 0 or "escalated" in params_of(line)
 
 
 @dataclass(frozen=True, slots=True)
 class Unsubscriptions:
-    """All of a workspace's unsubscriptions. Release asks them, and so does the check before each send."""
+    """All of a workspace's unsubscriptions. An email is checked against them at release and at each send."""
 
     # Pairs of an addressee and a rule's id, or `EVERYTHING` in place of the id.
     rules: frozenset[tuple[Addressee, int | None]]
@@ -119,7 +122,10 @@ class Subscriber:
     address: str = ""
 
     def subscriptions(self, origins: Sequence[Origin]) -> list[Subscription]:
-        """Deleted rules and types that have left the catalog send nothing more, so they are left out."""
+        """Return the subscription to each of the origins.
+
+        A deleted rule, or a type that has left the catalog, sends nothing more and is left out.
+        """
         names, ended = self._names(origins), set(self._ended())
         return [Subscription(one, names[one], one in ended) for one in origins if one in names]
 

@@ -13,7 +13,7 @@ api.register("rules", RuleViewSet, basename="api-rules")
 urlpatterns = [
     path(WORKSPACE_PATH, include(api.urls)),
     path("acknowledge/<str:token>", links.acknowledge, name="acknowledge"),
-    # Stored items and sent emails link here to show what the hourly cap held back.
+    # New messages do not use this address, but older items and emails about the hourly cap link to it.
     path("held-back", RedirectView.as_view(pattern_name="why", query_string=True), name="held-back"),
     path(
         "unsubscribe/from/<str:token>",

@@ -12,9 +12,9 @@ from apps.events.api import MOST_CONDITIONS, ConditionSerializer
 
 PARTS = ("source", "name", "subject", "conditions", "starts_at", "ends_at", "comment")
 LONGEST_NAME, LONGEST_COMMENT = 200, 1000
-# In characters of JSON. There is a limit because every process keeps every silence in memory.
+# The conditions are limited, in characters of JSON, because processes keep silences in memory.
 LONGEST_CONDITIONS = 20_000
-# A time in these years can be shown in any zone.
+# A time in these years can be shown in any zone. One at the end of 9999 could overflow when it is converted.
 _YEARS = range(1970, 9999)
 
 

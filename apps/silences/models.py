@@ -24,8 +24,8 @@ class State(models.TextChoices):
 
 class Silence(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="silences")
-    # An event must match the source, the name, the conditions and the subject. An empty one matches any
-    # event.
+    # An event must match all of the source, the name, the conditions and the subject. A part that is empty
+    # matches any event.
     source = models.CharField(max_length=512, blank=True)
     name = models.CharField(max_length=200, blank=True)
     conditions = models.JSONField(default=list)
@@ -53,7 +53,10 @@ class Silence(models.Model):
 
     @property
     def matches_everything(self) -> bool:
-        """Nearly every event name has a dot, so a glob such as `*.**` counts as matching all of them."""
+        """Whether nothing narrows the silence.
+
+        Nearly every event name has a dot, so a glob such as `*.**` counts as matching all of them.
+        """
         any_name = not self.name or ("**" in self.name and not self.name.strip("*."))
         return any_name and not (self.source or self.subject or self.conditions)
 

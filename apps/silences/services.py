@@ -44,7 +44,7 @@ def update_silence(actor: Person, silence: Silence, changes: Mapping[str, Any]) 
 
 @transaction.atomic
 def end_silence(actor: Person, silence: Silence) -> Silence:
-    """Ending one that has ended changes nothing."""
+    """End an active silence now. One that has already ended is left as it is."""
     _lock_and_reload(actor, silence)
     if silence.state == State.UPCOMING:
         raise Conflict("This silence has not started. Delete it instead.")

@@ -36,7 +36,7 @@ def patterns_in(typed: str) -> list[str]:
 
 
 def filter_in(typed: str) -> str:
-    """A browser sends each line break as two characters, which would shift an error's position."""
+    """Turn a browser's two-character line breaks into one, so that an error's position is right."""
     return without_bom(typed).replace("\r\n", "\n")
 
 
@@ -115,7 +115,8 @@ class FilterError:
 class Sample:
     event: Event
     holds: bool
-    # Empty unless the operator is an admin of the event's workspace, and so could read it there.
+    # The event's title. It is empty unless the operator is an admin of the event's workspace, because being
+    # an operator gives no right to read a workspace's events.
     title: str
 
 

@@ -43,7 +43,10 @@ def choice_of(target: Definition) -> str:
 
 
 def target_for(choice: str, inputs: dict[str, Definition]) -> Definition:
-    """`inputs` keeps what was typed for each choice, so switching to another tool and back loses nothing."""
+    """Make the target for a value in the "Send it to" list.
+
+    `inputs` keeps what was typed for each choice, so switching to another tool and back loses nothing.
+    """
     kind, _, name = choice.partition(":")
     if kind == "agent":
         return {"kind": "agent", "automation": name, "inputs": inputs}
@@ -228,7 +231,7 @@ class RouteForm(forms.Form):
         return any(not name.startswith((f"input{target}", f"target{target}")) for name in self.errors)
 
     def show_refusal(self, path: list[str], detail: str) -> None:
-        """Put a refusal on its field. `path` is as in `deliver.0.input`."""
+        """Put a refusal on its field. `path` is within the route, as in `["deliver", "0", "input"]`."""
         name = f"target{path[1]}" if path[:1] == ["deliver"] and path[1:] else "".join(path[1:2])
         self.add_error(name if name in self.fields else None, detail)
 
@@ -273,7 +276,7 @@ class Editor:
         return self.draft.version != routes.version_of(self.workspace)
 
     def act(self) -> bool:
-        """Do what the pressed button says. True once the list is saved."""
+        """Do what the pressed button asks, and return whether the list was saved."""
         action, _, number = self.request.POST.get("do", "").partition(":")
         position = int(number) if re.fullmatch(r"[0-9]{1,3}", number) else None
         warned, self.draft.warned = self.draft.warned, []
@@ -305,6 +308,10 @@ class Editor:
         return True
 
     def _save(self, warned: list[str]) -> bool:
+        """Save the draft and return True, unless it has a warning that is not yet in `warned`.
+
+        The page then shows the warnings, and pressing Save again goes ahead.
+        """
         actor, wanted = self.request.user, self.draft.to_save()
         if not self.stale:
             checked = routes.check_routes(self.workspace, wanted)

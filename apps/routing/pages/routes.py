@@ -148,7 +148,10 @@ class RecentMatches:
 
 
 def _recent_events(workspace: Workspace) -> list[Event]:
-    """Personal events are dropped after the limit, so that a flood of them cannot make the query slow."""
+    """Return the latest events that routes can see, with their routed level under the current ceilings.
+
+    Personal events are dropped here and not in the query, which a flood of them would otherwise make slow.
+    """
     ceilings = dict(Source.objects.filter(workspace=workspace).values_list("name", "ceiling"))
     latest = Event.objects.filter(workspace=workspace).defer("data", "decisions").order_by("-uid")
     events = [event for event in latest[:_RECENT_EVENTS] if not event.private]

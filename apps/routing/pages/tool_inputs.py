@@ -69,7 +69,7 @@ class Json(forms.CharField):
 
 
 class Choice(Json):
-    """It accepts a value that is no longer offered, so that an old input stays as it was."""
+    """A drop-down list. It accepts a value that is no longer offered, so an old input stays as it was."""
 
     def __init__(self, values: list[Any], **options: Any) -> None:
         offered = {self.written(one): _wording(one) for one in values if one is not None}
@@ -88,7 +88,7 @@ class Other(Json):
 
 
 def fields_for(schema: Any, stored_input: Mapping[str, Any], prefix: str) -> dict[str, forms.Field]:
-    """Each field's `initial` is its part of `stored_input`. Every name starts with `prefix`."""
+    """Make the fields for the schema, filled in from `stored_input`. Their names start with `prefix`."""
     fields: dict[str, forms.Field] = {}
     other = dict(stored_input)
     for name, described in _properties(schema).items():
@@ -100,7 +100,7 @@ def fields_for(schema: Any, stored_input: Mapping[str, Any], prefix: str) -> dic
 
 
 def input_from(schema: Any, cleaned_data: Mapping[str, Any], prefix: str) -> dict[str, Any]:
-    """A field that was left empty is left out."""
+    """Build a tool's input from the fields that `fields_for` made, leaving out the empty ones."""
     typed = {name: cleaned_data.get(_field_name(prefix, name)) for name in _properties(schema)}
     other = cleaned_data.get(f"{prefix}-other") or {}
     return other | {name: value for name, value in typed.items() if value is not None}

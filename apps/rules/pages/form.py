@@ -118,8 +118,8 @@ class RuleForm(SettingsForm):
         ]
         for prefix in ("", _ESCALATION):
             self.fields |= _recipient_fields(f"{prefix}recipients", teams)
-        # Every step goes to the inbox anyway. Only an escalation offers in-app as a choice, because ticking
-        # nothing there means the first step's channels, and in-app alone means the inbox alone.
+        # Every step goes to the inbox, so the first step does not offer in-app. The escalation does. Ticking
+        # nothing there means "the first step's channels", so ticking in-app is the way to say "inbox only".
         outward = [choice for choice in channels if choice[0] != IN_APP]
         self.fields["channels"] = chips("By", outward, help_text="Everyone also finds it in their inbox.")
         self.initial["channels"] = [name for name in self.initial.get("channels", ()) if name != IN_APP]

@@ -50,7 +50,10 @@ def acknowledge(request: HttpRequest, token: str) -> HttpResponse:
 @public
 @require_http_methods(["GET", "HEAD", "POST"])
 def unsubscribe(request: HttpRequest, token: str, read_scope: Callable[[str], LinkScope]) -> HttpResponse:
-    """It answers a POST with the page itself, since one-click unsubscribing (RFC 8058) forbids redirects."""
+    """Show the subscriptions that the link covers, and change them on a POST.
+
+    A POST is answered with the page itself, since one-click unsubscribing (RFC 8058) forbids redirects.
+    """
     try:
         subscriber, origins = read_scope(token)
     except signing.BadSignature:
