@@ -38,15 +38,17 @@ class Havoc:
     def __init__(self, cluster: Cluster, hooks: Webhooks, mail: MailServer, faults: list[Fault]) -> None:
         self._cluster, self._hooks, self._mail, self._faults = cluster, hooks, mail, faults
 
-    async def wreak(self, seed: int, rounds: int, load: asyncio.Task[None]) -> None:
+    async def inject_faults(self, seed: int, rounds: int, load: asyncio.Task[None]) -> None:
         """Play the rounds, or fewer if the load ends first. A round that has begun is played to its end."""
         for number in range(rounds):
-            await asyncio.gather(*(self._deal(one, Random(f"{seed} {number} {one[0]}")) for one in TRACKS))
+            await asyncio.gather(
+                *(self._inject_in_order(one, Random(f"{seed} {number} {one[0]}")) for one in TRACKS)
+            )
             done, _ = await asyncio.wait([load], timeout=REST_SECONDS)
             if done:
                 return
 
-    async def _deal(self, kinds: Sequence[Kind], random: Random) -> None:
+    async def _inject_in_order(self, kinds: Sequence[Kind], random: Random) -> None:
         for kind in random.sample(kinds, len(kinds)):
             await asyncio.sleep(random.uniform(0.3, 1) * CALM_SECONDS / len(kinds))
             start = monotonic()
@@ -72,16 +74,16 @@ class Havoc:
                     cluster.postgres, FAST if kind is Kind.RESTART_POSTGRES else IMMEDIATE, seconds
                 )
             case Kind.DEFER_MAIL | Kind.DELAY_MAIL:
-                self._mail.mood = kind
+                self._mail.fault = kind
                 await asyncio.sleep(seconds)
-                self._mail.mood = None
+                self._mail.fault = None
             case _:
                 await self._misbehave(kind, [*random.sample(WEBHOOKS + BRIDGES, 3), PUSH, SLACK], 2 * seconds)
 
-    async def _misbehave(self, mood: Kind, channels: Sequence[str], seconds: float) -> None:
-        self._hooks.moods = dict.fromkeys(channels, mood)
+    async def _misbehave(self, fault: Kind, channels: Sequence[str], seconds: float) -> None:
+        self._hooks.faults = dict.fromkeys(channels, fault)
         await asyncio.sleep(seconds)
-        self._hooks.moods = {}
+        self._hooks.faults = {}
 
 
 async def _pause(process: Process, seconds: float) -> None:

@@ -50,12 +50,12 @@ def note(
 class Webhooks:
     """An HTTP server with a path for each channel, and one under push/ for each device.
 
-    `moods` maps a channel to the fault that its receiver shows at the moment.
+    `faults` maps a channel to the fault that its receiver shows at the moment.
     """
 
     def __init__(self, record: Record) -> None:
         self.url = ""
-        self.moods: dict[str, Kind] = {}
+        self.faults: dict[str, Kind] = {}
         self._record = record
         self._gone: set[str] = set()
         self._devices = {place: Reader() for one in members.DEVICES for place in members.devices_of(one)}
@@ -73,16 +73,16 @@ class Webhooks:
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
         body, (channel, _, rest) = await request.read(), request.path[1:].partition("/")
-        mood = Kind.GONE if request.path in self._gone else self.moods.get(channel)
+        fault = Kind.GONE if request.path in self._gone else self.faults.get(channel)
         if channel == PUSH:
             push = json.loads(self._devices[rest].decrypt(body))
-            note(self._record, rest, push["title"], push["body"], push["tag"], taken=mood is None)
+            note(self._record, rest, push["title"], push["body"], push["tag"], taken=fault is None)
         elif channel == SLACK:
             title, *texts = (one["text"]["text"] for one in json.loads(body)["blocks"] if "text" in one)
-            note(self._record, SLACK, title, "\n".join(texts), "", taken=mood is None)
+            note(self._record, SLACK, title, "\n".join(texts), "", taken=fault is None)
         else:
-            self._note_webhook(channel, json.loads(body), request.headers["webhook-id"], taken=mood is None)
-        return await _answer(request, mood)
+            self._note_webhook(channel, json.loads(body), request.headers["webhook-id"], taken=fault is None)
+        return await _answer(request, fault)
 
     def _note_webhook(self, channel: str, body: dict[str, Any], delivery_id: str, *, taken: bool) -> None:
         now = monotonic()
@@ -93,15 +93,15 @@ class Webhooks:
             self._record.arrivals.append(Arrival(target, delivery_id, now, taken))
 
 
-async def _answer(request: web.BaseRequest, mood: Kind | None) -> web.Response:
-    if mood is None:
+async def _answer(request: web.BaseRequest, fault: Kind | None) -> web.Response:
+    if fault is None:
         await asyncio.sleep(SLOW_SECONDS if random.random() < SLOW_SHARE else USUAL_SECONDS)
         return web.Response(text="ok")
-    if mood is Kind.GONE:
+    if fault is Kind.GONE:
         return web.Response(status=410)
-    if mood is Kind.THROTTLE:
+    if fault is Kind.THROTTLE:
         return web.Response(status=429, headers={"Retry-After": "1"})
-    if mood is Kind.HANG:
+    if fault is Kind.HANG:
         await asyncio.sleep(2 * TIMEOUT_SECONDS)
     if transport := request.transport:
         no_lingering = struct.pack("ii", 1, 0)
@@ -127,15 +127,15 @@ async def webhooks(record: Record) -> AsyncIterator[Webhooks]:
 class MailServer(Mailbox):
     def __init__(self, record: Record) -> None:
         super().__init__()
-        self.mood: Kind | None = None
+        self.fault: Kind | None = None
         self._record = record
 
     async def handle_DATA(self, server: Any, session: Any, envelope: Any) -> str:  # noqa: N802
-        mood, mail = self.mood, email.message_from_bytes(envelope.content, policy=email.policy.default)
-        text, taken = mail.get_body(["plain"]), mood is not Kind.DEFER_MAIL
+        fault, mail = self.fault, email.message_from_bytes(envelope.content, policy=email.policy.default)
+        text, taken = mail.get_body(["plain"]), fault is not Kind.DEFER_MAIL
         assert text is not None
         words = str(mail["Subject"]), text.get_content(), str(mail["Message-ID"])
-        delay = SLOW_MAIL_SECONDS if mood is Kind.DELAY_MAIL else 0
+        delay = SLOW_MAIL_SECONDS if fault is Kind.DELAY_MAIL else 0
         for address in envelope.rcpt_tos:
             note(self._record, address, *words, taken=taken, delay=delay)
         # The mail counts as received already. A sender that gave up waiting and retried would cause a

@@ -43,7 +43,7 @@ async def run(folder: Path, events: int, seed: int, broken_lease: str | None) ->
                 requests = list(traffic.requests(events, rate, Random(seed)))
                 load = tasks.create_task(_send(sender, requests, rate, settings.holding_rule))
                 await asyncio.gather(
-                    havoc.wreak(seed, ceil(events / rate / ROUND_SECONDS), load),
+                    havoc.inject_faults(seed, ceil(events / rate / ROUND_SECONDS), load),
                     move_and_mend(settings.moving_channel, events / rate / 3, hooks, sender, record),
                     _hurry_summaries(hub, record, load),
                 )

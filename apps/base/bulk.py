@@ -45,7 +45,9 @@ def unsaved(model: type[Row], **values: Any) -> Row:
 def load(model: type[Row], keys: Sequence[int | str], without: tuple[str, ...] = ()) -> dict[Any, Row]:
     """As `model.objects.defer(*without).in_bulk(keys)`."""
     reader = _reader(model, without)
-    select = f"SELECT {reader.columns} FROM {reader.table} WHERE {reader.key} IN ({sql.marks(len(keys))})"
+    select = (
+        f"SELECT {reader.columns} FROM {reader.table} WHERE {reader.key} IN ({sql.placeholders(len(keys))})"
+    )
     return {row.pk: row for row in map(reader.read, sql.run(select, *keys))}
 
 
@@ -81,7 +83,7 @@ def insert(rows: Sequence[models.Model], *, replacing: bool = False) -> None:
             f"{start} SELECT {columns} FROM {_unpacked(meta.db_table)}{end}", _packed(rows, fields)
         )
     else:
-        _run_for_each(f"{start} VALUES ({sql.marks(len(fields))}){end}", rows, fields)
+        _run_for_each(f"{start} VALUES ({sql.placeholders(len(fields))}){end}", rows, fields)
 
 
 def update(rows: Sequence[models.Model], *names: str) -> None:

@@ -53,6 +53,6 @@ def update_returning(rows: QuerySet[Any], values: dict[str, Any], *columns: str)
     return changed
 
 
-def marks(count: int) -> str:
-    """The placeholders for a list of values."""
+def placeholders(count: int) -> str:
+    """As in `%s, %s, %s`, for a list of `count` values."""
     return ", ".join(["%s"] * count)

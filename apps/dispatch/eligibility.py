@@ -33,7 +33,9 @@ def why_ineligible(line: Line | Claim, event: Event, channel: ChannelFact, setup
 def _why_reader_is_ineligible(
     line: Line | Claim, event: Event, channel: ChannelFact, setup: Setup
 ) -> Reason | None:
-    if channel.kind == EMAIL and (unsubscribed := setup.rules.unsubscribed.objection(line, event.type)):
+    if channel.kind == EMAIL and (
+        unsubscribed := setup.rules.unsubscribed.why_unsubscribed(line, event.type)
+    ):
         return unsubscribed
     if line.recipient_id is None:
         return None

@@ -98,7 +98,7 @@ class Saver:
 def _add_to_totals(counts: Counts) -> None:
     # Every process locks the rows in the same order, so that two saves at once cannot deadlock.
     rows = sorted((*key, number) for key, number in _by_kind(counts).items())
-    statement = _ADD.format(rows=", ".join([f"({sql.marks(4)})"] * len(rows)))
+    statement = _ADD.format(rows=", ".join([f"({sql.placeholders(4)})"] * len(rows)))
     sql.run(statement, *(value for row in rows for value in row))
 
 

@@ -73,7 +73,7 @@ class Unsubscriptions:
     def covers(self, addressee: Addressee, rule_id: int | None) -> bool:
         return (addressee, rule_id) in self.rules or (addressee, None) in self.rules
 
-    def objection(self, line: EmailLine, event_type: str) -> Reason | None:
+    def why_unsubscribed(self, line: EmailLine, event_type: str) -> Reason | None:
         addressee = addressee_of(line)
         if (addressee, None) in self.rules:
             return Reason.OPTED_OUT

@@ -28,7 +28,7 @@ def test_a_slack_summary_is_read_for_its_count_and_its_titles(workspace, admin, 
 def test_a_deferred_mail_is_noted_for_each_recipient_as_not_taken(workspace, admin, settings):
     addresses = ["day@example.com", "night@example.com"]
     with MailServer(record := Record()) as server:
-        settings.EMAIL, server.mood = environ.Env.email_url_config(server.url), Kind.DEFER_MAIL
+        settings.EMAIL, server.fault = environ.Env.email_url_config(server.url), Kind.DEFER_MAIL
         send(
             workspace,
             create_channel(admin, workspace, name="desk", kind="email-list", addresses=addresses),

@@ -165,7 +165,7 @@ def _update_lanes(
 
 
 def _times(column: str, keys: Collection[str]) -> dict[str, datetime]:
-    rows = sql.run(_TIMES.format(column=column, keys=sql.marks(len(keys))), *keys) if keys else []
+    rows = sql.run(_TIMES.format(column=column, keys=sql.placeholders(len(keys))), *keys) if keys else []
     return {key: queue.as_time(stored) for key, stored in rows}
 
 

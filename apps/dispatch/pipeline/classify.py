@@ -54,7 +54,7 @@ def known_identities(batch: Iterable[Incoming | Rejected], workspace_id: int) ->
     ]
     if not identities:
         return {}
-    rows = sql.run(_FIND_BY_IDENTITY.format(sql.marks(len(identities))), *identities)
+    rows = sql.run(_FIND_BY_IDENTITY.format(sql.placeholders(len(identities))), *identities)
     return {UUID(str(identity)): UUID(str(uid)) for identity, uid in rows}
 
 

@@ -87,7 +87,7 @@ class Readers:
 def items_of(claims: Sequence[Claim]) -> dict[tuple[UUID, int | None], TheirItem]:
     """The item that an event has for a person or, under None, for the whole workspace."""
     events, people = list({one.event_id.hex for one in claims}), list({one.recipient_id for one in claims})
-    statement = _ITEMS.format(events=sql.marks(len(events)), people=sql.marks(len(people)))
+    statement = _ITEMS.format(events=sql.placeholders(len(events)), people=sql.placeholders(len(people)))
     return {
         (UUID(str(uid)), person_id): TheirItem(pk, _is_by_rule(causes))
         for pk, uid, person_id, causes in sql.run(statement, *events, *events, *people)

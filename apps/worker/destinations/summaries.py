@@ -27,9 +27,9 @@ from apps.worker.destinations.messages import events_of
 from apps.worker.destinations.readers import items_of
 from apps.workspaces.models import OWN_SOURCE
 
-# An email has room for a list, of which its templates show so many in full.
-# Slack and push show only the top of the text.
+# The most events that a summary's email lists.
 MOST_LISTED = 50
+# Slack and push show only the top of a message, so their text gives fewer titles and names.
 MOST_TITLES = 10
 MOST_NAMES = 3
 LONGEST_TITLE = 120
