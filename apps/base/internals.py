@@ -1,4 +1,4 @@
-"""The one use of Django's private API: making a model's instance without running its constructor.
+"""Makes a model's instance without running its constructor, which relies on Django's private API.
 
 The pipeline and the courier make several instances for each event, and `python -m benchmarks instances` shows
 what the constructor would cost them. No `pre_init` or `post_init` signal is sent for these instances.

@@ -6,8 +6,7 @@ The URLs, the API's view, the fast path and the OpenAPI document are all made fr
    Translate each of the sender's events to notifyhub's fields and hand it to `fields.read_translated`, so
    that it is checked like any other. `alerts.py` is a short example.
 2. Add a row to `FORMATS`.
-
-`tests/intake/test_formats.py` does both for a made-up format.
+3. Give the shared tests a sample of it. `docs/contributing/extending.md` has a whole example.
 """
 
 import re
