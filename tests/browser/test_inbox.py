@@ -19,7 +19,6 @@ def rows(page):
     return page.locator("main .item")
 
 
-@pytest.mark.quick
 def test_clear_all_leaves_unread_what_arrived_after_the_list(page, publish):
     publish("First", "Second", "Third")
     page.goto("/")

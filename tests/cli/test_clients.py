@@ -13,6 +13,8 @@ from notifyhub.cli import client, main
 from notifyhub.server.listeners import announced, served_socket, unix_listener
 from tests.support.installation import Installation, eventually
 
+pytestmark = pytest.mark.slow
+
 PRESET = ("notifications", "preset")
 PRESETS = ("notifications", "presets", "list")
 CURSORS = ("notifications", "cursors")
@@ -258,7 +260,6 @@ def test_a_renamed_bridge_stays_a_target(ask, receiver):
     assert ask(*PRESET, "show", "follower")["preset"]["targets"][0]["bridge_id"] == "after"
 
 
-@pytest.mark.slow
 def test_a_member_lists_profiles_and_nothing_else(hub, run):
     hub.api("POST", "members", {"username": "mara", "role": "member"})
     key = json.loads(hub.run("key", "create", "--user", "mara", "-o", "json").stdout)["key"]

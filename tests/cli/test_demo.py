@@ -15,6 +15,7 @@ from notifyhub.demo import fill
 from tests.support.people import add_member, add_workspace
 
 
+@pytest.mark.slow
 def test_the_demo_is_a_varied_week_that_leaves_nothing_to_send(db, settings):
     settings.NOTIFYHUB_ALLOW_NETWORKS = []
     settings.EMAIL = {"EMAIL_HOST": "127.0.0.1"}

@@ -67,6 +67,7 @@ def turn_on_and_replay(admin, channel, receiver):
     return offered
 
 
+@pytest.mark.slow
 def test_after_a_410_the_backlog_arrives_with_all_that_came_meanwhile(
     as_admin, workspace, hook, receiver, mended
 ):

@@ -89,6 +89,7 @@ def test_of_parallel_requests_with_the_same_ids_each_id_is_accepted_once(workspa
 
 
 @pytest.mark.django_db(transaction=True)
+@pytest.mark.slow
 def test_parallel_repeats_make_one_item(workspace):
     results = in_parallel(lambda _: post(workspace, "sync.source_down", subject="crm"), range(20))
 

@@ -1,13 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
-import pytest
-
 from tests.support.installation import Installation
 from tests.support.remote import add_webhook, listed, publish, wait_until_settled
 
 
-@pytest.mark.quick
 def test_twenty_parallel_repeats_make_one_item_that_counts_twenty_and_one_send(receiver):
     together = Barrier(20)
 

@@ -86,6 +86,7 @@ def test_the_same_change_on_both_sides_is_no_conflict(tab, admin, rule):
     assert form.filled(name="Agreed").send(tab).status_code == 302
 
 
+@pytest.mark.slow
 def test_rows_that_both_changed_are_never_mixed(tab, admin, rule):
     form = form_at(tab, f"{SETTINGS}/rules/{rule.pk}", "event")
     update_rule(admin, rule, {"conditions": [{"field": "van", "values": ["north"]}]})

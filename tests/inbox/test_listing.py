@@ -144,6 +144,7 @@ def test_nul_is_refused(as_admin, rest):
     assert as_admin.get(f"{INBOX}{rest}").status_code == 400
 
 
+@pytest.mark.slow
 def test_more_rows_take_no_more_queries(workspace, admin, as_admin):
     counts = []
     for rows in (1, 20):

@@ -18,6 +18,8 @@ from tests.support.accounts import key_of
 from tests.support.installation import CHECKOUT, Installation, eventually
 from tests.support.mcp_client import Agent
 
+pytestmark = pytest.mark.slow
+
 PRESETS = "/api/notifications/presets"
 ACME = "/api/workspaces/acme"
 PING = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"})
@@ -121,7 +123,6 @@ def test_a_revoked_key_stops_working_at_once(hub):
     assert post(hub, headers) == (401, "authentication_failed")
 
 
-@pytest.mark.slow
 def test_a_browsers_sign_in_does_not_count(hub):
     jar = CookieJar()
     browser = build_opener(ProxyHandler({}), HTTPCookieProcessor(jar))
@@ -154,7 +155,6 @@ def test_a_desktop_program_that_sends_its_own_origin_is_served(hub, operator):
         assert post(hub, operator.headers | {"Origin": origin}) == (200, None)
 
 
-@pytest.mark.slow
 def test_a_server_that_answers_to_any_host_name_still_takes_only_the_origins_that_it_was_given():
     env = {"NOTIFYHUB_URL": "http://0.0.0.0:8000", "NOTIFYHUB_ALLOW_HOSTS": "agent.example"}
     with Installation(env=env, workers=0) as hub:
@@ -200,7 +200,6 @@ def test_callers_at_the_same_moment_each_act_as_themselves(operator, member):
     assert [result.is_error for result in results] == [False, True] * 6
 
 
-@pytest.mark.slow
 def test_the_sdk_is_not_loaded_until_it_is_used(hub):
     script = "import sys, notifyhub.asgi; print('mcp' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], env=hub.env, capture_output=True, text=True)

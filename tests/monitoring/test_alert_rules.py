@@ -67,6 +67,7 @@ TROUBLES = {
 }
 
 
+@pytest.mark.slow
 def test_each_trouble_fires_its_own_alert_and_no_other(promtool, tmp_path):
     def case(alert, *inputs):
         series = [

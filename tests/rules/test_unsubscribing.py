@@ -147,6 +147,7 @@ def test_a_client_that_writes_back_the_preferences_it_read_stops_no_escalation(
     assert (len(mails(ALERT)), len(escalated())) == (1, 1)
 
 
+@pytest.mark.slow
 def test_turning_the_type_on_in_preferences_subscribes_again(admin, mails, anyone):
     anyone.post(link_in(*mails(ALERT)), ONE_CLICK)
     set_preferences(admin.memberships.get(), {"alerts": {"email": None}})
@@ -177,6 +178,7 @@ def test_the_page_undoes_it(workspace, mails, anyone, reader):
     assert len(mails(BREAKDOWN, reader)) == 1
 
 
+@pytest.mark.slow
 def test_preferences_list_it_under_the_rules_present_name_and_undo_it(
     workspace, admin, member, mails, anyone
 ):

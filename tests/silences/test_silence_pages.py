@@ -81,6 +81,7 @@ def test_the_list_has_active_then_upcoming_then_ended_and_ends_one(workspace, ad
     assert states(berliner.post(f"{PAGE}/{active.pk}/end", follow=True)) == ["upcoming", "ended", "ended"]
 
 
+@pytest.mark.slow
 def test_an_item_silences_its_like_and_the_next_says_so(workspace, admin, as_admin):
     about, client = {"source": "am", "subject": "disk"}, visitor(admin)
     uid = post(workspace, "alert.firing", **about).uid

@@ -10,6 +10,7 @@ def listed(client, query):
     return [row["object"].name for row in client.get(f"{CATALOG}?{query}").context["rows"]]
 
 
+@pytest.mark.slow
 def test_an_entry_is_added_found_and_deleted(ada, workspace):
     ada.post(f"{CATALOG}/new", TRIP)
     for query in ("q=TRIP.LA", "type=vans", "origin=False"):

@@ -159,6 +159,7 @@ def test_a_line_that_another_worker_took_while_it_was_being_prepared_is_not_sent
 
 
 @threaded
+@pytest.mark.slow
 def test_three_workers_send_each_line_once(workspace, hook, receiver):
     post_many(workspace, 200)
     with draining(new_courier(), new_courier(), new_courier()):

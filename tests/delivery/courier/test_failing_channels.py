@@ -122,6 +122,7 @@ def test_it_is_resolved_whatever_becomes_of_the_channel(admin, failing, receiver
     assert (told()[1:], is_resolved()) == ([f"The channel {ending}"], True)
 
 
+@pytest.mark.slow
 def test_a_channel_that_takes_the_old_name_of_a_failing_one_has_its_own_notice(
     workspace, admin, failing, receiver, make_receiver, wait
 ):

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import pytest
 from django.db import transaction
 from django.utils import timezone
 
@@ -87,6 +88,7 @@ def test_deliveries_bring_retries_forward_once_in_five_minutes(workspace, hook, 
     assert outcomes(hook) == ["delivered"] * 4
 
 
+@pytest.mark.slow
 def test_retries_that_were_brought_forward_do_not_use_up_a_lines_time(workspace, hook, receiver, clock):
     receiver.always(503)
     post(workspace, "van.late")

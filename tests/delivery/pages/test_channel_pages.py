@@ -82,6 +82,7 @@ def test_a_test_shows_the_answer_as_text(ada, hook, receiver):
     assert "It answered: 200 ok" in save(ada, f"{hook.pk}/test").text
 
 
+@pytest.mark.slow
 def test_a_failure_shows_and_can_be_replayed(ada, workspace, hook, receiver):
     receiver.answer(400, "bad_payload")
     post_many(workspace, 1)
@@ -96,6 +97,7 @@ def test_a_failure_shows_and_can_be_replayed(ada, workspace, hook, receiver):
     assert "Working" in ada.get(f"{CHANNELS}/{hook.pk}").text
 
 
+@pytest.mark.slow
 def test_a_quiet_channel_that_recovered_is_working_beside_a_busy_one(
     ada, workspace, hook, receiver, monkeypatch
 ):

@@ -229,6 +229,7 @@ def test_a_part_that_is_refused_whole_does_not_stop_the_next(mailbox):
     assert recipients(mailbox) == MANY[50:52]
 
 
+@pytest.mark.slow
 def test_no_more_connections_are_opened_than_allowed(serve):
     box = serve("smtp://{}?connections=3")
     box.delay = 0.05

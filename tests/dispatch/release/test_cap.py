@@ -118,6 +118,7 @@ def test_each_tier_of_an_escalation_hears_of_a_different_alert_within_a_minute(
         assert "Payments are failing" in text_of(mailbox.messages[-1])
 
 
+@pytest.mark.slow
 def test_a_long_summary_names_the_odd_one_first_and_the_newest_too(
     workspace, admin, mailbox, make_device, cap_of_two, storm, after
 ):

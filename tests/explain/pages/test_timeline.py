@@ -126,6 +126,7 @@ def test_the_lines_of_a_summary_say_that_they_did_not_go_alone(workspace, admin,
     assert said == [True, True, False]
 
 
+@pytest.mark.slow
 def test_each_decision_links_to_the_setting_behind_it(workspace, admin, operator, receiver):
     hook = add_hook(workspace, receiver.url)
     add_route(admin, workspace, to_channel(hook), level="urgent")

@@ -103,6 +103,7 @@ def test_the_profile_read_as_is_remembered_for_every_list(mara, member, workspac
     assert "Read as" not in mara.get("/inbox").text
 
 
+@pytest.mark.slow
 def test_the_inbox_filters_and_leads_to_older_items(mara, member, workspace):
     add_item(workspace, member, Level.URGENT, title="Oldest", source="ci")
     for _ in range(100):

@@ -1,3 +1,4 @@
+import pytest
 from django import forms
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ NAMED = st.dictionaries(st.sampled_from(["a", "other", "b c"]), JSON)
 
 
 @given(schema=JSON | st.fixed_dictionaries({"properties": NAMED, "required": JSON}), stored=NAMED)
+@pytest.mark.slow
 def test_any_input_comes_back_unchanged_under_any_schema(schema, stored):
     fields = fields_for(schema, stored, "in")
     form = forms.Form({name: "" if one.initial is None else str(one.initial) for name, one in fields.items()})

@@ -121,6 +121,7 @@ def test_a_team_takes_in_and_lets_go_only_who_is_ticked(workspace, admin, member
     assert workspace.audit.get().changes == {"added": ["mara"], "removed": ["dan"]}
 
 
+@pytest.mark.slow
 def test_a_large_workspace_is_searched_and_ticks_outlast_the_search(workspace, admin):
     crowd = Person.objects.bulk_create(Person(username=f"p{number:04}") for number in range(2000))
     Member.objects.bulk_create(Member(workspace=workspace, person=one) for one in crowd)
