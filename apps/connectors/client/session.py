@@ -155,9 +155,9 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         response = await self._outbound.open(
             request.method, self._connector.url, request.content, stored | headers
         )
-        if problem := _why_unacceptable(response):
+        if refusal := _why_unacceptable(response):
             response.close()
-            raise ConnectorError(problem)
+            raise ConnectorError(refusal)
         return response
 
     def count(self, chunk: bytes) -> bytes:
