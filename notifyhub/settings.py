@@ -74,6 +74,7 @@ INSTALLED_APPS = [
     "apps.inbox",
     "apps.catalog",
     "apps.connectors",
+    "apps.schedules",
     "apps.routing",
     "apps.presets",
     "apps.rules",

@@ -40,17 +40,26 @@ class Window:
         yesterday = at.astimezone(self.zone).date() - timedelta(days=1)
         return next(span for span in self._spans_from(yesterday) if span[1] > max(span[0], at))
 
+    def spans(self, start: datetime, end: datetime) -> Iterator[tuple[datetime, datetime]]:
+        """Each opening and its closing, in order and cut to the span."""
+        for opens, closes in self._spans_from(start.astimezone(self.zone).date() - timedelta(days=1)):
+            if opens >= end:
+                return
+            if max(opens, start) < min(closes, end):
+                yield max(opens, start), min(closes, end)
+
     def _spans_from(self, first: date) -> Iterator[tuple[datetime, datetime]]:
         for offset in count():
             day = first + timedelta(days=offset)
             if day.weekday() in self.days:
                 last_day = day if self.start < self.end else day + timedelta(days=1)
-                yield _instant(day, self.start, self.zone), _instant(last_day, self.end, self.zone)
+                opens, closes = datetime.combine(day, self.start), datetime.combine(last_day, self.end)
+                yield instant(opens, self.zone), instant(closes, self.zone)
 
 
-def _instant(day: date, wall: time, zone: ZoneInfo) -> datetime:
+def instant(wall: datetime, zone: ZoneInfo) -> datetime:
     """When the clocks first show this time or, if they skip it, the moment they jump."""
-    shown = datetime.combine(day, wall, zone)
+    shown = wall.replace(tzinfo=zone)
     first, other = shown.astimezone(UTC), shown.replace(fold=1).astimezone(UTC)
     if first <= other:
         return first

@@ -23,6 +23,7 @@ SETTINGS_TABLES = {
     *("presets_preset", "presets_preset_off_in"),
     *("routing_automation", "routing_route", "routing_source"),
     *("rules_rule", "rules_unsubscribed", "catalog_unsubscribedtype"),
+    *("schedules_schedule", "schedules_pastversion", "schedules_override"),
     "dispatch_silence",
     *("workspaces_member", "workspaces_member_teams", "workspaces_team"),
     *("workspaces_person", "workspaces_profile", "workspaces_workspace"),

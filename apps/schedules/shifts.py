@@ -1,0 +1,189 @@
+"""Works out who is on call from a schedule's layers. Nothing here queries or reads the clock.
+
+    overrides      the newest is uppermost
+    rotations      the last in the list is uppermost
+
+The uppermost layer that has someone decides. A person who is not an active member is passed over.
+"""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from heapq import heappop, heappush
+from itertools import count, pairwise
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
+from zoneinfo import ZoneInfo
+
+from apps.events.windows import Window, instant
+
+FOREVER = datetime.max.replace(tzinfo=UTC)
+
+
+class Shift(NamedTuple):
+    """One person on call. The start is inside and the end outside."""
+
+    starts_at: datetime
+    ends_at: datetime
+    person_id: int
+
+
+class Layered(NamedTuple):
+    """A shift that another may cover. Of two at the same time, the one with the higher layer counts."""
+
+    starts_at: datetime
+    ends_at: datetime
+    person_id: int
+    layer: int
+
+
+@dataclass(frozen=True, slots=True)
+class Rotation:
+    """People who follow one another on call. Shifts are numbered from 0, and counted on the wall clock."""
+
+    # Who takes each shift of one cycle. It is empty if all the rotation's people have left.
+    takers: tuple[int, ...]
+    # A wall time in `zone`.
+    first_handover: datetime
+    length: timedelta
+    zone: ZoneInfo
+    window: Window | None
+
+    @classmethod
+    def read(cls, stored: Mapping[str, Any], time_zone: str, present: Collection[int]) -> Self:
+        window = stored.get("window")
+        return cls(
+            _takers(stored["people"], present),
+            datetime.fromisoformat(stored["first_handover"]),
+            timedelta(minutes=round(stored["shift_hours"] * 60)),
+            ZoneInfo(time_zone),
+            Window.read({**window, "time_zone": time_zone}) if window else None,
+        )
+
+    def person_at(self, at: datetime) -> int | None:
+        number = self._number_at(at)
+        if number < 0 or not self.takers or (self.window and self.window.next_open(at) > at):
+            return None
+        return self.takers[number % len(self.takers)]
+
+    def shifts(self, start: datetime, end: datetime) -> Iterator[Shift]:
+        """In order, and cut to the span and to the window."""
+        if self.takers:
+            for opens, closes in self.window.spans(start, end) if self.window else [(start, end)]:
+                yield from self._shifts_ignoring_window(opens, closes)
+
+    def _shifts_ignoring_window(self, start: datetime, end: datetime) -> Iterator[Shift]:
+        first = max(self._number_at(start), 0)
+        begins = max(self._handover(first), start)
+        for number in count(first):
+            if begins >= end:
+                return
+            ends = min(self._handover(number + 1), end)
+            # A shift has no length if it lies within the hour that the clocks skip.
+            if ends > begins:
+                yield Shift(begins, ends, self.takers[number % len(self.takers)])
+            begins = ends
+
+    def _handover(self, number: int) -> datetime:
+        return instant(self.first_handover + number * self.length, self.zone)
+
+    def _number_at(self, at: datetime) -> int:
+        """The number of the shift at this time, which is negative before the first handover."""
+        wall = at.astimezone(self.zone).replace(tzinfo=None)
+        number = max((wall - self.first_handover) // self.length, -1)
+        # When the clocks show 02:15 for the second time, a handover at 02:30 has happened already.
+        while self._handover(number + 1) <= at:
+            number += 1
+        return number
+
+
+def _takers(people: Sequence[int], present: Collection[int]) -> tuple[int, ...]:
+    """The next person who is present takes the shift of one who is not, so that no other shift moves."""
+    following = next((one for one in people if one in present), None)
+    if following is None:
+        return ()
+    takers = []
+    for one in reversed(people):
+        following = one if one in present else following
+        takers.append(following)
+    return tuple(reversed(takers))
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """A schedule's rotations and the people who are present, from the end of the version before it."""
+
+    until: datetime
+    rotations: tuple[Rotation, ...]
+    present: Collection[int]
+
+    @classmethod
+    def read(
+        cls, until: datetime, time_zone: str, rotations: Iterable[Mapping[str, Any]], present: Collection[int]
+    ) -> Self:
+        return cls(until, tuple(Rotation.read(one, time_zone, present) for one in rotations), present)
+
+
+@dataclass(frozen=True, slots=True)
+class ScheduleFact:
+    """A schedule with its whole history."""
+
+    id: int
+    name: str
+    # Oldest first. The last is today's, and lasts `FOREVER`.
+    versions: Sequence[Version]
+    # In the order of their ends. Their layers count from 0, oldest first.
+    overrides: Sequence[Layered]
+
+    def on_call(self, at: datetime) -> int | None:
+        """The id of the person who is on call. It costs the same however old the rotations are."""
+        version = self.versions[bisect_right(self.versions, at, key=attrgetter("until"))]
+        if covering := [one for one in self._overrides_after(at, version) if one.starts_at <= at]:
+            return max(covering, key=attrgetter("layer")).person_id
+        return next(filter(None, (one.person_at(at) for one in reversed(version.rotations))), None)
+
+    def shifts(self, start: datetime, end: datetime) -> list[Shift]:
+        """In order, and cut to the span. A person's shifts that touch are one, and gaps are left out."""
+        layered: list[Layered] = []
+        for version in self.versions[bisect_right(self.versions, start, key=attrgetter("until")) :]:
+            if start >= end:
+                break
+            layered += self._layers(version, start, min(version.until, end))
+            start = version.until
+        return _uppermost(layered)
+
+    def gaps(self, start: datetime, end: datetime) -> list[tuple[datetime, datetime]]:
+        """The stretches of the span in which nobody is on call."""
+        edges = [start, *(edge for one in self.shifts(start, end) for edge in one[:2]), end]
+        return [gap for gap in zip(edges[::2], edges[1::2], strict=True) if gap[0] < gap[1]]
+
+    def _layers(self, version: Version, start: datetime, end: datetime) -> Iterator[Layered]:
+        for layer, rotation in enumerate(version.rotations, start=-len(version.rotations)):
+            yield from (Layered(*shift, layer) for shift in rotation.shifts(start, end))
+        for one in self._overrides_after(start, version):
+            if one.starts_at < end:
+                yield one._replace(starts_at=max(one.starts_at, start), ends_at=min(one.ends_at, end))
+
+    def _overrides_after(self, at: datetime, version: Version) -> Iterator[Layered]:
+        unfinished = self.overrides[bisect_right(self.overrides, at, key=attrgetter("ends_at")) :]
+        return (one for one in unfinished if one.person_id in version.present)
+
+
+def _uppermost(layered: Iterable[Layered]) -> list[Shift]:
+    """Walk from each start or end to the next, keeping the shifts that have begun in a heap by layer."""
+    coming = sorted(layered, reverse=True)
+    edges = sorted({edge for one in coming for edge in one[:2]})
+    begun: list[tuple[int, datetime, int]] = []
+    shifts: list[Shift] = []
+    for start, end in pairwise(edges):
+        while coming and coming[-1].starts_at <= start:
+            one = coming.pop()
+            heappush(begun, (-one.layer, one.ends_at, one.person_id))
+        while begun and begun[0][1] <= start:
+            heappop(begun)
+        if begun:
+            person_id = begun[0][2]
+            goes_on = shifts and shifts[-1][1:] == (start, person_id)
+            shifts.append(Shift(shifts.pop().starts_at if goes_on else start, end, person_id))
+    return shifts
