@@ -137,7 +137,7 @@ def _restarted_timers(live: LiveAlert, setup: Setup, now: datetime) -> list[Time
                 rule_id=rule.id,
                 rule_name=rule.name,
                 running=True,
-                due_at=now + rule.timeout,
+                due_at=now + rule.steps[1].timeout,
                 restarted_at=restarted_at,
             )
     return list(live.escalations.values())

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.utils import timezone
+
 from apps.alerts.models import Action, Activity
 from apps.base import bulk
 from apps.dispatch.setup import Setup, current_setup
@@ -16,7 +18,7 @@ def forget_former_admin(member: Member, **_: Any) -> None:
     alerts = Alert.objects.filter(workspace=member.workspace_id, audience=Audience.ADMINS)
     in_doubt = alerts.filter(pk__in=rows.values("alert")).exclude(pk__in=handed)
     latest = in_doubt.exclude(acknowledged_by=member.person_id).values("latest_uid")
-    firings = Event.objects.filter(uid__in=latest).only("alert", "name", "data")
+    firings = Event.objects.filter(uid__in=latest).only("alert", "name", "data", "created_at")
     lost = [one.alert_id for one in firings.iterator() if not _is_named(member.person_id, one, setup)]
     for ids in bulk.slices(lost):
         rows.filter(alert__in=ids).delete()
@@ -25,4 +27,7 @@ def forget_former_admin(member: Member, **_: Any) -> None:
 def _is_named(person_id: int, firing: Event, setup: Setup) -> bool:
     rules = (rule for rule in setup.rules.by_event.get(firing.name, ()) if rule.matches(firing))
     steps = (step for rule in rules for step in rule.steps)
-    return any(person_id in step.find(firing.data, setup.facts.people, frozenset()).people for step in steps)
+    times = firing.created_at, timezone.now()
+    return any(
+        person_id in step.find(firing.data, setup.facts.people, at).people for step in steps for at in times
+    )

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.lookups import IsNull
+from django.utils import timezone
 
 from apps.base.errors import NotFound
 from apps.base.search import containing
@@ -97,7 +98,7 @@ def _may_see(member: Member) -> Q:
 
 
 def _about_to_be_told(member: Member) -> Q:
-    """Match the alerts for which a step that has yet to go names the member now.
+    """Match the alerts that a rule has not finished with, if one of its steps names the member now.
 
     An alert's responders are those whom its rules named when it fired. A team may have changed since.
     """
@@ -105,8 +106,9 @@ def _about_to_be_told(member: Member) -> Q:
     person, rules = setup.facts.people.get(member.person_id), setup.rules.by_id.values()
     if person is None:
         return Q()
-    first = [rule.id for rule in rules if rule.window and rule.steps[0].names(person)]
-    later = [rule.id for rule in rules if rule.escalates and rule.steps[1].names(person)]
+    now = timezone.now()
+    first = [one.id for one in rules if one.window and one.steps[0].names(person, one.window.next_open(now))]
+    later = [one.id for one in rules if any(step.names(person, now) for step in one.steps[1:])]
     if not (first or later):
         return Q()
     steps = Q(rule__in=first, running=False) | Q(rule__in=later, escalates=True)

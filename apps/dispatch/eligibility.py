@@ -9,12 +9,15 @@ from apps.delivery.models import Line
 from apps.dispatch.setup import Setup
 from apps.events.models import Audience, Event
 from apps.events.params import params_of
-from apps.events.planning import EMAIL, PUSH, ChannelFact, Policy
+from apps.events.planning import EMAIL, PUSH, ChannelFact, Intent, Policy
 from apps.events.reasons import Reason
 from apps.workspaces.models import ADMIN_ROLES
 
+# A line as it is planned, as it is stored, or as the courier holds it.
+AnyLine = Intent | Line | Claim
 
-def why_ineligible(line: Line | Claim, event: Event, channel: ChannelFact, setup: Setup) -> Reason | None:
+
+def why_ineligible(line: AnyLine, event: Event, channel: ChannelFact, setup: Setup) -> Reason | None:
     """The reason why the line may not go, or None if it may.
 
     The order matters at both ends. A lost admin role comes first, because a line with any other reason would
@@ -31,7 +34,7 @@ def why_ineligible(line: Line | Claim, event: Event, channel: ChannelFact, setup
 
 
 def _why_reader_is_ineligible(
-    line: Line | Claim, event: Event, channel: ChannelFact, setup: Setup
+    line: AnyLine, event: Event, channel: ChannelFact, setup: Setup
 ) -> Reason | None:
     if channel.kind == EMAIL and (
         unsubscribed := setup.rules.unsubscribed.why_unsubscribed(line, event.type)
@@ -49,7 +52,7 @@ def _why_reader_is_ineligible(
     return Reason.NO_DEVICE if channel.kind == PUSH and person.id not in setup.facts.devices else None
 
 
-def no_longer_admin(line: Line | Claim, event: Event, setup: Setup) -> bool:
+def no_longer_admin(line: AnyLine, event: Event, setup: Setup) -> bool:
     """Whether the event is for admins, and the reader got the line for an admin role that they have lost.
 
     A rule may also tell a plain member of such an event, for example by name or through a team. A former
@@ -64,11 +67,13 @@ def no_longer_admin(line: Line | Claim, event: Event, setup: Setup) -> bool:
         return False
     if line.policy == Policy.CATALOG:
         return True
+    if "on_call" in params:
+        return False
     rule = setup.rules.by_id.get(line.policy_id or 0)
     steps = rule.steps if rule else ()
     # The line records that its reader was an admin, since the rule may have changed. Lines stored by the
     # first version of notifyhub lack that, so the rule's roles are checked too.
     as_admin = "as_admin" in params or any(step.roles.intersection(ADMIN_ROLES) for step in steps)
     return as_admin and not any(
-        line.recipient_id in step.find(event.data, people, frozenset()).people for step in steps
+        line.recipient_id in step.find(event.data, people, event.created_at).people for step in steps
     )

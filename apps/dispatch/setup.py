@@ -15,6 +15,7 @@ from apps.events.planning import Facts, Planner
 from apps.presets.policy import Presets, load_presets
 from apps.routing.policy import Routing, load_routing
 from apps.rules.policy import Rules, load_rules
+from apps.schedules.policy import Schedules, load_schedules
 from apps.silences.policy import Silences, load_silences
 from apps.workspaces.access import no_such_workspace
 from apps.workspaces.directory import load_directory
@@ -26,7 +27,7 @@ class Setup:
     """A read-only copy of one workspace's settings, as they were at `version`.
 
     `facts` is the part that every policy is given: people, channels, profiles and devices. Each of the other
-    fields has the settings of one policy, or the silences.
+    fields has the settings of one policy, the schedules or the silences.
     """
 
     version: UUID
@@ -35,6 +36,7 @@ class Setup:
     routing: Routing
     presets: Presets
     rules: Rules
+    schedules: Schedules
     silences: Silences
 
     @property
@@ -61,14 +63,15 @@ def setup_at_version(workspace_id: int, version: UUID, slug: str) -> Setup:
     """Like `current_setup` without its query, for a caller that has just read the workspace's row."""
     setup = _setups.get(workspace_id)
     if setup is None or setup.version != version:
-        catalog = load_catalog(workspace_id)
+        catalog, schedules = load_catalog(workspace_id), load_schedules(workspace_id)
         setup = _setups[workspace_id] = Setup(
             version,
             _load_facts(workspace_id, slug),
             catalog,
             load_routing(workspace_id),
             load_presets(),
-            load_rules(workspace_id, catalog.resolvable),
+            load_rules(workspace_id, catalog.resolvable, schedules),
+            schedules,
             load_silences(workspace_id),
         )
     return setup

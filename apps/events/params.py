@@ -34,6 +34,8 @@ class LineParams(TypedDict, total=False):
     # --- A line to a person
     # The reader was an admin when a rule chose them for an event that is meant for admins.
     as_admin: Literal[True]
+    # A schedule had its reader on call, or it is the end that follows that. Unsubscribing stops neither.
+    on_call: Literal[True]
     # The hold in which it waited for a summary: "quiet_hours" or "hourly_cap". It stays after the send.
     summary: str
     # It hands its reader an alert, or is the end that follows that. Unsubscribing stops neither.

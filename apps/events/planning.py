@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
 from django.db import models
@@ -33,7 +33,7 @@ class Policy(models.TextChoices):
     RULE = "rule"
 
 
-# These policies together send an event to a place only once in each step. Routes and presets always send.
+# These policies together send an event to a place only once in each wave. Routes and presets always send.
 DEDUPLICATED = (Policy.CATALOG, Policy.RULE)
 
 
@@ -116,6 +116,22 @@ class Facts:
         return mark.value if mark and mark.expires_at > now else None
 
 
+class Stage(NamedTuple):
+    """Which of its rule's waves something belongs to."""
+
+    # 0 is the first send, and the escalation's steps count from 1.
+    step: int
+    # An escalation that is repeated goes through its steps again, in round 2 and so on.
+    round: int = 1
+
+    @property
+    def name(self) -> str:
+        return f"step {self.step}" if self.round == 1 else f"step {self.step} of round {self.round}"
+
+
+FIRST_WAVE = Stage(0)
+
+
 @dataclass(frozen=True, slots=True)
 class Intent:
     """A policy's request to send the event somewhere. It becomes a ledger line."""
@@ -129,8 +145,9 @@ class Intent:
     address: str = ""
     # The id of the rule, route or preset.
     policy_id: int | None = None
-    # Which step of its rule this is: 0 for the first send, and 1 for the escalation.
+    # Which of its rule's waves it belongs to, as in `Stage`.
     step: int = 0
+    round: int = 1
     # Without a time it goes at once.
     due_at: datetime | None = None
     # The line is written for the record, and skipped for this reason.
@@ -149,7 +166,7 @@ class Wave:
     # Whom the first step names now.
     people: tuple[int, ...]
     escalates: bool = False
-    # Whom the escalation names now. They may see the alert before they are told of it.
+    # Whom the escalation's steps name now. They may see the alert before they are told of it.
     later: tuple[int, ...] = ()
 
 
@@ -181,8 +198,8 @@ class Decision:
     people: tuple[int, ...] = ()
     policy_id: int | None = None
     silence_id: int | None = None
-    # Which step of its rule it is about.
-    step: int = 0
+    # Which of its rule's waves it is about.
+    stage: Stage = FIRST_WAVE
     milestone: Milestone | None = None
 
     def stored(self) -> dict[str, Any]:
@@ -196,9 +213,15 @@ class Decision:
             "people": list(self.people),
             "policy_id": self.policy_id,
             **({"silence_id": self.silence_id} if self.silence_id else {}),
-            **({"step": self.step} if self.step else {}),
+            **({"step": self.stage.step} if self.stage.step else {}),
+            **({"round": self.stage.round} if self.stage.round > 1 else {}),
             **({"milestone": self.milestone.value} if self.milestone else {}),
         }
+
+
+def stage_of(decision: Mapping[str, Any]) -> Stage:
+    """The wave that a stored decision is about."""
+    return Stage(decision.get("step", 0), decision.get("round", 1))
 
 
 @dataclass(slots=True)

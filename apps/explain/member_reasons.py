@@ -14,7 +14,7 @@ from django.utils import timezone
 from apps.catalog.policy import audience_of
 from apps.dispatch.setup import Setup
 from apps.events.models import Audience, Event
-from apps.events.planning import IN_APP, PERSONAL_CHANNELS, Decision, Milestone, Policy
+from apps.events.planning import IN_APP, PERSONAL_CHANNELS, Decision, Milestone, Policy, Stage
 from apps.events.reasons import Reason
 from apps.explain import records
 from apps.explain.question import Answer, Stored
@@ -79,7 +79,7 @@ def steps_naming(person_id: int, event: Event, setup: Setup) -> dict[int, set[in
     found: dict[int, set[int]] = defaultdict(set)
     for rule in () if event.private or event.from_outbox else setup.rules.by_event.get(event.name, ()):
         for number, step in enumerate(rule.steps):
-            if person_id in step.find(event.data, setup.facts.people, setup.rules.inactive_addresses).people:
+            if person_id in step.find(event.data, setup.facts.people, event.created_at).people:
                 found[rule.id].add(number)
     return dict(found)
 
@@ -285,7 +285,7 @@ class _ByRule:
 
     def _says(self, detail: str, reason: Reason, step: int = 0, at: datetime | None = None) -> Stored:
         name = self._of_first[0]["name"] if self._of_first else self._of_second[0]["name"]
-        decision = Decision(Policy.RULE, name, detail, reason, policy_id=self._rule_id, step=step)
+        decision = Decision(Policy.RULE, name, detail, reason, policy_id=self._rule_id, stage=Stage(step))
         return decision.stored() | ({"at": at.isoformat()} if at else {})
 
 

@@ -3,7 +3,6 @@
 from django.db import models
 from django.db.models import Q
 
-from apps.delivery.models.line import StepField
 from apps.events.levels import Level
 from apps.events.models import Event
 from apps.workspaces.models import Person, Profile, Workspace
@@ -23,8 +22,8 @@ class Item(models.Model):
     count = models.PositiveIntegerField(default=1)
     # Why the person got it: `{"policy", "name"}` for each policy that chose them.
     causes = models.JSONField(default=list)
-    # The latest step of a rule that reached this item.
-    step: "models.Field[int, int]" = StepField(default=0, db_column="escalation")
+    # A step of an escalation has reached this item.
+    is_escalation = models.BooleanField(default=False, db_column="escalation")
     # It arrived already read, because of a silence.
     silenced = models.BooleanField(default=False)
     # When its alert next escalates, if a rule told its reader. It is copied here for the sake of the bell.
@@ -66,10 +65,6 @@ class Item(models.Model):
                 fields=["recipient", "workspace", "level", "id"], condition=Q(unread=True), name="item_unread"
             ),
         ]
-
-    @property
-    def is_escalation(self) -> bool:
-        return self.step > 0
 
 
 class Receipt(models.Model):

@@ -1,8 +1,8 @@
 """What a rule may hold, and how that is checked.
 
-A definition is a rule as the API and the form give it, with the names of teams, people and channels. A stored
-rule has ids in their place. The serializers check a definition's structure and bounds without a query, and
-`Names` then translates between names and ids.
+A definition is a rule as the API and the form give it, with the names of teams, schedules, people and
+channels. A stored rule has ids in their place. The serializers check a definition's structure and bounds
+without a query, and `Names` then translates between names and ids.
 """
 
 from collections.abc import Iterable, Mapping
@@ -17,7 +17,7 @@ from apps.events.api import MOST_CONDITIONS, ConditionSerializer, Path
 from apps.events.models import Audience
 from apps.events.planning import PERSONAL_CHANNELS
 from apps.events.windows import DAYS
-from apps.rules.models import LONGEST_SECONDS, Rule
+from apps.rules.models import LONGEST_SECONDS, Rule, escalation_steps
 from apps.workspaces.models import Role, Workspace
 from apps.workspaces.names import clean_label, clean_time_zone
 
@@ -26,6 +26,8 @@ Definition = dict[str, Any]
 MOST_PATHS = 20
 MOST_CHANNELS = 50
 MOST_NAMES = 500
+MOST_FURTHER_STEPS = 9
+MOST_REPEATS = 9
 
 _PARTS_WITHOUT_NAMES = ("name", "event", "enabled", "conditions", "cooldown_seconds", "window")
 
@@ -33,6 +35,7 @@ _PARTS_WITHOUT_NAMES = ("name", "event", "enabled", "conditions", "cooldown_seco
 class RecipientsSerializer(SettingsSerializer):
     roles = Several(Word(Role.values), MOST_NAMES, default=list)
     teams = Several(serializers.CharField(max_length=100), MOST_NAMES, default=list)
+    schedules = Several(serializers.CharField(max_length=100), MOST_NAMES, default=list)
     people = Several(serializers.CharField(max_length=254), MOST_NAMES, default=list)
     from_event = Several(Path(), MOST_PATHS, default=list)
     outsiders = serializers.BooleanField(default=False)
@@ -59,10 +62,22 @@ class WindowSerializer(SettingsSerializer):
             raise serializers.ValidationError(refusal.problem.detail) from None
 
 
-class EscalationSerializer(SettingsSerializer):
+class StepSerializer(SettingsSerializer):
     timeout_seconds = serializers.IntegerField(min_value=1, max_value=LONGEST_SECONDS)
     recipients = RecipientsSerializer(default=nobody)
     channels = Several(IdentityField(), MOST_CHANNELS, default=list, help_text="Empty means the rule's own.")
+
+
+class EscalationSerializer(StepSerializer):
+    then = Several(
+        StepSerializer(),
+        MOST_FURTHER_STEPS,
+        default=list,
+        help_text="Further steps. The timeout of each counts from the step before it.",
+    )
+    repeat = serializers.IntegerField(
+        min_value=0, max_value=MOST_REPEATS, default=0, help_text="How often the steps start over."
+    )
 
 
 class RuleSerializer(SettingsSerializer):
@@ -91,32 +106,36 @@ class Names:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.teams = dict(workspace.teams.values_list("pk", "name"))
+        self.schedules = dict(workspace.schedules.values_list("pk", "name"))
         self.people = dict(workspace.members.values_list("person", "person__username"))
         self.channels = dict(workspace.channels.values_list("pk", "name"))
 
     def definition(self, rule: Rule) -> Definition:
-        """Return the rule's definition, without the people, teams and channels that have been removed."""
-        escalation = rule.escalation
+        """Return the rule's definition, without what it names that has been removed."""
+        steps = [
+            {**one, **self._named_step(one["recipients"], one.get("channels", ()))}
+            for one in rule.escalation_steps
+        ]
         return {
             **{part: getattr(rule, part) for part in _PARTS_WITHOUT_NAMES},
             **self._named_step(rule.recipients, rule.channels),
-            "escalation": escalation
-            and {**escalation, **self._named_step(escalation["recipients"], escalation.get("channels", ()))},
+            "escalation": _with_steps(rule.escalation, steps),
         }
 
     def stored(self, definition: Definition) -> dict[str, Any]:
         """Return the values for a rule's columns. An unknown name raises `Invalid`."""
-        escalation = definition["escalation"]
+        steps = [{**one, **self._stored_step(one, path)} for path, one in _later_steps(definition).items()]
         return {
             **definition,
             "name": clean_label(definition["name"]),
             **self._stored_step(definition, ""),
-            "escalation": escalation and {**escalation, **self._stored_step(escalation, "escalation.")},
+            "escalation": _with_steps(definition["escalation"], steps),
         }
 
     def _named_step(self, recipients: Mapping[str, Any], channels: Iterable[int]) -> dict[str, Any]:
         named = {
             "teams": _names(recipients.get("teams", ()), self.teams),
+            "schedules": _names(recipients.get("schedules", ()), self.schedules),
             "people": _names(recipients.get("people", ()), self.people),
         }
         return {
@@ -131,6 +150,9 @@ class Names:
             "recipients": {
                 "roles": list(dict.fromkeys(recipients["roles"])),
                 "teams": _ids(recipients["teams"], _by_name(self.teams), "team", f"{within}.teams"),
+                "schedules": _ids(
+                    recipients["schedules"], _by_name(self.schedules), "schedule", f"{within}.schedules"
+                ),
                 "people": _ids(recipients["people"], self._members, "member", f"{within}.people"),
                 "from_event": list(dict.fromkeys(recipients["from_event"])),
                 "outsiders": recipients["outsiders"],
@@ -150,6 +172,17 @@ class Names:
     def _members(self) -> dict[str, int]:
         addresses = self.workspace.members.exclude(person__email="").values_list("person", "person__email")
         return _by_name(dict(addresses)) | _by_name(self.people)
+
+
+def _later_steps(definition: Definition) -> dict[str, dict[str, Any]]:
+    """The escalation's steps, by the prefix of their fields' paths."""
+    steps = escalation_steps(definition["escalation"])
+    paths = ["escalation.", *(f"escalation.then.{number}." for number in range(len(steps) - 1))]
+    return dict(zip(paths, steps, strict=False))
+
+
+def _with_steps(escalation: Mapping[str, Any] | None, steps: list[dict[str, Any]]) -> dict[str, Any] | None:
+    return {**steps[0], "then": steps[1:], "repeat": escalation.get("repeat", 0)} if escalation else None
 
 
 def definition_of(rule: Rule) -> Definition:
@@ -199,22 +232,19 @@ def _check_event(workspace: Workspace, name: str) -> None:
 def _check_someone_is_told(definition: Definition, already: set[str]) -> None:
     """Refuse a step that tells nobody, unless it is in `already`, the steps that told nobody before."""
     if empty := _steps_to_nobody(definition) - already:
-        attr = min(empty, key=len)
+        attr = min(sorted(empty), key=len)
         raise Invalid("This would tell nobody. Add a recipient, or a team channel.", attr=attr)
 
 
 def _steps_to_nobody(definition: Definition) -> set[str]:
     """Return the field path of each step that has neither a recipient nor a team channel."""
     steps = {"recipients": (definition["recipients"], definition["channels"])}
-    if escalation := definition["escalation"]:
-        steps["escalation.recipients"] = (
-            escalation["recipients"],
-            escalation["channels"] or definition["channels"],
-        )
+    for path, step in _later_steps(definition).items():
+        steps[f"{path}recipients"] = step["recipients"], step["channels"] or definition["channels"]
     return {
         attr
         for attr, (recipients, channels) in steps.items()
-        if not any(recipients[kind] for kind in ("roles", "teams", "people", "from_event"))
+        if not any(recipients[kind] for kind in ("roles", "teams", "schedules", "people", "from_event"))
         and all(name.lower() in PERSONAL_CHANNELS for name in channels)
     }
 

@@ -1,17 +1,21 @@
 """The tables of rules, of what they have yet to do, and of who has unsubscribed."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from django.db import models
 from django.db.models import Q
 
 from apps.events.models import Alert, Event
+from apps.events.planning import Stage
 from apps.workspaces.models import Member, Workspace
 
-# The longest cooldown, and the longest timeout of an escalation.
+# The longest cooldown, and the longest timeout of a step.
 LONGEST_SECONDS = 30 * 24 * 3600
 
 
 class Rule(models.Model):
-    """Teams, people and channels are stored by id, so that renaming one does not break the rule."""
+    """Teams, schedules, people and channels are stored by id, so that renaming one breaks no rule."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="rules")
     name = models.CharField(max_length=200)
@@ -20,23 +24,36 @@ class Rule(models.Model):
     enabled = models.BooleanField(default=True)
     # [{"field", "values"}]
     conditions = models.JSONField(default=list)
-    # {"roles", "teams", "people", "from_event", "outsiders"}
+    # {"roles", "teams", "schedules", "people", "from_event", "outsiders"}
     recipients = models.JSONField(default=dict)
     channels = models.JSONField(default=list)
     cooldown_seconds = models.PositiveIntegerField(default=0)
     # {"days", "start", "end", "time_zone", "outside"}
     window = models.JSONField(null=True)
-    # {"timeout_seconds", "recipients", "channels"}
+    # {"timeout_seconds", "recipients", "channels", "then", "repeat"}. Each of `then` has the first three.
     escalation = models.JSONField(null=True)
 
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def escalation_steps(self) -> list[dict[str, Any]]:
+        return escalation_steps(self.escalation)
+
+
+def escalation_steps(escalation: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+    """The steps of an escalation as one list, whether it is stored or part of a definition."""
+    if not escalation:
+        return []
+    first = {part: value for part, value in escalation.items() if part not in ("then", "repeat")}
+    return [first, *escalation.get("then", ())]
+
 
 class Timer(models.Model):
     """What a rule has yet to do for one event: send its first step when its window opens, and then escalate.
 
-    The transaction that does the last of this, or calls it off, deletes the row. So it happens at most once.
+    The transaction that sends a step also moves the timer on to the next, or deletes it after the last. So
+    each step goes exactly once in each round.
     """
 
     workspace = models.ForeignKey(
@@ -54,6 +71,11 @@ class Timer(models.Model):
     # window, and `due_at` is then the time at which the window opens.
     running = models.BooleanField()
     due_at = models.DateTimeField(db_index=True)
+    # The escalation's next wave, as in `Stage`.
+    step = models.SmallIntegerField(default=1)
+    round = models.SmallIntegerField(default=1)
+    # That wave does not wait for its timeout, because the one before it reached nobody.
+    hurried = models.BooleanField(default=False)
     # Whether its rule was turned off, was deleted or lost its escalation after the timeout had started.
     called_off = models.BooleanField(default=False)
     # The silence that stopped the escalation when it was due. `due_at` is then that silence's end.
@@ -66,6 +88,10 @@ class Timer(models.Model):
         indexes = [
             models.Index(fields=["silence_id"], condition=Q(silence_id__isnull=False), name="timer_silenced")
         ]
+
+    @property
+    def stage(self) -> Stage:
+        return Stage(self.step, self.round)
 
 
 class Unsubscribed(models.Model):

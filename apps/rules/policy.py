@@ -15,6 +15,7 @@ from apps.events.models import Audience, Event
 from apps.events.params import LineParams
 from apps.events.planning import (
     EMAIL,
+    FIRST_WAVE,
     IN_APP,
     ChannelFact,
     Decision,
@@ -23,14 +24,16 @@ from apps.events.planning import (
     Mark,
     Plan,
     Policy,
+    Stage,
     Wave,
     key_of,
 )
 from apps.events.reasons import Reason
 from apps.events.windows import Window
 from apps.rules.models import LONGEST_SECONDS, Rule
-from apps.rules.steps import MOST_OUTSIDERS, Inactive, Recipients, Step
+from apps.rules.steps import MOST_OUTSIDERS, Groups, Inactive, Recipients, Step
 from apps.rules.unsubscriptions import Unsubscriptions, load_unsubscriptions
+from apps.schedules.policy import Schedules
 from apps.workspaces.models import Member, Team
 
 _MOST_MISSING_NAMED = 10
@@ -50,20 +53,17 @@ class RuleFact:
     cooldown: timedelta
     window: Window | None
     skips_outside: bool
-    # The first send, followed by the escalation if the rule has one.
+    # The first send, followed by the steps of the escalation if the rule has one.
     steps: tuple[Step, ...]
-    # How long the first step's recipients have to acknowledge.
-    timeout: timedelta
+    # How often the escalation goes through its steps.
+    rounds: int
 
     @classmethod
-    def read(
-        cls, rule: Rule, resolvable: bool, teams: Mapping[int, str], inactive: Sequence[Inactive]
-    ) -> Self:
-        escalation = rule.escalation or {}
-        steps = [Step.read(rule.recipients, rule.channels, teams, inactive)]
-        if escalation:
-            channels = escalation.get("channels") or rule.channels
-            steps.append(Step.read(escalation["recipients"], channels, teams, inactive))
+    def read(cls, rule: Rule, resolvable: bool, groups: Groups) -> Self:
+        later = [
+            Step.read(one["recipients"], one.get("channels") or rule.channels, groups, one["timeout_seconds"])
+            for one in rule.escalation_steps
+        ]
         return cls(
             id=rule.pk,
             name=rule.name,
@@ -74,16 +74,29 @@ class RuleFact:
             cooldown=timedelta(seconds=rule.cooldown_seconds),
             window=Window.read(rule.window) if rule.window else None,
             skips_outside=bool(rule.window and rule.window.get("outside") == "skip"),
-            steps=tuple(steps),
-            timeout=timedelta(seconds=escalation.get("timeout_seconds", 0)),
+            steps=(Step.read(rule.recipients, rule.channels, groups), *later),
+            rounds=1 + (rule.escalation or {}).get("repeat", 0),
         )
 
     @property
     def escalates(self) -> bool:
         return len(self.steps) > 1
 
+    def stages_from(self, first: Stage) -> Iterator[Stage]:
+        """The escalation's waves in order, from this one on. The rule may have lost it through an edit."""
+        for number in range(first.round, self.rounds + 1):
+            steps = range(first.step if number == first.round else 1, len(self.steps))
+            yield from (Stage(step, number) for step in steps)
+
+    def stages_after(self, sent: Stage) -> Iterator[Stage]:
+        return self.stages_from(Stage(sent.step + 1, sent.round))
+
     def matches(self, event: Event) -> bool:
         return _unmatched(self, event) is None
+
+    def name_of(self, stage: Stage) -> str:
+        """What people call a wave of the escalation, such as "step 2". It is empty if there is only one."""
+        return stage.name if len(self.steps) > 2 or self.rounds > 1 else ""
 
     def cooldown_key(self, event: Event) -> str:
         # A resolve ends only its own source's alert. If that alert's cooldown had hidden another source's,
@@ -127,24 +140,30 @@ class Rules:
                 plan.extend(self._plan_rule(rule, event, facts, now))
         return plan
 
-    def plan_escalation(self, rule: RuleFact, event: Event, facts: Facts) -> Plan:
-        """Plan the rule's second step. Neither the cooldown nor the window applies to it."""
-        plan, found = self.plan_step(rule, 1, event, facts)
+    def plan_escalation(
+        self, rule: RuleFact, stage: Stage, hurried: bool, event: Event, facts: Facts, now: datetime
+    ) -> Plan:
+        """Plan one wave of the escalation. Neither the cooldown nor the window applies to it.
+
+        It is `hurried` if it has not waited for its timeout, because the wave before it reached nobody.
+        """
+        plan, found = self.plan_step(rule, stage, event, facts, now)
+        cause = "The step before reached nobody" if hurried else "Nobody acknowledged in time"
+        name = rule.name_of(stage)
         if plan.intents:
-            verdict = rule.says("Nobody acknowledged in time, so it escalated.")
+            verdict = rule.says(f"{cause}, so it escalated{' at once' * hurried}{name and f' to {name}'}.")
         else:
-            detail = "Nobody acknowledged in time, but the escalation had nobody to tell."
+            detail = f"{cause}, but {name or 'the escalation'} had nobody to tell."
             verdict = rule.says(detail, Reason.RECIPIENT_UNKNOWN)
         plan.decisions.insert(0, replace(verdict, people=tuple(found.people)))
-        plan.decisions = [replace(one, step=1) for one in plan.decisions]
         return plan
 
     def _plan_rule(self, rule: RuleFact, event: Event, facts: Facts, now: datetime) -> Plan:
         if refusal := _unmatched(rule, event) or _cooling_down(rule, event, facts, now):
             return Plan(decisions=[refusal])
-        plan, found = self.plan_step(rule, 0, event, facts)
-        plan.decisions += _about_the_left_out(rule, found, "a rule")
         opens = rule.window.next_open(now) if rule.window else now
+        plan, found = self.plan_step(rule, FIRST_WAVE, event, facts, now if rule.skips_outside else opens)
+        plan.decisions += _about_the_left_out(rule, found, "a rule")
         if opens > now and rule.skips_outside:
             # A skipped event starts no cooldown. Otherwise an event at 06:59 could suppress the first events
             # of a window that opens at 07:00.
@@ -157,27 +176,30 @@ class Rules:
         plan.decisions.insert(0, replace(rule.says(fired), people=tuple(found.people)))
         if rule.cooldown and (plan.intents or rule.escalates):
             plan.marks[rule.cooldown_key(event)] = rule.cooling_from(event, now)
-        later = Recipients()
-        if rule.escalates:
-            # If the event names too many outsiders for the escalation, say so before it is due. The event's
-            # sender can be warned only in the answer to this request.
-            later = rule.steps[1].find(event.data, facts.people, self.inactive_addresses)
-            plan.decisions += _about_the_left_out(rule, later, "an escalation")
-        plan.waves.append(
-            Wave(rule.id, rule.name, opens, tuple(found.people), rule.escalates, tuple(later.people))
-        )
+        later: list[int] = []
+        for step in rule.steps[1:]:
+            named = step.find(event.data, facts.people, opens, self.inactive_addresses)
+            later += named.people
+            # If the event names too many outsiders for a step, say so before it is due. The event's sender
+            # can be warned only in the answer to this request.
+            plan.decisions += _about_the_left_out(rule, named, "an escalation")
+        plan.waves.append(Wave(rule.id, rule.name, opens, tuple(found.people), rule.escalates, tuple(later)))
         return plan
 
-    def plan_step(self, rule: RuleFact, number: int, event: Event, facts: Facts) -> tuple[Plan, Recipients]:
-        step = rule.steps[number]
-        found = step.find(event.data, facts.people, self.inactive_addresses)
+    def plan_step(
+        self, rule: RuleFact, stage: Stage, event: Event, facts: Facts, at: datetime
+    ) -> tuple[Plan, Recipients]:
+        """Plan the lines of one wave, for those whom its step names at the time at which it goes."""
+        step = rule.steps[stage.step]
+        found = step.find(event.data, facts.people, at, self.inactive_addresses)
         plan = Plan(decisions=list(_about_the_missing(rule, found)))
         # A line records that its recipient was an admin. If they lose that role, a repeat or a resolve of
         # this admins-only event then leaves them out.
         admins = facts.people.admins if event.audience == Audience.ADMINS else ()
         params: dict[int, LineParams] = {one.id: {"as_admin": True} for one in admins}
+        params |= {one: {"on_call": True} for one in found.on_call}
         for channel in _usable_channels(rule, step, facts, plan.decisions):
-            intent = Intent(Policy.RULE, rule.name, channel, policy_id=rule.id, step=number)
+            intent = Intent(Policy.RULE, rule.name, channel, policy_id=rule.id, **stage._asdict())
             if not channel.personal:
                 plan.intents.append(intent)
                 continue
@@ -243,7 +265,9 @@ def _usable_channels(
             yield channel
 
 
-def load_rules(workspace_id: int, resolvable: Collection[str], rules: Iterable[Rule] | None = None) -> Rules:
+def load_rules(
+    workspace_id: int, resolvable: Collection[str], schedules: Schedules, rules: Iterable[Rule] | None = None
+) -> Rules:
     """Load the workspace's stored rules. A backtest passes unsaved `rules` to use in their place.
 
     `resolvable` has the event names that some catalog entry resolves.
@@ -257,7 +281,8 @@ def load_rules(workspace_id: int, resolvable: Collection[str], rules: Iterable[R
         Inactive(one.person_id, one.person.username, frozenset(team.name for team in one.teams.all()))
         for one in gone
     ]
-    by_id = {rule.pk: RuleFact.read(rule, rule.event in resolvable, teams, inactive) for rule in rules}
+    groups = Groups(teams, schedules, tuple(inactive))
+    by_id = {rule.pk: RuleFact.read(rule, rule.event in resolvable, groups) for rule in rules}
     by_event = defaultdict(list)
     for rule in by_id.values():
         by_event[rule.event].append(rule)

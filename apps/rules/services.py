@@ -146,7 +146,7 @@ def send_test(actor: Person, workspace: Workspace, definition: Mapping[str, Any]
     rule = draft_rule(workspace, definition)
     label = workspace.catalog.get(name=rule.event).label
     body = f"This is only a test by {actor.username}. The rule says: {sentence(definition, label)}"
-    chosen = [*rule.channels, *(rule.escalation or {}).get("channels", ())]
+    chosen = [*rule.channels, *(pk for step in rule.escalation_steps for pk in step["channels"])]
     channels = workspace.channels.filter(pk__in=chosen).exclude(kind=IN_APP).order_by("pk")
     return [_test_channel(actor, channel, f"Test: {rule.name}"[:200], body) for channel in channels]
 

@@ -1,11 +1,12 @@
 """A step of a rule: whom it tells, and on which channels.
 
-Step 0 is the first send, and step 1 is the escalation. A step names roles, teams and fields of the event, so
-its recipients are worked out anew for each event.
+Step 0 is the first send, and the escalation's steps count from 1. A step names roles, teams, schedules and
+fields of the event, so its recipients are worked out anew each time that it goes.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple, Self
 
 from django.core.exceptions import ValidationError
@@ -13,6 +14,8 @@ from django.core.validators import validate_email
 
 from apps.base.words import listed
 from apps.events.matching import texts_at
+from apps.schedules.policy import Schedules
+from apps.schedules.shifts import ScheduleFact
 from apps.workspaces.directory import Directory, Recipient
 
 MOST_OUTSIDERS = 100
@@ -23,6 +26,8 @@ class Recipients:
     """Whom one step reaches for one event."""
 
     people: list[int] = field(default_factory=list)
+    # Those of `people` whom a schedule has on call.
+    on_call: set[int] = field(default_factory=set)
     # Email addresses from the event that belong to no member.
     outsiders: list[str] = field(default_factory=list)
     # The outsiders beyond `MOST_OUTSIDERS`, who get no email.
@@ -39,48 +44,67 @@ class Inactive(NamedTuple):
     teams: frozenset[str]
 
 
+class Groups(NamedTuple):
+    """What a workspace has for its steps to name."""
+
+    # The teams' names, by id.
+    teams: Mapping[int, str]
+    schedules: Schedules
+    inactive: tuple[Inactive, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Step:
     roles: frozenset[str]
     teams: frozenset[str]
+    schedules: tuple[ScheduleFact, ...]
     people: tuple[int, ...]
     # Paths in the event's data that hold a username or an address, such as "driver.email".
     from_event: tuple[str, ...]
     # Whether an address from the event is emailed even if it is no member's.
     outsiders: bool
     channels: tuple[int, ...]
+    # How long it waits after the step before it.
+    timeout: timedelta = timedelta()
     has_deleted_team: bool = False
+    has_deleted_schedule: bool = False
     inactive_members: tuple[Inactive, ...] = ()
 
     @classmethod
     def read(
-        cls,
-        recipients: Mapping[str, Any],
-        channels: list[int],
-        teams: Mapping[int, str],
-        inactive: Iterable[Inactive] = (),
+        cls, recipients: Mapping[str, Any], channels: Iterable[int], groups: Groups, timeout_seconds: int = 0
     ) -> Self:
+        teams, schedules = recipients.get("teams", ()), recipients.get("schedules", ())
         return cls(
-            frozenset(recipients.get("roles", ())),
-            frozenset(teams[team] for team in recipients.get("teams", ()) if team in teams),
-            tuple(recipients.get("people", ())),
-            tuple(recipients.get("from_event", ())),
-            recipients.get("outsiders", False),
-            tuple(channels),
-            any(team not in teams for team in recipients.get("teams", ())),
-            tuple(inactive),
+            roles=frozenset(recipients.get("roles", ())),
+            teams=frozenset(groups.teams[pk] for pk in teams if pk in groups.teams),
+            schedules=tuple(groups.schedules[pk] for pk in schedules if pk in groups.schedules),
+            people=tuple(recipients.get("people", ())),
+            from_event=tuple(recipients.get("from_event", ())),
+            outsiders=recipients.get("outsiders", False),
+            channels=tuple(channels),
+            timeout=timedelta(seconds=timeout_seconds),
+            has_deleted_team=any(pk not in groups.teams for pk in teams),
+            has_deleted_schedule=any(pk not in groups.schedules for pk in schedules),
+            inactive_members=groups.inactive,
         )
 
-    def names(self, person: Recipient) -> bool:
-        """Whether the step tells the person, whatever the event's data says."""
-        return person.role in self.roles or bool(person.teams & self.teams) or person.id in self.people
+    def names(self, person: Recipient, at: datetime) -> bool:
+        """Whether the step tells the person if it goes at this time, whatever the event's data says."""
+        if person.role in self.roles or person.teams & self.teams or person.id in self.people:
+            return True
+        return any(one.on_call(at) == person.id for one in self.schedules)
 
     def size(self, people: Directory) -> int:
         """Estimate how many people the step tells, without looking at an event."""
-        return len({*self._by_role_or_team(people), *self.people}) + len(self.from_event)
+        return (
+            len({*self._by_role_or_team(people), *self.people}) + len(self.schedules) + len(self.from_event)
+        )
 
-    def find(self, data: Mapping[str, Any], people: Directory, inactive: frozenset[str]) -> Recipients:
-        """Find the recipients for an event with this data.
+    def find(
+        self, data: Mapping[str, Any], people: Directory, at: datetime, inactive: frozenset[str] = frozenset()
+    ) -> Recipients:
+        """Find the recipients for an event with this data, if the step goes at this time.
 
         `inactive` holds the addresses of deactivated members, who must not be emailed as outsiders.
         """
@@ -90,6 +114,7 @@ class Step:
         for team in sorted(self.teams):
             if not any(team in one.teams for one in people):
                 found.missing.append(self._anyone_in(team))
+        self._add_on_call(found, people, at)
         for person_id in self.people:
             if people.get(person_id):
                 found.people.append(person_id)
@@ -106,6 +131,19 @@ class Step:
         if self.roles and not found.people:
             found.missing.append(f"an active member with the role {listed(sorted(self.roles), 'or')}")
         return found
+
+    def _add_on_call(self, found: Recipients, people: Directory, at: datetime) -> None:
+        if self.has_deleted_schedule:
+            found.missing.append("a schedule that was deleted")
+        for schedule in self.schedules:
+            if (person_id := schedule.on_call(at)) is None:
+                found.missing.append(f"anyone on call for {schedule.name}")
+            elif people.get(person_id):
+                found.people.append(person_id)
+                found.on_call.add(person_id)
+            else:
+                # Only a question about the past meets someone who was on call and has left since.
+                found.missing.append(f"who was on call for {schedule.name}, since they have left")
 
     def _anyone_in(self, team: str) -> str:
         names = [one.username for one in self.inactive_members if team in one.teams]

@@ -54,11 +54,11 @@ def addressee_of(line: EmailLine) -> Addressee:
 
 
 def ignores_unsubscribing(line: EmailLine) -> bool:
-    """Whether the line sends an escalation or a hand-over, or the resolve that follows one.
+    """Whether the line is an escalation, a hand-over or for someone on call, or the resolve that follows one.
 
     Others rely on the reader getting these, and whoever was told of the problem also hears that it is over.
     """
-    return line.step > 0 or not params_of(line).keys().isdisjoint(("escalated", "handed_over"))
+    return line.step > 0 or not params_of(line).keys().isdisjoint(("escalated", "handed_over", "on_call"))
 
 
 @dataclass(frozen=True, slots=True)

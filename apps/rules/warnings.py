@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from django.utils import timezone
+
 from apps.base.words import listed
 from apps.catalog.policy import load_catalog
 from apps.delivery.devices import devices_by_person
 from apps.events.models import Audience
 from apps.events.planning import EMAIL, IN_APP, PUSH, ChannelFact
 from apps.rules.models import Rule
-from apps.rules.steps import Step
+from apps.rules.steps import Groups, Step
 from apps.rules.unsubscriptions import load_unsubscriptions
+from apps.schedules.policy import load_schedules
 from apps.workspaces.directory import Recipient, load_directory
 from apps.workspaces.models import Workspace
 
@@ -23,7 +26,7 @@ class RuleWarnings:
         self._people = load_directory(workspace.pk)
         self._devices = devices_by_person(workspace.pk)
         self._unsubscribed = load_unsubscriptions(workspace.pk)
-        self._teams = dict(workspace.teams.values_list("pk", "name"))
+        self._groups = Groups(dict(workspace.teams.values_list("pk", "name")), load_schedules(workspace.pk))
         self._channels = {channel.pk: channel.as_fact() for channel in workspace.channels.all()}
         self._in_app = next(one.id for one in self._channels.values() if one.kind == IN_APP)
 
@@ -43,7 +46,7 @@ class RuleWarnings:
         return list(dict.fromkeys(warnings))
 
     def _of_step(self, recipients: Mapping[str, Any], channel_ids: list[int], type_: str) -> Iterator[str]:
-        step = Step.read(recipients, channel_ids, self._teams)
+        step = Step.read(recipients, channel_ids, self._groups)
         channels = [self._channels[pk] for pk in (self._in_app, *channel_ids) if pk in self._channels]
         if step.has_deleted_team:
             yield "One of the teams has been deleted."
@@ -51,7 +54,7 @@ class RuleWarnings:
             yield "One of the channels has been deleted."
         yield from self._of_recipients(step, channels)
         people = [
-            one for pk in step.find({}, self._people, frozenset()).people if (one := self._people.get(pk))
+            one for pk in step.find({}, self._people, timezone.now()).people if (one := self._people.get(pk))
         ]
         for channel in channels:
             yield from self._of_channel(channel, people, type_)
@@ -72,7 +75,7 @@ class RuleWarnings:
             yield "Outsiders come from the event, and no field of it is named."
         elif step.outsiders and all(channel.kind != EMAIL for channel in channels):
             yield "Outsiders are reached only by email, which is not among the channels."
-        named = step.roles or step.teams or step.people or step.from_event
+        named = step.roles or step.teams or step.schedules or step.people or step.from_event
         if not named and all(channel.personal for channel in channels):
             yield "Nobody is left to tell. Add a recipient, or a team channel."
 

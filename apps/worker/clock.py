@@ -101,7 +101,7 @@ def _automations(now: datetime) -> None:
 def _escalations(now: datetime) -> None:
     """Restart the timers that were started in the future.
 
-    A due time beyond the rule's time-out is no proof, since the time-out may have been shortened. So the
+    A due time beyond the step's time-out is no proof, since the time-out may have been shortened. So the
     event, one of its lines or the giving back of its alert must be dated in the future too. A timer that a
     silence has stopped is left alone: it goes on when that silence is not active, whatever its due time.
     """
@@ -109,9 +109,12 @@ def _escalations(now: datetime) -> None:
     lines = Line.objects.filter(Q(created_at__gt=limit) | Q(settled_at__gt=limit), event=OuterRef("event"))
     started_ahead = Q(event__created_at__gt=limit) | Q(restarted_at__gt=limit) | Exists(lines)
     future = Timer.objects.filter(started_ahead, running=True, silence_id=None, due_at__gt=limit)
-    for pk, escalation in Rule.objects.filter(pk__in=future.values("rule")).values_list("pk", "escalation"):
-        timeout = timedelta(seconds=(escalation or {}).get("timeout_seconds", 0))
-        _set(future.filter(rule=pk, due_at__gt=limit + timeout), due_at=now + timeout)
+    _set(future.filter(hurried=True), due_at=now)
+    for rule in Rule.objects.filter(pk__in=future.values("rule")):
+        timeouts = dict(enumerate((one["timeout_seconds"] for one in rule.escalation_steps), start=1))
+        for step in set(future.filter(rule=rule).values_list("step", flat=True)):
+            timeout = timedelta(seconds=timeouts.get(step, 0))
+            _set(future.filter(rule=rule, step=step, due_at__gt=limit + timeout), due_at=now + timeout)
 
 
 def _flapping_alerts(now: datetime) -> None:

@@ -47,7 +47,7 @@ def test_the_demo_shows_each_thing_that_a_rule_can_do(db):
     fill()
     reasons = {one["reason"] for event in Event.objects.all() for one in event.decisions}
     assert {"condition", "cooldown", "outside_window", "acknowledged"} <= reasons
-    escalated = Item.objects.filter(step=1).values_list("event__subject", "recipient__username")
+    escalated = Item.objects.filter(is_escalation=True).values_list("event__subject", "recipient__username")
     assert set(escalated) == {
         ("van/12", name) for name in ("maya.okafor", "jonas.lindqvist", "sam.whitfield")
     }

@@ -52,8 +52,3 @@ def test_an_escalation_is_marked_and_urgent_everywhere(workspace, member, mailbo
     assert (push["title"], push["level"], push["escalation"]) == ("Escalation: Van 7", "urgent", True)
     assert (email["Subject"], "Level: urgent" in parts(email)[0]) == ("Escalation: Van 7", True)
     assert (hook.json["severity"], hook.json["escalation"]) == ("critical", True)
-
-
-def test_a_step_that_the_column_cannot_hold_is_not_stored_as_another(db):
-    with pytest.raises(ValueError, match="only the steps 0 and 1"):
-        Line.objects.update(step=2)

@@ -16,8 +16,9 @@ from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, ledger, peopl
 pytestmark = pytest.mark.usefixtures("with_email")
 
 RULES = f"{API}/rules"
-NOBODY = {"roles": [], "teams": [], "people": [], "from_event": [], "outsiders": False}
+NOBODY = {"roles": [], "teams": [], "schedules": [], "people": [], "from_event": [], "outsiders": False}
 LEAST = {"name": "Breakdowns", "event": BREAKDOWN, "recipients": {"people": ["ada"]}}
+STEP = {"timeout_seconds": 300, "recipients": {"people": ["ada"]}}
 EVENINGS = {"start": "19:00", "end": "23:00"}
 
 
@@ -57,6 +58,7 @@ def test_a_full_rule_comes_back_as_it_was_sent_and_can_be_sent_again(workspace, 
         "escalation": {"timeout_seconds": 600, "recipients": NOBODY | {"teams": ["on-call"]}, "channels": []},
     }
     rule = save(**parts)
+    parts["escalation"] |= {"then": [], "repeat": 0}
     assert {part: rule[part] for part in parts} == parts
     assert rule["sentence"] == (
         "When Vehicle breakdown happens and depot.region is north, 7 or true, tell the team dispatcher, ada "
@@ -106,6 +108,12 @@ def test_a_rule_is_read_as_people_type_it(save):
         ({"escalation": {"timeout_seconds": 0}}, "escalation.timeout_seconds"),
         ({"escalation": {"timeout_seconds": 5}}, "escalation.recipients"),
         ({"escalation": {"timeout_seconds": 5, "channels": ["gone"]}}, "escalation.channels"),
+        ({"recipients": {"schedules": ["gone"]}}, "recipients.schedules"),
+        ({"escalation": STEP | {"repeat": 10}}, "escalation.repeat"),
+        ({"escalation": STEP | {"then": [STEP] * 10}}, "escalation.then"),
+        ({"escalation": STEP | {"then": [STEP, {"timeout_seconds": 5}]}}, "escalation.then.1.recipients"),
+        ({"escalation": STEP | {"then": [STEP | {"channels": ["gone"]}]}}, "escalation.then.0.channels"),
+        ({"escalation": STEP | {"then": [STEP | {"repeat": 1}]}}, "escalation.then.0.repeat"),
     ],
 )
 def test_bad_input_is_refused_with_its_field(as_admin, stranger, save, parts, attr):

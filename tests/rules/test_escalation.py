@@ -52,7 +52,7 @@ def test_unacknowledged_it_escalates_once_at_urgent(workspace, admin, member, es
     after(seconds=1)
     after(hours=1)
     assert ledger(result, step=1) == SECOND_STEP
-    items = Item.objects.values_list("recipient", "level", "step", "escalates_at")
+    items = Item.objects.values_list("recipient", "level", "is_escalation", "escalates_at")
     assert set(items) == {(member.pk, Level.ATTENTION, False, None), (admin.pk, Level.URGENT, True, None)}
 
 
@@ -81,15 +81,12 @@ def test_whoever_has_read_it_outside_the_first_step_stops_nothing_and_gets_it_ba
     after(minutes=5)
 
     item = Item.objects.get(recipient=admin)
-    assert (item.unread, item.level, item.step) == (True, Level.URGENT, 1)
+    assert (item.unread, item.level, item.is_escalation) == (True, Level.URGENT, True)
     assert ledger(result, step=1) == SECOND_STEP
 
 
-@pytest.mark.parametrize("anyone", [True, False])
-def test_the_clock_starts_when_the_first_step_is_released(
-    workspace, member, escalating, clock, after, anyone
-):
-    escalating(window=OFFICE_HOURS, recipients=people(member) if anyone else {"from_event": ["absent"]})
+def test_the_clock_starts_when_the_first_step_is_released(workspace, escalating, clock, after):
+    escalating(window=OFFICE_HOURS)
     clock.move_to("2027-01-12T23:00:00Z", tick=False)
     result = post(workspace, FAILED)
     after(hours=9)

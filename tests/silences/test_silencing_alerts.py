@@ -53,7 +53,7 @@ def is_silenced(workspace, name=BREAKDOWN, **fields):
 
 def has_escalated(alert):
     catch_up()
-    return Item.objects.filter(event__alert=alert, step=1).exists()
+    return Item.objects.filter(event__alert=alert, is_escalation=True).exists()
 
 
 def test_whoever_was_paged_stops_the_escalation_until_they_end_their_silence(workspace, member, page, clock):

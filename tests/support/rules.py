@@ -22,6 +22,14 @@ def people(*persons):
     return {"people": [person.pk for person in persons]}
 
 
+def steps(*later, repeat=0):
+    """An escalation. Each step is its timeout in minutes and its recipients."""
+    first, *then = (
+        {"timeout_seconds": minutes * 60, "recipients": who, "channels": []} for minutes, who in later
+    )
+    return {**first, "then": then, "repeat": repeat}
+
+
 def add_rule(workspace, name="Breakdowns", event=BREAKDOWN, channels=(), **fields):
     """`channels` go by name. People and teams, as they are stored, go by id."""
     ids = [workspace.channels.get(name=str(channel)).pk for channel in channels]

@@ -38,6 +38,8 @@ class LineSerializer(serializers.Serializer[Line]):
     attempts = serializers.IntegerField()
     due_at = serializers.DateTimeField(allow_null=True)
     escalation = serializers.BooleanField(source="is_escalation")
+    step = serializers.IntegerField(help_text="0 is the first wave, and the escalation's steps count from 1.")
+    round = serializers.IntegerField(help_text="1, or higher when an escalation is repeated.")
     replayable = serializers.SerializerMethodField(help_text="Whether a replay would send it now.")
     created_at = serializers.DateTimeField()
     settled_at = serializers.DateTimeField(allow_null=True)

@@ -70,7 +70,7 @@ _ALL_DUE_LANES = _DUE_LANES.format(bound="")
 _DUE_LANES_BUT_DEVICES = _DUE_LANES.format(bound="AND lane < 'device'")
 
 _DUE_LINES = """
-    SELECT id, event_id, policy, channel_id, recipient_id, address, escalation, urgent,
+    SELECT id, event_id, policy, channel_id, recipient_id, address, step, urgent,
            attempts, attempts_before_replay, history, claimed_at, policy_id, params,
            EXISTS (SELECT 1 FROM delivery_line AS bundled WHERE bundled.carrier_id = delivery_line.id)
     FROM delivery_line
@@ -240,7 +240,7 @@ def _as_claim(row: Sequence[Any], token: int) -> Claim:
         channel_id=channel_id,
         recipient_id=recipient_id,
         address=address,
-        step=int(step),
+        step=step,
         attempt=attempts + 1,
         attempts_before_replay=before_replay,
         history=history,

@@ -1,7 +1,7 @@
 """A line of the ledger. Its states, and every change between them, are in `apps/delivery/transitions.py`."""
 
 from enum import Enum
-from typing import Any, cast
+from typing import cast
 
 from django.db import models
 from django.db.models import Q
@@ -9,7 +9,7 @@ from django.db.models import Q
 from apps.delivery.models.channel import Channel
 from apps.events.models import Event
 from apps.events.params import LineParams, params_of
-from apps.events.planning import Policy
+from apps.events.planning import Policy, Stage
 from apps.events.reasons import Reason
 from apps.workspaces.models import Person, Workspace
 
@@ -87,29 +87,6 @@ def end_of_lane(lane: str) -> tuple[str, int]:
     return kind, int(number)
 
 
-class StepField(models.Field):
-    """The step of a rule: 0 for the first send, and 1 for the escalation.
-
-    Its column is a boolean, which is enough while a rule has at most two steps. To allow more, replace this
-    field with a small integer. Migrations see a plain `BooleanField`, so none of them imports this class.
-    """
-
-    def get_internal_type(self) -> str:
-        return "BooleanField"
-
-    def deconstruct(self) -> Any:
-        name, _, args, options = super().deconstruct()
-        return name, "django.db.models.BooleanField", args, options
-
-    def from_db_value(self, value: bool | None, *_: Any) -> int | None:
-        return None if value is None else int(value)
-
-    def get_prep_value(self, value: int) -> bool:
-        if value not in (0, 1):
-            raise ValueError(f"The column holds only the steps 0 and 1, not {value!r}.")
-        return bool(value)
-
-
 class Line(models.Model):
     """One send in the ledger: an event, a target, and how it went. It outlives its channel and its policy."""
 
@@ -131,8 +108,9 @@ class Line(models.Model):
     # An outsider's email address, or the route that a preset's bridge is to take.
     address = models.CharField(max_length=512, blank=True)
     params: "models.JSONField[LineParams | None, LineParams | None]" = models.JSONField(null=True)
-    # Which step of its rule sends it. The lines of other policies have step 0.
-    step: "models.Field[int, int]" = StepField(default=0, db_column="escalation")
+    # Which of its rule's waves sends it, as in `Stage`. The lines of other policies have the defaults.
+    step = models.SmallIntegerField(default=0, db_default=0)
+    round = models.SmallIntegerField(default=1, db_default=1)
     # An urgent line goes first in its lane, and is retried at least every five minutes.
     urgent = models.BooleanField(default=False)
 
@@ -200,6 +178,10 @@ class Line(models.Model):
                 name="line_of_preset_by_outcome",
             ),
         ]
+
+    @property
+    def stage(self) -> Stage:
+        return Stage(self.step, self.round)
 
     @property
     def is_escalation(self) -> bool:

@@ -144,7 +144,7 @@ def _repeats(stopped: Sequence[Any]) -> set[int]:
     skipped = [one for one in stopped if one.policy in DEDUPLICATED and one.outcome == Outcome.SKIPPED]
     lines = Line.objects.filter(policy__in=DEDUPLICATED, channel__in={one.channel for one in skipped})
     going = lines.exclude(outcome=Outcome.SKIPPED).exclude(held_for(Hold.RELEASE))
-    columns = ("pk", "policy_id", "event", "channel", "recipient", "address", "step")
+    columns = ("pk", "policy_id", "event", "channel", "recipient", "address", "step", "round")
     holder, repeated = {}, set()
     for _, policy_id, *place in _of_events(going, skipped, *columns):
         holder[tuple(place)] = policy_id

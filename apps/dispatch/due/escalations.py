@@ -1,8 +1,9 @@
 """Escalates the alerts that nobody has acknowledged in time.
 
-A pending escalation is a running timer. The transaction that writes the escalation's lines also deletes that
-row, so it happens exactly once, even if a worker is killed. Acknowledging or resolving an alert deletes its
-timers under the alert's lock, which is taken here too. So a timer that is still there may go ahead.
+A pending escalation is a running timer. The transaction that writes a step's lines also moves that row on to
+the next step, so each goes exactly once, even if a worker is killed. Acknowledging or resolving an alert
+deletes its timers under the alert's lock, which is taken here too. So a timer that is still there may go
+ahead.
 """
 
 from collections import defaultdict
@@ -20,9 +21,9 @@ from apps.dispatch.due.held import load_drafts, release_and_write
 from apps.dispatch.pipeline.alert_rows import not_escalated
 from apps.dispatch.pipeline.draft import Draft
 from apps.dispatch.pipeline.muting import drop_opt_outs, silence_decision
-from apps.dispatch.pipeline.reach import Reach
+from apps.dispatch.pipeline.reach import Reach, has_reached
 from apps.dispatch.setup import Setup
-from apps.events.planning import Plan, Policy
+from apps.events.planning import FIRST_WAVE, Plan, Policy
 from apps.events.reasons import Reason
 from apps.rules.models import Timer
 from apps.silences.models import Silence
@@ -42,12 +43,12 @@ def process_escalations(uids: Sequence[UUID], setup: Setup, now: datetime | None
     """Decide the escalations of these events, and save the outcome."""
     now, drafts = now or timezone.now(), load_drafts(uids)
     called_off = [(draft, timer) for draft in drafts for timer in decide_escalations(draft, setup, now)]
-    _warn_of_empty_first_steps(called_off, now)
+    _warn_if_nobody_was_told(called_off, now)
     release_and_write(drafts, setup, now)
 
 
 def decide_escalations(draft: Draft, setup: Setup, now: datetime) -> list[Timer]:
-    """Give the draft the lines of each escalation that is due, or a decision that says why there are none.
+    """Give the draft the lines of each wave that is due, or a decision that says why there are none.
 
     Returns the timers of those that were called off.
     """
@@ -60,12 +61,19 @@ def decide_escalations(draft: Draft, setup: Setup, now: datetime) -> list[Timer]
         elif silence := setup.silences.covering(draft.event, now):
             _wait_for_end_of(silence, timer, draft, now)
         else:
-            rule = setup.rules.by_id[timer.rule_id]
-            planned = setup.rules.plan_escalation(rule, draft.event, setup.facts)
-            draft.drop_timer(timer)
-            draft.add_plan(drop_opt_outs(planned, draft.event, setup.catalog), now)
-            draft.escalated.append(rule)
+            _plan_wave(timer, draft, setup, now)
     return called_off
+
+
+def _plan_wave(timer: Timer, draft: Draft, setup: Setup, now: datetime) -> None:
+    """The release step then sends it, and moves the timer on."""
+    rule = setup.rules.by_id[timer.rule_id]
+    timer.step, timer.round = next(rule.stages_from(timer.stage))
+    planned = setup.rules.plan_escalation(rule, timer.stage, timer.hurried, draft.event, setup.facts, now)
+    drop_opt_outs(planned, draft.event, setup.catalog)
+    planned.decisions = [replace(one, stage=timer.stage) for one in planned.decisions]
+    draft.add_plan(planned, now)
+    draft.escalated.append(timer)
 
 
 def _called_off(timer: Timer, setup: Setup) -> tuple[Reason, str] | None:
@@ -74,6 +82,8 @@ def _called_off(timer: Timer, setup: Setup) -> tuple[Reason, str] | None:
         return Reason.RULE_GONE, "The rule was deleted, so it did not escalate."
     if timer.called_off or not (rule.enabled and rule.escalates):
         return Reason.RULE_OFF, "The rule or its escalation was turned off, so it did not escalate."
+    if not any(rule.stages_from(timer.stage)):
+        return Reason.RULE_OFF, "The rule's remaining steps were removed, so it escalated no further."
     return None
 
 
@@ -82,19 +92,21 @@ def _wait_for_end_of(silence: Silence, timer: Timer, draft: Draft, now: datetime
         decision = silence_decision(Policy.RULE, timer.rule_name, silence)
         detail = f"{decision.detail} It escalates when that ends, unless it is acknowledged or resolved."
         draft.add_plan(
-            Plan(decisions=[replace(decision, detail=detail, policy_id=timer.rule_id, step=1)]), now
+            Plan(decisions=[replace(decision, detail=detail, policy_id=timer.rule_id, stage=timer.stage)]),
+            now,
         )
     timer.silence_id, timer.due_at = silence.pk, silence.ends_at
 
 
-def _warn_of_empty_first_steps(called_off: Sequence[tuple[Draft, Timer]], now: datetime) -> None:
-    """A first step that reached nobody gave no warning while its escalation was still to come."""
-    lines: dict[UUID, list[Line]] = defaultdict(list)
+def _warn_if_nobody_was_told(called_off: Sequence[tuple[Draft, Timer]], now: datetime) -> None:
+    """A wave that reached nobody gave no warning while a later one was still to come."""
+    lines: dict[tuple[UUID, int | None], list[Line]] = defaultdict(list)
     uids = {draft.event.uid for draft, _ in called_off}
-    for line in Line.objects.filter(event__in=uids, policy=Policy.RULE, step=0).order_by("pk"):
-        lines[line.event_id].append(line)
+    for line in Line.objects.filter(event__in=uids, policy=Policy.RULE).order_by("pk"):
+        lines[line.event_id, line.policy_id].append(line)
     for draft, timer in called_off:
-        first = Reach(draft, timer.rule_id, timer.rule_name, 0, lines[draft.event.uid])
+        own = lines[draft.event.uid, timer.rule_id]
+        first = Reach(draft, timer.rule_id, timer.rule_name, FIRST_WAVE, own)
         # A timer is restarted when someone gives the alert back, so that alert has reached a person.
-        if first.needs_warning and not timer.restarted_at:
+        if first.needs_warning and not timer.restarted_at and not any(map(has_reached, own)):
             first.warn(now)

@@ -24,7 +24,7 @@ from apps.dispatch.pipeline.muting import drop_opt_outs
 from apps.dispatch.pipeline.release import release
 from apps.dispatch.setup import Setup
 from apps.events.models import Alert, Event
-from apps.events.planning import DEDUPLICATED, IN_APP, Mark, Plan, Policy
+from apps.events.planning import DEDUPLICATED, FIRST_WAVE, IN_APP, Mark, Plan, Policy
 from apps.events.reasons import Reason
 from apps.inbox.models import Item
 from apps.rules.models import Timer
@@ -67,12 +67,14 @@ def _find_recipients_again(timer: Timer, draft: Draft, setup: Setup, now: dateti
     rule = setup.rules.by_id.get(timer.rule_id)
     if rule is None or not rule.enabled:
         return
-    planned, found = setup.rules.plan_step(rule, 0, draft.event, setup.facts)
+    planned, found = setup.rules.plan_step(rule, FIRST_WAVE, draft.event, setup.facts, now)
     held = [line for line in draft.due_lines(now) if (line.policy, line.policy_id) == (Policy.RULE, rule.id)]
     named = {*found.people, *found.outsiders}
     for line in held:
         if (reader := line.recipient_id or line.address) and reader not in named:
             transitions.end(line, Outcome.SKIPPED, now, _why_not_named(line, draft.event, setup))
+        elif reader in found.on_call:
+            line.add_params({"on_call": True})
     new = named - {*timer.recipient_ids, *(line.address for line in held)}
     intents = [one for one in planned.intents if (one.recipient_id or one.address) in new]
     known = {one["detail"] for one in draft.event.decisions}
@@ -142,12 +144,12 @@ def _add_taken_places(drafts: Mapping[UUID, Draft]) -> None:
     """
     lines = Line.objects.filter(event__in=list(drafts), policy__in=DEDUPLICATED)
     sent = lines.exclude(outcome=Outcome.SKIPPED).exclude(_STILL_HELD)
-    columns = ("event", "channel_name", "created_at", "channel", "recipient", "address", "step")
-    for uid, channel_name, created_at, channel, person, address, step in sent.values_list(*columns):
+    columns = ("event", "channel_name", "created_at", "channel", "recipient", "address", "step", "round")
+    for uid, channel_name, created_at, channel, person, address, step, round_ in sent.values_list(*columns):
         draft = drafts[uid]
         item = draft.item_for(person) if channel_name == IN_APP else None
         restarted = step > 0 and any(
             one.restarted_at and created_at <= one.restarted_at for one in draft.timers
         )
         if not (restarted or (item and item.silenced)):
-            draft.taken.add((channel, person, address, step))
+            draft.taken.add((channel, person, address, step, round_))

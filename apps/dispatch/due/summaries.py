@@ -133,7 +133,7 @@ class _SummaryGates:
         item = self.read.get((line.event_id, line.recipient_id)) or self.read.get((line.event_id, None))
         if item is None or line.step == 0:
             return item is not None
-        return item.step >= line.step and line.recipient_id in (item.recipient_id, item.read_by_id)
+        return item.is_escalation and line.recipient_id in (item.recipient_id, item.read_by_id)
 
 
 def _lock(held: QuerySet[Line]) -> tuple[list[Line], dict[UUID, Event]]:
@@ -151,7 +151,7 @@ def _read_items(uids: Collection[UUID], people: Sequence[int]) -> dict[tuple[UUI
     """The items that have been read, under any profile."""
     items = Item.objects.filter(Q(recipient=None) | Q(recipient__in=people), event__in=list(uids))
     read = items.filter(Q(unread=False) | Exists(Receipt.objects.filter(item=OuterRef("pk"))))
-    columns = ("event", "recipient", "step", "read_by")
+    columns = ("event", "recipient", "is_escalation", "read_by")
     return {(item.event_id, item.recipient_id): item for item in read.only(*columns)}
 
 

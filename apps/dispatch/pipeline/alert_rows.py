@@ -24,7 +24,7 @@ from apps.rules.models import Timer
 CHANGING_FIELDS = (
     *("is_current", "title", "level", "latest_uid", "state", "last_seen_at", "acknowledged_by"),
     *("acknowledged_at", "reminded_at", "resolved_at", "resolved_by", "end_uid", "fired_at", "starts"),
-    *("ends_at", "silence_id", "rule_ids", "audience"),
+    *("ends_at", "silence_id", "rule_ids", "schedule_ids", "audience"),
 )
 _CURRENT = 'SELECT id FROM events_alert WHERE is_current AND "key" = {}'
 # An event without an alert has the id None, and finds nothing here.
@@ -171,4 +171,4 @@ def cancel_timers(
 
 
 def not_escalated(timer: Timer, reason: Reason, detail: str) -> Decision:
-    return Decision(Policy.RULE, timer.rule_name, detail, reason, policy_id=timer.rule_id, step=1)
+    return Decision(Policy.RULE, timer.rule_name, detail, reason, policy_id=timer.rule_id, stage=timer.stage)

@@ -113,11 +113,13 @@ class Allowances:
     def admit(self, line: Line) -> bool:
         """Count the line if its allowance has room, and return whether it may go.
 
-        All of an event's lines to a person are one notification, and its escalation is another.
+        All of an event's lines to a person are one notification, and each wave of its escalation is another.
         """
         if (key := cap_key(line)) is None:
             return True
-        told, notification = self._allowance(key).told, line.event_id.hex + "!" * line.step
+        told, notification = self._allowance(key).told, line.event_id.hex
+        if line.step:
+            notification += f"!{line.step}.{line.round}"
         if notification not in told and len(told) < CAP:
             told[notification] = self._now.timestamp()
             self._changed.add(key)

@@ -45,7 +45,7 @@ def commit_stored(drafts: Sequence[Draft], marks: Mapping[str, Mark], now: datet
     keep_order(drafts, now)
     transitions.save([line for draft in drafts for line in draft.lines if line.pk])
     timers = [timer for draft in drafts for timer in draft.timers if timer.pk]
-    bulk.update(timers, "running", "escalates", "due_at", "silence_id")
+    bulk.update(timers, "running", "escalates", "due_at", "step", "round", "hurried", "silence_id")
     Timer.objects.filter(pk__in=[pk for draft in drafts for pk in draft.dropped_timers]).delete()
     arrivals.revise([item for draft in drafts for item in draft.item_of.values() if item.pk])
     again = (draft.item_of[person] for draft in drafts for person in draft.brought_back)
@@ -73,6 +73,8 @@ def _commit_decided(
     save_marks(marks)
     if any(line.outcome == Outcome.SENDING for line in lines):
         wake(Work.DELIVER)
+    if any(timer.hurried and timer.due_at <= now for draft in drafts for timer in draft.timers):
+        wake(Work.ESCALATE)
 
 
 def lock_merge_targets(drafts: Sequence[Draft]) -> None:

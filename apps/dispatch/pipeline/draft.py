@@ -1,6 +1,6 @@
 """The `Draft`, which the pipeline's steps hand to one another, and the alert that it carries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -16,15 +16,14 @@ from apps.events.planning import DEDUPLICATED, Intent, Plan, Target, Wave
 from apps.events.reasons import Reason
 from apps.inbox.models import Item
 from apps.rules.models import Timer
-from apps.rules.policy import RuleFact
 
-# A line's channel, recipient, address and step. The catalog and the rules together send an event to each
-# place only once.
-Place = tuple[int | None, int | None, str, int]
+# A line's channel, recipient, address, step and round. The catalog and the rules together send an event to
+# each place only once.
+Place = tuple[int | None, int | None, str, int, int]
 
 
 def place_of(line: Line) -> Place:
-    return line.channel_id, line.recipient_id, line.address, line.step
+    return line.channel_id, line.recipient_id, line.address, line.step, line.round
 
 
 @dataclass(slots=True)
@@ -96,6 +95,11 @@ class LiveAlert:
             alert.reopen()
             self.reopened_now = True
 
+    def note_schedules(self, ids: Iterable[int]) -> None:
+        """These schedules have been paged, even if nobody was on call."""
+        if new := [pk for pk in ids if pk not in self.row.schedule_ids]:
+            self.row.schedule_ids = [*self.row.schedule_ids, *new]
+
     def end(self, resolve_uid: UUID | None, now: datetime) -> None:
         self.row.end(now, resolve_uid)
         self.ended_now = True
@@ -148,8 +152,8 @@ class Draft:
     capped: dict[Place, Line] = field(default_factory=dict)
     # The recipients whose item becomes unread again, for an escalation or after a silence.
     brought_back: set[int | None] = field(default_factory=set)
-    # The rules whose escalation has just been planned, and the ids of the stored timers that are over.
-    escalated: list[RuleFact] = field(default_factory=list)
+    # The timers whose wave has just been planned, and the ids of the stored timers that are over.
+    escalated: list[Timer] = field(default_factory=list)
     dropped_timers: list[int] = field(default_factory=list)
 
     @property
@@ -236,6 +240,7 @@ class Draft:
             recipient_id=intent.recipient_id,
             address=intent.address,
             step=intent.step,
+            round=intent.round,
             urgent=_is_urgent(intent, self.event, self.resolving),
             outcome=Outcome.HELD,
             due_at=intent.due_at or now,

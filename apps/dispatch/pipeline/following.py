@@ -65,6 +65,8 @@ def _following_intent(lines: Sequence[Line], cause: Line, told: Told, setup: Set
         params["escalated"] = True
     if any("handed_over" in params_of(line) for line in lines):
         params["handed_over"] = True
+    if any("on_call" in params_of(line) for line in lines):
+        params["on_call"] = True
     if "as_admin" in params_of(cause):
         params["as_admin"] = True
     if all(line.lead_id or "summary" in params_of(line) for line in lines):

@@ -1,4 +1,4 @@
-"""Whether one step of a rule has reached anyone with an urgent alert. If not, the admins are warned."""
+"""Whether one wave of a rule has reached anyone, and the warning to the admins if an urgent alert has not."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,10 +7,15 @@ from datetime import datetime
 from apps.delivery.models import Line, Outcome
 from apps.dispatch.pipeline.draft import Draft
 from apps.events.levels import Level
-from apps.events.planning import Decision, Plan, Policy
+from apps.events.planning import Decision, Plan, Policy, Stage, stage_of
 from apps.events.reasons import Reason
 
 NOBODY_TOLD = "system.nobody_told"
+
+
+def has_reached(line: Line) -> bool:
+    """A duplicate's reader has the event by another line."""
+    return line.outcome != Outcome.SKIPPED or line.reason == Reason.DUPLICATE
 
 
 @dataclass(slots=True)
@@ -20,9 +25,13 @@ class Reach:
     draft: Draft
     rule_id: int
     rule_name: str
-    step: int
-    # The event's lines. Those of other policies and steps may be among them.
+    stage: Stage
+    # The event's lines. Those of other policies and waves may be among them.
     lines: Sequence[Line]
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(map(has_reached, self._lines()))
 
     @property
     def needs_warning(self) -> bool:
@@ -30,18 +39,15 @@ class Reach:
         if alert is None or alert.level < Level.URGENT or alert.is_acknowledged or alert.name == NOBODY_TOLD:
             return False
         said = ((one["reason"], one["policy_id"]) for one in self.draft.event.decisions)
-        if (Reason.NOBODY_TOLD, self.rule_id) in said:
-            return False
-        # A duplicate's reader has the event by another line.
-        return all(one.outcome == Outcome.SKIPPED and one.reason != Reason.DUPLICATE for one in self._lines())
+        return (Reason.NOBODY_TOLD, self.rule_id) not in said and self.is_empty
 
     def warn(self, now: datetime) -> None:
         assert self.draft.alert is not None
         alert, why = self.draft.alert.row, " ".join(self._obstacles()) or "It names nobody and no channel."
-        who = "The escalation of the rule" if self.step else "The rule"
+        who = "The escalation of the rule" if self.stage.step else "The rule"
         detail = f"It reached nobody, so the admins are told. {why}"
         decision = Decision(
-            Policy.RULE, self.rule_name, detail, Reason.NOBODY_TOLD, policy_id=self.rule_id, step=self.step
+            Policy.RULE, self.rule_name, detail, Reason.NOBODY_TOLD, policy_id=self.rule_id, stage=self.stage
         )
         self.draft.add_plan(Plan(decisions=[decision]), now)
         notice = {
@@ -49,20 +55,20 @@ class Reach:
             "subject": f"rule/{self.rule_id}",
             "title": f"Nobody was told: {alert.title}",
             "body": f"{who} “{self.rule_name}” reached nobody. {why}",
-            "data": {"alert": str(alert.id), "rule": self.rule_name, "step": self.step, "reason": why},
+            "data": {"alert": str(alert.id), "rule": self.rule_name, "step": self.stage.step, "reason": why},
         }
         self.draft.notices.append((NOBODY_TOLD, notice))
 
     def _obstacles(self) -> list[str]:
         """The sentences of the step's refusals and skipped lines, each once."""
-        own = Policy.RULE, self.rule_id, self.step
+        own = Policy.RULE, self.rule_id, self.stage
         refusals = [
             one["detail"]
             for one in self.draft.event.decisions
-            if (one["policy"], one["policy_id"], one.get("step", 0)) == own and one["reason"]
+            if (one["policy"], one["policy_id"], stage_of(one)) == own and one["reason"]
         ]
         return list(dict.fromkeys([*refusals, *(line.why for line in self._lines())]))
 
     def _lines(self) -> Iterator[Line]:
-        own = Policy.RULE, self.rule_id, self.step
-        return (line for line in self.lines if (line.policy, line.policy_id, line.step) == own)
+        own = Policy.RULE, self.rule_id, self.stage
+        return (line for line in self.lines if (line.policy, line.policy_id, line.stage) == own)

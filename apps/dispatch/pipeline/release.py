@@ -31,6 +31,7 @@ from apps.delivery.models.line import channel_lane, device_lane
 from apps.dispatch.eligibility import why_ineligible
 from apps.dispatch.pipeline.caps import Allowances
 from apps.dispatch.pipeline.draft import Draft, LiveAlert, place_of
+from apps.dispatch.pipeline.reach import has_reached
 from apps.dispatch.pipeline.waves import finish_waves
 from apps.dispatch.setup import Setup
 from apps.events.levels import Level
@@ -56,7 +57,7 @@ _REOPENED = "Someone had taken the alert. This went to people after that, so the
 def release(
     drafts: Iterable[Draft], setup: Setup, marks: Mapping[str, Mark], now: datetime
 ) -> dict[str, Mark]:
-    """Pass each due line through the gates, and start the rules' escalations. Returns the changed marks.
+    """Pass each due line through the gates, and set the rules' timers. Returns the changed marks.
 
     `marks` has the allowances that `cap_keys` names, and the caller has locked them.
     """
@@ -132,7 +133,7 @@ class _Gates:
 
     def _duplicate(self, line: Line, channel: ChannelFact) -> Reason | None:
         taken = self.draft.taken
-        in_everyones_inbox = channel.kind == IN_APP and (channel.id, None, "", line.step) in taken
+        in_everyones_inbox = channel.kind == IN_APP and (channel.id, None, "", line.step, line.round) in taken
         if line.policy not in DEDUPLICATED or not (in_everyones_inbox or place_of(line) in taken):
             return None
         if channel.kind == IN_APP:
@@ -196,7 +197,7 @@ def _note_on_alert(
 ) -> None:
     """Note that the firing has gone to people and whom it paged, or that a silence has kept it from them."""
     to_people = [line for line in released if line.policy in DEDUPLICATED and not line.follows]
-    going = [line for line in to_people if line.outcome != Outcome.SKIPPED or line.reason == Reason.DUPLICATE]
+    going = [line for line in to_people if has_reached(line)]
     has_wave = bool(draft.timers and draft.due_waves(now))
     if silence:
         if to_people or has_wave:
@@ -234,7 +235,7 @@ def _put_in_inbox(line: Line, draft: Draft, now: datetime, *, read: bool) -> Non
         item.silenced = False
         draft.brought_back.add(item.recipient_id)
     if line.step > 0:
-        item.level, item.step = Level.URGENT, line.step
+        item.level, item.is_escalation = Level.URGENT, True
     _add_cause(line, draft)
 
 

@@ -1,17 +1,22 @@
 """What follows once a wave has been released. A wave is one step of one rule going out for one event.
 
-The rule's escalation starts to count, and if an urgent alert has reached nobody, the admins are told. This is
-part of the release step, so it writes nothing and never reads the clock.
+The rule's timer counts down to the next step, or ends if there is none. If the wave reached nobody:
+
+- and a step that is still to come can reach someone, the next step does not wait.
+- and none can, the admins are told of an urgent alert. The steps then keep their times, since someone may be
+  on call by then.
+
+This is part of the release step, so it writes nothing and never reads the clock.
 """
 
 from datetime import datetime
 
+from apps.dispatch.eligibility import why_ineligible
 from apps.dispatch.pipeline.alert_rows import not_escalated
 from apps.dispatch.pipeline.draft import Draft
-from apps.dispatch.pipeline.muting import drop_opt_outs
 from apps.dispatch.pipeline.reach import Reach
 from apps.dispatch.setup import Setup
-from apps.events.planning import Plan
+from apps.events.planning import FIRST_WAVE, ChannelFact, Plan, Stage
 from apps.events.reasons import Reason
 from apps.rules.models import Timer
 from apps.rules.policy import RuleFact
@@ -24,16 +29,12 @@ def finish_waves(draft: Draft, setup: Setup, silenced: bool, now: datetime) -> N
         if rule is None or silenced:
             # If the event has an alert, the rule is asked again when the silence ends.
             draft.drop_timer(timer)
-            continue
-        _start_escalation(timer, rule, draft, setup, now)
-        # A first step that reaches nobody is no cause for alarm while the escalation will reach someone.
-        first = Reach(draft, rule.id, rule.name, 0, draft.lines)
-        if first.needs_warning and not _escalation_can_reach(rule, draft, setup):
-            first.warn(now)
+        else:
+            _start_escalation(timer, rule, draft, setup, now)
+            _follow_wave(FIRST_WAVE, timer, rule, draft, setup, now)
     while draft.escalated:
-        rule = draft.escalated.pop(0)
-        if (escalation := Reach(draft, rule.id, rule.name, 1, draft.lines)).needs_warning:
-            escalation.warn(now)
+        timer = draft.escalated.pop(0)
+        _follow_wave(timer.stage, timer, setup.rules.by_id[timer.rule_id], draft, setup, now)
 
 
 def _start_escalation(timer: Timer, rule: RuleFact, draft: Draft, setup: Setup, now: datetime) -> None:
@@ -50,7 +51,7 @@ def _start_escalation(timer: Timer, rule: RuleFact, draft: Draft, setup: Setup, 
     elif rule.id in live.escalations:
         reason, detail = Reason.ESCALATING, Reason.ESCALATING.label
     else:
-        timer.running, timer.escalates, timer.due_at = True, True, now + rule.timeout
+        timer.running = timer.escalates = True
         live.escalations[rule.id] = timer
         return
     draft.drop_timer(timer)
@@ -61,8 +62,30 @@ def acknowledged_in_time(username: str) -> str:
     return f"{username} acknowledged in time, so it did not escalate."
 
 
-def _escalation_can_reach(rule: RuleFact, draft: Draft, setup: Setup) -> bool:
-    if not rule.escalates:
-        return False
-    planned = setup.rules.plan_escalation(rule, draft.event, setup.facts)
-    return bool(drop_opt_outs(planned, draft.event, setup.catalog).intents)
+def _follow_wave(
+    sent: Stage, timer: Timer, rule: RuleFact, draft: Draft, setup: Setup, now: datetime
+) -> None:
+    if draft.alert:
+        draft.alert.note_schedules(one.id for one in rule.steps[sent.step].schedules)
+    reach = Reach(draft, rule.id, rule.name, sent, draft.lines)
+    passes_on = reach.is_empty and _later_step_can_reach(sent, rule, draft, setup, now)
+    if not passes_on and reach.needs_warning:
+        reach.warn(now)
+    if not timer.running:
+        return
+    if following := next(rule.stages_after(sent), None):
+        timer.step, timer.round = following
+        timer.hurried, timer.silence_id = passes_on, None
+        timer.due_at = now if passes_on else now + rule.steps[following.step].timeout
+    else:
+        draft.drop_timer(timer)
+
+
+def _later_step_can_reach(sent: Stage, rule: RuleFact, draft: Draft, setup: Setup, now: datetime) -> bool:
+    event, others = draft.event, {stage.step for stage in rule.stages_after(sent)} - {sent.step}
+    plans = (setup.rules.plan_step(rule, Stage(step), event, setup.facts, now)[0] for step in sorted(others))
+    return any(
+        isinstance(intent.channel, ChannelFact) and not why_ineligible(intent, event, intent.channel, setup)
+        for planned in plans
+        for intent in planned.intents
+    )

@@ -67,7 +67,7 @@ class TrialSetup:
 
     def __init__(self, rule: Rule, setup: Setup, actor: Person) -> None:
         rule.pk, rule.enabled = 0, True
-        rules = load_rules(rule.workspace_id, setup.catalog.resolvable, [rule])
+        rules = load_rules(rule.workspace_id, setup.catalog.resolvable, setup.schedules, [rule])
         self.rule = rules.by_id[rule.pk]
         self.silences = Silences([one for one in setup.silences.by_end if one.name.matches(rule.event)])
         self.setup = replace(_without_routes_and_presets(setup), rules=rules, silences=Silences([]))
@@ -86,7 +86,9 @@ class TrialSetup:
         return replace(setup, catalog=replace(setup.catalog, quiet_hours=dict.fromkeys(quiet, _ALWAYS)))
 
     def find(self, step: Step, event: Event) -> Recipients:
-        return step.find(event.data, self.setup.facts.people, self.setup.rules.inactive_addresses)
+        return step.find(
+            event.data, self.setup.facts.people, event.created_at, self.setup.rules.inactive_addresses
+        )
 
 
 def _without_routes_and_presets(setup: Setup) -> Setup:

@@ -19,7 +19,7 @@ from apps.dispatch.pipeline.draft import Draft, LiveAlert, Place, Told, place_of
 from apps.dispatch.pipeline.plan import mark_keys
 from apps.dispatch.setup import Setup
 from apps.events.models import Event
-from apps.events.planning import IN_APP, Mark, Plan
+from apps.events.planning import FIRST_WAVE, IN_APP, Mark, Plan
 from apps.explain.prior_state.alerts import alert_as_it_was
 from apps.explain.prior_state.known import Known
 from apps.explain.prior_state.marks import marks_as_they_were
@@ -89,6 +89,6 @@ def _hold_first_steps(draft: Draft, setup: Setup) -> None:
     """Give the draft the lines that wait for a window. A later resolve follows them if they go in time."""
     for timer in draft.timers:
         if not timer.running and (rule := setup.rules.by_id.get(timer.rule_id)):
-            planned, _ = setup.rules.plan_step(rule, 0, draft.event, setup.facts)
+            planned, _ = setup.rules.plan_step(rule, FIRST_WAVE, draft.event, setup.facts, timer.due_at)
             held = [replace(intent, due_at=timer.due_at) for intent in planned.intents]
             draft.add_plan(Plan(held), draft.event.created_at)

@@ -171,7 +171,7 @@ class _Rewinder:
             return
         if any(one["reason"] != Reason.SILENCED for one in decided):
             return
-        timer = self._timer(firing, rule, started + rule.timeout, running=True)
+        timer = self._timer(firing, rule, started + rule.steps[1].timeout, running=True)
         if decided and (silence := self._setup.silences.covering(firing, self._until)):
             timer.silence_id, timer.due_at = silence.pk, silence.ends_at
         yield timer

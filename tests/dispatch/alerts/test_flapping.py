@@ -2,10 +2,9 @@ import pytest
 
 from apps.alerts.services import acknowledge
 from apps.events.models import Alert, Event
-from tests.support.alerts import from_alertmanager, heard, post_firing, post_resolve, states
+from tests.support.alerts import add_paging_rule, from_alertmanager, heard, post_firing, post_resolve, states
 from tests.support.delivery import add_hook
 from tests.support.routes import add_route, to_channel
-from tests.support.rules import add_rule, people
 
 CYCLE = ["firing", "resolved"]
 
@@ -56,10 +55,8 @@ def test_a_repeated_resolve_does_not_put_the_end_off(workspace, cycle, after):
     assert states()[-1] == "resolved"
 
 
-def test_its_escalation_goes_on(workspace, member, cycle):
-    add_rule(
-        workspace, event="alert.firing", escalation={"timeout_seconds": 300, "recipients": people(member)}
-    )
+def test_its_escalation_goes_on(workspace, admin, member, cycle):
+    add_paging_rule(workspace, [admin], [member])
     cycle(6)
 
     assert heard("in-app", member) == ["firing!"]

@@ -105,7 +105,6 @@ def test_they_hear_when_the_only_step_that_could_reach_anyone_is_called_off(
     escalation = {"timeout_seconds": 300, "recipients": people(member)}
     rule = add_rule(workspace, "Pager", "alert.firing", recipients=first, escalation=escalation)
     post_firing(workspace, level="urgent")
-    after(minutes=1)
     if change:
         update_rule(admin, rule, change)
     else:

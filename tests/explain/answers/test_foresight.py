@@ -212,7 +212,9 @@ def summed_up(lines, time_of, items, decisions):
             (one.policy, one.name, one.channel_name, *place_of(one), one.reason, time_of(one))
             for one in lines
         ),
-        Counter((one.recipient_id, one.created_at, one.level, one.step, one.unread) for one in items),
+        Counter(
+            (one.recipient_id, one.created_at, one.level, one.is_escalation, one.unread) for one in items
+        ),
         decisions,
     )
 
