@@ -9,7 +9,7 @@ from faults.policies import DESK, DESK_ADDRESSES, RUNNER
 
 # A line that is bundled in a summary or a run has no lane, so its lead line's is used.
 _LINES = """
-    SELECT event.title, line.escalation, coalesce(lead_line.lane, line.lane), line.channel_name,
+    SELECT event.title, line.step > 0, coalesce(lead_line.lane, line.lane), line.channel_name,
            coalesce(person.email, line.address), coalesce(line.carrier_id, line.id),
            line.outcome, line.reason, coalesce(line.params ->> 'summary' = 'hourly_cap', false)
     FROM delivery_line AS line

@@ -62,5 +62,5 @@ def test_both_the_web_process_and_the_worker_ask_for_the_limit():
         )
         publish(hub, {"name": "trip.failed"})
         eventually(lambda: any(line["escalation"] for line in listed(hub, "deliveries")))
-        written = database.execute("SELECT escalation, idling FROM delivery_line WHERE policy = 'rule'")
+        written = database.execute("SELECT step > 0, idling FROM delivery_line WHERE policy = 'rule'")
         assert set(written) == {(False, "30s"), (True, "30s")}
