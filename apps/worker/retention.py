@@ -16,7 +16,7 @@ from apps.base.deadlocks import retry_on_deadlock
 from apps.delivery.models import WAITING, Line
 from apps.dispatch.due.batches import short_batches
 from apps.dispatch.models import Mark
-from apps.events.models import UNRESOLVED, Alert, Event, Responder, first_uid_at
+from apps.events.models import UNRESOLVED, Alert, Event, Page, Responder, first_uid_at
 from apps.inbox.models import Item
 from apps.routing.models import Run
 from apps.rules.models import Timer
@@ -52,8 +52,8 @@ def prune_sessions(now: datetime) -> None:
 def erase_deleted_workspaces(now: datetime) -> None:
     for workspace in workspaces.deleted():
         # Events go last. Deleting one cascades to an item and a line for every member, which would make a
-        # batch of events far too large. The same holds for an alert and its responders.
-        for model in (Timer, Line, Item):
+        # batch of events far too large. The same holds for an alert, with its responders and pages.
+        for model in (Timer, Line, Item, Page):
             _delete(model.objects.filter(workspace=workspace))
         _delete(Responder.objects.filter(alert__workspace=workspace))
         _delete(Alert.objects.filter(workspace=workspace))

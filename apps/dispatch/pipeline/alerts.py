@@ -214,6 +214,7 @@ def join(draft: Draft, live: LiveAlert, now: datetime) -> None:
     event, alert = draft.event, live.row
     draft.alert, event.alert_id = live, alert.id
     alert.last_seen_at, alert.level = now, max(alert.level, event.level)
+    alert.firings += 1
     # The entry's audience may have been changed, and the alert shows this firing to whoever sees it.
     alert.audience = event.audience
     if alert.ends_at:

@@ -66,6 +66,7 @@ def _commit_decided(
         [line for line in lines if line.pk is None],
         arrivals.arriving([item for draft in drafts for item in draft.items]),
         [timer for draft in drafts for timer in draft.timers if timer.pk is None],
+        [page for draft in drafts for page in draft.pages],
     )
     if notices := [notice for draft in drafts for notice in draft.notices]:
         announce_all(drafts[0].event.workspace_id, notices)

@@ -11,7 +11,7 @@ from apps.delivery import transitions
 from apps.delivery.models import Hold, Line, Outcome
 from apps.events.incoming import Result, Status
 from apps.events.levels import Level
-from apps.events.models import Alert, Event
+from apps.events.models import Alert, Event, Page
 from apps.events.planning import DEDUPLICATED, Intent, Plan, Target, Wave
 from apps.events.reasons import Reason
 from apps.inbox.models import Item
@@ -127,6 +127,8 @@ class Draft:
     timers: list[Timer] = field(default_factory=list)
     # The new inbox items.
     items: list[Item] = field(default_factory=list)
+    # The new pages, if the event is a firing and a rule reaches people with it.
+    pages: list[Page] = field(default_factory=list)
     # notifyhub's own events that this one causes, each as a name and fields.
     notices: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     # What intake could not read as it was written, as in `Incoming.warnings`.

@@ -31,6 +31,7 @@ from apps.delivery.models.line import channel_lane, device_lane
 from apps.dispatch.eligibility import why_ineligible
 from apps.dispatch.pipeline.caps import Allowances
 from apps.dispatch.pipeline.draft import Draft, LiveAlert, place_of
+from apps.dispatch.pipeline.paging import pages_of
 from apps.dispatch.pipeline.reach import has_reached
 from apps.dispatch.pipeline.waves import finish_waves
 from apps.dispatch.setup import Setup
@@ -68,6 +69,8 @@ def release(
         gates, due = _Gates(draft, setup, allowances, silence is not None, now), list(draft.due_lines(now))
         for line in due:
             gates.release_line(line)
+        if draft.alert and not silence:
+            draft.pages += pages_of(due, draft.alert.row, now)
         if draft.alert and not draft.alert.row.is_resolved:
             _note_on_alert(draft, draft.alert, due, silence, now)
         if draft.timers or draft.escalated:

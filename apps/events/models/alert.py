@@ -1,4 +1,4 @@
-"""The alert, which is one trouble from its start to its end, and the people who are named for it.
+"""The alert, which is one trouble from its start to its end, with its responders and its pages.
 
     From                 To             When
     (nothing)            open           a firing comes, and no alert of its trouble is unresolved
@@ -61,11 +61,15 @@ class Alert(models.Model):
     state = models.CharField(max_length=12, choices=AlertState, default=AlertState.OPEN)
     opened_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
+    # How many events have opened or joined it, merged repeats included.
+    firings = models.PositiveIntegerField(default=0, db_default=0)
     # Its holder. A resolved alert keeps the one that it had.
     acknowledged_by = models.ForeignKey(
         Person, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
     )
     acknowledged_at = models.DateTimeField(null=True)
+    # When it first had a holder. Unlike `acknowledged_at`, this stays when the alert is open again.
+    first_acknowledged_at = models.DateTimeField(null=True)
     reminded_at = models.DateTimeField(null=True)
     resolved_at = models.DateTimeField(null=True)
     # Who resolved it by hand.
@@ -133,7 +137,7 @@ class Alert(models.Model):
 
     def take(self, person_id: int, now: datetime) -> None:
         self.state, self.acknowledged_by_id, self.acknowledged_at = AlertState.ACKNOWLEDGED, person_id, now
-        self.reminded_at = None
+        self.first_acknowledged_at, self.reminded_at = self.first_acknowledged_at or now, None
 
     def reopen(self) -> None:
         self.state, self.acknowledged_by_id, self.acknowledged_at = AlertState.OPEN, None, None
@@ -159,3 +163,23 @@ class Responder(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["alert", "person"], name="responder_once")]
         indexes = [models.Index(fields=["person", "alert"], name="responder_by_person")]
+
+
+class Page(models.Model):
+    """One wave of a rule has reached one person about an alert, by however many channels and devices.
+
+    Reports count these. The ledger cannot stand in for them: a line does not keep when it was released, nor
+    whether its inbox item arrived under a silence.
+    """
+
+    workspace = models.ForeignKey(
+        Workspace, models.CASCADE, db_constraint=False, db_index=False, related_name="+"
+    )
+    alert = models.ForeignKey(Alert, models.CASCADE, db_constraint=False, related_name="pages")
+    person = models.ForeignKey(
+        Person, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+"
+    )
+    at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["workspace", "at", "person"], name="page_by_time")]
