@@ -84,6 +84,7 @@ INSTALLED_APPS = [
     "apps.intake",
     "apps.worker",
     "apps.explain",
+    "apps.reports",
     "apps.monitoring",
 ]
 

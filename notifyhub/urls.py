@@ -28,5 +28,6 @@ urlpatterns = [
     path("", include("apps.silences.urls")),
     path("", include("apps.intake.urls")),
     path("", include("apps.explain.urls")),
+    path("", include("apps.reports.urls")),
     path("", include("apps.monitoring.urls")),
 ]
