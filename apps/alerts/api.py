@@ -1,10 +1,13 @@
 """The API of alerts: the list, one alert, and what a person can do with it."""
 
+from datetime import datetime
 from typing import Any
 
+from django.db.models import Q, QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
+from rest_framework.mixins import ListModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -12,10 +15,13 @@ from apps.alerts import selectors, services
 from apps.alerts.escalations import pending_escalations
 from apps.alerts.models import LONGEST_NOTE, Action
 from apps.base.api.serializers import IdentityField, SettingsSerializer, Word, checked
+from apps.base.search import LONGEST_SEARCH
 from apps.events.api import LevelField
+from apps.events.event_query import arrived_within
 from apps.events.levels import Level
 from apps.events.models import UNRESOLVED, Alert, AlertState, Event
-from apps.workspaces.api.base import WorkspaceViewSet
+from apps.workspaces.api.logs import LogQuery, LogViewSet
+from apps.workspaces.models import Member
 
 # What a list can be filtered by.
 STATES = [*AlertState.values, "unresolved"]
@@ -93,33 +99,49 @@ class NoteSerializer(SettingsSerializer):
     text = _Text(help_text=f"At most {LONGEST_NOTE:,} characters.")
 
 
-class AlertQuery(serializers.Serializer[Any]):
+class AlertQuery(LogQuery):
     state = Word(STATES, required=False, help_text="`unresolved` is open or acknowledged.")
     source = IdentityField(required=False)  # type: ignore[assignment]
     subject = IdentityField(required=False)
     level = LevelField(required=False)
     mine = serializers.BooleanField(default=False, help_text="Only those that you have, or had at their end.")
     q = serializers.CharField(
-        required=False, max_length=200, help_text="Words in the title, subject, name or source."
+        required=False, max_length=LONGEST_SEARCH, help_text="Words in the title, subject, name or source."
     )
 
+    selective = ("state",)
 
-class AlertViewSet(WorkspaceViewSet):
+    @staticmethod
+    def condition(
+        member: Member,
+        /,
+        state: str = "",
+        since: datetime | None = None,
+        until: datetime | None = None,
+        **others: Any,
+    ) -> Q:
+        found = selectors.passing(member, selectors.Filters(**others)) & arrived_within(since, until)
+        if state == AlertState.RESOLVED:
+            return found & Q(state=state)
+        if state:
+            # Without the subquery, SQLite would pass over all the resolved alerts, to avoid a sort.
+            states = UNRESOLVED if state == "unresolved" else [state]
+            found &= Q(pk__in=Alert.objects.filter(workspace=member.workspace_id, state__in=states))
+        return found
+
+
+class AlertViewSet(ListModelMixin, LogViewSet):
+    """The alerts that you may see, newest first."""
+
     open_to_members = True
     queryset = Alert.objects.none()
-    serializer_class = AlertDetailSerializer
-    ordering = "-id"
+    collection, query_class = "alerts", AlertQuery
 
-    @extend_schema(parameters=[AlertQuery], responses=AlertSerializer(many=True))
-    def list(self, request: Request, slug: str) -> Response:
-        """The alerts that you may see, newest first."""
-        query = checked(AlertQuery(data=request.query_params))
-        state = query.pop("state", None)
-        alerts = selectors.matching(self.member, selectors.Filters(**query))
-        if state:
-            alerts = alerts.filter(state__in=UNRESOLVED if state == "unresolved" else [state])
-        page = self.paginate_queryset(alerts.select_related("acknowledged_by", "resolved_by"))
-        return self.get_paginated_response(AlertSerializer(page, many=True).data)
+    def get_queryset(self) -> QuerySet[Alert]:
+        return selectors.visible_to(self.member).select_related("acknowledged_by", "resolved_by")
+
+    def get_serializer_class(self) -> type[AlertSerializer]:
+        return AlertSerializer if self.is_listing else AlertDetailSerializer
 
     def retrieve(self, request: Request, slug: str, pk: str) -> Response:
         """One alert, with its text, its pending escalations, its notes and what was done with it."""

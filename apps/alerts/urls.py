@@ -11,6 +11,7 @@ api.register("alerts", AlertViewSet, basename="api-alerts")
 
 urlpatterns = [
     path(WORKSPACE_PATH, include(api.urls)),
+    AlertViewSet.csv_path(),
     path("acknowledge/<str:token>", link.acknowledge, name="acknowledge"),
     path("inbox/<item_id>/acknowledge", item.acknowledge, name="inbox-acknowledge"),
     path("alerts", listing.alerts, name="alerts"),

@@ -7,6 +7,8 @@ from unicodedata import normalize
 from django.db import connection
 from django.db.models import Q
 
+LONGEST_SEARCH = 200
+
 
 def containing(text: str, fields: Sequence[str]) -> Q:
     """Match rows that have every word of `text` in one of these fields, in any letter case.

@@ -15,6 +15,7 @@ api.register("push-subscriptions", DeviceViewSet, basename="api-push-subscriptio
 
 urlpatterns = [
     path(WORKSPACE_PATH, include(api.urls)),
+    DeliveryViewSet.csv_path(),
     path("preferences/devices", devices.add, name="preferences-devices"),
     path("preferences/devices/setup", devices.setup, name="preferences-devices-setup"),
     path("preferences/devices/<device_id>/remove", devices.remove, name="preferences-devices-remove"),

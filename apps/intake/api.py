@@ -5,7 +5,6 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import Http404
-from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -19,11 +18,13 @@ from apps.connectors.api import NAME_IN_A_PATH
 from apps.connectors.models import Connector, Poll
 from apps.delivery.ledger import decisions_for
 from apps.dispatch import pipeline
-from apps.events.models import Audience, Event
+from apps.events.event_query import EventQuery
+from apps.events.models import Event
 from apps.intake import formats, schema
 from apps.intake.polling import poll_now
 from apps.intake.submissions import Post, Publisher, authorization_of, publisher_by_key, publisher_by_person
 from apps.workspaces.api.base import WorkspaceViewSet
+from apps.workspaces.api.logs import LogViewSet
 from apps.workspaces.models import Person
 
 
@@ -96,23 +97,12 @@ def read_body(request: Request) -> bytes:
     return request.stream.read()
 
 
-class EventFilter(filters.FilterSet):
-    name = filters.CharFilter()
-    source = filters.CharFilter(strip=False)
-    subject = filters.CharFilter(strip=False, method="with_subject")
-
-    def with_subject(self, events: QuerySet[Event], _: str, subject: str) -> QuerySet[Event]:
-        # A match would give away a private event's subject.
-        return events.filter(subject=subject).exclude(audience=Audience.PERSON)
-
-
-class EventViewSet(RetrieveModelMixin, WorkspaceViewSet):
+class EventViewSet(RetrieveModelMixin, LogViewSet):
     """What applications told the workspace, newest first."""
 
     queryset = Event.objects.select_related("to", "alert")
     lookup_field = "uid"
-    ordering = "-uid"
-    filterset_class = EventFilter
+    collection, query_class = "events", EventQuery
     parser_classes = [LeaveUnread]
     publisher: Publisher | None = None
 
@@ -151,7 +141,8 @@ class EventViewSet(RetrieveModelMixin, WorkspaceViewSet):
         return super().options(request, *args, **kwargs)
 
     def get_queryset(self) -> QuerySet[Event]:
-        return super().get_queryset().filter(workspace=self.workspace)
+        events = super().get_queryset().filter(workspace=self.workspace)
+        return events.defer("decisions", "alert__starts") if self.is_listing else events
 
     def get_object(self) -> Event:
         # To answer OPTIONS, DRF looks for the object of any path that takes PUT. A sender's path has none.

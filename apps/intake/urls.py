@@ -20,4 +20,4 @@ api.register("events", EventViewSet, basename="api-events")
 api.register("connectors", PollViewSet, basename="api-connectors")
 
 # The formats come first, or `events/alertmanager` would be taken for an event's uid.
-urlpatterns = [*paths_of_formats(), path(WORKSPACE_PATH, include(api.urls))]
+urlpatterns = [*paths_of_formats(), path(WORKSPACE_PATH, include(api.urls)), EventViewSet.csv_path()]

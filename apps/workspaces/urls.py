@@ -4,6 +4,7 @@ from django.urls import include, path
 
 from apps.workspaces.account_pages import details, joining, signing_in
 from apps.workspaces.api import views
+from apps.workspaces.api.audit_log import AuditViewSet
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 installation_api = router()
@@ -14,7 +15,7 @@ installation_api.register("pending-addresses", views.PendingAddressViewSet, base
 workspace_api = router()
 workspace_api.register("members", views.MemberViewSet, basename="api-members")
 workspace_api.register("keys", views.KeyViewSet, basename="api-keys")
-workspace_api.register("audit", views.AuditViewSet, basename="api-audit")
+workspace_api.register("audit", AuditViewSet, basename="api-audit")
 
 urlpatterns = [
     path(
@@ -24,6 +25,7 @@ urlpatterns = [
     ),
     path("api/", include(installation_api.urls)),
     path(WORKSPACE_PATH, include(workspace_api.urls)),
+    AuditViewSet.csv_path(),
     path("login", signing_in.sign_in, name="login"),
     path("logout", signing_in.sign_out, name="logout"),
     path("setup/<token>", joining.first_owner, name="setup"),

@@ -22,11 +22,11 @@ def fill(slug: str, name: str, events: int) -> None:
     for first in range(0, events, BATCH):
         numbers = range(first, min(events, first + BATCH))
         with transaction.atomic():
-            bulk.insert([_event(workspace, name, one, start + SPAN * one / events) for one in numbers])
+            bulk.insert([breakdown(workspace, name, one, start + SPAN * one / events) for one in numbers])
     tidy_up()
 
 
-def _event(workspace: Workspace, name: str, number: int, at: datetime) -> Event:
+def breakdown(workspace: Workspace, name: str, number: int, at: datetime) -> Event:
     van = number % SUBJECTS
     return bulk.unsaved(
         Event,

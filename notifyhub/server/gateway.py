@@ -9,9 +9,11 @@ from typing import IO, Any
 
 from a2wsgi import WSGIMiddleware
 from a2wsgi.asgi_typing import Receive, Send
+from django.http import StreamingHttpResponse
 
 from apps.base.documents import as_bytes, check_size
 from apps.base.errors import Refusal, Unavailable
+from notifyhub.server.downloads import Downloads, Reply
 
 THREADS = 8
 QUEUE_LENGTH = 256
@@ -64,6 +66,7 @@ class Gateway:
         self._pool = WSGIMiddleware(self._in_thread, workers=threads)
         self._places = asyncio.Semaphore(threads + queue_length)
         self._large_bodies = LargeBodyLimit()
+        self._downloads = Downloads(self._pool.executor)
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
         with SpooledTemporaryFile(BODY_BYTES_IN_MEMORY) as body:
@@ -77,11 +80,14 @@ class Gateway:
     async def _serve(self, scope: Any, receive: Receive, send: Send) -> None:
         if self._places.locked():
             raise Unavailable("notifyhub has too many requests waiting. Send this one again shortly.")
+        reply = scope["reply"] = Reply(send)
         async with self._places, self._large_bodies.for_body(scope["body"].tell()):
-            if reply := await self._shortcut(scope, scope["body"]):
-                await answer(send, *reply)
+            if short := await self._shortcut(scope, scope["body"]):
+                await answer(send, *short)
             else:
-                await self._pool(scope, receive, send)
+                await self._pool(scope, receive, reply.send)
+        if reply.streamed is not None:
+            await self._downloads.serve(scope["method"], reply, receive, send)
 
     def _in_thread(self, environ: Any, start_response: Any) -> Iterable[bytes]:
         scope = environ["asgi.scope"]
@@ -94,7 +100,11 @@ class Gateway:
         elif scope["path"] in ("/readyz", "/metrics"):
             # Probes and Prometheus call these by the machine's own address, which is no allowed host.
             environ["HTTP_HOST"] = "localhost"
-        return self._application(environ, start_response)
+        response = self._application(environ, start_response)
+        if isinstance(response, StreamingHttpResponse):
+            scope["reply"].streamed = response
+            return []
+        return response
 
 
 def _without_encodings(content_type: str) -> str:

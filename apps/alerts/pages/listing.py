@@ -142,6 +142,13 @@ class AlertList:
             "unsearched": self._url(q="", level="", source="", subject="", after=""),
         }
 
+    @property
+    def csv_url(self) -> str:
+        """The page's filters have the names and the values of the API's."""
+        query = {name: value for name, value in self.query.items() if name not in ("after", "mine")}
+        mine = {"mine": "true"} if self.filters.mine else {}
+        return reverse("api-alerts-csv", args=[self.member.workspace.slug], query=query | mine)
+
     def _url(self, name: str = "alerts", **changed: str) -> str:
         query: dict[str, Any] = {"workspace": self.member.workspace.slug, **self.query, **changed}
         return reverse(name, query={name: value for name, value in query.items() if value})

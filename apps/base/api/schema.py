@@ -27,13 +27,20 @@ _ERRORS = {
 
 class AutoSchema(openapi.AutoSchema):
     def get_override_parameters(self) -> list[Any]:
-        """Every parameter in a path is described as a string, ids included."""
+        """Every parameter in a path is described as a string, ids included. A log adds its filters."""
         names = re.findall(r"\{(\w+)\}", self.path)
-        return [*(OpenApiParameter(name, str, "path") for name in names), *super().get_override_parameters()]
+        filters = [self.view.query_class] if getattr(self.view, "is_listing", False) else []  # type: ignore[attr-defined]
+        in_path = [OpenApiParameter(name, str, "path") for name in names]
+        return [*in_path, *filters, *super().get_override_parameters()]
+
+    def get_operation_id(self) -> str:
+        """Generators of clients make a function's name of it, which cannot hold the dot of `audit.csv`."""
+        return super().get_operation_id().replace(".", "_")
 
     def get_tags(self) -> list[str]:
         """Group by collection, since nearly every path begins with the workspace."""
-        return [re.sub(r"^/(api/)?(workspaces/\{\w+\}/)?", "", self.path).partition("/")[0]]
+        below = re.sub(r"^/(api/)?(workspaces/\{\w+\}/)?", "", self.path)
+        return [below.partition("/")[0].removesuffix(".csv")]
 
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:
         """Any operation can answer with an error."""

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, status
 from rest_framework.decorators import action
@@ -11,10 +10,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.delivery import ledger
+from apps.delivery.line_query import LineQuery
 from apps.delivery.models import Line, Outcome
 from apps.delivery.replay import plan_line_replay, replay_line
 from apps.events.reasons import Reason
-from apps.workspaces.api.base import WorkspaceViewSet
+from apps.workspaces.api.logs import LogViewSet
 
 
 class AttemptSerializer(serializers.Serializer[Any]):
@@ -61,24 +61,17 @@ class LineWithHistorySerializer(LineSerializer):
     history = AttemptSerializer(many=True)
 
 
-class LineFilter(filters.FilterSet):
-    event = filters.UUIDFilter("event_id")
-    outcome = filters.ChoiceFilter(choices=Outcome.choices)
-    channel = filters.CharFilter("channel_name", strip=False)
-
-
-class DeliveryViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSet):
+class DeliveryViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, LogViewSet):
     """The ledger, newest first: a line for each pair of event and target."""
 
     queryset = Line.objects.none()
-    filterset_class = LineFilter
-    ordering = "-id"
+    collection, query_class = "deliveries", LineQuery
 
     def get_queryset(self) -> QuerySet[Line]:
         return ledger.lines_of(self.person, self.workspace)
 
     def get_serializer_class(self) -> type[LineSerializer]:
-        return LineSerializer if self.action == "list" else LineWithHistorySerializer
+        return LineSerializer if self.is_listing else LineWithHistorySerializer
 
     def get_serializer(self, shown: Any = None, *args: Any, **options: Any) -> Any:
         lines = shown if options.get("many") else [shown] if shown else []

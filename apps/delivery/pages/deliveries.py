@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from typing import Any
-from uuid import UUID
 
 from django.contrib import admin, messages
 from django.contrib.admin import SimpleListFilter
@@ -11,17 +10,20 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import format_html
 
-from apps.base.errors import Invalid
 from apps.base.templatetags.parts import moment
 from apps.delivery import ledger
-from apps.delivery.models import WAITING, Channel, Lane, Line, Outcome
+from apps.delivery.line_query import ANY_WAITING, LineQuery
+from apps.delivery.models import Channel, Lane, Line, Outcome
 from apps.delivery.replay import plan_line_replay, replay_line
 from apps.events.models import Event
 from apps.events.planning import Policy
 from apps.workspaces.models import Workspace
 from apps.workspaces.page_kit.buttons import Button
-from apps.workspaces.page_kit.settings_page import SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.listing import choice_filter
+from apps.workspaces.page_kit.log_page import LogPage
+from apps.workspaces.page_kit.settings_page import SettingsRequest
 
+_MOST_SUGGESTED = 500
 _RESULT_TONES = {"delivered": "good", "rejected": "bad", "gone": "bad"}
 
 
@@ -30,48 +32,12 @@ def log_url(workspace: Workspace, **filters: object) -> str:
     return reverse("admin:deliveries", args=[workspace.slug], query=filters)
 
 
-class LineFilter(SimpleListFilter):
-    def queryset(self, request: Any, queryset: QuerySet[Line]) -> QuerySet[Line]:
-        value = self.value()
-        return self.narrow(queryset, value) if value else queryset
-
-    def narrow(self, lines: QuerySet[Line], value: str) -> QuerySet[Line]:
-        raise NotImplementedError
+def _channels(request: SettingsRequest) -> list[tuple[str, str]]:
+    names = request.workspace.channels.values_list("name", flat=True)
+    return [(name, name) for name in sorted(names, key=str.casefold)]
 
 
-class ByOutcome(LineFilter):
-    title = parameter_name = "outcome"
-
-    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, Any]]:
-        return [*Outcome.choices, ("waiting", "Held, batching or sending")]
-
-    def narrow(self, lines: QuerySet[Line], value: str) -> QuerySet[Line]:
-        return lines.filter(outcome__in=WAITING if value == "waiting" else [value])
-
-
-class ByChannel(LineFilter):
-    title = parameter_name = "channel"
-
-    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
-        """Lines outlive their channel, so the name that was asked for is offered too."""
-        names = {*request.workspace.channels.values_list("name", flat=True), self.value()}
-        return [(name, name) for name in sorted(filter(None, names), key=str.casefold)]
-
-    def narrow(self, lines: QuerySet[Line], value: str) -> QuerySet[Line]:
-        return lines.filter(channel_name=value)
-
-
-class ByPolicy(LineFilter):
-    title = parameter_name = "policy"
-
-    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, Any]]:
-        return list(Policy.choices)
-
-    def narrow(self, lines: QuerySet[Line], value: str) -> QuerySet[Line]:
-        return lines.filter(policy=value)
-
-
-class ByEvent(LineFilter):
+class ByEvent(SimpleListFilter):
     """Shown only once a link has set it."""
 
     title = parameter_name = "event"
@@ -79,24 +45,22 @@ class ByEvent(LineFilter):
     def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
         return [(uid, "One event")] if (uid := self.value()) else []
 
-    def narrow(self, lines: QuerySet[Line], value: str) -> QuerySet[Line]:
-        try:
-            uid = UUID(value.strip())
-        except ValueError:
-            raise Invalid("That is no event's uid. Open the event, and follow its link to the log.") from None
-        # Without the subquery, SQLite would scan the workspace's whole ledger in order, to avoid a sort.
-        return lines.filter(pk__in=Line.objects.filter(event=uid).values("pk"))
-
 
 @admin.register(Line)
-class DeliveriesPage(SettingsPage):
+class DeliveriesPage(LogPage):
     path, title, icon = "deliveries", "Delivery log", "send"
     position = 62
     intro = "One line for each event and each place that it was sent to, newest first."
     empty = "Send a test event from Home. Each delivery of it is recorded here."
     list_template, object_template = "delivery/deliveries.html", "delivery/line.html"
     list_display = ("about", "target", "result", "written")
-    list_filter = (ByOutcome, ByChannel, ByPolicy, ByEvent)
+    list_filter = (
+        choice_filter("outcome", lambda _: [*Outcome.choices, (ANY_WAITING, "Held, batching or sending")]),
+        choice_filter("channel", _channels),
+        choice_filter("policy", lambda _: Policy.choices),
+        ByEvent,
+    )
+    query_class, person_filter = LineQuery, "recipient"
 
     def get_queryset(self, request: Any) -> QuerySet[Line]:
         return ledger.lines_of(request.user, request.workspace)
@@ -112,7 +76,8 @@ class DeliveriesPage(SettingsPage):
         going = plan_line_replay(rows).going
         for line in rows:
             vars(line)["replayable"] = line.pk in going
-        return {}
+        usernames = request.workspace.members.values_list("person__username", flat=True)
+        return {"usernames": usernames.order_by("person__username")[:_MOST_SUGGESTED]}
 
     def find(self, request: SettingsRequest, object_id: str) -> Any:
         line = super().find(request, object_id)

@@ -4,22 +4,23 @@ import json
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django.utils.html import format_html
 
 from apps.base.templatetags.parts import badge, moment
 from apps.delivery.pages.deliveries import log_url
+from apps.events.event_query import EventQuery
 from apps.events.levels import Level
 from apps.events.models import Audience, Event
 from apps.explain.timeline import timeline_of
 from apps.explain.timeline.alert import alert_url
 from apps.workspaces.page_kit.listing import choice_filter
-from apps.workspaces.page_kit.settings_page import SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.log_page import LogPage
+from apps.workspaces.page_kit.settings_page import SettingsRequest
 
 
 @admin.register(Event)
-class EventsPage(SettingsPage):
+class EventsPage(LogPage):
     path, title, icon = "events", "Events", "activity"
     position = 60
     intro = "What came in, newest first. Open an event to see who was told, and why."
@@ -27,19 +28,10 @@ class EventsPage(SettingsPage):
     object_template = "explain/event.html"
     list_display = ("event_title", "event_name", "event_source", "level_badge", "received")
     list_filter = (
-        choice_filter("level", lambda _: [(level.value, level.label.capitalize()) for level in Level]),
+        choice_filter("level", lambda _: [(level.label, level.label.capitalize()) for level in Level]),
         choice_filter("audience", lambda _: Audience.choices),
     )
-    search_fields = ("name",)
-    ordering = ("-uid",)
-
-    def get_search_results(self, request: Any, queryset: QuerySet[Event], search_term: str) -> Any:
-        """The title and subject of a personal event are not searched, because a match would reveal them."""
-        if not (words := search_term.strip()):
-            return queryset, False
-        in_text = (Q(title__icontains=words) | Q(subject__icontains=words)) & ~Q(audience=Audience.PERSON)
-        in_labels = Q(name__icontains=words) | Q(source__icontains=words) | Q(sender_id=words)
-        return queryset.filter(in_labels | in_text), False
+    query_class = EventQuery
 
     def object_context(self, request: SettingsRequest, event: Event) -> dict[str, Any]:
         return {

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 from apps.workspaces import access, addresses, invitations, keys, members, people, profiles, workspaces
 from apps.workspaces.api import serializers
 from apps.workspaces.api.base import PersonViewSet, WorkspaceViewSet, refuse_change
-from apps.workspaces.models import AddressClaim, AuditEntry, Key, Member, Person, Profile, Workspace
+from apps.workspaces.models import AddressClaim, Key, Member, Person, Profile, Workspace
 
 
 class MeViewSet(PersonViewSet):
@@ -186,15 +186,3 @@ class KeyViewSet(ListModelMixin, RetrieveModelMixin, WorkspaceViewSet):
         """Revoke the key, at once."""
         keys.revoke_key(self.person, self.get_object())
         return Response(status=204)
-
-
-class AuditViewSet(ListModelMixin, RetrieveModelMixin, WorkspaceViewSet):
-    """Who changed which setting, newest first."""
-
-    queryset = AuditEntry.objects.none()
-    serializer_class = serializers.AuditEntrySerializer
-    filterset_fields = ["who", "action", "target"]
-    ordering = "-pk"
-
-    def get_queryset(self) -> QuerySet[AuditEntry]:
-        return self.workspace.audit.all()

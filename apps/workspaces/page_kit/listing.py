@@ -24,6 +24,10 @@ class Listing(ChangeList):
         self.result_list, self.has_more = found[: self.list_per_page], len(found) > self.list_per_page
 
     @property
+    def searchable(self) -> bool:
+        return bool(self.search_fields)
+
+    @property
     def narrowed(self) -> bool:
         """Whether a search or a filter is in use."""
         return bool(self.query or any(spec.value() for spec in self.filter_specs))  # type: ignore[attr-defined]

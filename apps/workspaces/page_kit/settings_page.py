@@ -18,6 +18,7 @@ from django.views.decorators.http import require_POST
 from apps.base.deadlocks import retry_on_deadlock
 from apps.base.errors import Invalid, NotFound, Refusal
 from apps.base.forms import EditForm, showing_refusals
+from apps.base.search import LONGEST_SEARCH
 from apps.workspaces import access
 from apps.workspaces.models import Member, Workspace
 from apps.workspaces.page_kit import memberships, shown_once
@@ -25,8 +26,6 @@ from apps.workspaces.page_kit.buttons import Button, buttons_of
 from apps.workspaces.page_kit.guards import PageRequest, View, safe_redirect, signed_in
 from apps.workspaces.page_kit.listing import Listing
 from apps.workspaces.workspaces import global_workspace
-
-LONGEST_SEARCH = 200
 
 
 class Section(models.TextChoices):

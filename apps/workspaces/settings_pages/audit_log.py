@@ -7,9 +7,11 @@ from django.contrib import admin
 from django.utils.html import format_html, format_html_join
 
 from apps.base.templatetags.parts import moment
+from apps.workspaces.api.audit_log import AuditQuery
 from apps.workspaces.models import AuditEntry
 from apps.workspaces.page_kit.listing import choice_filter
-from apps.workspaces.page_kit.settings_page import Section, SettingsPage, SettingsRequest
+from apps.workspaces.page_kit.log_page import LogPage
+from apps.workspaces.page_kit.settings_page import Section, SettingsRequest
 
 
 def _words(name: str) -> str:
@@ -50,7 +52,7 @@ def _values_in_log(field: str, label: Callable[[str], str] = str) -> Callable[[S
 
 
 @admin.register(AuditEntry)
-class AuditLogPage(SettingsPage):
+class AuditLogPage(LogPage):
     path, title, icon = "audit", "Audit log", "scroll-text"
     section, position = Section.PEOPLE, 140
     intro = "Who changed which setting, and when."
@@ -58,11 +60,10 @@ class AuditLogPage(SettingsPage):
     object_template = None
     list_display = ("when", "who", "what", "details")
     list_filter = (
-        choice_filter("person", _values_in_log("who"), "who"),
+        choice_filter("person", _values_in_log("who")),
         choice_filter("action", _values_in_log("action", _action_in_words)),
     )
-    search_fields = ("who", "action", "target", "changes")
-    ordering = ("-pk",)
+    query_class, person_filter = AuditQuery, "who"
 
     def when(self, entry: AuditEntry) -> str:
         return format_html('<span class="nowrap">{}</span>', moment(entry.at))

@@ -1,6 +1,6 @@
 """The tools that list, acknowledge and resolve alerts."""
 
-from apps.alerts.api import STATES
+from apps.alerts.api import STATES, AlertQuery
 from apps.events.levels import Level
 from notifyhub.mcp.api import Call
 from notifyhub.mcp.tools.tool import CURSOR, LIMIT, WORKSPACE, Arguments, Effect, flag, text, tool
@@ -18,6 +18,8 @@ _ID = text("The alert's `id`, from alert_list.")
     level=text("Only alerts of this level.", enum=Level.labels),
     mine=flag("True for only those that you have, or had when they were resolved."),
     q=text("Words to find in the title, subject, event name or source."),
+    since=text("Only alerts that opened at this time or later, in RFC 3339 with an offset."),
+    until=text("Only alerts that opened before this time, in RFC 3339 with an offset."),
     limit=LIMIT,
     cursor=CURSOR,
 )
@@ -25,7 +27,7 @@ def alert_list(arguments: Arguments) -> Call:
     """List the alerts that you may see in a workspace, newest first. An alert is one trouble from its start
     to its end, and `acknowledged_by` says who has it. Answers {results, next}; `next` is null on the last
     page."""
-    query = arguments.page("state", "source", "subject", "level", "mine", "q")
+    query = arguments.page(*AlertQuery().fields)
     return Call("GET", f"{arguments.workspace()}/alerts", query)
 
 

@@ -1,8 +1,9 @@
 """The tools that publish and explain events, and list their deliveries."""
 
 from apps.base.errors import Invalid
-from apps.delivery.models import Outcome
+from apps.delivery.line_query import OUTCOMES, LineQuery
 from apps.events.levels import Level
+from apps.events.planning import Policy
 from apps.intake import values
 from apps.intake.submissions import REQUEST_EVENTS
 from notifyhub.mcp.api import Call
@@ -68,14 +69,19 @@ def event_explain(arguments: Arguments) -> Call:
     Effect.READS,
     workspace=WORKSPACE,
     event=text("Only the lines of this event: its `uid` from event_publish, or an inbox item's `event`."),
-    outcome=text("Only lines with this outcome.", enum=Outcome.values),
+    outcome=text("Only lines with this outcome. `waiting` is held, batching or sending.", enum=OUTCOMES),
     channel=text("Only lines on this channel: `in-app`, `email`, `push` or a team channel's name."),
+    policy=text("Only lines that this kind of setting made.", enum=Policy.values),
+    recipient=text("Only lines to this person, by username or email address, or to an outsider's address."),
+    since=text("Only lines written at this time or later, in RFC 3339 with an offset."),
+    until=text("Only lines written before this time, in RFC 3339 with an offset."),
     limit=LIMIT,
     cursor=CURSOR,
 )
 def delivery_list(arguments: Arguments) -> Call:
     """Find out whether notifications arrived, and why not. Lists a workspace's ledger, newest first: a line
     for each event and target, with `outcome`, `reason`, `detail`, `attempts` and whether it is `replayable`.
+    `step` is 0 for the first wave and counts up through an escalation, and `round` counts its repeats from 1.
     Answers {results, next}; `next` is null on the last page. For the workspace's admins; only operators see
     the lines of presets."""
-    return Call("GET", f"{arguments.workspace()}/deliveries", arguments.page("event", "outcome", "channel"))
+    return Call("GET", f"{arguments.workspace()}/deliveries", arguments.page(*LineQuery().fields))
