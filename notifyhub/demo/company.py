@@ -150,9 +150,16 @@ def _other_rules(demo: Demo) -> Iterator[dict[str, Any]]:
         "name": "Page on-call for critical alerts",
         "event": "alert.firing",
         "conditions": [{"field": "labels.severity", "values": ["critical"]}],
-        "recipients": ON_CALL,
+        "recipients": {"schedules": ["Engineers"]},
         "channels": ["push"],
-        "escalation": {"timeout_seconds": 1800, "recipients": {"roles": ["owner", "admin"]}},
+        "escalation": {
+            "timeout_seconds": 900,
+            "recipients": ON_CALL,
+            "then": [
+                {"timeout_seconds": 900, "recipients": {"schedules": ["Dispatch desk"], "roles": ["admin"]}}
+            ],
+            "repeat": 1,
+        },
     }
     yield {
         "name": "Silent trackers",

@@ -1,0 +1,60 @@
+"""The demo's schedules. They were in force all through its week, so they are written as rows.
+
+A schedule that a service makes has nobody on call before that moment.
+"""
+
+from datetime import datetime, time, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from apps.events.windows import DAYS, instant
+from apps.schedules.models import Override, Schedule
+from apps.workspaces.settings_version import settings_changed
+from notifyhub.demo.company import TIME_ZONE, Demo
+
+WEEK = timedelta(weeks=1)
+
+
+def add_schedules(demo: Demo) -> None:
+    """The owner has the first schedule now. The second has a layer for nights, and a gap each Sunday."""
+    zone = ZoneInfo(TIME_ZONE)
+    monday = _last_handover(demo.now.astimezone(zone).replace(tzinfo=None))
+    began = monday - 6 * WEEK
+    engineers = _add(demo, "Engineers", _rotation(demo, ["maya", "sam", "jonas"], began, 168))
+    Override.objects.create(
+        schedule=engineers,
+        person=demo.people["jonas"],
+        author=demo.people["sam"],
+        starts_at=instant(monday + WEEK + timedelta(days=3), zone),
+        ends_at=instant(monday + WEEK + timedelta(days=5), zone),
+        created_at=demo.now - timedelta(days=1),
+    )
+    days = {"days": list(DAYS[:6]), "start": "07:00", "end": "19:00"}
+    nights = {"days": list(DAYS), "start": "19:00", "end": "07:00"}
+    _add(
+        demo,
+        "Dispatch desk",
+        _rotation(demo, ["priya"], began.replace(hour=7), 168, days),
+        _rotation(demo, ["tomas", "elena"], began.replace(hour=19), 48, nights),
+    )
+    settings_changed(demo.workspace)
+
+
+def _last_handover(wall: datetime) -> datetime:
+    monday = datetime.combine(wall.date() - timedelta(days=wall.weekday()), time(9))
+    return monday if monday <= wall else monday - WEEK
+
+
+def _add(demo: Demo, name: str, *rotations: dict[str, Any]) -> Schedule:
+    return demo.workspace.schedules.create(name=name, time_zone=TIME_ZONE, rotations=list(rotations))
+
+
+def _rotation(
+    demo: Demo, names: list[str], first: datetime, hours: int, window: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    return {
+        "people": [demo.people[name].pk for name in names],
+        "first_handover": first.isoformat(timespec="minutes"),
+        "shift_hours": hours,
+        "window": window,
+    }
