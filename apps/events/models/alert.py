@@ -103,6 +103,7 @@ class Alert(models.Model):
             models.UniqueConstraint(fields=["key"], condition=Q(is_current=True), name="alert_current_key")
         ]
         indexes = [
+            models.Index(fields=["workspace", "id"], name="alert_by_workspace"),
             models.Index(fields=["workspace", "state", "level", "id"], name="alert_by_state"),
             models.Index(
                 fields=["workspace", "audience", "resolved_at", "id"],

@@ -98,6 +98,11 @@ class LogViewSet(WorkspaceViewSet):
     def export(self, request: Request, slug: str) -> StreamingHttpResponse:
         """All of the list that passes the filters, newest first, as one CSV file."""
         batches = keyset.newest_first(self.get_queryset(), self.selection)
-        records = (self.get_serializer(batch, many=True).data for batch in batches)
         columns = list(self.get_serializer_class()().fields)  # type: ignore[attr-defined]
-        return csv_files.download(f"{slug}-{self.collection}.csv", columns, records)
+        return csv_files.download(f"{slug}-{self.collection}.csv", columns, map(self._records, batches))
+
+    def _records(self, batch: list[Any]) -> Any:
+        serializer = self.get_serializer(batch, many=True)
+        # A serializer refers to itself, so all that it holds would pile up until the garbage collector runs.
+        serializer.instance = serializer.child.instance = None  # type: ignore[attr-defined]
+        return serializer.to_representation(batch)
