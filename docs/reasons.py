@@ -20,7 +20,7 @@ _CODES_BY_PLACE = {
         channel_off opted_out rule_off not_eligible silenced resolved author_gone tool_gone automation_gone
         automation_off automation_declined outside_window hourly_cap rule_gone duplicate no_address no_device
         device_gone recipient_gone no_longer_admin suppressed channel_gone already_read returned unsubscribed
-        channel_failing route_disabled no_longer_named superseded
+        channel_failing route_disabled no_longer_named superseded no_contact contact_gone no_gateway
     """,
     "`refused`": "author_not_admin no_grant attended_only not_the_owner not_on_events",
     "`failed`": "run_ceiling",

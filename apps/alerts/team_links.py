@@ -15,7 +15,7 @@ from django.utils.crypto import constant_time_compare, salted_hmac
 from apps.base.links import link_ending_in
 from apps.delivery.models import Outcome
 from apps.events.models import Alert, Event, Responder
-from apps.events.planning import PERSONAL_CHANNELS, Policy
+from apps.events.planning import EMAIL, IN_APP, PUSH, Policy
 from apps.workspaces.models import Member
 
 
@@ -44,7 +44,8 @@ def was_posted_without_proof(event: Event) -> bool:
     """
     since = MigrationRecorder.Migration.objects.filter(app="alerts", name="0001_initial").values("applied")
     posted = event.lines.filter(outcome=Outcome.DELIVERED, settled_at__lt=since[:1])
-    return posted.exclude(channel_name__in=PERSONAL_CHANNELS).exclude(policy=Policy.PRESET).exists()
+    # A channel called "phone" was a team channel then.
+    return posted.exclude(channel_name__in=(IN_APP, EMAIL, PUSH)).exclude(policy=Policy.PRESET).exists()
 
 
 def _signature(alert_id: UUID, secret: str) -> str:

@@ -25,7 +25,7 @@ from apps.dispatch.setup import Setup
 from apps.events.levels import Level
 from apps.events.models import Audience, Event, News, uids_from
 from apps.events.params import LineParams
-from apps.events.planning import Decision, Intent, Mark, Plan, Policy
+from apps.events.planning import PHONE, Decision, Intent, Mark, Plan, Policy
 from apps.inbox import arrivals
 from apps.workspaces.models import OWN_SOURCE, Person
 
@@ -124,14 +124,17 @@ class _News:
         return found
 
     def to_person(self, live: LiveAlert, name: News, heading: str, person_id: int) -> None:
-        """By every personal channel that the person has not turned off, as a rule would tell them."""
+        """By every personal channel that the person has not turned off, as a rule would tell them.
+
+        A reminder leaves out the phone. It comes at whatever hour the alert was taken, which may be at night,
+        and must not wake someone who has the alert in hand.
+        """
         body = self.firing_of(live).body
         event = self._event(live, name, heading, level=live.row.level, audience=Audience.RULES, body=body)
         if live.row.private:
             event.audience, event.to_id = Audience.PERSON, person_id
-        channels = [
-            one for one in self._setup.facts.channels.values() if one.personal and not one.passed_over
-        ]
+        usable = (one for one in self._setup.facts.channels.values() if one.personal and not one.passed_over)
+        channels = [one for one in usable if (name, one.kind) != (News.REMINDER, PHONE)]
         params: LineParams | None = {"handed_over": True} if name == News.HANDED_OVER else None
         intents = [Intent(Policy.CATALOG, event.name, one, person_id, params=params) for one in channels]
         self._add(event, intents, "It goes to the person who has the alert.")

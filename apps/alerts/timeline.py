@@ -21,7 +21,7 @@ from apps.base.words import counted, listed
 from apps.delivery.models import UNDELIVERED, WAITING, Line, Outcome
 from apps.dispatch.setup import current_setup
 from apps.events.models import Alert, Event, News
-from apps.events.planning import EMAIL, IN_APP, PUSH, Policy
+from apps.events.planning import EMAIL, IN_APP, PHONE, PUSH, Policy
 from apps.events.reasons import Reason
 from apps.events.standing import names_resolver
 from apps.workspaces.models import Member
@@ -34,7 +34,7 @@ _MOST_NAMED = 5
 
 # Lines that are equal in these were written together, and share a row.
 _WAVE = ("event", "step", "created_at")
-_WAYS = {IN_APP: "In the inbox", EMAIL: "By email", PUSH: "By push"}
+_WAYS = {IN_APP: "In the inbox", EMAIL: "By email", PUSH: "By push", PHONE: "By phone"}
 _TOLD_OF_NEWS: dict[str, str] = {
     News.ACKNOWLEDGED: "Slack was told who has it.",
     News.GIVEN_BACK: "Slack was told that it is open again.",
@@ -178,7 +178,7 @@ def _of_activity(activity: Activity) -> Row:
 def _waves(member: Member, events: Sequence[Event]) -> Iterator[Row]:
     """The database does the counting, so a wave to ten thousand people is as short as one to ten."""
     lines, by_uid = _lines_shown(member, events), {event.uid: event for event in events}
-    groups = lines.values(*_WAVE, "channel_name").annotate(
+    groups = lines.values(*_WAVE, "channel_name", "channel__kind").annotate(
         at=Min("settled_at", filter=Q(outcome=Outcome.DELIVERED)),
         rule=Min("name"),
         people=Count("recipient", distinct=True, filter=Q(outcome=Outcome.DELIVERED)),
@@ -231,14 +231,14 @@ def _wave(member: Member, event: Event, step: int, ways: Sequence[dict[str, Any]
 
 
 def _who_by(way: dict[str, Any]) -> str:
-    if way["channel_name"] not in _WAYS:
+    if way["channel__kind"] not in _WAYS:
         return f"To {way['channel_name']}"
     who = sorted(set(way["names"]), key=str.casefold)
     if more := way["people"] - len(who):
         who.append(f"{more:,} more")
     if way["outsiders"]:
         who.append(counted(way["outsiders"], "outsider"))
-    return f"{_WAYS[way['channel_name']]}: {listed(who) or 'everyone'}"
+    return f"{_WAYS[way['channel__kind']]}: {listed(who) or 'everyone'}"
 
 
 def _not_through(way: dict[str, Any]) -> Iterator[str]:

@@ -45,6 +45,11 @@ class TooLarge(Refusal):
     code = "too_large"
 
 
+class TooMany(Refusal):
+    status = 429
+    code = "too_many_requests"
+
+
 class Unavailable(Refusal):
     status = 503
     code = "unavailable"

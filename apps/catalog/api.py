@@ -115,6 +115,7 @@ class TypePreferenceSerializer(SettingsSerializer):
     in_app = serializers.BooleanField(source=IN_APP, required=False, allow_null=True)
     email = serializers.BooleanField(required=False, allow_null=True)
     push = serializers.BooleanField(required=False, allow_null=True)
+    phone = serializers.BooleanField(required=False, allow_null=True)
 
 
 class QuietHoursSerializer(SettingsSerializer):

@@ -80,7 +80,7 @@ class UnsubscribedType(models.Model):
 
 
 class QuietHours(models.Model):
-    """The daily hours, in the member's time zone, during which their email and push wait unless urgent."""
+    """The daily hours, in the member's time zone, during which email, push and phone wait unless urgent."""
 
     member = models.OneToOneField(Member, models.CASCADE, primary_key=True, related_name="quiet_hours")
     start = models.TimeField()

@@ -65,7 +65,8 @@ class Catalog:
             return Plan(decisions=[_not_sent(event, Reason.RULES_ONLY)])
         plan = Plan()
         for channel in facts.channels.values():
-            plan.extend(self._plan_channel(event, channel, facts.people))
+            if not channel.dormant:
+                plan.extend(self._plan_channel(event, channel, facts.people))
         if used := dict.fromkeys(intent.channel.name for intent in plan.intents):
             detail = f"The matrix sends the type {event.type} by {', '.join(used)}."
             plan.decisions.insert(0, Decision(Policy.CATALOG, event.name, detail))

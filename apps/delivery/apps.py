@@ -7,10 +7,11 @@ class DeliveryConfig(AppConfig):
     name = "apps.delivery"
 
     def ready(self) -> None:
-        from apps.delivery import devices
+        from apps.delivery import contacts, devices
         from apps.delivery.channels import add_personal_channels
         from apps.workspaces.passwords import sign_ins_ended
 
         post_save.connect(add_personal_channels, sender="workspaces.Workspace")
         user_logged_out.connect(devices.on_sign_out)
         sign_ins_ended.connect(devices.on_sign_ins_ended)
+        sign_ins_ended.connect(contacts.on_sign_ins_ended)

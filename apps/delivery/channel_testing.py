@@ -11,12 +11,12 @@ from apps.base.links import absolute
 from apps.delivery import devices, vapid
 from apps.delivery.answers import Answer, Delivered, Gone, TryAgain
 from apps.delivery.guard import Outbound
-from apps.delivery.message import Message
-from apps.delivery.models import Channel, Device
+from apps.delivery.message import Message, Phone
+from apps.delivery.models import Channel, Contact, Device
 from apps.delivery.senders import send
 from apps.events.levels import Level
 from apps.events.models import Event, uids_from
-from apps.events.planning import PUSH
+from apps.events.planning import PHONE, PUSH
 from apps.workspaces.access import Actor
 from apps.workspaces.directory import Recipient
 from apps.workspaces.models import OWN_SOURCE, Person, Role
@@ -25,47 +25,64 @@ from apps.workspaces.models import OWN_SOURCE, Person, Role
 LONGEST_WAIT_SECONDS = 30
 
 
-def dummy_message(actor: Actor, channel: Channel, title: str, body: str) -> Message:
+def own_message(title: str, body: str, level: Level = Level.INFO) -> Message:
+    """A message from notifyhub about no stored event."""
     now = timezone.now()
+    uid = next(uids_from(now))
     event = Event(
-        uid=next(uids_from(now)),
-        name="channel.test",
-        source=OWN_SOURCE,
-        title=title or "A test from notifyhub",
-        body=body or f"The channel {channel.name} of {channel.workspace.name} works.",
-        level=Level.INFO,
-        time=now,
+        uid=uid, name="channel.test", source=OWN_SOURCE, title=title, body=body, level=level, time=now
+    )
+    return Message(f"test_{uid.hex}", event, inbox_url="")
+
+
+def dummy_message(actor: Actor, channel: Channel, title: str, body: str) -> Message:
+    message = own_message(
+        title or "A test from notifyhub",
+        body or f"The channel {channel.name} of {channel.workspace.name} works.",
     )
     recipient = None
     if channel.personal and isinstance(actor, Person):
         recipient = Recipient(actor.pk, actor.username, actor.mail_address, actor.time_zone, Role.ADMIN)
-    return Message(f"test_{event.uid.hex}", event, absolute(reverse("inbox")), recipient=recipient)
+    return replace(message, inbox_url=absolute(reverse("inbox")), recipient=recipient)
 
 
 def send_now(channel: Channel, message: Message) -> Answer:
-    """A push goes to each of the recipient's devices."""
-    recipient = message.recipient if channel.kind == PUSH else None
-    if recipient and (theirs := list(Device.objects.filter(person=recipient.id).order_by("pk"))):
+    """A push goes to each of the recipient's devices, and a page to each of their confirmed contacts."""
+    person_id = message.recipient.id if message.recipient else None
+    if channel.kind == PUSH and (theirs := list(Device.objects.filter(person=person_id).order_by("pk"))):
         return _send_to_devices(channel, message, theirs)
-    return asyncio.run(_send_all(channel, [message]))[0]
+    contacts = Contact.objects.filter(person=person_id).confirmed().select_related("gateway")
+    if channel.kind == PHONE and (phones := [Phone.of(contact) for contact in contacts]):
+        answers = send_all(channel, [replace(message, phone=phone) for phone in phones])
+        return _as_one([phone.gateway.name for phone in phones], answers, gone="no longer takes messages.")
+    return send_all(channel, [message])[0]
+
+
+def send_all(channel: Channel, messages: Sequence[Message]) -> list[Answer]:
+    return asyncio.run(_send_all(channel, messages))
 
 
 def _send_to_devices(channel: Channel, message: Message, theirs: Sequence[Device]) -> Answer:
-    """The answer is that of the first device that did not take it, and its detail covers them all."""
     key = vapid.private_key()
-    answers = asyncio.run(_send_all(channel, [replace(message, device=one, vapid_key=key) for one in theirs]))
-    pairs = list(zip(theirs, answers, strict=True))
+    answers = send_all(channel, [replace(message, device=one, vapid_key=key) for one in theirs])
+    pairs = zip(theirs, answers, strict=True)
     devices.drop(Device.objects.filter(pk__in=[one.pk for one, answer in pairs if isinstance(answer, Gone)]))
+    return _as_one([one.name for one in theirs], answers, gone="no longer takes push, and was removed.")
+
+
+def _as_one(names: Sequence[str], answers: Sequence[Answer], gone: str) -> Answer:
+    """The answer is that of the first receiver that did not take it, and its detail covers them all."""
+    pairs = zip(names, answers, strict=True)
     worst = next((answer for answer in answers if not isinstance(answer, Delivered)), answers[0])
-    return replace(worst, detail=" ".join(f"{one.name}: {_in_words(answer)}" for one, answer in pairs))
+    return replace(worst, detail=" ".join(f"{name}: {_in_words(answer, gone)}" for name, answer in pairs))
 
 
-def _in_words(answer: Answer) -> str:
+def _in_words(answer: Answer, gone: str) -> str:
     match answer:
         case Delivered():
             return "sent."
         case Gone():
-            return "no longer takes push, and was removed."
+            return gone
         case _:
             return answer.detail or f"answered {answer.status}."
 

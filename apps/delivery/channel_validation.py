@@ -121,7 +121,7 @@ def _check_web_address(url: str) -> None:
         raise Invalid("Give a whole URL that starts with https:// or http://, without spaces.", attr="url")
 
 
-def _url(url: str) -> str:
+def clean_url(url: str) -> str:
     url = url.strip()
     if len(url) > MAX_SECRET_LENGTH:
         raise Invalid(f"A URL has at most {MAX_SECRET_LENGTH} characters.", attr="url")
@@ -191,7 +191,7 @@ _CLEANERS: dict[str, Callable[[Any], Any]] = {
     "name": _name,
     "kind": str.lower,
     "enabled": bool,
-    "url": _url,
+    "url": clean_url,
     "headers": _headers,
     "addresses": _addresses,
     "timeout_seconds": _timeout,

@@ -18,9 +18,9 @@ from apps.delivery.channel_validation import apply_changes, new_channel
 from apps.delivery.kinds import SETTINGS, kind_named
 from apps.delivery.lanes import mended
 from apps.delivery.models import WAITING, Channel, Device, Line, Outcome, channel_lane
-from apps.delivery.models.line import device_lane
+from apps.delivery.models.line import contact_lane, device_lane
 from apps.delivery.ordering import targets, threads
-from apps.events.planning import PERSONAL_CHANNELS, PUSH, Policy
+from apps.events.planning import PERSONAL_CHANNELS, PHONE, PUSH, Policy
 from apps.events.reasons import Reason
 from apps.workspaces import audit
 from apps.workspaces.access import Actor, is_operator, lock, require_admin
@@ -48,11 +48,15 @@ _WRITE_ONLY = ("url", "headers")
 
 
 def add_personal_channels(instance: Workspace, created: bool, raw: bool, **_: Any) -> None:
-    """Give a new workspace its in-app, email and push channels."""
+    """Give a new workspace its in-app, email, push and phone channels."""
     if created and not raw:
         Channel.objects.bulk_create(
             Channel(workspace=instance, name=kind, kind=kind) for kind in PERSONAL_CHANNELS
         )
+
+
+def personal_channel_names(workspace: Workspace) -> set[str]:
+    return set(workspace.channels.filter(kind__in=PERSONAL_CHANNELS).values_list("name", flat=True))
 
 
 @transaction.atomic
@@ -169,6 +173,8 @@ def _lock(channel: Channel) -> None:
 
 
 def _tested_lanes(actor: Actor, channel: Channel) -> list[str]:
+    if channel.kind == PHONE and isinstance(actor, Person):
+        return [contact_lane(pk) for pk in actor.contacts.confirmed().values_list("pk", flat=True)]
     if channel.kind != PUSH:
         return [channel_lane(channel.pk)]
     devices = Device.objects.filter(person=actor) if isinstance(actor, Person) else ()

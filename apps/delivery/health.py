@@ -15,9 +15,9 @@ from apps.delivery.failures import page_of
 from apps.delivery.ledger import RETRYING
 from apps.delivery.models import Channel, ChannelOutage, Lane, Line, Outcome, channel_lane
 from apps.delivery.models.lane import FAILING_AFTER
-from apps.delivery.models.line import end_of_lane
+from apps.delivery.models.line import IN_A_PERSONAL_LANE, PERSONAL_LANES, end_of_lane
 from apps.events.models import Event
-from apps.events.planning import PUSH, Intent, Plan, Target
+from apps.events.planning import PHONE, PUSH, Intent, Plan, Target
 from apps.events.reasons import Reason
 from apps.workspaces import workspaces
 from apps.workspaces.models import Workspace
@@ -65,14 +65,15 @@ def _since(lanes: QuerySet[Lane]) -> dict[str, datetime]:
 
 
 FAILING, RECOVERED = "system.channel_failing", "system.channel_recovered"
-# One device that fails says something about that device, and nothing about the push channel.
-FEWEST_FAILING_DEVICES = 2
+# How many people's lanes must fail before their channel does. One device that fails says something only about
+# that device. A contact's line is retried when its gateway fails, which all its contacts share.
+FEWEST_FAILING = {PUSH: 2, PHONE: 1}
 
 
 def watch_channels(now: datetime) -> None:
     """A periodic job, so that the notice comes on time even if no attempt falls near it."""
     _forget_unused_channels(now)
-    _judge_push(now)
+    _judge_push_and_phone(now)
     failing = {one.channel.pk: one for one in failing_channels(now)}
     for outage in ChannelOutage.objects.all():
         if failing.pop(outage.channel_id, None) is None:
@@ -106,29 +107,29 @@ def _forget_unused_channels(now: datetime) -> None:
                 lanes.end_failures(lane, now)
 
 
-def _judge_push(now: datetime) -> None:
-    """Pushes go down the devices' lanes, so the push channel's own row is written here."""
-    if not any(key.startswith("device:") for key in failing_lanes(now)):
+def _judge_push_and_phone(now: datetime) -> None:
+    """Their lines go down the lanes of devices and contacts, so these channels' own rows are written here."""
+    if not any(key.startswith(PERSONAL_LANES) for key in failing_lanes(now)):
         return
-    retrying = Line.objects.filter(RETRYING, lane__startswith="device:")
-    for channel in Channel.objects.filter(kind=PUSH, pk__in=retrying.values("channel")):
-        if is_in_use(channel) and (since := _no_push_since(channel)):
+    retrying = Line.objects.filter(RETRYING, IN_A_PERSONAL_LANE)
+    for channel in Channel.objects.filter(kind__in=FEWEST_FAILING, pk__in=retrying.values("channel")):
+        if is_in_use(channel) and (since := _nothing_arrived_since(channel)):
             with lanes.changing([channel_lane(channel.pk)], now) as [lane]:
                 if not lane.has_failed_for_long:
                     lane.failing_since = max(since, lane.recovered_at or since)
                 lane.failing_until = now
 
 
-def _no_push_since(channel: Channel) -> datetime | None:
-    """Since when push has failed on several devices, with no later push arriving on any."""
+def _nothing_arrived_since(channel: Channel) -> datetime | None:
+    """Since when enough devices or contacts have failed, with nothing later arriving on any."""
     lines = Line.objects.filter(workspace=channel.workspace_id, channel_name=channel.name, channel=channel)
-    stuck = lines.filter(RETRYING)
+    stuck = lines.filter(RETRYING, IN_A_PERSONAL_LANE)
     if arrived := lines.filter(outcome=Outcome.DELIVERED).only("created_at").order_by("-pk").first():
         stuck = stuck.filter(created_at__gt=arrived.created_at)
     devices = Lane.objects.filter(key__in=stuck.values("lane"), failing_since__isnull=False)
     found = devices.aggregate(count=Count("*"), since=Min("failing_since"))
     first = stuck.aggregate(first=Min("created_at"))["first"]
-    return max(found["since"], first) if first and found["count"] >= FEWEST_FAILING_DEVICES else None
+    return max(found["since"], first) if first and found["count"] >= FEWEST_FAILING[channel.kind] else None
 
 
 @transaction.atomic

@@ -1,4 +1,4 @@
-"""Changing lanes' rows, above all when there is reason to think that a receiver is back."""
+"""Which lanes lead to a reader, and changing lanes' rows, above all when a receiver seems to be back."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -12,9 +12,20 @@ from django.utils import timezone
 from apps.base import bulk
 from apps.base.wake import Work, wake
 from apps.delivery import transitions
-from apps.delivery.models import Lane, Line, Outcome
+from apps.delivery.models import Lane, Line, Outcome, channel_lane
+from apps.delivery.models.line import contact_lane, device_lane
+from apps.events.planning import PHONE, PUSH, ChannelFact, Facts
 
 _FIELDS = [field.name for field in bulk.stored_fields(Lane) if not field.primary_key]
+
+
+def lanes_to(recipient_id: int | None, channel: ChannelFact, facts: Facts) -> list[str]:
+    """The lanes by which a channel reaches its reader. Each of a person's devices and contacts has one."""
+    if recipient_id and channel.kind == PUSH:
+        return [device_lane(pk) for pk in facts.devices.get(recipient_id, ())]
+    if recipient_id and channel.kind == PHONE:
+        return [contact_lane(pk) for pk in facts.contacts.get(recipient_id, ())]
+    return [channel_lane(channel.id)]
 
 
 def revive(lane_keys: Collection[str], now: datetime, *, answered: bool = False) -> int:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
-from apps.delivery.models import Device
+from apps.delivery.models import Contact, Device, Gateway
 from apps.events.details import labels_of, runbook_of, shown_subject
 from apps.events.levels import Level
 from apps.events.models import Alert, AlertState, Event
@@ -21,6 +21,24 @@ _OTHER_SPELLINGS = re.compile(r"<(?=!)|&(?=#|commat;)")
 
 
 @dataclass(frozen=True, slots=True)
+class Phone:
+    """An address on a gateway: a person's contact, or an outsider's number."""
+
+    gateway: Gateway
+    address: str = field(repr=False)
+    contact: Contact | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, contact: Contact) -> Self:
+        return cls(contact.gateway, contact.address, contact)
+
+    @property
+    def key(self) -> tuple[int, int | None]:
+        """Each contact is a receiver of its own. A gateway's other addresses count as one."""
+        return self.gateway.pk, self.contact.pk if self.contact else None
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
     """All that a sender needs for one attempt. It is gathered beforehand, so a sender makes no query."""
 
@@ -32,7 +50,7 @@ class Message:
     # The step of the rule that sends it, as on its line.
     step: int = 0
     recipient: Recipient | None = None
-    # The email address of a reader who is no member.
+    # The email address or the phone number of a reader who is no member.
     outsider: str = ""
     unsubscribe_url: str = ""
     # An escalation has no unsubscribe link. It links here, where the reader chooses which email they get.
@@ -42,6 +60,9 @@ class Message:
     # Where a push goes, and the installation's private key that signs it.
     device: Device | None = None
     vapid_key: str = field(default="", repr=False)
+    # Where a message on the phone channel goes, and the code if it is the one that confirms a contact.
+    phone: Phone | None = None
+    code: str = field(default="", repr=False)
     # The route of a preset's target, such as channel:ops. Each kind decides what it means.
     route: str = ""
     # The addresses of a list that took it at an earlier attempt.

@@ -9,7 +9,7 @@ from apps.delivery.models import Line
 from apps.dispatch.setup import Setup
 from apps.events.models import Audience, Event
 from apps.events.params import params_of
-from apps.events.planning import EMAIL, PUSH, ChannelFact, Intent, Policy
+from apps.events.planning import EMAIL, PHONE, PUSH, ChannelFact, Intent, Policy
 from apps.events.reasons import Reason
 from apps.workspaces.models import ADMIN_ROLES
 
@@ -41,7 +41,7 @@ def _why_reader_is_ineligible(
     ):
         return unsubscribed
     if line.recipient_id is None:
-        return None
+        return Reason.NO_GATEWAY if channel.kind == PHONE and not channel.takes_numbers else None
     person = setup.facts.people.get(line.recipient_id)
     if person is None:
         return Reason.RECIPIENT_GONE
@@ -49,6 +49,8 @@ def _why_reader_is_ineligible(
         return Reason.OPTED_OUT
     if channel.kind == EMAIL and not person.email:
         return Reason.NO_ADDRESS
+    if channel.kind == PHONE and person.id not in setup.facts.contacts:
+        return Reason.NO_CONTACT
     return Reason.NO_DEVICE if channel.kind == PUSH and person.id not in setup.facts.devices else None
 
 

@@ -9,6 +9,7 @@ from uuid import UUID
 
 from apps.base import sql
 from apps.catalog.policy import Catalog, load_catalog
+from apps.delivery.contacts import contacts_by_person, phone_numbers
 from apps.delivery.devices import devices_by_person
 from apps.delivery.models import Channel
 from apps.events.planning import Facts, Planner
@@ -26,8 +27,8 @@ from apps.workspaces.models import Profile
 class Setup:
     """A read-only copy of one workspace's settings, as they were at `version`.
 
-    `facts` is the part that every policy is given: people, channels, profiles and devices. Each of the other
-    fields has the settings of one policy, the schedules or the silences.
+    `facts` is the part that every policy is given: people, channels, profiles, devices and contacts. Each
+    other field has the settings of one policy, the schedules or the silences.
     """
 
     version: UUID
@@ -79,11 +80,13 @@ def setup_at_version(workspace_id: int, version: UUID, slug: str) -> Setup:
 
 def _load_facts(workspace_id: int, slug: str) -> Facts:
     channels = Channel.objects.filter(workspace_id=workspace_id).order_by("pk")
+    contacts = contacts_by_person(workspace_id)
     return Facts(
         workspace_id=workspace_id,
         slug=slug,
-        people=load_directory(workspace_id),
+        people=load_directory(workspace_id, phone_numbers(workspace_id) if contacts else ()),
         channels={channel.pk: channel.as_fact() for channel in channels},
         profiles=frozenset(Profile.objects.values_list("name", flat=True)),
         devices=devices_by_person(workspace_id),
+        contacts=contacts,
     )

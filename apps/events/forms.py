@@ -13,6 +13,7 @@ from django import forms
 
 from apps.events.matching import as_text
 from apps.events.models import Audience, Event
+from apps.events.phone_numbers import as_phone_number
 from apps.workspaces.directory import load_directory
 from apps.workspaces.models import Workspace
 
@@ -164,7 +165,7 @@ def suggestions_for(workspace: Workspace, name: str) -> list[Suggestion]:
         Suggestion(
             path,
             [value for value, _ in seen[path].most_common(_MOST_VALUES)],
-            any("@" in value or people.find(value) for value in seen[path]),
+            any("@" in value or people.find(value) or as_phone_number(value) for value in seen[path]),
         )
         for path in sorted(sorted(seen, key=lambda path: -seen[path].total())[:_MOST_PATHS])
     ]

@@ -23,7 +23,10 @@ from apps.workspaces.directory import Directory
 IN_APP = "in-app"
 EMAIL = "email"
 PUSH = "push"
-PERSONAL_CHANNELS = (IN_APP, EMAIL, PUSH)
+PHONE = "phone"
+# These are kinds. Each built-in channel is named after its kind, except in a workspace that had a team
+# channel called "phone" before that one came. So tell a phone channel by its kind, and never by its name.
+PERSONAL_CHANNELS = (IN_APP, EMAIL, PUSH, PHONE)
 
 
 class Policy(models.TextChoices):
@@ -47,6 +50,10 @@ class ChannelFact:
     suppressed: bool = False
     # It was notifyhub that turned it off, not a person.
     tripped: bool = False
+    # It is the phone channel, and the installation has no gateway. The catalog then records nothing about it.
+    dormant: bool = False
+    # It is the phone channel, and a gateway is open to outsiders' phone numbers.
+    takes_numbers: bool = False
 
     @property
     def passed_over(self) -> bool:
@@ -96,7 +103,7 @@ def alert_key(firing: Event) -> UUID:
 
 @dataclass(frozen=True, slots=True)
 class Facts:
-    """What every policy is told about the workspace: its people, channels, profiles, devices and marks.
+    """What every policy is told about the workspace, such as its people, channels and marks.
 
     A policy's own settings, such as the rules, are not here. Each policy object holds those itself.
     """
@@ -108,6 +115,8 @@ class Facts:
     profiles: frozenset[str]
     # By person, the ids of the devices that take push.
     devices: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    # By person, the ids of their confirmed contacts.
+    contacts: Mapping[int, Sequence[int]] = field(default_factory=dict)
     # The marks that the current batch may need. The plan step fills them in, and a policy uses `recall`.
     marks: Mapping[str, Mark] = field(default_factory=dict)
 
@@ -141,7 +150,7 @@ class Intent:
     channel: ChannelFact | Target
     # None for a team channel and for a shared item.
     recipient_id: int | None = None
-    # An outsider's email address. Empty if the channel or the recipient says where it goes.
+    # An outsider's email address or phone number. Empty if the channel or the recipient says where it goes.
     address: str = ""
     # The id of the rule, route or preset.
     policy_id: int | None = None

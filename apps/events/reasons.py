@@ -18,7 +18,7 @@ class Reason(models.TextChoices):
     RECIPIENT_UNKNOWN = "recipient_unknown", "Someone whom the rule names could not be found."
     TOO_MANY_OUTSIDERS = (
         "too_many_outsiders",
-        "The event names more than the 100 outsiders that a rule emails.",
+        "The event names more than the 100 outsiders that a rule tells.",
     )
     ACKNOWLEDGED = "acknowledged", "Someone acknowledged the alert in time, so it did not escalate."
     ESCALATING = (
@@ -88,6 +88,9 @@ class Reason(models.TextChoices):
     NO_ADDRESS = "no_address", "The person has no email address."
     NO_DEVICE = "no_device", "The person has not turned on push on any device."
     DEVICE_GONE = "device_gone", "The person no longer has push on this device."
+    NO_CONTACT = "no_contact", "The person has no confirmed phone contact."
+    CONTACT_GONE = "contact_gone", "The phone contact or its gateway was removed."
+    NO_GATEWAY = "no_gateway", "No gateway is open to outsiders any more."
     RECIPIENT_GONE = "recipient_gone", "The person is no longer an active member."
     NO_LONGER_ADMIN = "no_longer_admin", "The event is for admins, and the person is no longer one."
     SUPPRESSED = "suppressed", "The channel has its notifications suppressed."

@@ -14,7 +14,7 @@ from django.utils import timezone
 from apps.catalog.policy import audience_of
 from apps.dispatch.setup import Setup
 from apps.events.models import Audience, Event
-from apps.events.planning import IN_APP, PERSONAL_CHANNELS, Decision, Milestone, Policy, Stage
+from apps.events.planning import IN_APP, Decision, Milestone, Policy, Stage
 from apps.events.reasons import Reason
 from apps.explain import records
 from apps.explain.question import Answer, Stored
@@ -60,7 +60,8 @@ class Asking:
 def reasons_for(asking: Asking) -> list[Stored]:
     answer, event = asking.answer, asking.answer.event
     steps = steps_naming(asking.person_id, event, asking.setup)
-    visible = [one for one in answer.decisions if one["channel"] in (None, *PERSONAL_CHANNELS)]
+    personal = [one.name for one in asking.setup.facts.channels.values() if one.personal]
+    visible = [one for one in answer.decisions if one["channel"] in (None, *personal)]
     by_rule: dict[int, list[Stored]] = defaultdict(list)
     for one in visible:
         if one["policy"] == Policy.RULE and one["reason"] != Reason.OTHER_EVENT:

@@ -18,7 +18,7 @@ from apps.connectors.models import Connector
 from apps.delivery.models import Channel
 from apps.delivery.models.channel import EMAIL_IS_OFF
 from apps.delivery.models.line import automation_lane, channel_lane, connector_lane
-from apps.events.planning import IN_APP
+from apps.events.planning import IN_APP, PHONE
 from apps.intake.polling import FAILURE_SERIES
 from apps.monitoring.delivery_health import DeliveryHealth, health_by_lane, routes_key
 from apps.routing.models import Automation
@@ -170,6 +170,8 @@ def _channel_destination(channel: Channel) -> _Destination:
 def _advice_for(channel: Channel) -> str:
     if channel.traits.by_mail:
         return "Its page shows what the mail server answers."
+    if channel.kind == PHONE:
+        return "The delivery log shows what the gateways answer."
     return (
         "Its page shows what the push services answer."
         if channel.personal
@@ -185,7 +187,8 @@ def _of_channel_settings(
         return destination.concern("bad", "was turned off by notifyhub", text, _waiting(health))
     if not channel.enabled:
         return destination.concern("note", "is turned off", "Nothing goes out on it.", _waiting(health))
-    if channel.off_because:
+    # Most installations do without a gateway, so that is no concern.
+    if channel.off_because == EMAIL_IS_OFF:
         return destination.concern("note", "has no mail server", EMAIL_IS_OFF)
     if channel.notification_suppress:
         return destination.concern(

@@ -11,8 +11,8 @@ from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Concat
 
 from apps.delivery import health, ledger
-from apps.delivery.models import Device, Lane, Line, Outcome
-from apps.delivery.models.line import automation_lane, channel_lane
+from apps.delivery.models import Contact, Device, Lane, Line, Outcome
+from apps.delivery.models.line import CONTACT, DEVICE, automation_lane, channel_lane
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
 from apps.workspaces.models import GLOBAL, Workspace
@@ -49,7 +49,7 @@ def routes_key(workspace_id: int) -> str:
 def health_by_lane(workspaces: QuerySet[Workspace], now: datetime) -> dict[str, DeliveryHealth]:
     """Any key may be looked up in the result: a lane with nothing wrong gives the defaults.
 
-    A push is counted under its channel's lane, and not under its device's.
+    A line to a device or a contact is counted under its channel's lane, and not under its own.
     """
     by_lane = defaultdict[str, DeliveryHealth](DeliveryHealth)
     for lane, until in Lane.objects.filter(paused_until__gt=now).values_list("key", "paused_until"):
@@ -78,7 +78,9 @@ def _stopped_lines(workspaces: QuerySet[Workspace], now: datetime) -> Iterator[d
     if workspaces.filter(slug=GLOBAL).exists():
         selections.append(ledger.preset_lines())
     for lines in selections:
-        for stopped in ledger.stopped(lines.exclude(_to_a_removed_device())):
+        for stopped in ledger.stopped(
+            lines.exclude(_to_a_removed(Device, DEVICE) | _to_a_removed(Contact, CONTACT))
+        ):
             yield from stopped.values(
                 "workspace",
                 "channel",
@@ -92,10 +94,10 @@ def _stopped_lines(workspaces: QuerySet[Workspace], now: datetime) -> Iterator[d
             )
 
 
-def _to_a_removed_device() -> Q:
+def _to_a_removed(model: type[Device | Contact], prefix: str) -> Q:
     """Such a line can never be replayed, and leaves an admin nothing to mend."""
-    lanes = Device.objects.values(lane=Concat(Value("device:"), Cast("pk", CharField())))
-    return Q(lane__startswith="device:") & ~Q(lane__in=lanes)
+    lanes = model.objects.values(lane=Concat(Value(prefix), Cast("pk", CharField())))
+    return Q(lane__startswith=prefix) & ~Q(lane__in=lanes)
 
 
 def _key_of(group: dict[str, Any]) -> str:

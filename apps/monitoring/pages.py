@@ -174,7 +174,7 @@ def _row(
 ) -> LaneRow:
     kind, pk = end_of_lane(backlog.lane)
     if kind not in _DESTINATIONS:
-        return LaneRow(backlog, "Someone's device")
+        return LaneRow(backlog, f"Someone's {kind}")
     destination, (_, page) = destinations[kind].get(pk), _DESTINATIONS[kind]
     if destination is None:
         return LaneRow(backlog, f"A deleted {kind}")

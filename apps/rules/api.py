@@ -53,7 +53,7 @@ class RuleViewSet(WorkspaceViewSet):
             {
                 "id": str(rule.pk),
                 **definition,
-                "sentence": sentence(definition, labels.get(rule.event, "")),
+                "sentence": sentence(definition, labels.get(rule.event, ""), warnings.personal_channels),
                 "warnings": warnings.of(rule),
             }
             for rule, definition in zip(rules, definitions_of(self.workspace, rules), strict=True)

@@ -108,7 +108,9 @@ class Names:
         self.teams = dict(workspace.teams.values_list("pk", "name"))
         self.schedules = dict(workspace.schedules.values_list("pk", "name"))
         self.people = dict(workspace.members.values_list("person", "person__username"))
-        self.channels = dict(workspace.channels.values_list("pk", "name"))
+        channels = list(workspace.channels.values_list("pk", "name", "kind"))
+        self.channels = {pk: name for pk, name, _ in channels}
+        self._personal = {name for _, name, kind in channels if kind in PERSONAL_CHANNELS}
 
     def definition(self, rule: Rule) -> Definition:
         """Return the rule's definition, without what it names that has been removed."""
@@ -145,7 +147,7 @@ class Names:
 
     def _stored_step(self, step: Mapping[str, Any], prefix: str) -> dict[str, Any]:
         recipients, within = step["recipients"], f"{prefix}recipients"
-        channels = [name.lower() if self._means_built_in(name) else name for name in step["channels"]]
+        channels = [self._channel_meant(name) for name in step["channels"]]
         return {
             "recipients": {
                 "roles": list(dict.fromkeys(recipients["roles"])),
@@ -160,9 +162,12 @@ class Names:
             "channels": _ids(channels, self._channel_ids, "channel", f"{prefix}channels", any_case=False),
         }
 
-    def _means_built_in(self, name: str) -> bool:
+    def is_personal(self, channel: str) -> bool:
+        return self._channel_meant(channel) in self._personal
+
+    def _channel_meant(self, name: str) -> str:
         """ "Email" means the built-in channel "email", unless a channel has exactly that name."""
-        return name.lower() in PERSONAL_CHANNELS and name not in self._channel_ids
+        return name.lower() if name.lower() in self._personal and name not in self._channel_ids else name
 
     @cached_property
     def _channel_ids(self) -> dict[str, int]:
@@ -199,8 +204,9 @@ def draft_rule(workspace: Workspace, definition: Mapping[str, Any]) -> Rule:
     """Check a definition and make a rule of it, without saving it."""
     checked = well_formed(definition)
     _check_event(workspace, checked["event"])
-    rule = Rule(workspace=workspace, **Names(workspace).stored(checked))
-    _check_someone_is_told(checked, already=set())
+    names = Names(workspace)
+    rule = Rule(workspace=workspace, **names.stored(checked))
+    _check_someone_is_told(checked, names, already=set())
     return rule
 
 
@@ -216,7 +222,7 @@ def revise(rule: Rule, changes: Mapping[str, Any]) -> None:
     if checked["event"] != rule.event:
         _check_event(rule.workspace, checked["event"])
     stored = names.stored(checked)
-    _check_someone_is_told(checked, already=_steps_to_nobody(before))
+    _check_someone_is_told(checked, names, already=_steps_to_nobody(before, names))
     for part in stored.keys() & changes.keys():
         setattr(rule, part, stored[part])
 
@@ -229,14 +235,14 @@ def _check_event(workspace: Workspace, name: str) -> None:
         raise Invalid(f"{name} is personal, so no rule may pass it on. Choose another event.", attr="event")
 
 
-def _check_someone_is_told(definition: Definition, already: set[str]) -> None:
+def _check_someone_is_told(definition: Definition, names: Names, already: set[str]) -> None:
     """Refuse a step that tells nobody, unless it is in `already`, the steps that told nobody before."""
-    if empty := _steps_to_nobody(definition) - already:
+    if empty := _steps_to_nobody(definition, names) - already:
         attr = min(sorted(empty), key=len)
         raise Invalid("This would tell nobody. Add a recipient, or a team channel.", attr=attr)
 
 
-def _steps_to_nobody(definition: Definition) -> set[str]:
+def _steps_to_nobody(definition: Definition, names: Names) -> set[str]:
     """Return the field path of each step that has neither a recipient nor a team channel."""
     steps = {"recipients": (definition["recipients"], definition["channels"])}
     for path, step in _later_steps(definition).items():
@@ -245,7 +251,7 @@ def _steps_to_nobody(definition: Definition) -> set[str]:
         attr
         for attr, (recipients, channels) in steps.items()
         if not any(recipients[kind] for kind in ("roles", "teams", "schedules", "people", "from_event"))
-        and all(name.lower() in PERSONAL_CHANNELS for name in channels)
+        and all(map(names.is_personal, channels))
     }
 
 

@@ -10,13 +10,17 @@ from datetime import datetime, timedelta
 from typing import Self
 
 from apps.base.words import listed
+from apps.delivery.contacts import phone_numbers
+from apps.delivery.gateways import channel_for_numbers
 from apps.events.matching import Condition, first_unmet
 from apps.events.models import Audience, Event
 from apps.events.params import LineParams
+from apps.events.phone_numbers import is_phone_number
 from apps.events.planning import (
     EMAIL,
     FIRST_WAVE,
     IN_APP,
+    PHONE,
     ChannelFact,
     Decision,
     Facts,
@@ -206,8 +210,11 @@ class Rules:
             plan.intents += [
                 replace(intent, recipient_id=one, params=params.get(one)) for one in found.people
             ]
-            if channel.kind == EMAIL:
-                plan.intents += [replace(intent, address=address) for address in found.outsiders]
+            plan.intents += [
+                replace(intent, address=address)
+                for address in found.outsiders
+                if channel.kind == (PHONE if is_phone_number(address) else EMAIL)
+            ]
         return plan, found
 
 
@@ -233,14 +240,15 @@ def _about_the_missing(rule: RuleFact, found: Recipients) -> Iterator[Decision]:
 
 
 def _about_the_left_out(rule: RuleFact, found: Recipients, step: str) -> Iterator[Decision]:
-    """Say that the event names more outsiders than a step emails. `step` is "a rule" or "an escalation".
+    """Say that the event names more outsiders than a step tells. `step` is "a rule" or "an escalation".
 
     The event's sender also reads this sentence, so it reveals no rule's name and no address.
     """
     if found.left_out:
         named = len(found.outsiders) + len(found.left_out)
+        tells = "tells" if any(map(is_phone_number, found.outsiders)) else "emails"
         detail = (
-            f"The event names {named:,} outsiders, and {step} emails only the first {MOST_OUTSIDERS}. "
+            f"The event names {named:,} outsiders, and {step} {tells} only the first {MOST_OUTSIDERS}. "
             f"To reach the other {len(found.left_out):,}, name them in further events."
         )
         yield rule.says(detail, Reason.TOO_MANY_OUTSIDERS)
@@ -281,7 +289,8 @@ def load_rules(
         Inactive(one.person_id, one.person.username, frozenset(team.name for team in one.teams.all()))
         for one in gone
     ]
-    groups = Groups(teams, schedules, tuple(inactive))
+    groups = Groups(teams, schedules, tuple(inactive), channel_for_numbers(workspace_id))
+    their_numbers = [number for number, _ in phone_numbers(workspace_id, active=False)] if gone else []
     by_id = {rule.pk: RuleFact.read(rule, rule.event in resolvable, groups) for rule in rules}
     by_event = defaultdict(list)
     for rule in by_id.values():
@@ -289,6 +298,6 @@ def load_rules(
     return Rules(
         by_id,
         dict(by_event),
-        frozenset(one.person.email.lower() for one in gone),
+        frozenset([*(one.person.email.lower() for one in gone), *their_numbers]),
         load_unsubscriptions(workspace_id),
     )

@@ -3,7 +3,7 @@
 The form shows the sentence while someone types, so any part of the definition may be missing.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from apps.base.words import listed
@@ -15,19 +15,21 @@ BLANK = "…"
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
-def sentence(definition: Mapping[str, Any], label: str = "") -> str:
-    """`label` is what the catalog calls the event."""
+def sentence(
+    definition: Mapping[str, Any], label: str = "", personal: Collection[str] = PERSONAL_CHANNELS
+) -> str:
+    """`label` is what the catalog calls the event. `personal` has the names of the personal channels."""
     trigger = f"When {label or definition.get('event') or BLANK} happens"
     conditions = [_condition(one) for one in definition.get("conditions") or () if one.get("field")]
     clauses = [
         " and ".join([trigger, *conditions]),
-        _step(definition.get("recipients") or {}, definition.get("channels") or ()),
+        _step(definition.get("recipients") or {}, definition.get("channels") or (), personal),
     ]
     if cooldown := duration(definition.get("cooldown_seconds")):
         clauses.append(f"at most once in {cooldown} per subject")
     if window := definition.get("window"):
         clauses.append(_window(window))
-    return ", ".join(clauses) + _escalation(definition) + "."
+    return ", ".join(clauses) + _escalation(definition, personal) + "."
 
 
 def duration(seconds: object) -> str:
@@ -57,25 +59,23 @@ def _condition(condition: Mapping[str, Any]) -> str:
     return f"{condition['field']} is {listed(values, 'or') or BLANK}"
 
 
-def _step(recipients: Mapping[str, Any], channels: Iterable[str]) -> str:
+def _step(recipients: Mapping[str, Any], channels: Iterable[str], personal: Collection[str]) -> str:
     people, channels = whom(recipients), list(channels)
-    personal = listed(name for name in channels if name in PERSONAL_CHANNELS and name != IN_APP)
-    shared = listed(name for name in channels if name not in PERSONAL_CHANNELS)
+    ways = listed(name for name in channels if name in personal and name != IN_APP)
+    shared = listed(name for name in channels if name not in personal)
     if shared and not people:
         return f"post to {shared}"
-    told = f"tell {people or BLANK}" + (
-        f" by {personal}" if personal else " in their inbox" if people else ""
-    )
+    told = f"tell {people or BLANK}" + (f" by {ways}" if ways else " in their inbox" if people else "")
     return f"{told} and post to {shared}" if shared else told
 
 
-def _escalation(definition: Mapping[str, Any]) -> str:
+def _escalation(definition: Mapping[str, Any], personal: Collection[str]) -> str:
     escalation = definition.get("escalation")
     if not escalation:
         return ""
     recipients, channels = escalation.get("recipients") or {}, escalation.get("channels") or ()
     if channels or not whom(recipients):
-        step = _step(recipients, channels or definition.get("channels") or ())
+        step = _step(recipients, channels or definition.get("channels") or (), personal)
     else:
         step = f"tell {whom(recipients)}"
     return f"; if nobody acknowledges in {duration(escalation.get('timeout_seconds')) or BLANK}, {step}"

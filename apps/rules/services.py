@@ -13,7 +13,7 @@ from apps.base.errors import NotFound, Refusal
 from apps.base.wake import Work, wake
 from apps.delivery import transitions
 from apps.delivery.answers import Delivered
-from apps.delivery.channels import test_channel
+from apps.delivery.channels import personal_channel_names, test_channel
 from apps.delivery.models import Channel, Outcome
 from apps.events.planning import IN_APP
 from apps.events.reasons import Reason
@@ -145,7 +145,8 @@ def send_test(actor: Person, workspace: Workspace, definition: Mapping[str, Any]
     require_admin(actor, workspace)
     rule = draft_rule(workspace, definition)
     label = workspace.catalog.get(name=rule.event).label
-    body = f"This is only a test by {actor.username}. The rule says: {sentence(definition, label)}"
+    words = sentence(definition, label, personal_channel_names(workspace))
+    body = f"This is only a test by {actor.username}. The rule says: {words}"
     chosen = [*rule.channels, *(pk for step in rule.escalation_steps for pk in step["channels"])]
     channels = workspace.channels.filter(pk__in=chosen).exclude(kind=IN_APP).order_by("pk")
     return [_test_channel(actor, channel, f"Test: {rule.name}"[:200], body) for channel in channels]

@@ -14,6 +14,7 @@ from django.core.validators import validate_email
 
 from apps.base.words import listed
 from apps.events.matching import texts_at
+from apps.events.phone_numbers import as_phone_number
 from apps.schedules.policy import Schedules
 from apps.schedules.shifts import ScheduleFact
 from apps.workspaces.directory import Directory, Recipient
@@ -28,9 +29,9 @@ class Recipients:
     people: list[int] = field(default_factory=list)
     # Those of `people` whom a schedule has on call.
     on_call: set[int] = field(default_factory=set)
-    # Email addresses from the event that belong to no member.
+    # Email addresses and phone numbers from the event that belong to no member.
     outsiders: list[str] = field(default_factory=list)
-    # The outsiders beyond `MOST_OUTSIDERS`, who get no email.
+    # The outsiders beyond `MOST_OUTSIDERS`, who are not told.
     left_out: set[str] = field(default_factory=set)
     # A description of each recipient who was named but could not be found.
     missing: list[str] = field(default_factory=list)
@@ -51,6 +52,8 @@ class Groups(NamedTuple):
     teams: Mapping[int, str]
     schedules: Schedules
     inactive: tuple[Inactive, ...] = ()
+    # The id of the phone channel, if a gateway is open to outsiders.
+    channel_for_numbers: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +64,13 @@ class Step:
     people: tuple[int, ...]
     # Paths in the event's data that hold a username or an address, such as "driver.email".
     from_event: tuple[str, ...]
-    # Whether an address from the event is emailed even if it is no member's.
+    # Whether an address from the event is told even if it is no member's.
     outsiders: bool
     channels: tuple[int, ...]
     # How long it waits after the step before it.
     timeout: timedelta = timedelta()
+    # Whether an outsider may be named by a phone number.
+    takes_numbers: bool = False
     has_deleted_team: bool = False
     has_deleted_schedule: bool = False
     inactive_members: tuple[Inactive, ...] = ()
@@ -75,6 +80,7 @@ class Step:
         cls, recipients: Mapping[str, Any], channels: Iterable[int], groups: Groups, timeout_seconds: int = 0
     ) -> Self:
         teams, schedules = recipients.get("teams", ()), recipients.get("schedules", ())
+        channels = tuple(channels)
         return cls(
             roles=frozenset(recipients.get("roles", ())),
             teams=frozenset(groups.teams[pk] for pk in teams if pk in groups.teams),
@@ -82,8 +88,9 @@ class Step:
             people=tuple(recipients.get("people", ())),
             from_event=tuple(recipients.get("from_event", ())),
             outsiders=recipients.get("outsiders", False),
-            channels=tuple(channels),
+            channels=channels,
             timeout=timedelta(seconds=timeout_seconds),
+            takes_numbers=groups.channel_for_numbers in channels,
             has_deleted_team=any(pk not in groups.teams for pk in teams),
             has_deleted_schedule=any(pk not in groups.schedules for pk in schedules),
             inactive_members=groups.inactive,
@@ -106,7 +113,7 @@ class Step:
     ) -> Recipients:
         """Find the recipients for an event with this data, if the step goes at this time.
 
-        `inactive` holds the addresses of deactivated members, who must not be emailed as outsiders.
+        `inactive` holds the addresses and numbers of deactivated members, who must not be told as outsiders.
         """
         found = Recipients(list(self._by_role_or_team(people)))
         if self.has_deleted_team:
@@ -161,12 +168,19 @@ class Step:
             yield from (one.id for one in people if one.role in self.roles or one.teams & self.teams)
 
     def _add_by_name(self, found: Recipients, name: str, people: Directory, inactive: frozenset[str]) -> None:
-        address = name.lower()
+        number = as_phone_number(name)
+        address = number or name.lower()
         if person := people.find(name):
             found.people.append(person.id)
+        elif number and (owners := people.with_number(number)):
+            found.people += owners
         elif address in found.outsiders:
             return
-        elif not (self.outsiders and _is_address(address)) or address in inactive:
+        elif (
+            address in inactive
+            or not self.outsiders
+            or not (self.takes_numbers if number else _is_address(address))
+        ):
             found.missing.append(name[:100])
         elif len(found.outsiders) < MOST_OUTSIDERS:
             found.outsiders.append(address)

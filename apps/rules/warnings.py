@@ -7,9 +7,10 @@ from django.utils import timezone
 
 from apps.base.words import listed
 from apps.catalog.policy import load_catalog
+from apps.delivery.contacts import contacts_by_person
 from apps.delivery.devices import devices_by_person
 from apps.events.models import Audience
-from apps.events.planning import EMAIL, IN_APP, PUSH, ChannelFact
+from apps.events.planning import EMAIL, IN_APP, PHONE, PUSH, ChannelFact
 from apps.rules.models import Rule
 from apps.rules.steps import Groups, Step
 from apps.rules.unsubscriptions import load_unsubscriptions
@@ -25,9 +26,11 @@ class RuleWarnings:
         self.catalog = load_catalog(workspace.pk)
         self._people = load_directory(workspace.pk)
         self._devices = devices_by_person(workspace.pk)
+        self._contacts = contacts_by_person(workspace.pk)
         self._unsubscribed = load_unsubscriptions(workspace.pk)
         self._groups = Groups(dict(workspace.teams.values_list("pk", "name")), load_schedules(workspace.pk))
         self._channels = {channel.pk: channel.as_fact() for channel in workspace.channels.all()}
+        self.personal_channels = {one.name for one in self._channels.values() if one.personal}
         self._in_app = next(one.id for one in self._channels.values() if one.kind == IN_APP)
 
     def of(self, rule: Rule) -> list[str]:
@@ -73,11 +76,17 @@ class RuleWarnings:
             yield f"No active member has the role {role}."
         if step.outsiders and not step.from_event:
             yield "Outsiders come from the event, and no field of it is named."
-        elif step.outsiders and all(channel.kind != EMAIL for channel in channels):
-            yield "Outsiders are reached only by email, which is not among the channels."
+        elif step.outsiders and not any(one.kind == EMAIL or one.takes_numbers for one in channels):
+            yield self._why_no_outsiders(channels)
         named = step.roles or step.teams or step.schedules or step.people or step.from_event
         if not named and all(channel.personal for channel in channels):
             yield "Nobody is left to tell. Add a recipient, or a team channel."
+
+    def _why_no_outsiders(self, channels: Sequence[ChannelFact]) -> str:
+        if any(one.takes_numbers for one in self._channels.values()):
+            return "Outsiders are reached by email or phone, and neither is among the channels."
+        by_phone = " No gateway is open to them." if any(one.kind == PHONE for one in channels) else ""
+        return f"Outsiders are reached only by email, which is not among the channels.{by_phone}"
 
     def _of_channel(self, channel: ChannelFact, people: Sequence[Recipient], type_: str) -> Iterator[str]:
         if channel.off_because:
@@ -88,6 +97,8 @@ class RuleWarnings:
             yield from _have([one for one in people if not one.email], "no email address")
         if channel.kind == PUSH:
             yield from _have([one for one in people if one.id not in self._devices], "no device for push")
+        if channel.kind == PHONE and not channel.dormant:
+            yield from _have([one for one in people if one.id not in self._contacts], "no confirmed phone")
         declined = [one for one in people if self.catalog.opted_out(one.id, type_, channel)]
         yield from _have(declined, f"turned {channel.name} off for {type_}")
 

@@ -1,7 +1,7 @@
 """A workspace's active members, as plain values that a policy can read without a query."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from apps.workspaces.models import ADMIN_ROLES, Member
@@ -20,12 +20,16 @@ class Recipient:
 
 
 class Directory:
-    def __init__(self, recipients: Iterable[Recipient]) -> None:
+    def __init__(self, recipients: Iterable[Recipient], numbers: Iterable[tuple[str, int]] = ()) -> None:
+        """`numbers` has the phone numbers that people have confirmed, each with its person's id."""
         self.everyone = tuple(recipients)
         self.admins = tuple(one for one in self.everyone if one.role in ADMIN_ROLES)
         self._by_id = {one.id: one for one in self.everyone}
         self._by_name = {one.email.lower(): one for one in self.everyone if one.email and one.email_confirmed}
         self._by_name |= {one.username.lower(): one for one in self.everyone}
+        self._by_number: dict[str, list[int]] = {}
+        for number, person_id in numbers:
+            self._by_number.setdefault(number, []).append(person_id)
 
     def __iter__(self) -> Iterator[Recipient]:
         return iter(self.everyone)
@@ -36,8 +40,12 @@ class Directory:
     def find(self, username_or_email: str) -> Recipient | None:
         return self._by_name.get(username_or_email.strip().lower())
 
+    def with_number(self, number: str) -> Sequence[int]:
+        """The ids of those who have this phone number. A team may share one phone."""
+        return self._by_number.get(number, ())
 
-def load_directory(workspace_id: int) -> Directory:
+
+def load_directory(workspace_id: int, numbers: Iterable[tuple[str, int]] = ()) -> Directory:
     teams = defaultdict(set)
     in_teams = Member.teams.through.objects.filter(team__workspace_id=workspace_id)
     for person_id, team in in_teams.values_list("member__person_id", "team__name"):
@@ -45,7 +53,8 @@ def load_directory(workspace_id: int) -> Directory:
     members = Member.objects.filter(workspace_id=workspace_id, active=True).order_by("pk")
     columns = ("username", "email", "unconfirmed_email", "time_zone")
     rows = members.values_list("person_id", "role", *(f"person__{column}" for column in columns))
-    return Directory(
+    recipients = (
         Recipient(pk, username, email or typed, zone, role, frozenset(teams.get(pk, ())), not typed)
         for pk, role, username, email, typed, zone in rows
     )
+    return Directory(recipients, numbers)

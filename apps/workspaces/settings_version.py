@@ -21,7 +21,7 @@ def settings_changed(workspace: Workspace) -> None:
 
 
 def account_changed(person: Person) -> None:
-    """Call this after changing a person's name, address, time zone or devices.
+    """Call this after changing a person's name, address, time zone, devices or contacts.
 
     Each of their workspaces has a copy of those. That includes a workspace in which they are inactive, since
     its rules must not take their address for an outsider's.

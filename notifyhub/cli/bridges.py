@@ -14,7 +14,7 @@ from notifyhub.cli.output import Format, Output, Row, printable, show, show_list
 bridge = typer.Typer(help="Manage the channels that presets send to.", no_args_is_help=True)
 
 _PATH = "/api/workspaces/global/channels"
-_PERSONAL_KINDS = ("in-app", "email", "push")
+_PERSONAL_KINDS = ("in-app", "email", "push", "phone")
 # Each kind is a module named after it. They are only listed, because importing one would load Django.
 _KINDS = [module.name.replace("_", "-") for module in iter_modules([str(files("apps.delivery") / "senders")])]
 # These are listed in the order of the pages. Any other kind follows them by name, and needs no entry here.

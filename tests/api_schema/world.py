@@ -1,11 +1,12 @@
 """One of everything, and for each operation a request that succeeds."""
 
-from apps.delivery.models import Line, Outcome
+from apps.delivery.models import Gateway, Line, Outcome
 from apps.intake.formats.cloudevents import BATCH, STRUCTURED
 from apps.workspaces.addresses import change_address
 from apps.workspaces.bootstrap import bootstrap
 from apps.workspaces.models import Person, Workspace
 from tests.support.people import API, add_member, client_of
+from tests.support.phone import add_phone, sms_at
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS
 from tests.support.subscriptions import subscription_to
 
@@ -78,6 +79,7 @@ def creations(receiver, connector, name=None):
             "targets": [{"bridge_id": "bridge", "canonical_route": "ops"}],
             **preset,
         },
+        "/api/gateways": {"name": name or "SMS", "url": sms_at(receiver), "outsiders": True},
         f"{API}/members": {"username": name or "noor", "email": f"{name or 'noor'}@example.com", **person},
         f"{API}/keys": {"name": "CI", "source": "ci", "expires_at": LATER},
         f"{API}/channels": {"name": name or "hook", **hook, **pace},
@@ -124,6 +126,10 @@ class World:
         first = creations(receiver, connector)
         made = {path: self._ask("post", path, body) for path, body in first.items()}
         self._ids = {path: _id_of(one) for path, one in made.items()} | self._make_history()
+        contact = add_phone(
+            Person.objects.get(email="ada@example.com"), Gateway.objects.get(), "+12025550143"
+        )
+        self._ids["/api/me/contacts"] = str(contact.pk)
         self._bodies = creations(receiver, connector, "second") | self._other_bodies()
         self._bodies |= {f"{path}/{{}}": body for path, body in first.items()}
         self._variations = variations(receiver, self._ids[f"{API}/events"])
@@ -160,6 +166,8 @@ class World:
         choices = [{"type": "sync", "in_app": True, "email": None, "push": False}]
         return {
             "/api/me": {"email": "ada@example.com", "time_zone": "Asia/Tokyo"},
+            "/api/me/contacts": {"gateway": "SMS", "address": "+12025550178"},
+            "/api/me/contacts/{}/confirm": {"code": "123456"},
             "/api/notifications/attention/acknowledge": cleared,
             "/api/notifications/cursors/replay": {"preset": "runs", "subject_id": "a", "advanced": False},
             "/api/notifications/presets/{}/enablement": {"profile": "marketing", "enabled": False},

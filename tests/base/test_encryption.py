@@ -43,5 +43,5 @@ def test_after_rotating_the_old_key_is_not_needed(hook, settings):
 
 def test_channels_without_secrets_are_tied_to_no_key(workspace, settings):
     settings.SECRET_KEY = "new"
-    assert [channel.headers for channel in workspace.channels.all()] == [{}] * 3
+    assert [channel.headers for channel in workspace.channels.all()] == [{}] * 4
     assert rotate_secrets() == 0

@@ -141,7 +141,13 @@ def test_preferences_change_only_what_is_named_and_are_ones_own(as_member, as_ad
     as_member.patch(f"{API}/preferences", {"types": [{"type": "work", "email": True, "in_app": False}]})
     as_member.patch(f"{API}/preferences", {"types": [{"type": "work", "in_app": None}]})
 
-    assert preference(as_member, "work") == {"type": "work", "in_app": None, "email": True, "push": None}
+    assert preference(as_member, "work") == {
+        "type": "work",
+        "in_app": None,
+        "email": True,
+        "push": None,
+        "phone": None,
+    }
     assert preference(as_admin, "work")["email"] is None
     assert as_member.patch(f"{API}/preferences", {"types": [{"type": "nothing"}]}).status_code == 400
 
@@ -156,4 +162,10 @@ def test_opening_the_unsubscribe_link_changes_nothing_and_one_click_ends_that_em
     assert preference(as_admin, "alerts")["email"] is None
 
     assert client.post(path, {"List-Unsubscribe": "One-Click"}).status_code == 200
-    assert preference(as_admin, "alerts") == {"type": "alerts", "in_app": None, "email": False, "push": None}
+    assert preference(as_admin, "alerts") == {
+        "type": "alerts",
+        "in_app": None,
+        "email": False,
+        "push": None,
+        "phone": None,
+    }

@@ -11,6 +11,8 @@ from apps.catalog.entries import find_entry, update_entry
 from apps.catalog.preferences import set_preferences
 from apps.delivery import devices
 from apps.delivery.channels import create_channel, delete_channel, update_channel
+from apps.delivery.contacts import remove_contact
+from apps.delivery.gateways import update_gateway
 from apps.delivery.health import watch_channels
 from apps.delivery.replay import replay_channel
 from apps.dispatch.due.runs import start_runs
@@ -33,6 +35,7 @@ from tests.support.delivery import add_hook, deliver
 from tests.support.events import incoming, post, route
 from tests.support.muting import add_silence, keep_quiet
 from tests.support.people import API, add_member, client_of
+from tests.support.phone import add_gateway, add_phone, ntfy_at, sms_at
 from tests.support.routes import add_automation, add_route, list_tools, to_agent, to_channel, to_tool
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, catch_up, people
 
@@ -482,6 +485,30 @@ def device_gone(scene):
     phone = scene.make_device(scene.member)
     no_device(scene)
     devices.unsubscribe(scene.member, phone.device)
+    scene.wait()
+
+
+@scenario
+def no_contact(scene):
+    add_gateway(ntfy_at(scene.receiver))
+    scene.rule(channels=["phone"])
+    scene.post(BREAKDOWN)
+
+
+@scenario
+def contact_gone(scene):
+    contact = add_phone(scene.member, add_gateway(ntfy_at(scene.receiver), "Pager"))
+    no_contact(scene)
+    remove_contact(scene.member, contact)
+    scene.wait()
+
+
+@scenario
+def no_gateway(scene):
+    gateway = add_gateway(sms_at(scene.receiver), outsiders=True)
+    scene.rule(channels=["phone"], recipients={"from_event": ["customer"], "outsiders": True})
+    scene.post(BREAKDOWN, data={"customer": "+12025550143"})
+    update_gateway(System.COMMAND_LINE, gateway, outsiders=False)
     scene.wait()
 
 

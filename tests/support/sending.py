@@ -8,12 +8,12 @@ from uuid import UUID
 from apps.delivery import vapid
 from apps.delivery.guard import Outbound
 from apps.delivery.kinds import kind_named
-from apps.delivery.message import Message
-from apps.delivery.models import Channel, Device
+from apps.delivery.message import Message, Phone
+from apps.delivery.models import Channel, Device, Gateway
 from apps.delivery.senders import send
 from apps.events.levels import Level
 from apps.events.models import Event
-from apps.events.planning import PUSH
+from apps.events.planning import PHONE, PUSH
 from apps.workspaces.directory import Recipient
 from tests.support.push import Reader
 
@@ -40,12 +40,19 @@ def message_of(**event_fields):
 
 
 def attempt(channel, message=None, resolver=None):
-    """For push, the channel's `url` stands for the endpoint of a device that `READER` can read."""
+    """For push, the channel's `url` stands for the endpoint of a device that `READER` can read.
+
+    For the phone channel it stands for a gateway's, with the address at the end of its path.
+    """
     message = message or message_of()
     if channel.kind == PUSH:
         device = Device(endpoint=channel.url, keys=READER.keys)
         message = replace(message, device=device, vapid_key=vapid.new_key())
         channel = Channel(kind=PUSH, timeout_seconds=channel.timeout_seconds)
+    if channel.kind == PHONE and not message.phone:
+        gateway = Gateway(pk=1, url=channel.url.replace("?", "/{address}?"))
+        message = replace(message, phone=Phone(gateway, "maras-phone"))
+        channel = Channel(kind=PHONE, timeout_seconds=channel.timeout_seconds)
 
     async def once():
         async with Outbound(resolver) as outbound:

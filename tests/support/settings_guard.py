@@ -19,7 +19,7 @@ from django.db.transaction import Atomic
 SETTINGS_TABLES = {
     *("catalog_cell", "catalog_entry", "catalog_preference", "catalog_quiethours"),
     *("connectors_connector", "connectors_grant", "connectors_grant_people", "connectors_grant_teams"),
-    *("delivery_channel", "delivery_device"),
+    *("delivery_channel", "delivery_contact", "delivery_device", "delivery_gateway"),
     *("presets_preset", "presets_preset_off_in"),
     *("routing_automation", "routing_route", "routing_source"),
     *("rules_rule", "rules_unsubscribed", "catalog_unsubscribedtype"),
@@ -32,6 +32,8 @@ SETTINGS_TABLES = {
 _UNUSED_COLUMNS = {
     "delivery_channel": {"url", "secret", "former_secrets", "headers"},
     "connectors_connector": {"url", "headers"},
+    "delivery_contact": {"address", "code_digest", "code_expires_at", "wrong_codes"},
+    "delivery_gateway": {"url"},
     # `subscribe` writes `person_id` again, but it gives no device to another person.
     "delivery_device": {"person_id", "endpoint", "keys", "name", "sign_in", "created_at"},
     "workspaces_person": {
@@ -43,8 +45,8 @@ _UNUSED_COLUMNS = {
     },
     "workspaces_workspace": {"name"},
 }
-# No setup has a new account or a new workspace in it yet.
-_UNUSED_WHEN_NEW = {"workspaces_person", "workspaces_workspace"}
+# No setup has a new account or a new workspace in it yet, and a new contact is not confirmed.
+_UNUSED_WHEN_NEW = {"delivery_contact", "workspaces_person", "workspaces_workspace"}
 # Code that needs no new version, by a part of its path or its function's name, each with the reason.
 _EXEMPT = {
     "add_built_in_entries": "Its workspace is new.",

@@ -1,1 +1,1 @@
-"""The REST API of channels, devices and the ledger."""
+"""The REST API of channels, devices, gateways, contacts and the ledger."""

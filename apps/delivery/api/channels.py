@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from apps.base.api.serializers import Headers, IdentityField, MomentField, SettingsSerializer, Several
 from apps.delivery import channels
-from apps.delivery.answers import Delivered
+from apps.delivery.answers import Answer, Delivered
 from apps.delivery.api import replays
 from apps.delivery.channel_validation import MAX_ADDRESSES
 from apps.delivery.kinds import team_kinds
@@ -52,6 +52,9 @@ class ChannelTestSerializer(serializers.Serializer[Any]):
     status = serializers.IntegerField(allow_null=True, help_text="The receiver's HTTP or SMTP status.")
     detail = serializers.CharField()
 
+    def to_representation(self, answer: Answer) -> dict[str, Any]:
+        return {"ok": isinstance(answer, Delivered), "status": answer.status, "detail": answer.detail}
+
 
 class ChannelReplaySerializer(SettingsSerializer):
     since = MomentField(required=False, help_text="Leave out the lines that ended before this time.")
@@ -83,10 +86,7 @@ class ChannelViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, Workspace
     @action(["POST"], detail=True, serializer_class=ChannelTestSerializer)
     def test(self, request: Request, **_: str) -> Response:
         """Send a dummy event, and show the receiver's answer."""
-        answer = channels.test_channel(self.person, self.get_object())
-        return Response(
-            {"ok": isinstance(answer, Delivered), "status": answer.status, "detail": answer.detail}
-        )
+        return self.show(channels.test_channel(self.person, self.get_object()))
 
     @extend_schema(request=None)
     @action(["POST"], detail=True, serializer_class=NewChannelSerializer)

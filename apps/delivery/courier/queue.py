@@ -34,7 +34,7 @@ LEASE_MARGIN_SECONDS = 5
 RATE_SLOT_SECONDS = 0.05
 
 # A loose index scan: it hops from lane to lane, and reads two index entries of each however long it is.
-# The keys of devices' lanes sort after all others, so a look that leaves them out simply stops there.
+# The lanes of devices and contacts sort after all others, so a look that leaves them out simply stops there.
 _DUE_LANES = """
     WITH RECURSIVE busy (lane) AS (
         SELECT (SELECT lane FROM delivery_line WHERE outcome = 'sending' {bound} ORDER BY lane LIMIT 1)
@@ -134,7 +134,7 @@ class DueLane:
     opens_at: datetime
     # Whether an urgent line is due.
     urgent: bool
-    # For a device's lane, the workspace and the event of the line that is to go next.
+    # For a device's or a contact's lane, the workspace and the event of the line that is to go next.
     workspace: str
     event: str
 

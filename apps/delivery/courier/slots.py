@@ -2,7 +2,7 @@
 round takes up.
 
 Each send under way uses a slot, and may hold a socket. Devices are treated apart from all other lanes,
-because one broadcast can make ten thousand of them due.
+because one broadcast can make ten thousand of them due. Here a phone contact counts as a device too.
 """
 
 import random

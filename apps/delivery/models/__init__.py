@@ -12,14 +12,18 @@ from apps.delivery.models.line import (
     channel_lane,
     held_for,
 )
+from apps.delivery.models.phone import AskedSend, Contact, Gateway
 
 __all__ = [
     "TONES",
     "UNDELIVERED",
     "WAITING",
+    "AskedSend",
     "Channel",
     "ChannelOutage",
+    "Contact",
     "Device",
+    "Gateway",
     "Hold",
     "Lane",
     "Line",

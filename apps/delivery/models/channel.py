@@ -7,14 +7,16 @@ from django.db import models
 
 from apps.base.encryption import EncryptedField
 from apps.delivery.kinds import Kind, kind_named
-from apps.events.planning import PERSONAL_CHANNELS, ChannelFact
+from apps.delivery.models.phone import Gateway
+from apps.events.planning import PERSONAL_CHANNELS, PHONE, ChannelFact
 from apps.workspaces.models import Workspace
 
 EMAIL_IS_OFF = "Email is off until the installation has an SMTP server. Set EMAIL_URL."
+PHONE_IS_OFF = "Phone is off until the installation has a gateway. An operator can add one in the settings."
 
 
 class Channel(models.Model):
-    """A workspace has in-app, email and push built in, and any number of team channels."""
+    """A workspace has in-app, email, push and phone built in, and any number of team channels."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="channels")
     name = models.CharField(max_length=512)
@@ -52,10 +54,16 @@ class Channel(models.Model):
         return self.kind in PERSONAL_CHANNELS
 
     @property
+    def lacks_gateway(self) -> bool:
+        return self.kind == PHONE and not Gateway.objects.exists()
+
+    @property
     def off_because(self) -> str:
         """Why nothing can go out on this channel; empty while it is on."""
         if self.traits.by_mail and not settings.EMAIL:
             return EMAIL_IS_OFF
+        if self.lacks_gateway:
+            return PHONE_IS_OFF
         return "" if self.enabled else f"The channel {self.name} is turned off."
 
     def still_signing(self, now: datetime) -> dict[str, str]:
@@ -64,7 +72,14 @@ class Channel(models.Model):
         return {secret: until for secret, until in former if now < datetime.fromisoformat(until)}
 
     def as_fact(self) -> ChannelFact:
-        tripped = self.tripped_at is not None
+        off_because = self.off_because
         return ChannelFact(
-            self.pk, self.name, self.kind, self.off_because, self.notification_suppress, tripped
+            self.pk,
+            self.name,
+            self.kind,
+            off_because,
+            self.notification_suppress,
+            tripped=self.tripped_at is not None,
+            dormant=off_because == PHONE_IS_OFF,
+            takes_numbers=self.kind == PHONE and Gateway.objects.filter(outsiders=True).exists(),
         )

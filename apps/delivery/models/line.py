@@ -64,13 +64,22 @@ TONES: dict[str, str] = {
 
 # A lane is the queue of lines for one receiver. Its key names what it leads to.
 
+# One event can make thousands of people's own lanes due. The courier tells them from the others by their
+# keys, which must sort after "device" and after all others.
+DEVICE, CONTACT = PERSONAL_LANES = ("device:", "phone:")
+IN_A_PERSONAL_LANE = Q(lane__startswith=DEVICE) | Q(lane__startswith=CONTACT)
+
 
 def channel_lane(channel_id: int) -> str:
     return f"channel:{channel_id}"
 
 
 def device_lane(device_id: int) -> str:
-    return f"device:{device_id}"
+    return f"{DEVICE}{device_id}"
+
+
+def contact_lane(contact_id: int) -> str:
+    return f"{CONTACT}{contact_id}"
 
 
 def connector_lane(connector_id: int) -> str:
@@ -105,7 +114,7 @@ class Line(models.Model):
     recipient = models.ForeignKey(
         Person, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
     )
-    # An outsider's email address, or the route that a preset's bridge is to take.
+    # An outsider's email address or phone number, or the route that a preset's bridge is to take.
     address = models.CharField(max_length=512, blank=True)
     params: "models.JSONField[LineParams | None, LineParams | None]" = models.JSONField(null=True)
     # Which of its rule's waves sends it, as in `Stage`. The lines of other policies have the defaults.

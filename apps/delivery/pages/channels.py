@@ -136,7 +136,7 @@ class ReplayForm(SettingsForm):
 
 class ChannelsPage(ShownOncePage):
     path, title, icon, position = "channels", "Channels", "radio-tower", 25
-    intro = "The ways out of this workspace. In-app, email and push reach people; the others reach a team."
+    intro = "The ways out of this workspace. In-app, email, push and phone reach people, the others a team."
     add_label = "Add a channel"
     form_class: ClassVar[type[ChannelForm]] = ChannelForm
     list_template, object_template = "delivery/channels.html", "catalog/channel.html"

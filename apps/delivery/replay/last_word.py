@@ -25,6 +25,7 @@ from django.db.models.functions import Coalesce
 
 from apps.base import bulk
 from apps.delivery.models import WAITING, Line, Outcome, Word
+from apps.delivery.models.line import PERSONAL_LANES
 from apps.delivery.replay.verdicts import Obstacle, Resend
 from apps.events.models import AlertState, News
 from apps.events.planning import DEDUPLICATED
@@ -126,8 +127,8 @@ def amend(thread: Sequence[Said], verdicts: Verdicts) -> list[Addition]:
     """Give an obstacle to each line that would leave a false last word, and return the lines to add."""
     ways = (verdicts.get(line.pk) for line in thread)
     lanes = {lane for way in ways if isinstance(way, Resend) for lane in way.lanes}
-    # Each of a person's devices has a story of its own. A line without a lane stands for all of them.
-    devices = sorted(lane for lane in lanes if lane.startswith("device:"))
+    # Each of a person's devices and contacts has its own story. A line without a lane stands for them all.
+    devices = sorted(lane for lane in lanes if lane.startswith(PERSONAL_LANES))
     stories = [[line for line in thread if line.lane in ("", lane)] for lane in devices] or [list(thread)]
     return [
         addition

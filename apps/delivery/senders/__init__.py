@@ -39,7 +39,7 @@ async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer
     if isinstance(answer, Refused):
         # The guard wrote this text, so it holds no secret, and masking could hide the setting that it names.
         return answer
-    return replace(answer, detail=excerpt(answer.detail, secrets_of(channel, message.device)))
+    return replace(answer, detail=excerpt(answer.detail, secrets_of(channel, message)))
 
 
 async def _attempt(channel: Channel, message: Message, outbound: Outbound) -> Answer:

@@ -11,7 +11,8 @@ from yarl import URL
 
 from apps.base.documents import storable
 from apps.delivery.guard import as_written
-from apps.delivery.models import Channel, Device
+from apps.delivery.message import Message
+from apps.delivery.models import Channel
 
 EXCERPT_LENGTH = 500
 # Shorter text is taken for a plain word: "1" as a header's value, "hook" in a path.
@@ -20,10 +21,13 @@ _SHORTEST_PART = 6
 _MASK = "\0"
 
 
-def secrets_of(channel: Channel, device: Device | None = None) -> tuple[str, ...]:
+def secrets_of(channel: Channel, message: Message | None = None) -> tuple[str, ...]:
+    if message and (phone := message.phone):
+        # The placeholder is left out, or every "address" in an answer would be hidden.
+        return spellings(phone.gateway.url.replace("{address}", ""), phone.address, message.code)
     login = settings.EMAIL or {}
     password = str(login.get("EMAIL_HOST_PASSWORD") or "")
-    url = device.endpoint if device else channel.url
+    url = message.device.endpoint if message and message.device else channel.url
     return spellings(url, channel.secret, password, *channel.headers.values())
 
 

@@ -12,6 +12,7 @@ from apps.delivery.models import Hold, Line, Outcome
 from apps.events.incoming import Result, Status
 from apps.events.levels import Level
 from apps.events.models import Alert, Event, Page
+from apps.events.phone_numbers import is_phone_number
 from apps.events.planning import DEDUPLICATED, Intent, Plan, Target, Wave
 from apps.events.reasons import Reason
 from apps.inbox.models import Item
@@ -213,17 +214,18 @@ class Draft:
         return Result(Status.ACCEPTED, str(self.event.uid), merged, *counts, warnings=warnings)
 
     def _about_outsiders(self) -> Iterator[str]:
-        """Say which outsiders will not get their email.
+        """Say which outsiders will not be told.
 
-        An outsider is someone whom a rule mails and who is not a member. They have no inbox to find the event
-        in, so only the sender can make up for the email.
+        An outsider is someone whom a rule tells and who is not a member. They have no inbox to find the event
+        in, so only the sender can make up for the message.
         """
         yield from (
             one["detail"] for one in self.event.decisions if one["reason"] == Reason.TOO_MANY_OUTSIDERS
         )
         if capped := {one.address for one in self.lines if one.reason == Reason.HOURLY_CAP and one.address}:
             who = "One outsider is" if len(capped) == 1 else f"{len(capped)} outsiders are"
-            yield f"{who} past a rule's hourly cap, and will not get its email about this event."
+            what = "message" if any(map(is_phone_number, capped)) else "email"
+            yield f"{who} past a rule's hourly cap, and will not get its {what} about this event."
 
     def _new_line(self, intent: Intent, now: datetime) -> Line:
         """Every line starts out held. The release step takes most of them in the same transaction."""

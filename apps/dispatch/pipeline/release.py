@@ -26,8 +26,8 @@ from datetime import datetime
 
 from apps.base import bulk
 from apps.delivery import transitions
+from apps.delivery.lanes import lanes_to
 from apps.delivery.models import Hold, Line, Outcome
-from apps.delivery.models.line import channel_lane, device_lane
 from apps.dispatch.eligibility import why_ineligible
 from apps.dispatch.pipeline.caps import Allowances
 from apps.dispatch.pipeline.draft import Draft, LiveAlert, place_of
@@ -40,7 +40,6 @@ from apps.events.models import Event
 from apps.events.planning import (
     DEDUPLICATED,
     IN_APP,
-    PUSH,
     ChannelFact,
     Decision,
     Mark,
@@ -171,15 +170,12 @@ class _Gates:
 def enqueue(line: Line, channel: ChannelFact, setup: Setup, now: datetime) -> list[Line]:
     """Put the line in its lane, where the courier finds it.
 
-    Each device of a person has its own lane and line, so that one can fail and be retried alone. A push line
-    takes the first device, and its copies for the others are returned for the caller to save.
+    Each device and contact of a person has its own lane and line, so that one can fail and be retried alone.
+    The line takes the first, and its copies for the others are returned for the caller to save.
     """
-    if channel.kind != PUSH:
-        transitions.enter_lane(line, channel_lane(channel.id), now)
-        return []
-    first, *others = setup.facts.devices[line.recipient_id or 0]
-    transitions.enter_lane(line, device_lane(first), now)
-    return [_copy_for_lane(line, device_lane(device)) for device in others]
+    first, *others = lanes_to(line.recipient_id, channel, setup.facts)
+    transitions.enter_lane(line, first, now)
+    return [_copy_for_lane(line, lane) for lane in others]
 
 
 def _copy_for_lane(line: Line, lane: str) -> Line:

@@ -18,6 +18,7 @@ from apps.dispatch.pipeline import caps
 from apps.events.levels import Level
 from apps.events.matching import first_unmet
 from apps.events.models import Event
+from apps.events.phone_numbers import is_phone_number
 from apps.explain.backtest.cases import Case, CaseResult, RecipientState, TrialSetup
 from apps.explain.backtest.cooldowns import Cooldowns
 from apps.explain.backtest.counts import ReportBuilder, StandIns
@@ -104,8 +105,8 @@ class BacktestRun:
         matches = first_unmet(self._rule.conditions, event.data) is None
         named = self._trial.find(self._from_event, event) if self._from_event.from_event else _NOBODY
         gone, urgent = self._trial.setup.rules.unsubscribed, event.level == Level.URGENT
-        unsubscribed = tuple(gone.covers(one, self._rule.id) for one in named.outsiders)
-        key = (matches, cooling_down, closed, event.silenced, urgent, unsubscribed, *named.people)
+        outsiders = tuple((is_phone_number(one), gone.covers(one, self._rule.id)) for one in named.outsiders)
+        key = (matches, cooling_down, closed, event.silenced, urgent, outsiders, *named.people)
         if (case := self._cases.get(key)) is None:
             if len(self._cases) >= self._most_cases:
                 self._cases.clear()

@@ -13,6 +13,7 @@ from django.utils.text import capfirst
 
 from apps.base.errors import Invalid, Refusal
 from apps.catalog.models import Entry
+from apps.delivery.channels import personal_channel_names
 from apps.events.forms import (
     ConditionRows,
     DurationField,
@@ -137,7 +138,8 @@ class RuleForm(SettingsForm):
     # For the page
 
     def sentence(self) -> str:
-        return sentence(self.definition(), self._labels.get(self._value("event"), ""))
+        label = self._labels.get(self._value("event"), "")
+        return sentence(self.definition(), label, personal_channel_names(self.request.workspace))
 
     def suggestions(self) -> list[Suggestion]:
         return suggestions_for(self.request.workspace, self._value("event") or "")
@@ -235,7 +237,7 @@ def _recipient_fields(part: str, teams: list[tuple[str, str]]) -> dict[str, form
             offers="person-paths",
             help_text="Fields that hold a username or an email address, such as driver.email.",
         ),
-        f"{part}_outsiders": switch("Email them even if they are not members"),
+        f"{part}_outsiders": switch("Tell them even if they are not members"),
     }
 
 

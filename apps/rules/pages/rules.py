@@ -133,7 +133,7 @@ def _grouped_rows(workspace: Workspace, rules: Sequence[Rule]) -> list[tuple[str
     listed = defaultdict(list)
     for rule, definition in zip(rules, definitions_of(workspace, rules), strict=True):
         group, label = places.get(rule.event, (_NO_EVENT, ""))
-        words = sentence(definition, label)
+        words = sentence(definition, label, warnings.personal_channels)
         listed[group].append(_Row(rule, words, fired.get(rule.pk), held.get(rule.pk), warnings.of(rule)))
     return [(group, listed[group]) for group in (*groups, _NO_EVENT) if group in listed]
 

@@ -7,12 +7,13 @@ from apps.delivery import ordering
 from apps.delivery.courier.courier import Courier
 from apps.delivery.courier.types import Destination
 from apps.delivery.models.line import end_of_lane
-from apps.worker.destinations import automations, channels, routes
+from apps.worker.destinations import automations, channels, personal, routes
 
 # By the kind of lane: given ids, the destination of each.
 _FINDERS: dict[str, Callable[[list[int]], Iterable[Destination]]] = {
     "channel": channels.find_channels,
-    "device": channels.find_devices,
+    "device": personal.find_devices,
+    "phone": personal.find_contacts,
     "connector": routes.find_connectors,
     "automation": automations.find_automations,
 }

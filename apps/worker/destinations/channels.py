@@ -1,30 +1,25 @@
 """The lanes that send through a channel.
 
-Email and every team channel have a lane each. Push has a lane for each device instead, which serves the push
-channels of all its person's workspaces.
+Email and every team channel have a lane each, and the phone channel has one for outsiders. `personal.py` has
+the lanes of people's devices and contacts.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
 from uuid import UUID
 
-from django.db.models import F
-
 from apps.base.bulk import load
-from apps.delivery import bundles, failures, vapid
-from apps.delivery.answers import Delivered, Gone, TryAgain
+from apps.delivery import bundles, failures
+from apps.delivery.answers import Delivered, TryAgain
 from apps.delivery.courier.results import STANDARD_WAITS
 from apps.delivery.courier.types import Claim, ClaimResult, Destination, Send, Skip, Terms
-from apps.delivery.devices import drop
-from apps.delivery.message import Message
-from apps.delivery.models import Channel, Device, channel_lane
-from apps.delivery.models.line import device_lane
+from apps.delivery.gateways import gateway_for_outsiders
+from apps.delivery.message import Message, Phone
+from apps.delivery.models import Channel, channel_lane
 from apps.dispatch.setup import Setup, current_setup
 from apps.events.models import Event
-from apps.events.planning import PUSH, Policy
+from apps.events.planning import PHONE, Policy
 from apps.events.reasons import Reason
 from apps.worker.destinations import routes
 from apps.worker.destinations.alerts import with_alerts
@@ -49,7 +44,10 @@ def find_channels(ids: list[int]) -> Iterator[Destination]:
     channels = load(Channel, ids)
     for pk in ids:
         reason = why_closed(channels.get(pk))
-        yield DeadEnd(channel_lane(pk), reason) if reason else ChannelLane(channels[pk])
+        if reason:
+            yield DeadEnd(channel_lane(pk), reason)
+        else:
+            yield (OutsiderPhoneLane if channels[pk].kind == PHONE else ChannelLane)(channels[pk])
 
 
 def why_closed(channel: Channel | None) -> Reason | None:
@@ -92,7 +90,7 @@ class ChannelLane(Destination):
         ]
 
     def lanes_judged_by(self, result: ClaimResult) -> Sequence[str]:
-        """A mail that is rejected for good says something about one address, and nothing about the server."""
+        """What is rejected for good says something about one address, and nothing about the server."""
         if isinstance(result.answer, Delivered | TryAgain):
             return (self.lane,)
         claim = result.claim
@@ -121,82 +119,24 @@ class ChannelLane(Destination):
         return send_on(self.channel, claim, message, routes.TOOL_WAITS if as_a_tool else STANDARD_WAITS)
 
 
+class OutsiderPhoneLane(ChannelLane):
+    """The gateway is chosen at each attempt, so lines that wait follow an operator's change."""
+
+    def __init__(self, channel: Channel) -> None:
+        super().__init__(channel)
+        self._gateway = gateway_for_outsiders()
+
+    def _send_or_skip(self, claim: Claim, message: Message | Skip) -> Send | Skip:
+        if isinstance(message, Skip):
+            return message
+        if self._gateway is None:
+            return Skip(claim, Reason.NO_GATEWAY)
+        return send_on(self.channel, claim, replace(message, phone=Phone(self._gateway, claim.address)))
+
+
 def _to_team(claim: Claim, event: Event, setup: Setup | None) -> Message | Skip:
     return (
         routes.post(claim, event, setup)
         if setup and claim.policy == Policy.ROUTE
         else team_message_of(claim, event)
     )
-
-
-def find_devices(ids: list[int]) -> Iterator[Destination]:
-    devices, key = load(Device, ids), vapid.private_key()
-    channels = _push_channels({device.person_id for device in devices.values()})
-    for pk in ids:
-        if device := devices.get(pk):
-            yield DeviceLane(device, channels[device.person_id], key)
-        else:
-            yield DeadEnd(device_lane(pk), Reason.DEVICE_GONE)
-
-
-def _push_channels(person_ids: set[int]) -> dict[int, list[Channel]]:
-    """For each person, the push channel of each of their workspaces."""
-    found: dict[int, list[Channel]] = defaultdict(list)
-    channels = Channel.objects.filter(kind=PUSH, workspace__members__person__in=person_ids)
-    for channel in channels.annotate(person_id=F("workspace__members__person")):
-        found[channel.person_id].append(channel)
-    return found
-
-
-class DeviceLane(Destination):
-    def __init__(self, device: Device, channels: Sequence[Channel], vapid_key: str) -> None:
-        self.device, self._vapid_key = device, vapid_key
-        self._channels: dict[int | None, Channel] = {channel.pk: channel for channel in channels}
-        self.lane = device_lane(device.pk)
-        # A lease must outlast the longest time-out, and the strictest rate holds.
-        self.terms = Terms(
-            max((channel.timeout_seconds for channel in channels), default=Terms().timeout_seconds),
-            min(filter(None, (channel.rate_per_second for channel in channels)), default=None),
-        )
-
-    def prepare(self, claims: Sequence[Claim]) -> list[Send | Skip]:
-        by_channel = defaultdict(list)
-        for claim in claims:
-            by_channel[claim.channel_id].append(claim)
-        return [
-            one for pk, some in by_channel.items() for one in self._prepare_on(self._channels.get(pk), some)
-        ]
-
-    def lanes_judged_by(self, result: ClaimResult) -> Sequence[str]:
-        """No line stands in the push channel's own lane, but a push that arrives shows that it works."""
-        if isinstance(result.answer, Delivered):
-            return self.lane, channel_lane(result.claim.channel_id or 0)
-        return (self.lane,) if isinstance(result.answer, TryAgain) else ()
-
-    def report(self, undelivered: Sequence[ClaimResult]) -> None:
-        if any(isinstance(result.answer, Gone) for result in undelivered):
-            drop(Device.objects.filter(pk=self.device.pk))
-        for channel in self._channels.values():
-            if its := [result for result in undelivered if result.claim.channel_id == channel.pk]:
-                failures.report(channel, its)
-
-    def _prepare_on(self, channel: Channel | None, claims: Sequence[Claim]) -> Sequence[Send | Skip]:
-        if channel is None:
-            return [Skip(claim, Reason.RECIPIENT_GONE) for claim in claims]
-        if reason := why_closed(channel):
-            return [Skip(claim, reason) for claim in claims]
-        checked = messages_for(claims, self, partial(self._check, channel))
-        return [self._push(channel, claim, message) for claim, message in checked]
-
-    def _check(
-        self, channel: Channel, claims: Sequence[Claim], events: Mapping[UUID, Event]
-    ) -> list[Message | Skip]:
-        return [
-            message if claim.recipient_id == self.device.person_id else Skip(claim, Reason.DEVICE_GONE)
-            for claim, message in zip(claims, check_readers(channel, claims, events), strict=True)
-        ]
-
-    def _push(self, channel: Channel, claim: Claim, message: Message | Skip) -> Send | Skip:
-        if isinstance(message, Skip):
-            return message
-        return send_on(channel, claim, replace(message, device=self.device, vapid_key=self._vapid_key))

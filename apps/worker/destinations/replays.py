@@ -2,14 +2,19 @@
 
 from functools import cache
 
-from apps.delivery.models import channel_lane
-from apps.delivery.models.line import device_lane
+from apps.delivery.lanes import lanes_to
+from apps.delivery.models import Channel, channel_lane
+from apps.delivery.models.line import PERSONAL_LANES
 from apps.delivery.replay.verdicts import Case, ChannelStates, Obstacle, Resend
 from apps.dispatch.eligibility import why_ineligible
 from apps.dispatch.setup import current_setup
 from apps.events.planning import PUSH, Policy
 from apps.events.reasons import Reason
 from apps.routing.replays import RouteCheck
+
+_DEVICE_GONE = Obstacle(
+    Reason.DEVICE_GONE.value, "The device was removed, so there is nowhere to send to.", lasting=True
+)
 
 
 class ReplayCheck:
@@ -18,6 +23,7 @@ class ReplayCheck:
     def __init__(self, channels: ChannelStates) -> None:
         self._channels = channels
         self._setup = cache(current_setup)
+        self._fact = cache(Channel.as_fact)
         self._routes = cache(self._route_check)
 
     def __call__(self, case: Case) -> Resend | Obstacle:
@@ -30,15 +36,13 @@ class ReplayCheck:
         if not channel.personal:
             return Resend((channel_lane(channel.pk),))
         setup = self._setup(line.workspace_id)
-        devices = tuple(map(device_lane, setup.facts.devices.get(line.recipient_id or 0, ())))
-        if channel.kind == PUSH and case.lane and case.lane not in devices:
-            detail = "The device was removed, so there is nowhere to send to."
-            return Obstacle(Reason.DEVICE_GONE.value, detail, lasting=True)
-        if reason := why_ineligible(line, line.event, channel.as_fact(), setup):
+        fact = self._fact(channel)
+        lanes = tuple(lanes_to(line.recipient_id, fact, setup.facts))
+        if case.lane.startswith(PERSONAL_LANES) and case.lane not in lanes:
+            return _DEVICE_GONE if channel.kind == PUSH else Obstacle.for_good(Reason.CONTACT_GONE)
+        if reason := why_ineligible(line, line.event, fact, setup):
             return Obstacle.for_good(reason)
-        if channel.kind == PUSH:
-            return Resend((case.lane,) if case.lane else devices)
-        return Resend((channel_lane(channel.pk),))
+        return Resend((case.lane,) if case.lane in lanes else lanes)
 
     def _route_check(self, workspace_id: int) -> RouteCheck:
         setup = self._setup(workspace_id)

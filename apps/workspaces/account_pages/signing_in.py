@@ -85,7 +85,11 @@ def reset(request: HttpRequest, token: str) -> HttpResponse:
     if form.is_valid():
         with showing_refusals(form):
             sign_in_after_link(request, passwords.reset_password(token, form.cleaned_data["password"]))
-            messages.success(request, "Your password is changed. Any personal keys you had are revoked.")
+            messages.success(
+                request,
+                "Your password is changed. Any personal keys you had are revoked. To be paged again, add "
+                "your phones and devices in Preferences.",
+            )
             return redirect("home")
     context = {"title": "Choose a new password", "form": form, "person": person}
     return render(request, "accounts/reset.html", context)

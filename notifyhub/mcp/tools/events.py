@@ -70,7 +70,7 @@ def event_explain(arguments: Arguments) -> Call:
     workspace=WORKSPACE,
     event=text("Only the lines of this event: its `uid` from event_publish, or an inbox item's `event`."),
     outcome=text("Only lines with this outcome. `waiting` is held, batching or sending.", enum=OUTCOMES),
-    channel=text("Only lines on this channel: `in-app`, `email`, `push` or a team channel's name."),
+    channel=text("Only lines on this channel: `in-app`, `email`, `push`, `phone` or a team channel's name."),
     policy=text("Only lines that this kind of setting made.", enum=Policy.values),
     recipient=text("Only lines to this person, by username or email address, or to an outsider's address."),
     since=text("Only lines written at this time or later, in RFC 3339 with an offset."),

@@ -183,6 +183,7 @@ def test_a_member_sees_no_address_preset_route_or_failure_and_an_admin_gets_link
     ):
         line = Line.objects.filter(event=alert.pk, recipient=member).get()
         vars(line).update(id=None, recipient_id=None, **changed)
+        line.channel = workspace.channels.filter(name=line.channel_name).first()
         line.save()
     hidden = ["driver@", "operators-bridge", "ticket-tool", "broken-hook", "/settings/acme/events/"]
     for_member, for_admin = (visitor(one).get(page_of(alert)).text for one in (member, admin))

@@ -7,7 +7,8 @@ import pytest
 
 from apps.base.errors import Invalid
 from apps.delivery.answers import Delivered, Failed, TryAgain
-from apps.delivery.senders.apprise import NTFY_BYTES, title_and_body
+from apps.delivery.senders.apprise import title_and_body
+from apps.delivery.senders.apprise.fitting import NTFY_BYTES
 from apps.delivery.senders.apprise.services import service_at
 from apps.delivery.transport.threads import MOST_THREADS, in_thread
 from tests.support.receivers import free_port

@@ -19,17 +19,17 @@ from apps.delivery.answers import Delivered, Failed, Gone, Refused, TryAgain
 from apps.delivery.guard import Outbound
 from apps.delivery.kinds import SETTINGS, all_kinds, kind_named, team_kinds
 from apps.delivery.models import Channel
-from apps.events.planning import PUSH
+from apps.events.planning import PHONE, PUSH
 from tests.support.pages import visitor
 from tests.support.receivers import free_port
 from tests.support.sending import READER, attempt, message_of, unsaved_channel
 
 SENDING = [kind for kind in all_kinds() if kind_named(kind).send]
 TOKEN = "Zq81xT0kenV4lue"
-WITH_URL = [kind for kind in SENDING if "url" in kind_named(kind).settings] + [PUSH]
+WITH_URL = [kind for kind in SENDING if "url" in kind_named(kind).settings] + [PUSH, PHONE]
 BY_MAIL = [kind for kind in SENDING if kind_named(kind).by_mail]
 # For each kind whose URL is not a web address, a scheme with which it posts over plain HTTP.
-OWN_SCHEMES = {"apprise": "json"}
+OWN_SCHEMES = {"apprise": "json", PHONE: "json"}
 
 
 def url_of(kind, port):
@@ -51,7 +51,7 @@ def with_url(request, receiver):
     return unsaved_channel(request.param, url=url_of(request.param, receiver.port))
 
 
-@pytest.fixture(params=[kind for kind in WITH_URL if kind_named(kind).guarded])
+@pytest.fixture(params=[kind for kind in WITH_URL if kind not in OWN_SCHEMES])
 def over_http(request, receiver):
     return unsaved_channel(request.param, url=url_of(request.param, receiver.port))
 
@@ -111,7 +111,7 @@ def test_the_http_status_decides_whether_to_try_again(with_url, receiver, verdic
         receiver.answer(status)
         answer = attempt(with_url)
         # Apprise tells the status only of a failure.
-        untold = with_url.kind == "apprise" and verdict is Delivered
+        untold = with_url.kind in OWN_SCHEMES and verdict is Delivered
         assert (type(answer), answer.status) == (verdict, None if untold else status)
 
 

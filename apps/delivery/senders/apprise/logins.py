@@ -1,17 +1,16 @@
-"""Services that log in with a password. A process keeps each channel's login, and sends on it one at a time.
+"""Services that log in with a password. A process keeps each receiver's login, and sends on it one at a time.
 
 Their servers allow few logins. Matrix also counts each as a new device, whose keys no two senders can share.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from hashlib import sha256
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from apps.delivery.answers import Answer, Failed
-from apps.delivery.models import Channel
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -28,7 +27,7 @@ class _Login:
     made_at: float = 0
 
 
-_logins: dict[int, _Login] = {}
+_logins: dict[Hashable, _Login] = {}
 
 
 def logs_in(service: "NotifyBase") -> bool:
@@ -36,7 +35,8 @@ def logs_in(service: "NotifyBase") -> bool:
 
 
 def send_logged_in(
-    channel: Channel,
+    key: Hashable,
+    url: str,
     fresh: "NotifyBase",
     delivery_id: str,
     deadline: float,
@@ -49,22 +49,18 @@ def send_logged_in(
         service.transaction_id = int(sha256(delivery_id.encode()).hexdigest()[:15], 16)
         return send(service)
 
-    login = _logins.setdefault(channel.pk, _Login())
+    login = _logins.setdefault(key, _Login())
     if not login.lock.acquire(timeout=max(deadline - monotonic(), 0)):
         raise TimeoutError
     try:
-        if (
-            login.service is not None
-            and login.url == channel.url
-            and monotonic() < login.made_at + KEPT_SECONDS
-        ):
+        if login.service is not None and login.url == url and monotonic() < login.made_at + KEPT_SECONDS:
             answer = send_by(login.service)
             # A 401 means that the login has expired or was ended on the server, so it logs in again below.
             if not (isinstance(answer, Failed) and answer.status == 401):
                 return answer
         # The channel's own rate sets the pace. The library's would make each send sleep with the lock held.
         fresh.request_rate_per_sec = 0
-        login.service, login.url, login.made_at = fresh, channel.url, monotonic()
+        login.service, login.url, login.made_at = fresh, url, monotonic()
         return send_by(fresh)
     finally:
         login.lock.release()

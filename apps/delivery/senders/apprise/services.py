@@ -60,6 +60,11 @@ def service_at(url: str, message: Message | None = None) -> "NotifyBase":
         raise _unreadable() from None
 
 
+def name_of(service: "NotifyBase") -> str:
+    """The name of its module in the library, which is the same for all of a service's schemes."""
+    return type(service).__module__.rpartition(".")[2]
+
+
 @contextmanager
 def captured_warnings() -> Iterator[list[str]]:
     """Collect the warnings that the library logs on this thread inside the block. They may hold secrets."""

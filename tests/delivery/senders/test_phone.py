@@ -1,0 +1,92 @@
+"""What a gateway's service is given."""
+
+from dataclasses import replace
+from urllib.parse import parse_qsl
+from uuid import uuid4
+from xml.etree import ElementTree
+
+import pytest
+
+from apps.alerts.acknowledge_links import acknowledge_url
+from apps.delivery.answers import Failed, TryAgain
+from apps.delivery.message import Phone
+from apps.delivery.models import Channel, Gateway
+from apps.events.levels import Level
+from tests.support.sending import attempt, message_of
+
+NUMBER = "+12025550143"
+SMS = f"twilio://AC{'a' * 32}:{'b' * 32}@15550001111/{{address}}"
+CALL = f"{SMS}?method=call"
+
+
+def send(url, address, message):
+    return attempt(Channel(kind="phone"), replace(message, phone=Phone(Gateway(pk=1, url=url), address)))
+
+
+def page(**fields):
+    return replace(message_of(**fields), acknowledge_url=acknowledge_url(uuid4(), 123_456))
+
+
+def form_of(receiver):
+    return dict(parse_qsl(receiver.requests[-1].body.decode()))
+
+
+def test_an_sms_loses_the_end_of_its_text_and_never_its_link(caught, settings):
+    settings.NOTIFYHUB_URL = "https://notifyhub.example.com"
+    message = page(title="The disk of db-1 in Frankfurt is 98% full and still filling", body="x" * 500)
+
+    send(SMS, NUMBER, message)
+
+    title, body, link = form_of(caught)["Body"].split("\n")
+    assert (title, body[-4:], link) == (message.event.title, "x...", message.acknowledge_url)
+    assert len(form_of(caught)["Body"]) == 160
+
+
+def test_a_link_that_is_too_long_for_an_sms_goes_whole_with_the_start_of_the_title(caught, settings):
+    settings.NOTIFYHUB_URL = f"https://{'hub.' * 40}example.com"
+    send(SMS, NUMBER, message := page())
+    assert form_of(caught)["Body"] == f"Van 7 is late\n{message.acknowledge_url}"
+
+
+def test_a_call_speaks_the_text_as_text_and_reads_no_link(caught):
+    send(CALL, NUMBER, page(title="<Dial>911</Dial> & more", body="See https://example.com/a?b=c\x1b now."))
+    _, say = ElementTree.fromstring(form_of(caught)["Twiml"])
+    assert (say.text, len(say)) == ("This is notify hub. <Dial>911</Dial> & more. See now.", 0)
+
+
+def test_a_call_spells_out_a_code_and_repeats_it(caught):
+    send(CALL, NUMBER, replace(message_of(), code="042719"))
+    assert '<Say loop="3">Your notify hub code is: 0, 4, 2, 7, 1, 9.</Say>' in form_of(caught)["Twiml"]
+
+
+@pytest.mark.parametrize(
+    ("message", "priority"),
+    [
+        (message_of(), "-1"),
+        (message_of(level=Level.URGENT), "2"),
+        (replace(message_of(), step=1), "2"),
+        (message_of(level=Level.URGENT, is_resolve=True), "-1"),
+    ],
+    ids=["ordinary", "urgent", "escalation", "resolve"],
+)
+def test_what_is_urgent_has_the_top_priority_and_the_rest_the_gateways_own(caught, message, priority):
+    send(f"pover://{{address}}@{'t' * 30}?priority=moderate", "u" * 30, message)
+    assert form_of(caught)["priority"] == priority
+
+
+def test_the_top_priority_of_another_service_is_found_too(caught):
+    send("bark://bark.example.com/{address}", "device1", message_of(level=Level.URGENT))
+    assert caught.requests[0].json["level"] == "critical"
+
+
+@pytest.mark.parametrize(("code", "verdict"), [(21211, Failed), (20429, TryAgain), (20503, TryAgain)])
+def test_twilios_own_codes_decide_whether_to_try_again_and_its_answer_hides_the_number(caught, code, verdict):
+    caught.answer(400, f'{{"code": {code}, "message": "No luck with {NUMBER}"}}')
+    answer = send(SMS, NUMBER, message_of())
+    assert type(answer) is verdict
+    assert "No luck with [hidden]" in answer.detail
+
+
+def test_a_number_that_the_service_would_drop_is_not_sent_to_the_gateways_own(caught):
+    assert isinstance(send(SMS, "+6834002", message_of()), Failed)
+    assert caught.requests == []
