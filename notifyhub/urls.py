@@ -24,6 +24,7 @@ urlpatterns = [
     path("", include("apps.connectors.urls")),
     path("", include("apps.routing.urls")),
     path("", include("apps.presets.urls")),
+    path("", include("apps.schedules.urls")),
     path("", include("apps.rules.urls")),
     path("", include("apps.silences.urls")),
     path("", include("apps.intake.urls")),

@@ -16,6 +16,7 @@ class Work(StrEnum):
     ESCALATE = "escalate"
     WITHHELD = "withheld"
     SETTLED = "settled"
+    SHIFTS = "shifts"
     RUNS = "runs"
     POLLS = "polls"
     ACCOUNT_MAIL = "account_mail"

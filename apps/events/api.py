@@ -1,12 +1,13 @@
-"""How the API takes an event's level, and the conditions that rules and silences put on its data."""
+"""How the API takes an event's level, the conditions that are put on its data, and the hours of a window."""
 
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from apps.base.api.serializers import IdentityField, SettingsSerializer, Several
+from apps.base.api.serializers import IdentityField, SettingsSerializer, Several, WallTime, Word
 from apps.events.levels import Level, read_level
+from apps.events.windows import DAYS
 
 
 @extend_schema_field({"type": "string", "enum": Level.labels})
@@ -51,3 +52,12 @@ class Value(serializers.JSONField):
 class ConditionSerializer(SettingsSerializer):
     field = Path()
     values = Several(Value(), MOST_VALUES, allow_empty=False)
+
+
+class WeeklyHoursSerializer(SettingsSerializer):
+    days = Several(Word(DAYS), 2 * len(DAYS), allow_empty=False, default=lambda: list(DAYS))
+    start = WallTime(default="00:00")
+    end = WallTime(default="00:00")
+
+    def validate_days(self, days: list[str]) -> list[str]:
+        return list(dict.fromkeys(days))

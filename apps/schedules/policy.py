@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from operator import attrgetter
 
 from apps.schedules.models import Override, PastVersion, Schedule
 from apps.schedules.shifts import FOREVER, Layered, ScheduleFact, Version
@@ -20,19 +19,28 @@ def facts_of(schedules: Sequence[Schedule]) -> Schedules:
     """These schedules of one workspace by id. They may have changes that are not saved."""
     if not schedules:
         return {}
-    members = Member.objects.filter(workspace=schedules[0].workspace_id, active=True)
-    present = frozenset(members.values_list("person", flat=True))
-    ids = [one.pk for one in schedules]
+    present, ids = present_in(schedules[0].workspace_id), [one.pk for one in schedules]
     versions, overrides = _past_versions(ids), _overrides(ids)
     return {
         one.pk: ScheduleFact(
             one.pk,
             one.name,
             [*versions[one.pk], Version.read(FOREVER, one.time_zone, one.rotations, present)],
-            sorted(overrides[one.pk], key=attrgetter("ends_at")),
+            overrides[one.pk],
         )
         for one in schedules
     }
+
+
+def fact_of(schedule: Schedule) -> ScheduleFact:
+    return facts_of([schedule])[schedule.pk]
+
+
+def present_in(workspace_id: int) -> frozenset[int]:
+    """The ids of the people who can be on call: the active members."""
+    return frozenset(
+        Member.objects.filter(workspace=workspace_id, active=True).values_list("person", flat=True)
+    )
 
 
 def _past_versions(ids: Sequence[int]) -> dict[int, list[Version]]:
@@ -45,8 +53,8 @@ def _past_versions(ids: Sequence[int]) -> dict[int, list[Version]]:
 
 def _overrides(ids: Sequence[int]) -> dict[int, list[Layered]]:
     found = defaultdict(list)
-    oldest_first = Override.objects.filter(schedule__in=ids).order_by("created_at", "pk")
-    rows = oldest_first.values_list("schedule", "starts_at", "ends_at", "person")
-    for layer, (schedule_id, starts_at, ends_at, person_id) in enumerate(rows):
-        found[schedule_id].append(Layered(starts_at, ends_at, person_id, layer))
+    rows = Override.objects.filter(schedule__in=ids).order_by("ends_at")
+    columns = ("schedule", "starts_at", "ends_at", "person", "part_of", "pk")
+    for schedule_id, starts_at, ends_at, person_id, part_of, pk in rows.values_list(*columns):
+        found[schedule_id].append(Layered(starts_at, ends_at, person_id, part_of or pk))
     return found

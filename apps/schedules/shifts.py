@@ -8,7 +8,7 @@ The uppermost layer that has someone decides. A person who is not an active memb
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from heapq import heappop, heappush
 from itertools import count, pairwise
@@ -19,6 +19,8 @@ from zoneinfo import ZoneInfo
 from apps.events.windows import Window, instant
 
 FOREVER = datetime.max.replace(tzinfo=UTC)
+# Nothing looks further ahead than this at once.
+YEAR = timedelta(days=366)
 
 
 class Shift(NamedTuple):
@@ -27,6 +29,24 @@ class Shift(NamedTuple):
     starts_at: datetime
     ends_at: datetime
     person_id: int
+
+
+class Duty(NamedTuple):
+    """Who is on call at some time, and what follows within a year."""
+
+    person_id: int | None
+    # None if nobody is on call, or if the shift does not end within the year.
+    until: datetime | None
+    next: Shift | None
+
+
+class Move(NamedTuple):
+    """A span that a change has taken from one person and given to another. None stands for nobody."""
+
+    starts_at: datetime
+    ends_at: datetime
+    from_id: int | None
+    to_id: int | None
 
 
 class Layered(NamedTuple):
@@ -133,8 +153,17 @@ class ScheduleFact:
     name: str
     # Oldest first. The last is today's, and lasts `FOREVER`.
     versions: Sequence[Version]
-    # In the order of their ends. Their layers count from 0, oldest first.
+    # In the order of their ends. The layer of each is its id.
     overrides: Sequence[Layered]
+
+    @property
+    def person_ids(self) -> set[int]:
+        """Everyone who may be on call in it, at any time."""
+        takers = {pk for version in self.versions for one in version.rotations for pk in one.takers}
+        return takers.union(one.person_id for one in self.overrides)
+
+    def without(self, override_id: int) -> Self:
+        return replace(self, overrides=[one for one in self.overrides if one.layer != override_id])
 
     def on_call(self, at: datetime) -> int | None:
         """The id of the person who is on call. It costs the same however old the rotations are."""
@@ -153,6 +182,29 @@ class ScheduleFact:
             start = version.until
         return _uppermost(layered)
 
+    def each_shift(self, start: datetime, end: datetime) -> Iterator[Shift]:
+        """Like `shifts`, but in growing stretches, so that a caller who stops early pays little."""
+        stretch, last = timedelta(days=2), None
+        while start < end:
+            stop = min(start + stretch, end)
+            for shift in self.shifts(start, stop):
+                if last and (last.ends_at, last.person_id) == (shift.starts_at, shift.person_id):
+                    last = last._replace(ends_at=shift.ends_at)
+                    continue
+                if last:
+                    yield last
+                last = shift
+            start, stretch = stop, 2 * stretch
+        if last:
+            yield last
+
+    def duty_at(self, at: datetime) -> Duty:
+        shifts = self.each_shift(at, at + YEAR)
+        first = next(shifts, None)
+        if first is None or first.starts_at > at:
+            return Duty(None, None, first)
+        return Duty(first.person_id, first.ends_at if first.ends_at < at + YEAR else None, next(shifts, None))
+
     def gaps(self, start: datetime, end: datetime) -> list[tuple[datetime, datetime]]:
         """The stretches of the span in which nobody is on call."""
         edges = [start, *(edge for one in self.shifts(start, end) for edge in one[:2]), end]
@@ -168,6 +220,14 @@ class ScheduleFact:
     def _overrides_after(self, at: datetime, version: Version) -> Iterator[Layered]:
         unfinished = self.overrides[bisect_right(self.overrides, at, key=attrgetter("ends_at")) :]
         return (one for one in unfinished if one.person_id in version.present)
+
+
+def moves(before: ScheduleFact, after: ScheduleFact, start: datetime, end: datetime) -> list[Move]:
+    """Where two states of one schedule differ within the span, in order."""
+    shifts = (*before.shifts(start, end), *after.shifts(start, end))
+    edges = sorted({edge for one in shifts for edge in one[:2]})
+    pieces = (Move(at, until, before.on_call(at), after.on_call(at)) for at, until in pairwise(edges))
+    return [one for one in pieces if one.from_id != one.to_id]
 
 
 def _uppermost(layered: Iterable[Layered]) -> list[Shift]:

@@ -1,29 +1,19 @@
 """A silence's definition, as the API and the form give it: its fields, their limits and their defaults."""
 
 import json
-from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
 from rest_framework import serializers
 
-from apps.base.api.serializers import IdentityField, MomentField, SettingsSerializer, Several
+from apps.base.api.serializers import IdentityField, MomentInYears, SettingsSerializer, Several
 from apps.events.api import MOST_CONDITIONS, ConditionSerializer
 
 PARTS = ("source", "name", "subject", "conditions", "starts_at", "ends_at", "comment")
 LONGEST_NAME, LONGEST_COMMENT = 200, 1000
 # The conditions are limited, in characters of JSON, because processes keep silences in memory.
 LONGEST_CONDITIONS = 20_000
-# A time in these years can be shown in any zone. One at the end of 9999 could overflow when it is converted.
 _YEARS = range(1970, 9999)
-
-
-class _TimeField(MomentField):
-    def to_internal_value(self, value: Any) -> datetime:
-        moment = super().to_internal_value(value)
-        if moment.year not in _YEARS:
-            raise serializers.ValidationError(f"Give a time in the years {_YEARS[0]} to {_YEARS[-1]}.")
-        return moment
 
 
 class SilenceSerializer(SettingsSerializer):
@@ -34,8 +24,8 @@ class SilenceSerializer(SettingsSerializer):
     )
     subject = IdentityField(allow_blank=True, allow_null=True, default="")
     conditions = Several(ConditionSerializer(), MOST_CONDITIONS, default=list)
-    starts_at = _TimeField(allow_null=True, default=None, help_text="Left out, it is now.")
-    ends_at = _TimeField()
+    starts_at = MomentInYears(_YEARS, allow_null=True, default=None, help_text="Left out, it is now.")
+    ends_at = MomentInYears(_YEARS)
     comment = serializers.CharField(max_length=LONGEST_COMMENT, allow_blank=True, allow_null=True, default="")
     author = serializers.CharField(source="author.username", read_only=True)
     one_alert = serializers.BooleanField(

@@ -22,6 +22,10 @@ Actor = Person | System
 _ACTIVE_MEMBER = "workspaces_member.active AND person_id = %s AND workspaces_workspace.slug = %s"
 
 
+def name_of(actor: Actor) -> str:
+    return actor.value if isinstance(actor, System) else actor.username
+
+
 def membership(person: Person, slug: str) -> Member:
     """The person's active membership. Anyone else gets a 404, which hides whether the workspace exists."""
     member = bulk.first(Member, _ACTIVE_MEMBER, person.pk, slug, related=("workspace",))

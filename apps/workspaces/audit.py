@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from apps.workspaces.access import Actor, System, workspaces_of
+from apps.workspaces.access import Actor, name_of, workspaces_of
 from apps.workspaces.models import AuditEntry, Person, Workspace
 
 
@@ -11,9 +11,8 @@ def record(
     actor: Actor, workspace: Workspace, action: str, target: str, changes: Mapping[str, Any] | None = None
 ) -> None:
     """Note a change such as `channel.update`, in the transaction that makes it. Pass no secret."""
-    who = actor.value if isinstance(actor, System) else actor.username
     AuditEntry.objects.create(
-        workspace=workspace, who=who, action=action, target=target, changes=changes or {}
+        workspace=workspace, who=name_of(actor), action=action, target=target, changes=changes or {}
     )
 
 

@@ -76,7 +76,7 @@ def make_owner(actor: System, person: Person, slug: str, name: str = "") -> Work
     slug = names.clean_slug(slug, attr="workspace")
     workspace = Workspace.objects.filter(slug=slug).first() or create_workspace(actor, slug, name)
     for owned in (global_workspace(), workspace):
-        member, added = owned.members.get_or_create(person=person, defaults={"role": Role.OWNER})
+        member, added = members.join(owned, person, role=Role.OWNER)
         if added:
             audit.record(actor, owned, "member.add", person.username, {"role": Role.OWNER})
             settings_changed(owned)

@@ -18,7 +18,7 @@ from apps.base.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.base.links import absolute
 from apps.workspaces import access, addresses, audit, keys, names, passwords, people
 from apps.workspaces.access import Actor
-from apps.workspaces.members import clean_role, find_member
+from apps.workspaces.members import clean_role, find_member, join
 from apps.workspaces.models import Invitation, Member, Person, Role, Team, Workspace
 from apps.workspaces.settings_version import settings_changed
 from apps.workspaces.teams import teams_named
@@ -61,7 +61,8 @@ def invite(
     person = _existing_account(workspace, username, email)
     if person is None or _is_reusable(person):
         person = _new_account(person or Person(), username, email, time_zone)
-        workspace.members.create(person=person, role=role, active=active).teams.set(in_teams)
+        member, _ = join(workspace, person, role=role, active=active)
+        member.teams.set(in_teams)
         url = _issue(workspace, person)
     else:
         url = _issue(workspace, person, in_teams, role=role, active=active)
@@ -131,7 +132,7 @@ def accept_as(person: Person, token: str) -> Member:
     if invitation.sets_password or invitation.person != person:
         raise Forbidden("This invitation is for another account. Sign out, and open the link again.")
     terms = {"role": invitation.role, "active": invitation.active}
-    member, _ = invitation.workspace.members.get_or_create(person=person, defaults=terms)
+    member, _ = join(invitation.workspace, person, role=invitation.role, active=invitation.active)
     member.teams.add(*in_teams)
     audit.record(person, invitation.workspace, "invitation.accept", person.username, terms)
     settings_changed(invitation.workspace)

@@ -1,4 +1,4 @@
-"""Changing and removing members.
+"""Adding, changing and removing members.
 
 Each change holds the workspace's lock. Otherwise two owners could demote each other at the same moment and
 leave the workspace with none.
@@ -19,6 +19,9 @@ from apps.workspaces.teams import teams_named
 
 # Sent with `member` once an owner or admin has become a plain member, in the same transaction.
 demoted = Signal()
+# Sent with `member` and `present` once someone has become an active member or has ceased to be one, in the
+# same transaction and before `settings_changed`.
+presence_changed = Signal()
 
 
 def find_member(workspace: Workspace, name_or_email: str) -> Member:
@@ -34,6 +37,17 @@ def clean_role(role: str) -> Role:
         return Role(role.strip().lower())
     except ValueError:
         raise Invalid("A role is owner, admin or member.", attr="role") from None
+
+
+def join(workspace: Workspace, person: Person, *, role: str, active: bool = True) -> tuple[Member, bool]:
+    """The person's membership, made on these terms if there is none, and whether it is new.
+
+    The caller checks the right, writes the audit entry and calls `settings_changed`.
+    """
+    member, added = workspace.members.get_or_create(person=person, defaults={"role": role, "active": active})
+    if added and active:
+        presence_changed.send(Member, member=member, present=True)
+    return member, added
 
 
 @transaction.atomic
@@ -107,11 +121,13 @@ def _set_role_and_active(actor: Actor, member: Member, role: str, active: bool) 
         access.require_owner(actor, member.workspace, "make or unmake an owner")
     if member.role == Role.OWNER and member.active:
         _give_up_ownership(member)
-    before = member.role
+    before, was_active = member.role, member.active
     member.role, member.active = role, active
     member.save(update_fields=["role", "active"])
     if role != before:
         _announce_role(actor, member, before)
+    if active != was_active:
+        presence_changed.send(Member, member=member, present=active)
 
 
 def _give_up_ownership(member: Member) -> None:
@@ -133,7 +149,7 @@ def _give_up_ownership(member: Member) -> None:
 
 def _announce_role(actor: Actor, member: Member, before: str) -> None:
     person, change = member.person, f"from {before} to {member.role}"
-    by = actor.username if isinstance(actor, Person) else actor.value
+    by = access.name_of(actor)
     data = {"username": person.username, "old": before, "new": member.role, "by": by}
     notices.announce(
         member.workspace_id,

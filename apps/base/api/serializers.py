@@ -60,6 +60,22 @@ class MomentField(serializers.DateTimeField):
         return super().enforce_timezone(value)
 
 
+class MomentInYears(MomentField):
+    """A time that can be shown in any zone and counted on from. One at the end of 9999 could overflow."""
+
+    def __init__(self, years: range, **options: Any) -> None:
+        super().__init__(**options)
+        self.years = years
+
+    def to_internal_value(self, value: Any) -> datetime:
+        moment = super().to_internal_value(value)
+        if moment.year not in self.years:
+            raise serializers.ValidationError(
+                f"Give a time in the years {self.years[0]} to {self.years[-1]}."
+            )
+        return moment
+
+
 class Several(serializers.ListField):
     """A list whose length is checked first. Reading stops at the first element that is wrong."""
 
