@@ -30,9 +30,10 @@ MAX_GATEWAYS = 50
 
 
 def find_gateway(name: str) -> Gateway:
-    """By its name, in any letter case."""
+    """By its name in any letter case, or else by its id."""
     gateways = {one.name.casefold(): one for one in Gateway.objects.order_by("name")}
-    if gateway := gateways.get(" ".join(name.split()).casefold()):
+    by_id = {str(one.pk): one for one in gateways.values()}
+    if gateway := gateways.get(" ".join(name.split()).casefold()) or by_id.get(name):
         return gateway
     names = ", ".join(one.name for one in gateways.values())
     advice = f"Use one of {names}." if names else "Ask an operator to add one."

@@ -1,6 +1,7 @@
 """The page behind a mail's link, and the answer to a push notification's button."""
 
 import pytest
+from django.core import signing
 from django.test import Client
 
 from apps.alerts import services
@@ -65,6 +66,22 @@ def test_the_link_works_again_once_the_alert_is_given_back(anyone, link, alert, 
     assert "You have had this alert since" in anyone.get(link).text
     services.give_back(member.memberships.get(), alert.pk)
     assert BUTTON in anyone.get(link).text
+
+
+def test_a_link_with_any_character_changed_is_refused(anyone, link):
+    start, _, token = link.rpartition("/")
+    changed = [
+        f"{token[:at]}{'B' if token[at] == 'A' else 'A'}{token[at + 1 :]}" for at in (0, 10, len(token) - 1)
+    ]
+    assert {anyone.post(f"{start}/{one}").status_code for one in (*changed, f"0{token}", "z" * 5000)} == {404}
+
+
+def test_links_in_old_mail_and_links_from_a_former_secret_key_still_work(
+    anyone, alert, member, link, settings
+):
+    signed_json = signing.Signer(salt="acknowledge").sign_object([str(alert.pk), member.pk])
+    settings.SECRET_KEY, settings.SECRET_KEY_FALLBACKS = "a new key", [settings.SECRET_KEY]
+    assert [anyone.get(one).status_code for one in (link, f"/acknowledge/{signed_json}")] == [200, 200]
 
 
 def test_the_link_stops_working_for_someone_who_may_no_longer_see_the_alert(anyone, workspace, admin):

@@ -20,7 +20,7 @@ class ErrorsSerializer(serializers.Serializer[Any]):
 
 _ERRORS = {
     "4XX": "Refused: bad input (400), no valid key (401), above your role (403), not there or not yours "
-    "(404), at odds with what is stored (409), changed meanwhile (412) or too large (413).",
+    "(404), at odds with what is stored (409), changed meanwhile (412), too large (413) or too often (429).",
     "503": "Busy, or the database is out of reach. Send it again after `Retry-After` seconds.",
 }
 

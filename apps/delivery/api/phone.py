@@ -53,7 +53,9 @@ class GatewayViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, PersonVie
 
 class ContactSerializer(SettingsSerializer):
     id = serializers.CharField(read_only=True)
-    gateway = serializers.CharField(max_length=gateways.MAX_NAME_LENGTH, help_text="The gateway's name.")
+    gateway = serializers.CharField(
+        max_length=gateways.MAX_NAME_LENGTH, help_text="The gateway's name or id."
+    )
     address = serializers.CharField(max_length=200, help_text="Such as a phone number or an ntfy topic.")
     confirmed = serializers.BooleanField(read_only=True)
     created_at = serializers.DateTimeField(read_only=True)

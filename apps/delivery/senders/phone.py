@@ -16,11 +16,11 @@ from apps.base.errors import Invalid
 from apps.delivery.answers import Answer, Failed, TryAgain
 from apps.delivery.guard import Outbound
 from apps.delivery.kinds import Kind
-from apps.delivery.message import Message, Phone
+from apps.delivery.message import Message, Phone, link_without_mentions, without_mentions
 from apps.delivery.models import Channel
 from apps.delivery.senders.apprise.fitting import fitted
 from apps.delivery.senders.apprise.sending import send_text
-from apps.delivery.senders.apprise.services import name_of, service_at
+from apps.delivery.senders.apprise.services import finds_mentions, name_of, service_at
 from apps.delivery.senders.apprise.targets import check_address, filled
 from apps.delivery.transport.threads import MOST_AT_ONCE, in_thread
 from apps.events.levels import Level
@@ -47,7 +47,8 @@ async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer
     if problem := why_unreadable(phone.gateway, phone.contact):
         return TryAgain(problem)
     deadline = monotonic() + channel.timeout_seconds
-    return await in_thread(phone.key, lambda: _send(phone, message, deadline))
+    # Threads are counted for each channel, so that one workspace's outsiders cannot use up another's.
+    return await in_thread((channel.pk, phone.key), lambda: _send(phone, message, deadline))
 
 
 def _send(phone: Phone, message: Message, deadline: float) -> Answer:
@@ -99,7 +100,10 @@ def _with_options(url: str, options: Mapping[str, str]) -> str:
 
 
 def _written(service: "NotifyBase", message: Message) -> tuple[str, str]:
-    return fitted(service, _title(message), "\n".join(_details(message)), _link(message))
+    title, body, link = _title(message), "\n".join(_details(message)), _link(message)
+    if finds_mentions(service):
+        return fitted(service, without_mentions(title), without_mentions(body), link_without_mentions(link))
+    return fitted(service, title, body, link)
 
 
 def _title(message: Message) -> str:

@@ -48,6 +48,11 @@ def test_a_link_that_is_too_long_for_an_sms_goes_whole_with_the_start_of_the_tit
     assert form_of(caught)["Body"] == f"Van 7 is late\n{message.acknowledge_url}"
 
 
+def test_a_page_to_a_chat_pings_nobody_else(caught):
+    send("mmost://chat.example.com/3ccdd113474722377935511fc85d3dd4?to={address}", "mara", page(title="@all"))
+    assert "@\u2060all" in caught.requests[0].json["text"]
+
+
 def test_a_call_speaks_the_text_as_text_and_reads_no_link(caught):
     send(CALL, NUMBER, page(title="<Dial>911</Dial> & more", body="See https://example.com/a?b=c\x1b now."))
     _, say = ElementTree.fromstring(form_of(caught)["Twiml"])

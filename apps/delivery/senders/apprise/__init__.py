@@ -11,14 +11,11 @@ from apps.delivery.message import Message, link_without_mentions, without_mentio
 from apps.delivery.models import Channel
 from apps.delivery.senders.apprise.fitting import fitted
 from apps.delivery.senders.apprise.sending import send_text
-from apps.delivery.senders.apprise.services import service_at
+from apps.delivery.senders.apprise.services import finds_mentions, service_at
 from apps.delivery.transport.threads import MOST_AT_ONCE, in_thread
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
-
-# These find mentions even in plain text.
-_CHATS = {"discord", "fluxer", "guilded", "mmost", "mmosts", "rocket", "rockets", "slack", "zulip"}
 
 
 async def send(channel: Channel, message: Message, outbound: Outbound) -> Answer:
@@ -37,7 +34,7 @@ def _send(channel: Channel, message: Message, deadline: float) -> Answer:
 
 def title_and_body(service: "NotifyBase", message: Message) -> tuple[str, str]:
     title, body = message.headline.strip() or message.event.name, _text(service, message)
-    if service.schemas() & _CHATS:
+    if finds_mentions(service):
         title = without_mentions(title)
     return fitted(service, title, body)
 
@@ -51,7 +48,7 @@ def _text(service: "NotifyBase", message: Message) -> str:
         "Runbook: ": message.runbook,
         "Alert: ": message.alert and message.inbox_url,
     }
-    in_chat = service.schemas() & _CHATS
+    in_chat = finds_mentions(service)
     lines = [
         *(without_mentions(text) if in_chat else text for text in words if text),
         *(label + (link_without_mentions(url) if in_chat else url) for label, url in links.items() if url),

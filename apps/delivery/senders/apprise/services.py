@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _DESKTOPS = {"dbus", "gio", "glib", "gnome", "kde", "macosx", "qt", "windows"}
 _ON_THE_SERVER = _DESKTOPS | {"blink1", "cups", "cupss", "syslog"}
 _FILE_OPTIONS = {"keyfile", "subfile", "pgpkey", "pgppub", "pgpprv"}
+_CHATS = {"discord", "fluxer", "guilded", "mmost", "mmosts", "rocket", "rockets", "slack", "zulip"}
 
 # The argument that takes an incident's key, by the name of the service's module in the library.
 KEY_ARGUMENTS = {
@@ -63,6 +64,11 @@ def service_at(url: str, message: Message | None = None) -> "NotifyBase":
 def name_of(service: "NotifyBase") -> str:
     """The name of its module in the library, which is the same for all of a service's schemes."""
     return type(service).__module__.rpartition(".")[2]
+
+
+def finds_mentions(service: "NotifyBase") -> bool:
+    """Whether an @name pings someone there, even in plain text."""
+    return bool(service.schemas() & _CHATS)
 
 
 @contextmanager
