@@ -6,7 +6,7 @@ from apps.delivery.api.channels import ChannelViewSet
 from apps.delivery.api.deliveries import DeliveryViewSet
 from apps.delivery.api.devices import DeviceViewSet
 from apps.delivery.api.phone import ContactViewSet, GatewayViewSet
-from apps.delivery.pages import devices
+from apps.delivery.pages import devices, phones
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 api = router()
@@ -25,4 +25,9 @@ urlpatterns = [
     path("preferences/devices", devices.add, name="preferences-devices"),
     path("preferences/devices/setup", devices.setup, name="preferences-devices-setup"),
     path("preferences/devices/<device_id>/remove", devices.remove, name="preferences-devices-remove"),
+    path("preferences/phones/new", phones.add, name="preferences-phones-new"),
+    path("preferences/phones/<contact_id>/confirm", phones.confirm, name="preferences-phones-confirm"),
+    path("preferences/phones/<contact_id>/resend", phones.resend, name="preferences-phones-resend"),
+    path("preferences/phones/<contact_id>/page", phones.page_me_now, name="preferences-phones-page"),
+    path("preferences/phones/<contact_id>/remove", phones.remove, name="preferences-phones-remove"),
 ]

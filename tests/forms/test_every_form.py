@@ -19,27 +19,36 @@ from django.urls import Resolver404, resolve
 from django.utils.html import strip_tags
 
 from apps.connectors.models import Connector
-from apps.delivery.models import Channel
+from apps.delivery import contacts
+from apps.delivery.models import Channel, Gateway
 from apps.workspaces import invitations, keys, names
 from apps.workspaces.models import Person, Profile, Workspace
 from notifyhub.demo import fill
 from tests.support.forms import Page, form_in, strict_visitor, twin_of
+from tests.support.phone import add_gateway, add_phone, latest_code, ntfy_at
 
 pytestmark = pytest.mark.slow
 
 # Of pages that differ only in an id, this many are opened, since their buttons depend on the object's state.
 OF_A_KIND = 6
 NEW_PASSWORD = "another horse battery"
+TWILIO = {"account": f"AC{'a' * 32}", "token": "b" * 32, "number": "+12025550100"}
 # By the end of a form's address, what it needs besides a word in each required field.
 SAMPLES = {
     "/account": {"current": "{password}", "password": NEW_PASSWORD},
     "/automations/new": {"runner": "channel:{hook}"},
+    "/confirm?workspace=demo": {"code": "{code}"},
     "/connectors/new": {"url": "{connector}"},
     "/delete": {"confirmation": "demo"},
     "/presets/new": {"name": "sample", "events": "task.*"},
     "/rules/new": {"recipients_roles": ["owner"]},
     "/silences/new": {"name": "sample.*"},
     "kind=apprise": {"url": "json://{receiver_host}"},
+    "kind=telegram": {"bot": "sample_bot", "token": "123456:sample"},
+    "kind=pushover": {"token": "a" * 30},
+    "kind=twilio-sms": TWILIO,
+    "kind=twilio-call": TWILIO,
+    "kind=other": {"url": "ntfy://{receiver_host}/{{address}}"},
     "": {"url": "{receiver}", "addresses": "list@example.com"},
 }
 # These change nothing, and their answer is the page itself.
@@ -66,6 +75,10 @@ def site(db, quick_pages, receiver, mcp_server):
         channel.url = receiver.url
         channel.save()
     assert not Channel.objects.filter(kind="apprise").exists()
+    assert not Gateway.objects.exists()
+    gateway = add_gateway(f"{ntfy_at(receiver)}?mode=private&image=no&token=", "Pager")
+    add_phone(owner, gateway, "confirmed")
+    contacts.add_contact(owner, gateway, "waiting")
     Connector.objects.update(url=mcp_server.url)
     Profile.objects.create(name="night")
     keys.create_personal_key(owner, owner, "Laptop")
@@ -74,6 +87,7 @@ def site(db, quick_pages, receiver, mcp_server):
     client = strict_visitor(owner)
     client.facts = {
         "password": sign_in.password,
+        "code": latest_code(receiver),
         "hook": demo.channels.filter(kind="webhook").first().name,
         "connector": mcp_server.url,
         "receiver": receiver.url,
@@ -252,6 +266,16 @@ def test_every_form_is_done_once_and_none_undoes_a_newer_change(site):
 
     # The walk itself must not have gone blind.
     ends = {urlsplit(form.action).path.rpartition("/")[2] for form in forms}
-    assert {"new", "test", "delete", "revoke", "routes", "sources", "logout"} - ends == set()
+    assert {
+        "new",
+        "test",
+        "delete",
+        "revoke",
+        "routes",
+        "sources",
+        "confirm",
+        "page",
+        "logout",
+    } - ends == set()
     pages = "members rules channels catalog teams silences automations connectors/grant presets matrix"
-    assert {*pages.split(), "preferences", "account"} - editing == set()
+    assert {*pages.split(), "gateways", "preferences", "account"} - editing == set()

@@ -1,12 +1,12 @@
-"""The page behind the acknowledge link of an email or a push message.
+"""The page behind the acknowledge link of a personal message.
 
-Mail programs and the service worker post to it with no session or CSRF token, so the signed token in the
-address is the only proof. Mail scanners open every link, so only a POST changes anything.
+Mail programs, ntfy's apps and the service worker post to it with no session or CSRF token, so the signed
+token in the address is the only proof. Mail scanners open every link, so only a POST changes anything.
 """
 
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
@@ -23,9 +23,18 @@ from apps.workspaces.page_kit.guards import public
 
 
 @csrf_exempt
+def acknowledge(request: HttpRequest, token: str) -> HttpResponseBase:
+    response = _acknowledge(request, token)
+    if request.method == "POST":
+        # ntfy's web app posts from its own origin, and shows a failure unless it may read the answer. A
+        # browser does not apply the * to a request with cookies, so only the link's holder learns anything.
+        response["Access-Control-Allow-Origin"] = "*"
+    return response
+
+
 @public
 @require_http_methods(["GET", "HEAD", "POST"])
-def acknowledge(request: HttpRequest, token: str) -> HttpResponse:
+def _acknowledge(request: HttpRequest, token: str) -> HttpResponse:
     pressed = request.method == "POST"
     if pressed and request.get_preferred_type(["text/html", "application/json"]) == "application/json":
         return _answer_service_worker(token)

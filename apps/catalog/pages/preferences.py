@@ -17,7 +17,7 @@ from apps.catalog.policy import on_by_default
 from apps.catalog.preferences import Hours, preferences_of, quiet_hours_of, set_preferences, set_quiet_hours
 from apps.delivery.kinds import kind_named
 from apps.delivery.models import Channel
-from apps.delivery.pages import devices
+from apps.delivery.pages import devices, phones
 from apps.events.models import Audience
 from apps.events.planning import EMAIL, IN_APP, PERSONAL_CHANNELS
 from apps.workspaces.models import Member
@@ -53,7 +53,8 @@ def preferences(request: PageRequest) -> HttpResponse:
         "headers": [kind_named(kind).label for kind in PERSONAL_CHANNELS],
         "obstacles": [obstacle for channel in personal if (obstacle := _obstacle(member, channel))],
     }
-    return render(request, "catalog/preferences.html", context | devices.card(request.user))
+    cards = phones.card(request.user) | devices.card(request.user)
+    return render(request, "catalog/preferences.html", context | cards)
 
 
 class PreferencesForm(forms.Form):
@@ -159,6 +160,9 @@ def _note(kind: str, audiences: set[str], off_in_matrix: bool) -> str:
 
 def _obstacle(member: Member, channel: Channel) -> str:
     """Why nothing on this channel reaches the person, whatever they choose."""
+    if channel.lacks_gateway:
+        # The phones card says so. Many installations never have a gateway, and should not be warned for ever.
+        return ""
     if channel.off_because:
         return channel.off_because
     if channel.notification_suppress:
