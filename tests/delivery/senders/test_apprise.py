@@ -58,10 +58,10 @@ def test_ten_thousand_emoji_go_to_ntfy_once_and_cut_by_bytes(receiver):
 
 def test_a_service_that_takes_html_gets_it_escaped_and_never_cut_inside_an_escape(receiver, monkeypatch):
     monkeypatch.setattr(type(service_at(TELEGRAM)), "notify_url", f"{receiver.url}/")
-    message = message_of(title="fuel < 10%", body="<" * 5000)
+    message = message_of(title="<b>fuel</b> < 10% in <Van>", body="<" * 5000)
     assert isinstance(attempt(unsaved_channel("apprise", url=TELEGRAM), message), Delivered)
     text = receiver.requests[0].json["text"]
-    assert text.startswith("fuel &lt; 10%")
+    assert text.startswith("&lt;b&gt;fuel&lt;/b&gt; &lt; 10% in &lt;Van&gt;")
     assert text.endswith("&lt;...")
     assert len(text) <= 4096
 

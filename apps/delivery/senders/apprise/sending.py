@@ -37,11 +37,22 @@ def send_text(
     kind = "success" if message.ends_alert else _TYPES[message.alarm]
     # A message to a phone ends in a link, which the library must not cut.
     overflow = "upstream" if message.phone else "truncate"
-    notification = {"title": title, "body": body, "notify_type": kind, "overflow": overflow}
+    notification = {"title": title, **_in_markup(service, body), "notify_type": kind, "overflow": overflow}
     notify = partial(_notify, notification=notification, deadline=deadline)
     if logs_in(service):
         return send_logged_in(*login, service, message.delivery_id, deadline, notify)
     return notify(service)
+
+
+def _in_markup(service: "NotifyBase", text: str) -> dict[str, Any]:
+    """The arguments that give a service this plain text, escaped for its own markup.
+
+    Most plugins would escape it themselves. Telegram's does not, and would drop <Van> as an unknown tag.
+    """
+    from apprise.conversion import convert_between
+
+    markup = service.resolve_format("text")
+    return {"body": convert_between("text", markup, text), "body_format": markup, "body_passthrough": False}
 
 
 def _notify(service: "NotifyBase", notification: dict[str, Any], deadline: float) -> Answer:
@@ -52,7 +63,7 @@ def _notify(service: "NotifyBase", notification: dict[str, Any], deadline: float
     service.socket_connect_timeout = service.socket_read_timeout = seconds
     service.redirects = False
     with captured_warnings() as said:
-        if service.notify(**notification, body_format="text"):
+        if service.notify(**notification):
             if _sent_nothing(service, " ".join(said)):
                 return Failed(f"Apprise found nobody to send it to on {service.service_name}. Check the URL.")
             return Delivered(f"Accepted by {service.service_name}.")
