@@ -14,7 +14,7 @@ _CODES_BY_PLACE = {
         filter no_targets silenced resolved outside_window rule_gone channel_gone too_many_outsiders
         escalating nobody_told flapping already_over outdated resolved_by_hand
     """,
-    "Explain": "other_event not_addressed not_yet not_named_then not_started",
+    "Explain": "other_event not_addressed not_yet not_named_then not_on_call not_started",
     "`held`": "quiet_hours hourly_cap",
     "`skipped`": """
         channel_off opted_out rule_off not_eligible silenced resolved author_gone tool_gone automation_gone

@@ -53,6 +53,10 @@ class Reason(models.TextChoices):
     NOT_ADDRESSED = "not_addressed", "The person is not in the event's audience, and no rule names them."
     NOT_YET = "not_yet", "A step of the rule names the person, and its time has not come."
     NOT_NAMED_THEN = "not_named_then", "The audience or the rule includes the person now, but did not then."
+    NOT_ON_CALL = (
+        "not_on_call",
+        "A step names a schedule of the person's, which does not have them on call then.",
+    )
     NOT_STARTED = "not_started", "The rule's escalation names the person, but it did not start."
 
     # A line was refused

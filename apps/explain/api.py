@@ -16,6 +16,7 @@ from apps.base.api.serializers import SettingsSerializer, checked
 from apps.base.errors import Invalid
 from apps.delivery.api.deliveries import LineSerializer
 from apps.delivery.models import Line
+from apps.events.planning import stage_of
 from apps.explain.backtest import MOST_DAYS, USUAL_DAYS, Backtest
 from apps.explain.backtest.counts import Report
 from apps.explain.question import MADE_UP, Answer, BadEvent, Effect, OnAlert, Question, Stored
@@ -134,6 +135,7 @@ def _line(line: Line, answer: Answer) -> dict[str, Any]:
         "attempts": 0,
         "due_at": line.due_at and _in_utc(line.due_at),
         "escalation": line.is_escalation,
+        **line.stage._asdict(),
     }
 
 
@@ -144,8 +146,13 @@ def _item(item: Item, answer: Answer) -> dict[str, Any]:
 
 def _decision(decision: Stored, answer: Answer) -> dict[str, Any]:
     shown = {key: decision[key] for key in ("policy", "name", "result", "reason", "detail", "channel")}
-    at = _in_utc(time_of(decision, answer.event))
-    return {**shown, "people": answer.usernames(decision), "at": at, "escalation": "step" in decision}
+    return {
+        **shown,
+        "people": answer.usernames(decision),
+        "at": _in_utc(time_of(decision, answer.event)),
+        "escalation": "step" in decision,
+        **stage_of(decision)._asdict(),
+    }
 
 
 def _in_utc(moment: datetime) -> str:
@@ -165,6 +172,10 @@ class BacktestCountsSerializer(serializers.Serializer[Any]):
     flapping = serializers.IntegerField(help_text="Those that no rule saw, because their alert was flapping.")
     late = serializers.IntegerField(help_text="Those that no rule saw, because they were out of date.")
     held = serializers.IntegerField(help_text="Firings that had to wait for the window.")
+    escalated_at_once = serializers.IntegerField(
+        help_text="Firings whose first wave reached nobody, so that a later step went without waiting."
+    )
+    reached_nobody = serializers.IntegerField(help_text="Firings that reached no person and no team channel.")
     notified = serializers.IntegerField(help_text="Notifications: one per person and firing, within the cap.")
     capped = serializers.IntegerField(
         help_text="Those past the cap, for this rule alone. A member gets them as a summary."
@@ -174,6 +185,7 @@ class BacktestCountsSerializer(serializers.Serializer[Any]):
 class BacktestPersonSerializer(BacktestCountsSerializer):
     person = serializers.CharField(help_text="A username, or an outsider's address.")
     outsider = serializers.BooleanField()
+    left = serializers.BooleanField(help_text="They were on call in the period, and have left since.")
 
 
 class BacktestDaySerializer(BacktestCountsSerializer):
@@ -208,7 +220,7 @@ def _report_body(report: Report) -> dict[str, Any]:
     return {
         **_numbers(report.totals),
         "per_person": [
-            {"person": one.person, "outsider": one.outsider, **_numbers(one.counts)}
+            {"person": one.person, "outsider": one.outsider, "left": one.left, **_numbers(one.counts)}
             for one in report.per_person
         ],
         "per_day": [{"day": day, **_numbers(counts)} for day, counts in report.per_day.items()],

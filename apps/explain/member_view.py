@@ -15,7 +15,9 @@ from apps.dispatch.setup import Setup
 from apps.events.models import Audience, Event
 from apps.events.planning import IN_APP, Policy
 from apps.events.reasons import Reason
-from apps.explain.member_reasons import Asking, reasons_for, steps_naming
+from apps.explain.member_reasons import reasons_for
+from apps.explain.member_reasons.asking import Asking
+from apps.explain.member_reasons.naming import steps_naming
 from apps.explain.question import Answer, Stored
 from apps.inbox.models import Item
 from apps.rules.models import Timer
@@ -36,7 +38,10 @@ def of_a_visible_alert(member: Member) -> Q:
 
 
 def verdicts_concerning(person_id: int, event: Event, setup: Setup) -> list[Stored]:
-    """What was decided about the stored event by the rules that name the person for it, or that did then."""
+    """What was decided about the stored event by the rules that name the person for it, or that did then.
+
+    A rule counts if it names a schedule in which they have shifts, even if they were not on call.
+    """
     rules = steps_naming(person_id, event, setup)
     # On an event for admins, being listed is not enough: the person may have lost that role since.
     lists_count = event.audience != Audience.ADMINS

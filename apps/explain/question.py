@@ -95,7 +95,7 @@ class Answer:
     alert: OnAlert | None = None
     # Whether it says what did happen, and not what would.
     recorded: bool = False
-    # What intake would tell the sender about the event's fields.
+    # What intake would tell the sender about the event's fields, and who among the recipients has left.
     warnings: tuple[str, ...] = ()
 
     @property

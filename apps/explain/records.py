@@ -18,6 +18,14 @@ from apps.rules.policy import RuleFact
 LATE = (Reason.ALREADY_OVER, Reason.OUTDATED, Reason.RESOLVED_BY_HAND)
 # If an event's first decision has one of these reasons, neither the catalog nor a rule was asked about it.
 UNTOLD = (Reason.FLAPPING, *LATE)
+# With one of these reasons, a decision about an escalation says that it is over, or did not start.
+ENDS_ESCALATION = (
+    Reason.ACKNOWLEDGED,
+    Reason.RESOLVED,
+    Reason.ESCALATING,
+    Reason.RULE_OFF,
+    Reason.RULE_GONE,
+)
 _EVER = datetime.max.replace(tzinfo=UTC)
 
 
@@ -61,7 +69,12 @@ def was_silenced(event: Event, moment: datetime) -> bool:
 
 
 def is_about_escalation(decision: Stored, rule_id: int) -> bool:
-    return (decision["policy"], decision["policy_id"], decision.get("step")) == (Policy.RULE, rule_id, 1)
+    return (decision["policy"], decision["policy_id"]) == (Policy.RULE, rule_id) and "step" in decision
+
+
+def is_about_a_sent_wave(decision: Stored) -> bool:
+    """For a decision about an escalation, whether its wave went, even if it had nobody to tell."""
+    return decision["reason"] not in (*ENDS_ESCALATION, Reason.SILENCED)
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,6 +25,7 @@ from apps.events.planning import Decision, Policy
 from apps.events.reasons import Reason
 from apps.explain import prior_state
 from apps.explain.effects import effect_of
+from apps.explain.former_members import with_former_members
 from apps.explain.member_view import addressed_to, own_part, verdicts_concerning
 from apps.explain.prior_state.known import Known
 from apps.explain.question import MADE_UP, Answer, BadEvent, Effect, OnAlert, Question
@@ -57,6 +58,9 @@ class Asker:
         events = Event.objects.filter(workspace=self.member.workspace_id)
         return events if self.about_everyone else events.filter(addressed_to(self.member))
 
+    def looking_back_to(self, at: datetime) -> Self:
+        return replace(self, setup=with_former_members(self.setup, at))
+
     def sees(self, alert_id: UUID | None) -> bool:
         return alert_id is not None and visible_to(self.member).filter(pk=alert_id).exists()
 
@@ -64,6 +68,7 @@ class Asker:
 def explain(asker: Asker, question: Question) -> Answer:
     """What would happen to the event if it arrived at the question's time, under today's settings."""
     at = question.at or timezone.now()
+    asker = asker.looking_back_to(at)
     if not isinstance(question.about, UUID):
         return _foreseen(asker, _with_a_made_up_event(asker, question.about, at, _is_future(question)))
     past = find_event(asker, question.about)
@@ -76,6 +81,7 @@ def explain(asker: Asker, question: Question) -> Answer:
 
 def what_happened(asker: Asker, event: Event) -> Answer:
     """What was really decided and sent, as far as it concerns the asker."""
+    asker = asker.looking_back_to(event.created_at)
     theirs = Q() if asker.about_everyone else Q(recipient=asker.member.person_id) | Q(recipient=None)
     lines, items = list(event.lines.filter(theirs).order_by("pk")), list(event.items.filter(theirs))
     answer = Answer(event, asker.setup.facts.people, lines, items, event.decisions, recorded=True)
@@ -185,7 +191,17 @@ def _foreseen(asker: Asker, draft: Draft) -> Answer:
     added = [_duplicate(draft)] if draft.duplicate_of else unreached_decisions(event, asker.setup)
     decisions = [*event.decisions, *(one.stored() for one in added)]
     answer = Answer(event, asker.setup.facts.people, draft.lines, draft.items, decisions, effect_of(draft))
-    return _visible_to(asker, replace(answer, warnings=draft.warnings), _would_see_alert(asker, draft))
+    shown = _visible_to(asker, answer, _would_see_alert(asker, draft))
+    return replace(shown, warnings=(*draft.warnings, *_about_former_members(shown)))
+
+
+def _about_former_members(answer: Answer) -> list[str]:
+    told = dict.fromkeys(line.recipient_id for line in answer.lines)
+    return [
+        f"{answer.username(pk)} was on call then, and has left since."
+        for pk in told
+        if answer.people.is_former(pk)
+    ]
 
 
 def _duplicate(draft: Draft) -> Decision:

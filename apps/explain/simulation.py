@@ -4,15 +4,18 @@ The earlier events of its alert move on with it. Their escalations decide whethe
 resolve follows them to the people whom they tell.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from copy import copy
 from datetime import datetime
 from operator import attrgetter
+from uuid import UUID
 
 from apps.delivery import transitions
 from apps.delivery.models import Hold, Line, Outcome
 from apps.delivery.models.line import end_of_lane
 from apps.dispatch.due.escalations import decide_escalations
+from apps.dispatch.pipeline.alerts import set_keys
 from apps.dispatch.pipeline.caps import cap_keys
 from apps.dispatch.pipeline.draft import Draft, place_of
 from apps.dispatch.pipeline.plan import plan, plan_ends, plan_withheld
@@ -22,7 +25,8 @@ from apps.events.models import Event
 from apps.events.params import params_of
 from apps.events.planning import IN_APP, Mark, Policy
 from apps.events.reasons import Reason
-from apps.explain.prior_state import PriorState, cap_marks_at
+from apps.explain.prior_state import PriorState, cap_marks_at, current
+from apps.explain.question import Stored
 from apps.routing import rights
 from apps.routing.policy import POST
 
@@ -33,6 +37,7 @@ def simulate(draft: Draft, setup: Setup, prior: PriorState) -> None:
     simulation.run(until=at)
     simulation.arrive(draft)
     simulation.run()
+    draft.lines[:0] = simulation.released[draft.event.uid]
     for person in draft.brought_back:
         draft.item_of[person].unread = True
     for line in draft.lines:
@@ -44,6 +49,15 @@ def simulate(draft: Draft, setup: Setup, prior: PriorState) -> None:
         transitions.rewind(line, at)
 
 
+def decisions_to_come(event: Event, setup: Setup) -> list[Stored]:
+    """What will yet be decided about a stored firing, if nobody acknowledges and no other event comes."""
+    set_keys(asked := Draft(event), setup)
+    prior = current(asked, setup)
+    _Simulation(setup, prior).run()
+    decided = (one.event.decisions for one in prior.earlier if one.event.uid == event.uid)
+    return next(decided, [])[len(event.decisions) :]
+
+
 class _Simulation:
     """Stands in for the database and the worker, and calls the steps that `apps.dispatch.due` calls."""
 
@@ -52,6 +66,9 @@ class _Simulation:
         self._marks, self._drafts = dict(prior.marks), list(prior.earlier)
         self._allowances: dict[str, Mark] = {}
         self._ends_of_silences = {one.row.pk: one.row.ends_at for one in setup.silences.by_end}
+        # By event, the lines that have left its draft. Otherwise each wave would go through all before it.
+        self.released: dict[UUID, list[Line]] = defaultdict(list)
+        self._arrived_read: dict[UUID, list[Line]] = defaultdict(list)
 
     def arrive(self, draft: Draft) -> None:
         self._now = draft.event.created_at
@@ -101,12 +118,15 @@ class _Simulation:
         now, due, waves = self._now, list(draft.due_lines(self._now)), draft.due_waves(self._now)
         if not (due or waves or draft.escalated):
             return
-        free_silenced_places(draft)
         self._allowances |= cap_marks_at(cap_keys([draft], now) - self._allowances.keys(), now)
         self._allowances |= release([draft], self._setup, self._allowances, now)
         if waves and self._setup.silences.covering(draft.event, now):
             self._void_cooldowns(draft.event, {timer.rule_id for timer in waves})
         _note_told(draft, due)
+        self._arrived_read[draft.event.uid] += silenced_lines(draft)
+        free_silenced_places(draft, self._arrived_read[draft.event.uid])
+        self.released[draft.event.uid] += [line for line in draft.lines if line.hold is not Hold.RELEASE]
+        draft.lines = [line for line in draft.lines if line.hold is Hold.RELEASE]
 
     def _void_cooldowns(self, event: Event, rule_ids: set[int]) -> None:
         """A step that a silence has stopped has told nobody."""
@@ -121,12 +141,21 @@ def _end_of_flapping(draft: Draft) -> datetime | None:
     return alert.ends_at if alert and alert.end_uid == draft.event.uid else None
 
 
-def free_silenced_places(draft: Draft) -> None:
-    """As `load_drafts` does: an item that arrived already read has told nobody."""
-    in_app = (line for line in draft.lines if line.channel_name == IN_APP)
-    draft.taken -= {
-        place_of(one) for one in in_app if (item := draft.item_for(one.recipient_id)) and item.silenced
-    }
+def silenced_lines(draft: Draft) -> list[Line]:
+    """The draft's lines whose item has arrived already read."""
+    in_app = (one for one in draft.lines if (one.channel_name, one.outcome) == (IN_APP, Outcome.DELIVERED))
+    return [one for one in in_app if _has_silenced_item(one, draft)]
+
+
+def free_silenced_places(draft: Draft, silenced: Iterable[Line]) -> None:
+    """As `load_drafts` does: such a line has told nobody, until something brings its item back."""
+    for line in silenced:
+        (draft.taken.discard if _has_silenced_item(line, draft) else draft.taken.add)(place_of(line))
+
+
+def _has_silenced_item(line: Line, draft: Draft) -> bool:
+    item = draft.item_for(line.recipient_id)
+    return item is not None and item.silenced
 
 
 def _note_told(draft: Draft, released: list[Line]) -> None:

@@ -20,6 +20,7 @@ from apps.delivery.ledger import decisions_for
 from apps.dispatch import pipeline
 from apps.events.event_query import EventQuery
 from apps.events.models import Event
+from apps.events.planning import stage_of
 from apps.intake import formats, schema
 from apps.intake.polling import poll_now
 from apps.intake.submissions import Post, Publisher, authorization_of, publisher_by_key, publisher_by_person
@@ -61,6 +62,8 @@ class DecisionSerializer(serializers.Serializer[Any]):
     detail = serializers.CharField()
     channel = serializers.CharField(allow_null=True)
     people = serializers.ListField(child=serializers.CharField(), help_text="Empty if it concerns everyone.")
+    step = serializers.IntegerField(help_text="0, or the step of its rule's escalation that it is about.")
+    round = serializers.IntegerField(help_text="1, or higher when an escalation is repeated.")
 
 
 class EventDetailSerializer(EventSerializer):
@@ -75,7 +78,9 @@ class EventDetailSerializer(EventSerializer):
         concerned = {person_id for decision in decisions for person_id in decision["people"]}
         people = Person.objects.only("username").in_bulk(concerned)
         return [
-            {**decision, "people": [people[one].username for one in decision["people"] if one in people]}
+            decision
+            | stage_of(decision)._asdict()
+            | {"people": [people[one].username for one in decision["people"] if one in people]}
             for decision in decisions
         ]
 

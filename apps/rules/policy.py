@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import accumulate
+from operator import add
 from typing import Self
 
 from apps.base.words import listed
@@ -41,6 +43,8 @@ from apps.schedules.policy import Schedules
 from apps.workspaces.models import Member, Team
 
 _MOST_MISSING_NAMED = 10
+# How the verdict of a wave begins if it did not wait for its timeout.
+REACHED_NOBODY = "The step before reached nobody"
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +98,10 @@ class RuleFact:
 
     def stages_after(self, sent: Stage) -> Iterator[Stage]:
         return self.stages_from(Stage(sent.step + 1, sent.round))
+
+    def times_from(self, opens: datetime) -> list[datetime]:
+        """When each step first goes, if the first does at `opens` and each waits for its timeout."""
+        return list(accumulate((step.timeout for step in self.steps[1:]), add, initial=opens))
 
     def matches(self, event: Event) -> bool:
         return _unmatched(self, event) is None
@@ -152,7 +160,7 @@ class Rules:
         It is `hurried` if it has not waited for its timeout, because the wave before it reached nobody.
         """
         plan, found = self.plan_step(rule, stage, event, facts, now)
-        cause = "The step before reached nobody" if hurried else "Nobody acknowledged in time"
+        cause = REACHED_NOBODY if hurried else "Nobody acknowledged in time"
         name = rule.name_of(stage)
         if plan.intents:
             verdict = rule.says(f"{cause}, so it escalated{' at once' * hurried}{name and f' to {name}'}.")
@@ -181,8 +189,8 @@ class Rules:
         if rule.cooldown and (plan.intents or rule.escalates):
             plan.marks[rule.cooldown_key(event)] = rule.cooling_from(event, now)
         later: list[int] = []
-        for step in rule.steps[1:]:
-            named = step.find(event.data, facts.people, opens, self.inactive_addresses)
+        for step, at in zip(rule.steps[1:], rule.times_from(opens)[1:], strict=True):
+            named = step.find(event.data, facts.people, at, self.inactive_addresses)
             later += named.people
             # If the event names too many outsiders for a step, say so before it is due. The event's sender
             # can be warned only in the answer to this request.

@@ -123,7 +123,7 @@ class Step:
                 found.missing.append(self._anyone_in(team))
         self._add_on_call(found, people, at)
         for person_id in self.people:
-            if people.get(person_id):
+            if person_id in people:
                 found.people.append(person_id)
             else:
                 found.missing.append(self._absent(person_id))

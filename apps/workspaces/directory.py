@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 from apps.workspaces.models import ADMIN_ROLES, Member
 
@@ -25,6 +27,7 @@ class Directory:
         self.everyone = tuple(recipients)
         self.admins = tuple(one for one in self.everyone if one.role in ADMIN_ROLES)
         self._by_id = {one.id: one for one in self.everyone}
+        self._former: frozenset[int] = frozenset()
         self._by_name = {one.email.lower(): one for one in self.everyone if one.email and one.email_confirmed}
         self._by_name |= {one.username.lower(): one for one in self.everyone}
         self._by_number: dict[str, list[int]] = {}
@@ -33,6 +36,19 @@ class Directory:
 
     def __iter__(self) -> Iterator[Recipient]:
         return iter(self.everyone)
+
+    def __contains__(self, person_id: int) -> bool:
+        """Whether they are an active member."""
+        return person_id in self._by_id and person_id not in self._former
+
+    def with_former(self, recipients: Iterable[Recipient]) -> Self:
+        """A copy for a question about the past, in which `get` also finds these people who have left."""
+        former, other = {one.id: one for one in recipients}, copy(self)
+        other._by_id, other._former = self._by_id | former, self._former.union(former)
+        return other
+
+    def is_former(self, person_id: int | None) -> bool:
+        return person_id in self._former
 
     def get(self, person_id: int | None) -> Recipient | None:
         return None if person_id is None else self._by_id.get(person_id)

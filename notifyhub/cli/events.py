@@ -24,8 +24,8 @@ _BATCH_EVENTS = 1000
 _BATCH_BYTES = 4 * 1024 * 1024
 _COUNTED_AS = {"accepted": "accepted", "duplicate": "duplicates", "rejected": "rejected"}
 
-_LINE_COLUMNS = ("recipient", "channel", "policy", "name", "outcome", "reason", "due_at", "escalation")
-_DECISION_COLUMNS = ("policy", "name", "channel", "result", "reason", "detail")
+_LINE_COLUMNS = ("recipient", "channel", "policy", "name", "outcome", "reason", "due_at", "step")
+_DECISION_COLUMNS = ("policy", "name", "step", "channel", "result", "reason", "detail")
 
 
 def text_option(help_text: str, *names: str) -> Any:
@@ -251,15 +251,23 @@ def _show_to_people(answer: dict[str, Any], everything: bool) -> None:
     print(
         printable(f"If it arrived at {_to_the_second(answer['at'])} and nobody acknowledged it:"), end="\n\n"
     )
-    if lines := [line | {"due_at": _to_the_second(line["due_at"])} for line in answer["deliveries"]]:
+    if lines := [_with_step(one) | {"due_at": _to_the_second(one["due_at"])} for one in answer["deliveries"]]:
         show(answer, None, sorted(lines, key=lambda line: line["recipient"] or ""), _LINE_COLUMNS)
     else:
         print("Nothing would be sent.")
     print()
     decisions = [one for one in answer["decisions"] if everything or one["reason"] != "other_event"]
-    show(answer, None, decisions, _DECISION_COLUMNS)
+    show(answer, None, list(map(_with_step, decisions)), _DECISION_COLUMNS)
+    for warning in answer.get("warnings", ()):
+        print(f"\n{printable(warning)}")
     if len(decisions) < len(answer["decisions"]):
         print("\nWith --all, the routes, presets and rules for other events are listed too.")
+
+
+def _with_step(row: dict[str, Any]) -> dict[str, Any]:
+    """Only an escalation's rows name their step, and their round if it is not the first."""
+    step = f"{row['step']}, round {row['round']}" if row["round"] > 1 else row["step"] or ""
+    return row | {"step": step}
 
 
 def _to_the_second(moment: str | None) -> str:

@@ -38,6 +38,7 @@ from tests.support.people import API, add_member, client_of
 from tests.support.phone import add_gateway, add_phone, ntfy_at, sms_at
 from tests.support.routes import add_automation, add_route, list_tools, to_agent, to_channel, to_tool
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, catch_up, people
+from tests.support.schedules import add_schedule, on_call, rotation
 
 ALERT, RESOLVED, FAILED, OTHER = "alert.firing", "alert.resolved", "task.run_failed", "van.late"
 LATER = {**OFFICE_HOURS, "start": "11:00"}
@@ -580,6 +581,13 @@ def not_yet(scene):
 def not_named_then(scene):
     result = scene.post(FAILED)
     return scene.why(add_member(scene.workspace, "bo", role="admin"), result)
+
+
+@scenario
+def not_on_call(scene):
+    schedule = add_schedule(scene.workspace, rotation(scene.member), rotation(scene.admin))
+    add_rule(scene.workspace, recipients=on_call(schedule))
+    return scene.why(scene.member, scene.post(BREAKDOWN))
 
 
 @scenario

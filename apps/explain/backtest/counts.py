@@ -42,6 +42,8 @@ class PersonCounts:
 
     person: str
     outsider: bool
+    # They were on call in the period, and are no longer an active member.
+    left: bool
     counts: Counter[str]
 
 
@@ -88,4 +90,6 @@ class ReportBuilder:
 
     def _person_counts(self, who: Who, counts: Counter[str]) -> PersonCounts:
         member = self._people.get(who) if isinstance(who, int) else None
-        return PersonCounts(member.username if member else str(who), member is None, counts)
+        if member is None:
+            return PersonCounts(str(who), outsider=True, left=False, counts=counts)
+        return PersonCounts(member.username, False, self._people.is_former(member.id), counts)

@@ -1,14 +1,15 @@
 """Goes through the stored events in their order, keeping the state that one leaves for the next.
 
-That state is the rule's cooldowns, each person's hourly cap, and what is still to come: the opening of the
-rule's window, the end of a silence, and the end of a flapping alert.
+That state is the rule's cooldowns and escalations, each person's hourly cap, and what is still to come: the
+opening of the rule's window, the end of a silence, and the end of a flapping alert.
 """
 
+from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from enum import IntEnum, auto
 from functools import partial
 from heapq import heappop, heappush
@@ -22,13 +23,15 @@ from apps.events.phone_numbers import is_phone_number
 from apps.explain.backtest.cases import Case, CaseResult, RecipientState, TrialSetup
 from apps.explain.backtest.cooldowns import Cooldowns
 from apps.explain.backtest.counts import ReportBuilder, StandIns
+from apps.explain.backtest.escalations import Escalations, Firing
 from apps.explain.backtest.history import Fate, History
-from apps.explain.backtest.withheld import Asked, Withheld
-from apps.rules.steps import Recipients
+from apps.explain.backtest.withheld import Asked, Withheld, trouble_of
+from apps.rules.policy import RuleFact
 
 # To bound memory, the cached cases are dropped once they have about this many recipients between them.
 _RECIPIENTS_IN_CASES = 20_000
-_NOBODY = Recipients()
+# No window stays closed for longer.
+_LONGEST_HOLD = timedelta(days=8)
 
 
 class _Due(IntEnum):
@@ -39,14 +42,34 @@ class _Due(IntEnum):
     OPENING = auto()
 
 
+class _OnCall:
+    """Who is on call in each of a rule's schedules. It is worked out once for each handover."""
+
+    def __init__(self, rule: RuleFact, since: datetime, until: datetime) -> None:
+        schedules = {one.id: one for step in rule.steps for one in step.schedules}.values()
+        shifts = (shift for one in schedules for shift in one.shifts(since, until))
+        self._handovers = sorted({edge for shift in shifts for edge in (shift.starts_at, shift.ends_at)})
+        self._people = [tuple(one.on_call(at) for one in schedules) for at in (since, *self._handovers)]
+
+    def at(self, moment: datetime) -> tuple[int | None, ...]:
+        return self._people[bisect_right(self._handovers, moment)]
+
+
 class BacktestRun:
-    def __init__(self, trial: TrialSetup, builder: ReportBuilder) -> None:
+    def __init__(self, trial: TrialSetup, history: History, builder: ReportBuilder) -> None:
+        self._history = history
         self._trial, self._rule, self._builder = trial, trial.rule, builder
         self._cooldowns, self._withheld = Cooldowns(trial.rule, trial.setup.facts), Withheld(trial)
+        self._escalations = Escalations()
+        self._on_call = _OnCall(trial.rule, history.since, history.until + _LONGEST_HOLD)
         # The times of the latest notifications, by allowance and by whether they were urgent.
         self._told_at: dict[tuple[str, bool], deque[float]] = defaultdict(lambda: deque(maxlen=caps.CAP))
-        # The rule's recipients cut down to those that the event's data names. Only they differ by event.
-        self._from_event = replace(trial.rule.steps[0], roles=frozenset(), teams=frozenset(), people=())
+        # The rule's steps cut down to the recipients that the event's data names.
+        self._from_event = [
+            replace(step, roles=frozenset(), teams=frozenset(), schedules=(), people=())
+            for step in trial.rule.steps
+            if step.from_event
+        ]
         self._cases: dict[object, Case] = {}
         self._most_cases = 16 + _RECIPIENTS_IN_CASES // (
             5 + trial.rule.steps[0].size(trial.setup.facts.people)
@@ -59,23 +82,23 @@ class BacktestRun:
         self._numbers = count()
         self._last_held: Asked | None = None
 
-    def run(self, history: History) -> Iterator[int]:
+    def run(self) -> Iterator[int]:
         """Yields how many events are done, after each page of them."""
         done = 0
-        for page in history.pages():
+        for page in self._history.pages():
             for event, fate in page:
                 self._do_what_is_due(event.created_at)
                 self._arrive(event, fate, self._builder.day_of(event.created_at))
             self._forget_expired(event.created_at)
             done += len(page)
             yield done
-        self._do_what_is_due(history.until)
+        self._do_what_is_due(self._history.until)
 
     def _arrive(self, event: Event, fate: Fate, day: date) -> None:
         if fate.seen_at:
             self._plan(fate.seen_at, _Due.END_OF_FLAPPING, partial(self._ask_after_all, event, fate, day))
         elif fate.untold:
-            case, stand_ins = self._case_of(event, False, self._opens(event.created_at) > event.created_at)
+            case, stand_ins = self._case_of(event, False, self._opens(event.created_at))
             self._builder.add(day, case.untold(fate.untold), stand_ins)
         else:
             self._ask(event, fate, day)
@@ -84,9 +107,12 @@ class BacktestRun:
         now = event.created_at
         key, cooling_down = self._cooldowns.check(event, fate)
         opens = self._opens(now)
-        case, stand_ins = self._case_of(event, cooling_down, closed=opens > now)
-        state = self._recipient_state(case, stand_ins, now)
+        case, stand_ins = self._case_of(event, cooling_down, opens)
+        firing = Firing(trouble_of(event), now, fate) if case.fires and self._rule.escalates else None
+        at_once = None if case.held else firing
+        state = self._recipient_state(case, stand_ins, now, at_once)
         result = case.on_arrival(state)
+        self._escalations.start(at_once, now, result.escalates_for)
         self._builder.add(day, case.verdict, stand_ins)
         self._record(result, case, stand_ins, day, now.timestamp())
         cooldown = self._cooldowns.start(key, event) if case.starts_cooldown and result.tells else None
@@ -98,20 +124,37 @@ class BacktestRun:
         if watched := self._withheld.note_arrival(asked, result.reaches_people):
             self._await_end_of_silence(asked)
         if asked.opens:
-            self._hold(asked, asked.opens, watched)
+            self._hold(asked, firing, asked.opens, watched)
 
-    def _case_of(self, event: Event, cooling_down: bool, closed: bool) -> tuple[Case, StandIns]:
+    def _case_of(self, event: Event, cooling_down: bool, opens: datetime) -> tuple[Case, StandIns]:
         """The event's case. The key must hold everything about the event and its time that planning reads."""
         matches = first_unmet(self._rule.conditions, event.data) is None
-        named = self._trial.find(self._from_event, event) if self._from_event.from_event else _NOBODY
-        gone, urgent = self._trial.setup.rules.unsubscribed, event.level == Level.URGENT
-        outsiders = tuple((is_phone_number(one), gone.covers(one, self._rule.id)) for one in named.outsiders)
-        key = (matches, cooling_down, closed, event.silenced, urgent, outsiders, *named.people)
+        closed, urgent = opens > event.created_at, event.level == Level.URGENT
+        goes_at = opens if closed and not self._rule.skips_outside else event.created_at
+        named, outsiders = self._named_by(event) if self._from_event else ((), [])
+        key = (matches, cooling_down, closed, event.silenced, urgent, self._on_call.at(goes_at), named)
         if (case := self._cases.get(key)) is None:
             if len(self._cases) >= self._most_cases:
                 self._cases.clear()
-            case = self._cases[key] = Case(self._trial, event, cooling_down)
-        return case, case.stand_ins(named.outsiders)
+            case = self._cases[key] = Case(self._trial, event, cooling_down, goes_at, outsiders)
+        return case, case.stand_ins(outsiders)
+
+    def _named_by(self, event: Event) -> tuple[tuple[object, ...], list[str]]:
+        """Whom the event's data names for each step, without outsiders' addresses, and those addresses."""
+        unsubscribed, named = self._trial.setup.rules.unsubscribed, []
+        positions: dict[str, int] = {}
+        for step in self._from_event:
+            found = self._trial.find(step, event, event.created_at)
+            outsiders = [
+                (
+                    positions.setdefault(one, len(positions)),
+                    is_phone_number(one),
+                    unsubscribed.covers(one, self._rule.id),
+                )
+                for one in found.outsiders
+            ]
+            named.append((*found.people, *outsiders))
+        return tuple(named), list(positions)
 
     def _opens(self, now: datetime) -> datetime:
         """When the rule's window next opens or, if it is open, when it opened."""
@@ -121,12 +164,18 @@ class BacktestRun:
             self._span = self._rule.window.span_at(now)
         return self._span[0]
 
-    def _recipient_state(self, case: Case, stand_ins: StandIns, now: datetime) -> RecipientState:
+    def _recipient_state(
+        self, case: Case, stand_ins: StandIns, now: datetime, going: Firing | None = None
+    ) -> RecipientState:
+        """`going` is given if the first wave goes now, and the rule escalates."""
         at, told_at = now.timestamp(), self._told_at
         spent = [
-            key for key in case.cap_keys if caps.used_up(told_at[stand_ins.get(key, key), case.urgent], at)
+            key
+            for key, urgent in case.cap_keys.items()
+            if caps.used_up(told_at[stand_ins.get(key, key), urgent], at)
         ]
-        return RecipientState(tuple(spent), self._quiet_at(now))
+        passes_on = case.may_pass_on and going is not None and self._escalations.may_start(going, now)
+        return RecipientState(tuple(spent), self._quiet_at(now), passes_on)
 
     def _quiet_at(self, now: datetime) -> frozenset[int]:
         """Who is within their quiet hours. This is cached until someone's quiet hours begin or end."""
@@ -139,12 +188,13 @@ class BacktestRun:
 
     def _record(self, result: CaseResult, case: Case, stand_ins: StandIns, day: date, at: float) -> None:
         for key in result.drawn:
-            self._told_at[stand_ins.get(key, key), case.urgent].append(at)
+            self._told_at[stand_ins.get(key, key), case.cap_keys[key]].append(at)
         self._builder.add(day, result.counts, stand_ins)
 
     def _forget_expired(self, now: datetime) -> None:
         self._cooldowns.forget_expired(now)
         self._withheld.forget_finished(now)
+        self._escalations.forget_finished(now)
         since = (now - caps.HOUR).timestamp()
         for key in [key for key, times in self._told_at.items() if not times or times[-1] <= since]:
             del self._told_at[key]
@@ -160,18 +210,20 @@ class BacktestRun:
             at, _, _, do = heappop(self._agenda)
             do(at)
 
-    def _hold(self, asked: Asked, opens: datetime, watched: bool) -> None:
+    def _hold(self, asked: Asked, firing: Firing | None, opens: datetime, watched: bool) -> None:
         if not watched and self._last_held and self._last_held == asked:
-            self._last_held.number += 1
+            self._last_held.firings.append(firing)
         else:
+            asked.firings.append(firing)
             self._last_held = None if watched else asked
             self._plan(opens, _Due.OPENING, partial(self._release_held, asked, watched))
 
     def _release_held(self, held: Asked, watched: bool, now: datetime) -> None:
         case, stand_ins, held.opens = held.case, held.stand_ins, None
-        for _ in range(held.number):
-            state = self._recipient_state(case, stand_ins, now)
+        for firing in held.firings:
+            state = self._recipient_state(case, stand_ins, now, firing)
             result = case.on_opening(held.on_arrival, state, held.silenced_at_opening)
+            self._escalations.start(firing, now, result.escalates_for)
             self._record(result, case, stand_ins, held.day, now.timestamp())
             if held.cooldown and not result.tells:
                 self._cooldowns.cancel(*held.cooldown)
@@ -187,17 +239,17 @@ class BacktestRun:
         if (asked := self._withheld.take_due(of_the_alert, now)) is None:
             return
         if asked.opens:
-            self._send_what_is_not_held(asked, now)
+            self._send_what_is_not_held(asked, asked.opens, now)
             return
         # The rule is asked again, and its last answer is the one that counts.
         self._builder.add(asked.day, asked.case.verdict, asked.stand_ins, times=-1)
         self._ask(_again(asked.event, now, False), asked.fate._replace(is_new_start=False), asked.day)
 
-    def _send_what_is_not_held(self, asked: Asked, now: datetime) -> None:
+    def _send_what_is_not_held(self, asked: Asked, opens: datetime, now: datetime) -> None:
         """The rule still waits for its window. The matrix does not, and may reach the same people first."""
         if asked.event.silenced:
             asked.event = _again(asked.event, asked.event.created_at, False)
-            asked.case, asked.stand_ins = self._case_of(asked.event, cooling_down=False, closed=True)
+            asked.case, asked.stand_ins = self._case_of(asked.event, cooling_down=False, opens=opens)
             asked.on_arrival = self._recipient_state(asked.case, asked.stand_ins, now)
             result = asked.case.on_arrival(asked.on_arrival)
             self._record(result, asked.case, asked.stand_ins, asked.day, now.timestamp())

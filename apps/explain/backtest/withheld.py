@@ -7,6 +7,7 @@ from apps.events.models import Event
 from apps.events.planning import Mark, alert_key
 from apps.explain.backtest.cases import Case, RecipientState, TrialSetup
 from apps.explain.backtest.counts import StandIns
+from apps.explain.backtest.escalations import Firing
 from apps.explain.backtest.history import Fate
 
 
@@ -25,8 +26,9 @@ class Asked:
     cooldown: tuple[str, Mark] | None
     opens: datetime | None = None
     silenced_at_opening: bool = False
-    # While it is held, it stands for this many consecutive events that are equal to it.
-    number: int = field(default=1, compare=False)
+    # While it is held, it stands for the consecutive events that are equal to it. Each has an entry, which is
+    # None unless the rule escalates.
+    firings: list[Firing | None] = field(default_factory=list, compare=False)
 
 
 @dataclass(slots=True)
@@ -51,7 +53,7 @@ class Withheld:
         event = asked.event
         if not (self._watched or self._opens_alerts or event.silenced or asked.silenced_at_opening):
             return False
-        trouble = _trouble_of(event)
+        trouble = trouble_of(event)
         if not self._has_alert(asked, trouble):
             return False
         if event.silenced or asked.silenced_at_opening:
@@ -65,12 +67,12 @@ class Withheld:
         self._note(asked, now, asked.silenced_at_opening)
 
     def due_at(self, asked: Asked) -> datetime | None:
-        watched = self._watched.get(_trouble_of(asked.event))
+        watched = self._watched.get(trouble_of(asked.event))
         return watched.due_at if watched else None
 
     def take_due(self, asked: Asked, now: datetime) -> Asked | None:
         """The firing of the same alert that goes out now, unless a later one has gone to people since."""
-        watched = self._watched.get(_trouble_of(asked.event))
+        watched = self._watched.get(trouble_of(asked.event))
         if watched is None or watched.due_at != now:
             return None
         watched.due_at = None
@@ -89,7 +91,7 @@ class Withheld:
         return asked.fate.alert_id is not None or hash(trouble) in self._opened
 
     def _note(self, asked: Asked, now: datetime, silenced: bool) -> None:
-        if (watched := self._watched.get(_trouble_of(asked.event))) is None:
+        if (watched := self._watched.get(trouble_of(asked.event))) is None:
             return
         if asked.event.uid >= watched.latest.event.uid:
             watched.latest, watched.due_at = asked, None
@@ -105,5 +107,5 @@ class Withheld:
         return None if any(at and at < end for at in (fate.ended_at, fate.taken_at)) else end
 
 
-def _trouble_of(event: Event) -> object:
+def trouble_of(event: Event) -> object:
     return (event.source, event.subject) if event.subject else alert_key(event)

@@ -13,7 +13,9 @@ from django.utils.text import Truncator
 from apps.events.details import shown_subject
 from apps.events.models import Audience, Event, News
 from apps.events.reasons import Reason
+from apps.explain.member_reasons.naming import steps_naming
 from apps.explain.member_view import addressed_to, of_a_visible_alert, verdicts_concerning
+from apps.explain.question import Stored
 from apps.explain.services import Asker
 from apps.inbox.models import Item
 from apps.workspaces.models import OWN_SOURCE
@@ -49,15 +51,22 @@ def _newest(asker: Asker, events: QuerySet[Event], named: dict[UUID, bool]) -> l
 def _named_by_a_rule(asker: Asker, events: QuerySet[Event]) -> dict[UUID, bool]:
     """The events whose rules name the asker, and for each whether they may read its subject.
 
-    They may not if the event is for admins, and is not one that the rule would tell them of.
+    They may not if the event is for admins, and is not one that the rule would tell them of. If a rule names
+    only their schedule, it tells them while they are on call, and they then have the item.
     """
     named = {}
     ruled = events.filter(name__in=list(asker.setup.rules.by_event)).defer("body")
     for event in ruled[:_MOST_CHECKED_FOR_RULES]:
         if verdicts := verdicts_concerning(asker.member.person_id, event, asker.setup):
-            matched = any(one["reason"] not in _NOT_FOR_THE_RULE for one in verdicts)
-            named[event.uid] = matched or event.audience != Audience.ADMINS or asker.member.is_admin
+            is_open = event.audience != Audience.ADMINS or asker.member.is_admin
+            named[event.uid] = is_open or _would_be_told(asker, event, verdicts)
     return named
+
+
+def _would_be_told(asker: Asker, event: Event, verdicts: list[Stored]) -> bool:
+    rules = steps_naming(asker.member.person_id, event, asker.setup)
+    matched = {one["policy_id"] for one in verdicts if one["reason"] not in _NOT_FOR_THE_RULE}
+    return any(step.outright for rule_id in matched for step in rules[rule_id].values())
 
 
 def _label(event: Any, asker: Asker, named: dict[UUID, bool]) -> str:

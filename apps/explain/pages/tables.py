@@ -1,13 +1,16 @@
-"""Lays an answer out as tables for Explain's pages. People whose deliveries are the same share a table."""
+"""Lays an answer out as tables for Explain's pages.
+
+People whose deliveries are the same share a table, and what an escalation repeats in each round is one row.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from apps.delivery.models import Line, Outcome
-from apps.events.planning import IN_APP, Policy
+from apps.events.planning import IN_APP, Policy, stage_of
 from apps.events.reasons import Reason
 from apps.explain.question import Answer, OnAlert, Stored
 
@@ -25,6 +28,13 @@ _FORESEEN_LABELS: dict[str, tuple[str, str]] = {
 }
 
 
+class Again(NamedTuple):
+    """How many more times a row's wave goes, and when for the last time."""
+
+    times: int
+    until: datetime | None
+
+
 class Row(NamedTuple):
     channel: str
     chosen_by: str
@@ -33,6 +43,9 @@ class Row(NamedTuple):
     tone: str
     why: str
     when: datetime | None
+    # A person has a line for each of their devices, and for each of their phones.
+    copies: int = 1
+    again: Again | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +71,7 @@ class AnswerTables:
     # The decisions about the routes, presets and rules that the event does not reach.
     unreached: list[dict[str, Any]]
     alert: OnAlert | None
+    warnings: tuple[str, ...]
 
 
 def foreseen(answer: Answer, link: LinkOf | None = None) -> AnswerTables:
@@ -73,19 +87,41 @@ def recorded(answer: Answer) -> AnswerTables:
 
 
 def _tables(answer: Answer, row_of: Callable[[Line], Row], link: LinkOf | None) -> AnswerTables:
-    decisions = [_shown(one, answer, link) for one in answer.decisions]
+    decisions = [_shown(alike, answer, link) for alike in _by_step(answer.decisions)]
     unreached = [one for one in decisions if _is_unreached(one)]
     reached = [one for one in decisions if not _is_unreached(one)]
-    return AnswerTables(_blocks(answer, row_of), reached, unreached, answer.alert)
+    return AnswerTables(_blocks(answer, row_of), reached, unreached, answer.alert, answer.warnings)
 
 
 def _blocks(answer: Answer, row_of: Callable[[Line], Row]) -> list[Block]:
-    rows, alike = defaultdict(list), defaultdict(list)
+    lines, alike = defaultdict(list), defaultdict(list)
     for line in answer.lines:
-        rows[_whom(line, answer)].append(row_of(line))
-    for whom, theirs in rows.items():
-        alike[tuple(sorted(theirs, key=lambda row: (row.step, row.channel != IN_APP)))].append(whom)
+        lines[_whom(line, answer)].append(line)
+    for whom, theirs in lines.items():
+        rows = sorted(_rows(theirs, row_of), key=lambda row: (row.step, row.channel != IN_APP))
+        alike[tuple(rows)].append(whom)
     return [Block(names, shared) for shared, names in alike.items()]
+
+
+def _rows(lines: Iterable[Line], row_of: Callable[[Line], Row]) -> Iterator[Row]:
+    """One row for the lines that differ only in their time, or in the device or phone that they go to."""
+    waves: dict[object, dict[datetime, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for line in lines:
+        row = row_of(line)
+        waves[line.policy_id, row._replace(when=None)][line.created_at].append(row)
+    for first, *later in (of_row.values() for of_row in waves.values()):
+        again = Again(len(later), later[-1][0].when) if later else None
+        yield first[0]._replace(copies=len(first), again=again)
+
+
+def _by_step(decisions: Iterable[Stored]) -> Iterable[list[Stored]]:
+    """Group the decisions that an escalation repeats from round to round. Any other stands alone."""
+    groups = defaultdict(list)
+    for position, one in enumerate(decisions):
+        stage = stage_of(one)
+        same = one["policy_id"], stage.step, one["detail"].replace(stage.name, ""), *one["people"]
+        groups[(one["channel"], *same) if stage.step else position].append(one)
+    return groups.values()
 
 
 def _whom(line: Line, answer: Answer) -> str:
@@ -93,6 +129,8 @@ def _whom(line: Line, answer: Answer) -> str:
         return "The installation's bridges"
     if name := answer.username(line.recipient_id) or line.address:
         return name
+    if line.recipient_id:
+        return "Someone who has left"
     return "Every member" if line.channel_name == IN_APP else "Team channels, tools and automations"
 
 
@@ -121,7 +159,8 @@ def _verdict(decision: Stored) -> tuple[str, str]:
     return ("No", "plain") if decision["reason"] else ("Yes", "good")
 
 
-def _shown(decision: Stored, answer: Answer, link: LinkOf | None) -> dict[str, Any]:
+def _shown(alike: Sequence[Stored], answer: Answer, link: LinkOf | None) -> dict[str, Any]:
+    decision, *later = alike
     linked = link and (decision["policy"] == Policy.CATALOG or decision["policy_id"])
     return {
         **decision,
@@ -129,5 +168,10 @@ def _shown(decision: Stored, answer: Answer, link: LinkOf | None) -> dict[str, A
         "url": link(decision) if link and linked else None,
         "verdict": _verdict(decision),
         "whom": Block(answer.usernames(decision), ()),
-        "at": datetime.fromisoformat(decision["at"]) if "at" in decision else None,
+        "at": _time_if_later(decision),
+        "again": Again(len(later), _time_if_later(later[-1])) if later else None,
     }
+
+
+def _time_if_later(decision: Stored) -> datetime | None:
+    return datetime.fromisoformat(decision["at"]) if "at" in decision else None

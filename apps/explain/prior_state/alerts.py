@@ -15,7 +15,7 @@ from apps.dispatch.pipeline.draft import Draft, LiveAlert
 from apps.dispatch.setup import Setup
 from apps.events.models import Alert, Event, first_uid_at
 from apps.events.params import params_of
-from apps.events.planning import IN_APP, Milestone, Policy
+from apps.events.planning import FIRST_WAVE, IN_APP, Milestone, Policy, stage_of
 from apps.events.reasons import Reason
 from apps.explain import records
 from apps.explain.prior_state.known import Known, latest
@@ -166,13 +166,21 @@ class _Rewinder:
     def _escalation(
         self, firing: Event, rule: RuleFact, started: datetime, decided: Sequence[Stored]
     ) -> Iterator[Timer]:
-        """The timer of the escalation that began at `started`, unless it was over."""
+        """The timer of the escalation that began at `started`, at its next wave, unless it was over."""
         if not (rule.escalates and rule.id in self._row.rule_ids):
             return
-        if any(one["reason"] != Reason.SILENCED for one in decided):
-            return
-        timer = self._timer(firing, rule, started + rule.steps[1].timeout, running=True)
-        if decided and (silence := self._setup.silences.covering(firing, self._until)):
+        stage, since = next(rule.stages_after(FIRST_WAVE)), started
+        for one in decided:
+            if one["reason"] in records.ENDS_ESCALATION:
+                return
+            if records.is_about_a_sent_wave(one):
+                if (following := next(rule.stages_after(stage_of(one)), None)) is None:
+                    return
+                stage, since = following, records.time_of(one, firing)
+        timer = self._timer(firing, rule, since + rule.steps[stage.step].timeout, running=True)
+        timer.step, timer.round = stage
+        put_off = decided and decided[-1]["reason"] == Reason.SILENCED
+        if put_off and (silence := self._setup.silences.covering(firing, self._until)):
             timer.silence_id, timer.due_at = silence.pk, silence.ends_at
         yield timer
 

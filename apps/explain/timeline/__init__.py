@@ -49,7 +49,7 @@ _SETTINGS: dict[str, str] = {
     Reason.CELL_OFF: "The matrix",
 }
 # Lines that are equal in these columns share a row.
-_ALIKE = ("policy", "policy_id", "name", "channel_name", "step", "outcome", "reason", "attempts")
+_ALIKE = ("policy", "policy_id", "name", "channel_name", "step", "round", "outcome", "reason", "attempts")
 _ICONS_AND_VERBS: dict[str, tuple[str, str]] = {
     Outcome.HELD: ("clock", "Held"),
     Outcome.BATCHING: ("clock", "Waiting for a run"),
@@ -215,9 +215,9 @@ def _outcome(group: _Group, event: Event) -> TimelineRow:
 def _note(group: _Group) -> str:
     line = group.lines[0]
     bundling = "in one message with others" if group.bundled else ""
-    return " · ".join(
-        filter(None, [_policy_label(line.policy, line.name), bundling, _waited(line), _attempt_count(line)])
-    )
+    wave = line.stage.name if line.step > 1 or line.round > 1 else ""
+    parts = [_policy_label(line.policy, line.name), wave, bundling, _waited(line), _attempt_count(line)]
+    return " · ".join(filter(None, parts))
 
 
 def _attempts(group: _Group, event: Event) -> Iterator[TimelineRow]:
@@ -239,7 +239,7 @@ def _destination(lines: list[Line], size: int) -> str:
     channel = lines[0].channel_name
     names = [name for line in lines if (name := line.recipient.username if line.recipient else line.address)]
     if names:
-        # A push has a line for each of a person's devices, so a name may come several times.
+        # A person has a line for each of their devices and phones, so a name may come several times.
         unique = list(dict.fromkeys(names))
         return f"{channel} to {_named(unique, size - len(names) + len(unique))}"
     place = f"{IN_APP} to everyone" if channel == IN_APP else channel

@@ -1,6 +1,7 @@
 """The rows of an event's timeline that are about its alert: who had it, how it ended, and what is to come."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from django.urls import reverse
@@ -8,13 +9,14 @@ from django.utils import timezone
 from django.utils.text import Truncator
 
 from apps.alerts.models import Action, Activity
-from apps.dispatch.setup import current_setup
+from apps.base.words import listed
+from apps.dispatch.setup import Setup, current_setup
 from apps.events.models import Alert, Event
 from apps.events.planning import Milestone
 from apps.events.standing import lasted
 from apps.explain import records
 from apps.explain.timeline.rows import MOST_ROWS, TimelineRow, link_to_event
-from apps.silences.policy import Silences
+from apps.rules.models import Timer
 
 _LONGEST_NOTE = 200
 
@@ -43,7 +45,7 @@ def afterwards(event: Event) -> Iterator[TimelineRow]:
         yield from _actions(event, alert)
         yield from _reopenings(event, alert)
         yield from _end(event, alert)
-        yield from _to_come(event, alert, current_setup(event.workspace_id).silences)
+        yield from _to_come(event, alert, current_setup(event.workspace_id))
     if alert.ends_at and alert.end_uid and not event.is_news:
         link = {} if alert.end_uid == event.uid else link_to_event(event, alert.end_uid, "Its resolve")
         yield TimelineRow(
@@ -117,9 +119,9 @@ def _end(event: Event, alert: Alert) -> Iterator[TimelineRow]:
     )
 
 
-def _to_come(event: Event, alert: Alert, silences: Silences) -> Iterator[TimelineRow]:
+def _to_come(event: Event, alert: Alert, setup: Setup) -> Iterator[TimelineRow]:
     now, slug, unless = timezone.now(), event.workspace.slug, "unless the alert is acknowledged or resolved."
-    if alert.withholds(event.uid) and (silence := silences.covering(event, now)):
+    if alert.withholds(event.uid) and (silence := setup.silences.covering(event, now)):
         url, text = (
             reverse("admin:silences-object", args=[slug, silence.pk]),
             f"It will go out then, {unless}",
@@ -129,10 +131,20 @@ def _to_come(event: Event, alert: Alert, silences: Silences) -> Iterator[Timelin
         )
     for timer in event.timers.filter(running=True, called_off=False)[:MOST_ROWS]:
         at, text = timer.due_at, f"It will escalate then, {unless}"
-        if silence := silences.covering(event, max(at, now)):
-            at, text = (
-                silence.ends_at,
-                f"A silence puts off its escalation until then. It will go out, {unless}",
-            )
+        if end := setup.silences.covered_until(event, max(at, now)):
+            at, text = end, f"A silence puts off its escalation until then. It will go out, {unless}"
         url = reverse("admin:rules-object", args=[slug, timer.rule_id])
-        yield TimelineRow(at, "siren", text, "warn", label=f"Rule “{timer.rule_name}”", url=url)
+        note = _next_wave(timer, event, setup, max(at, now))
+        yield TimelineRow(at, "siren", text, "warn", note, f"Rule “{timer.rule_name}”", url)
+
+
+def _next_wave(timer: Timer, event: Event, setup: Setup, at: datetime) -> str:
+    """Which wave it is and whom it will tell, such as "step 2 · to ada and ben"."""
+    rule = setup.rules.by_id.get(timer.rule_id)
+    if rule is None or (stage := next(rule.stages_from(timer.stage), None)) is None:
+        return ""
+    people = setup.facts.people
+    found = rule.steps[stage.step].find(event.data, people, at, setup.rules.inactive_addresses)
+    names = [*(one.username for one in map(people.get, found.people) if one), *found.outsiders]
+    missed = f"it will not find {found.missing[0]}" if found.missing else ""
+    return " · ".join(filter(None, [rule.name_of(stage), f"to {listed(names)}" if names else missed]))

@@ -28,7 +28,7 @@ def test_the_command_prints_who_gets_what_and_the_reasons(hub):
     printed = hub.run("explain", "task.run_started", "--at", AT.replace("Z", ".25Z")).stdout
     rows = [line.split() for line in printed.splitlines()]
 
-    assert [hub.email, "in-app", "catalog", "task.run_started", "delivered", AT, "no"] in rows
+    assert [hub.email, "in-app", "catalog", "task.run_started", "delivered", AT] in rows
     assert any("not_subscribed" in row for row in rows)
     assert not any("other_event" in row for row in rows)
     assert listed(hub, "events?name=task.run_started") == []

@@ -21,6 +21,7 @@ from tests.explain.answers.worlds import (
     NIGHTS,
     ONLY_DB,
     PEOPLE,
+    SCHEDULES,
     build,
     populate,
     stories,
@@ -29,6 +30,7 @@ from tests.explain.answers.worlds import (
     worlds,
 )
 from tests.support.clock import pass_time
+from tests.support.rules import steps
 
 MEMBERS = {"roles": ["owner", "member"]}
 RULE = {"event": "alert.firing", "recipients": MEMBERS, "channels": ["email", "ops"]}
@@ -39,6 +41,13 @@ OVER = {**FIRING, "name": "alert.resolved"}
 PAGING = {**RULE, "escalation": {"timeout_seconds": 3600, "recipients": MEMBERS}}
 FLAPS = [(1, FIRING), (1, OVER)] * 3
 SILENCE = {"name": "**", "conditions": [], "in_hours": 0}
+HOURLY, WITH_A_GAP = ({"schedules": [name]} for name in SCHEDULES)
+IN_STEPS = {
+    **RULE,
+    "recipients": WITH_A_GAP,
+    "channels": ["email", "phone"],
+    "escalation": steps((20, HOURLY), (30, WITH_A_GAP), repeat=1),
+}
 
 
 def begun(minute, event=FIRING):
@@ -85,6 +94,14 @@ CHOSEN = {
     "already_over": ({"rules": [RULE]}, [(0, begun(0, OVER)), (1, begun(0)), (1, begun(0))]),
     "outdated": ({}, [(5, begun(4)), (1, {**begun(0, OVER), "ended": 2})]),
     "resolved_by_hand": ({"rules": [RULE]}, [*ONCE, (1, "resolve"), (1, OVER), (1, FIRING)]),
+    # Each later event meets the escalation at another wave, and the resolve follows all that have gone.
+    "step 2": ({"rules": [IN_STEPS]}, [(0, begun(0)), (25, begun(1)), (30, begun(2)), (20, OVER)]),
+    "round 2": (
+        {"rules": [IN_STEPS], "silences": [{**SILENCE, "in_hours": 0.5}]},
+        [(0, begun(0)), (55, begun(1)), (100, "acknowledge"), (1, "give_back"), (25, begun(2)), (30, OVER)],
+    ),
+    "at once": ({"rules": [IN_STEPS]}, [(70, FIRING), (1, OVER)]),
+    "no_contact": ({"rules": [{**RULE, "channels": ["phone"]}]}, [*ONCE, (1, OVER)]),
     "nobody_told": (
         {"rules": [{**RULE, "recipients": {"roles": ["admin"]}, "channels": []}]},
         [(0, {**FIRING, "level": "urgent"})],
@@ -222,8 +239,10 @@ def summed_up(lines, time_of, items, decisions):
 def kinds_in(answer):
     for line in answer.lines:
         yield from (line.reason, line.outcome, line.step and "escalation", line.follows and "follows")
+        yield from (f"step {line.step}", f"round {line.round}")
     for one in answer.decisions:
         yield from (one["reason"], one.get("milestone"))
         yield one["reason"] == "silenced" and "step" in one and "put_off"
+        yield "at once" in one["detail"] and "at once"
         yield one["reason"] == "duplicate" and "repeated"
     yield answer.alert and answer.alert.effect

@@ -7,13 +7,16 @@ from hypothesis import strategies as st
 
 from apps.catalog.models import Cell, Preference
 from apps.delivery.models import Device
+from apps.events.windows import DAYS
 from apps.presets.models import Preset
 from apps.workspaces.settings_version import settings_changed
 from tests.support.delivery import add_hook
 from tests.support.muting import add_silence, keep_quiet
 from tests.support.people import add_member, add_workspace
+from tests.support.phone import add_gateway, add_phone
 from tests.support.routes import add_route, raise_ceiling, to_channel
 from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule
+from tests.support.schedules import add_schedule, rotation
 
 PEOPLE = ("ada", "mara", "noor")
 PERSONAL = ("in-app", "email", "push")
@@ -42,20 +45,29 @@ def some_of(*values):
 
 
 _conditions = one_of([], [], ONLY_DB)
+# Both schedules hand over every hour, at five past. The second has nobody from 21:00 to 23:30.
+SCHEDULES = ("Hourly", "With a gap")
 _recipients = st.fixed_dictionaries(
     {"roles": some_of("owner", "member"), "from_event": some_of("driver"), "outsiders": st.booleans()},
-)
-_escalations = st.fixed_dictionaries({"timeout_seconds": one_of(60, 4 * 3600), "recipients": _recipients})
+) | st.fixed_dictionaries({"schedules": some_of(*SCHEDULES)})
+
+
+def _escalations(*timeouts):
+    step = {"timeout_seconds": one_of(*timeouts), "recipients": _recipients}
+    more = {"then": st.lists(st.fixed_dictionaries(step), max_size=2), "repeat": one_of(0, 0, 1)}
+    return st.fixed_dictionaries(step | more)
+
+
 rules = st.fixed_dictionaries(
     {
         "event": one_of(*RULED),
         "enabled": one_of(True, True, True, False),
         "conditions": _conditions,
         "recipients": _recipients,
-        "channels": some_of("email", "push", "ops"),
+        "channels": some_of("email", "push", "phone", "ops"),
         "cooldown_seconds": one_of(0, 600, 86400),
         "window": one_of(None, OFFICE_HOURS, NIGHTS, {**OFFICE_HOURS, "outside": "skip"}),
-        "escalation": _escalations | st.none(),
+        "escalation": _escalations(60, 4 * 3600) | st.none(),
     }
 )
 _routes = st.fixed_dictionaries(
@@ -117,9 +129,7 @@ _paging = st.fixed_dictionaries(
         "channels": some_of("email", "ops"),
         "cooldown_seconds": one_of(0, 600, 86400),
         "window": one_of(None, None, NIGHTS),
-        "escalation": st.fixed_dictionaries(
-            {"timeout_seconds": one_of(300, 4000), "recipients": _recipients}
-        ),
+        "escalation": _escalations(100, 300, 4000),
     }
 )
 troubled_worlds = st.fixed_dictionaries(
@@ -140,13 +150,20 @@ troubles = st.lists(st.tuples(one_of(1, 1, 2, 6, 50), _steps), min_size=5, max_s
 
 
 def populate(workspace):
-    """What no example changes: people, devices, a team channel and a bridge. Returns an operator."""
+    """What no example changes: people and their devices, schedules and channels. Returns an operator."""
     ada = add_member(workspace, "ada", role="owner")
     add_member(add_workspace("global"), "ada", role="owner")
-    add_member(workspace, "mara", time_zone="Asia/Tokyo")
+    mara = add_member(workspace, "mara", time_zone="Asia/Tokyo")
     noor = add_member(workspace, "noor", email="")
     for number, person in enumerate((ada, noor, noor)):
         Device.objects.create(person=person, name="Phone", endpoint_digest=str(number))
+    gateway = add_gateway("ntfy://127.0.0.1:9/{address}")
+    for address in ("work", "home"):
+        add_phone(mara, gateway, address)
+    hourly = {"first_handover": "2027-01-01T00:05", "shift_hours": 1}
+    add_schedule(workspace, rotation(ada, mara, noor, **hourly), name=SCHEDULES[0])
+    gap = {"days": DAYS, "start": "23:30", "end": "21:00"}
+    add_schedule(workspace, rotation(noor, mara, **hourly, window=gap), name=SCHEDULES[1])
     add_hook(workspace, "https://ops.example.com")
     add_hook(add_workspace("global"), "https://chat.example.com", name="chat")
     return ada
@@ -154,7 +171,7 @@ def populate(workspace):
 
 def build(world, workspace, owner):
     for number, rule in enumerate(world["rules"]):
-        add_rule(workspace, f"Rule {number}", **rule)
+        add_rule(workspace, f"Rule {number}", **_with_ids(rule, workspace))
     for match in world["routes"]:
         add_route(
             owner, workspace, to_channel("ops"), **{key: value for key, value in match.items() if value}
@@ -165,6 +182,15 @@ def build(world, workspace, owner):
     _silences_and_quiet_hours(world, workspace, owner)
     _choose(world, workspace)
     settings_changed(workspace)
+
+
+def _with_ids(part, workspace):
+    """A rule, or a part of one, with ids in place of its schedules' names."""
+    if isinstance(part, dict):
+        return {key: _with_ids(value, workspace) for key, value in part.items()}
+    if isinstance(part, list):
+        return [_with_ids(one, workspace) for one in part]
+    return workspace.schedules.get(name=part).pk if part in SCHEDULES else part
 
 
 def _silences_and_quiet_hours(world, workspace, owner):

@@ -12,9 +12,14 @@ from hypothesis import strategies as st
 from apps.alerts import services as alerts
 from apps.catalog.models import Entry
 from apps.dispatch.pipeline import caps
+from apps.dispatch.pipeline.reach import has_reached
+from apps.dispatch.setup import current_setup
 from apps.events.models import Alert, Event
+from apps.events.windows import DAYS
 from apps.explain.backtest import Backtest, history
+from apps.explain.records import time_of
 from apps.rules.models import Unsubscribed
+from apps.rules.policy import REACHED_NOBODY
 from apps.rules.services import create_rule
 from apps.silences.models import Silence
 from tests.support.clock import pass_time
@@ -22,16 +27,30 @@ from tests.support.delivery import add_hook
 from tests.support.events import post
 from tests.support.muting import add_silence, keep_quiet
 from tests.support.people import add_member
+from tests.support.phone import add_gateway, add_phone
 from tests.support.routes import add_route, to_channel
+from tests.support.schedules import add_schedule, rotation
 
 pytestmark = pytest.mark.slow
 
 # A Tuesday, half an hour before the windows open.
 START = datetime(2027, 1, 12, 9, 30, tzinfo=UTC)
-COUNTS = ("matched", "fired", "cooled_down", "skipped", "flapping", "late", "held", "notified", "capped")
+VERDICTS = ("fired", "cooled_down", "skipped", "flapping", "late")
+COUNTS = ("matched", *VERDICTS, "held", "escalated_at_once", "reached_nobody", "notified", "capped")
 SAM, KIM, UNSUBSCRIBED = (f"{name}@outside.example" for name in ("sam", "kim", "lee"))
-# It is never due within a story, but it makes an alert of an event that nothing resolves.
-ESCALATION = {"timeout_seconds": 30 * 24 * 3600, "recipients": {"roles": ["owner"]}}
+# Both schedules hand over every hour, at ten to. The second has nobody from 09:35 to 10:10.
+HOURLY, WITH_A_GAP = {"schedules": ["Hourly"]}, {"schedules": ["With a gap"]}
+DRIVER = {"from_event": ["driver"], "outsiders": True}
+
+
+def escalation(*recipients, repeat=0):
+    """No timeout is over within a story, so only the steps that do not wait are sent."""
+    first, *then = ({"timeout_seconds": 30 * 24 * 3600, "recipients": who} for who in recipients)
+    return {**first, "then": then, "repeat": repeat}
+
+
+ESCALATION = escalation({"roles": ["owner"]})
+IN_STEPS = escalation(WITH_A_GAP, DRIVER, HOURLY, repeat=1)
 
 windows = st.fixed_dictionaries(
     {
@@ -50,11 +69,11 @@ recipients = st.fixed_dictionaries(
 rules = st.fixed_dictionaries(
     {
         "conditions": st.sampled_from([[], [{"field": "depot", "values": [1, "2"]}]]),
-        "recipients": recipients,
-        "channels": st.sampled_from([["email"], [], ["email", "push"]]),
+        "recipients": recipients | st.sampled_from([HOURLY, WITH_A_GAP, WITH_A_GAP | DRIVER]),
+        "channels": st.sampled_from([["email"], [], ["email", "push", "phone"]]),
         "cooldown_seconds": st.sampled_from([0, 300, 3600]),
         "window": st.none() | windows,
-        "escalation": st.sampled_from([None, ESCALATION]),
+        "escalation": st.sampled_from([None, ESCALATION, IN_STEPS, escalation(DRIVER)]),
     }
 )
 # Each is an event's name, and the minute at which its trouble began.
@@ -78,7 +97,7 @@ worlds = st.fixed_dictionaries(
 STORM = [(0, "van.broke", subject, 1, "mara") for subject in "abcabcab"]
 MENDED = [(1, "van.mended", "a", 1, "mara")]
 PLAIN = {"recipients": {"roles": ["owner", "member"]}, "channels": ["email"]}
-DRIVERS = {"recipients": {"from_event": ["driver"], "outsiders": True}, "channels": ["email"]}
+DRIVERS = {"recipients": DRIVER, "channels": ["email"]}
 DRIVES = [
     (0, "van.broke", "a", 1, named) for named in (SAM, KIM, UNSUBSCRIBED, [KIM, SAM], [SAM, "mara"]) * 2
 ]
@@ -86,6 +105,8 @@ MORNINGS = {"start": "10:00", "end": "12:00"}
 ADMINS = {"audience": "admins", "merge_minutes": 0, "silence": None, "quiet": False}
 COOLING = {**PLAIN, "cooldown_seconds": 3600}
 RULES = {**ADMINS, "audience": "rules"}
+ON_CALL = {"recipients": WITH_A_GAP, "channels": ["email", "phone"]}
+EVERY_FEW_MINUTES = [(4, "van.broke", subject, 1, SAM) for subject in "abcadefghiajk"]
 
 
 def told_as(*names, subject="a"):
@@ -136,11 +157,21 @@ def small(monkeypatch):
     story=told_as("van.broke", "van.broke", subject=""),
 )
 @example(rule={**PLAIN, "window": MORNINGS}, world={**ADMINS, "silence": (0, "")}, story=STORM)
+@example(rule={**ON_CALL, "recipients": HOURLY}, world=RULES, story=EVERY_FEW_MINUTES)
+@example(rule=ON_CALL, world=RULES, story=EVERY_FEW_MINUTES)
+@example(rule={**ON_CALL, "escalation": IN_STEPS}, world=RULES, story=EVERY_FEW_MINUTES)
+@example(rule={**ON_CALL, "escalation": IN_STEPS, "window": MORNINGS}, world=RULES, story=EVERY_FEW_MINUTES)
+@example(rule={**ON_CALL, "recipients": HOURLY, "window": MORNINGS}, world=RULES, story=STORM)
+@example(
+    rule={**ON_CALL, "recipients": HOURLY},
+    world={**RULES, "silence": (15, "")},
+    story=[(16, *STORM[0][1:])],
+)
 def test_a_backtest_counts_what_a_live_run_did(workspace, admin, member, clock, rule, world, story):
     definition = {"name": "Vans", "event": "van.broke", **rule}
     with transaction.atomic():
         clock.move_to(START, tick=False)
-        set_up(workspace, admin, **world)
+        set_up(workspace, admin, member, **world)
         create_rule(admin, workspace, definition)
         live_through(story, workspace, admin, clock)
 
@@ -149,16 +180,21 @@ def test_a_backtest_counts_what_a_live_run_did(workspace, admin, member, clock, 
         per_day, notified, capped = what_happened(definition)
         assert {day: only(counts) for day, counts in report.per_day.items() if only(counts)} == per_day
         assert only(report.totals) == sum(per_day.values(), Counter())
-        assert report.totals["matched"] == sum(report.totals[name] for name in COUNTS[1:6])
+        assert report.totals["matched"] == sum(report.totals[name] for name in VERDICTS)
         assert of_each(report, "notified") == notified
         assert of_each(report, "capped") == capped
         transaction.set_rollback(True)
 
 
-def set_up(workspace, admin, audience, merge_minutes, silence, quiet):
+def set_up(workspace, admin, member, audience, merge_minutes, silence, quiet):
     if quiet:
         keep_quiet(workspace, admin, start="09:35", end="10:05")
-    add_member(workspace, "noor", email="")
+    noor = add_member(workspace, "noor", email="")
+    add_phone(noor, add_gateway("ntfy://127.0.0.1:9/{address}"))
+    hourly = {"first_handover": "2027-01-01T00:50", "shift_hours": 1}
+    add_schedule(workspace, rotation(admin, member, noor, **hourly), name="Hourly")
+    gap = {"days": DAYS, "start": "10:10", "end": "09:35"}
+    add_schedule(workspace, rotation(member, admin, **hourly, window=gap), name="With a gap")
     Unsubscribed.objects.create(workspace=workspace, address=UNSUBSCRIBED)
     add_route(
         admin, workspace, to_channel(add_hook(workspace, "https://example.com")), name="van.*", level="info"
@@ -203,9 +239,9 @@ def what_happened(rule):
         stopped = people_of(one for one in lines if "hourly_cap" in (one.reason, waited_for(one)))
         going = [one for one in lines if one.outcome in ("delivered", "sending") and loud(one, event)]
         told = people_of(going + [one for one in lines if waited_for(one)]) - stopped
-        per_day[event.created_at.date()] += Counter(
-            verdict_on(event, rule), notified=len(told), capped=len(stopped)
-        )
+        verdict = verdict_on(event, rule)
+        verdict += reach_of(event, lines) if "fired" in verdict else []
+        per_day[event.created_at.date()] += Counter(verdict, notified=len(told), capped=len(stopped))
         notified.update(told)
         capped.update(stopped)
     return {day: counts for day, counts in per_day.items() if counts}, notified, capped
@@ -227,14 +263,36 @@ def verdict_on(event, rule):
     return verdicts[said["reason"]] + ["held"] * ("waits" in said["detail"])
 
 
+def reach_of(event, lines):
+    fired = [
+        one
+        for one in event.decisions
+        if (one["policy"], one["reason"]) == ("rule", None) and "step" not in one
+    ]
+    hurried = any(one["detail"].startswith(REACHED_NOBODY) for one in event.decisions)
+    nobody = has_gone(event, time_of(fired[-1], event)) and not any(map(has_reached, lines))
+    return ["escalated_at_once"] * hurried + ["reached_nobody"] * nobody
+
+
+def has_gone(event, fired_at):
+    """Whether the first wave's time has come, outside a silence and before the end of its alert."""
+    window = current_setup(event.workspace_id).rules.by_event[event.name][0].window
+    at = window.next_open(fired_at) if window else fired_at
+    ended_at = event.alert.resolved_at if event.alert and event.alert.name == event.name else None
+    return at <= (ended_at or timezone.now()) and not silenced(event, at)
+
+
 def waited_for(line):
     return (line.params or {}).get("summary")
 
 
 def loud(line, event):
-    at = line.settled_at or line.due_at or line.created_at
+    return not silenced(event, line.settled_at or line.due_at or line.created_at)
+
+
+def silenced(event, at):
     silences = Silence.objects.filter(starts_at__lte=at, ends_at__gt=at, subject__in=["", event.subject])
-    return not silences.exists()
+    return silences.exists()
 
 
 def people_of(lines):

@@ -17,7 +17,7 @@ from tests.support.rules import BREAKDOWN, OFFICE_HOURS, add_rule, people
 RULE = {"name": "Vans", "event": BREAKDOWN, "recipients": {"people": ["mara"]}, "channels": ["email"]}
 NOTHING = dict.fromkeys(
     ("matched", "fired", "cooled_down", "skipped", "flapping", "late", "held", "notified", "capped"), 0
-)
+) | {"escalated_at_once": 0, "reached_nobody": 0}
 
 pytestmark = pytest.mark.usefixtures("member")
 
@@ -49,10 +49,20 @@ def test_the_answer_counts_in_all_by_person_and_by_day(workspace, as_admin, cloc
     ) == {
         **counts(matched=3, fired=2, cooled_down=1, held=1, notified=3),
         "per_person": [
-            counts(person="mara", outsider=False, matched=3, fired=2, cooled_down=1, held=1, notified=2),
+            counts(
+                person="mara",
+                outsider=False,
+                left=False,
+                matched=3,
+                fired=2,
+                cooled_down=1,
+                held=1,
+                notified=2,
+            ),
             counts(
                 person="sam@outside.example",
                 outsider=True,
+                left=False,
                 matched=2,
                 fired=1,
                 cooled_down=1,
