@@ -9,6 +9,7 @@ from rest_framework import serializers
 
 from apps.base.api.serializers import IdentityField, Word
 from apps.delivery.models import WAITING, Line, Outcome
+from apps.delivery.models.line import TO_AN_ACCOUNT, TO_AN_ADDRESS
 from apps.events.planning import Policy
 from apps.workspaces import people
 from apps.workspaces.api.logs import LogQuery, within
@@ -60,13 +61,13 @@ def _sent_to(name: str, ledger: QuerySet[Line]) -> Q:
 
     An account that has no line here finds nothing, just as a name that nobody has.
     """
-    # The second condition repeats that of the partial index, or SQLite would not use it.
-    outsider = Q(address=name.lower()) & ~Q(address="")
+    outsider = Q(address=name.lower()) & TO_AN_ADDRESS
     person = people.named(name).first()
     if person is None:
         return outsider
+    theirs = Q(recipient=person) & TO_AN_ACCOUNT
     # No one index has both kinds in order, so the two are joined only for an outsider who became a member.
-    return Q(recipient=person) | outsider if ledger.filter(outsider).exists() else Q(recipient=person)
+    return theirs | outsider if ledger.filter(outsider).exists() else theirs
 
 
 def _between_ids_of(span: QuerySet[Line]) -> Q:

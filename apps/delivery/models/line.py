@@ -96,6 +96,12 @@ def end_of_lane(lane: str) -> tuple[str, int]:
     return kind, int(number)
 
 
+# The conditions of two partial indexes. A query has to repeat one to use its index. Every line has a policy,
+# so that part only keeps other queries away: the search for a person's held lines would read all their lines.
+TO_AN_ACCOUNT = Q(recipient__isnull=False) & ~Q(policy="")
+TO_AN_ADDRESS = ~Q(address="")
+
+
 class Line(models.Model):
     """One send in the ledger: an event, a target, and how it went. It outlives its channel and its policy."""
 
@@ -150,6 +156,14 @@ class Line(models.Model):
             models.Index(fields=["workspace", "id"], name="line_by_workspace"),
             models.Index(fields=["workspace", "outcome", "created_at", "id"], name="line_by_outcome"),
             models.Index(fields=["workspace", "channel_name", "id"], name="line_by_channel"),
+            models.Index(
+                fields=["workspace", "recipient", "id"],
+                condition=TO_AN_ACCOUNT,
+                name="line_by_recipient",
+            ),
+            models.Index(
+                fields=["workspace", "address", "id"], condition=TO_AN_ADDRESS, name="line_by_address"
+            ),
             models.Index(
                 fields=["lane", "urgent", "due_at", "id"], condition=Q(outcome="sending"), name="line_due"
             ),
