@@ -188,7 +188,7 @@ def _of_channel_settings(
     if not channel.enabled:
         return destination.concern("note", "is turned off", "Nothing goes out on it.", _waiting(health))
     # Most installations do without a gateway, so that is no concern.
-    if channel.off_because == EMAIL_IS_OFF:
+    if channel.traits.by_mail and channel.off_because:
         return destination.concern("note", "has no mail server", EMAIL_IS_OFF)
     if channel.notification_suppress:
         return destination.concern(
