@@ -1,5 +1,7 @@
 """The Reports page."""
 
+from datetime import timedelta
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 from django import forms
@@ -9,8 +11,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from apps.base.errors import Invalid
-from apps.base.words import span
 from apps.delivery.pages.chart import DayChart, Series
+from apps.events.details import shown_subject
 from apps.events.levels import Level
 from apps.events.models import Alert, Page
 from apps.reports.period import Period, read_period
@@ -20,7 +22,7 @@ from apps.workspaces.page_kit.settings_page import SettingsPage
 
 QUICK_CHOICES = (7, 30, 90)
 _LEVELS = [Series(level.label.capitalize(), level.tone) for level in reversed(Level)]
-_PAGES = [Series("At night", "note"), Series("By day", "aside")]
+_PAGES = [Series("At night", "note"), Series("Daytime", "aside")]
 
 
 class DatesForm(forms.Form):
@@ -74,14 +76,34 @@ def _shown(report: Report, workspace: Workspace) -> dict[str, Any]:
         ],
         "alerts_chart": DayChart("Alerts by day", _LEVELS, alerts),
         "pages_chart": DayChart("Pages by day", _PAGES, pages),
-        "noisiest": [(one, _alerts_like(one.latest, workspace)) for one in report.noisiest],
+        "noisiest": [
+            (one, shown_subject(one.latest), _alerts_like(one.latest, workspace)) for one in report.noisiest
+        ],
+        "downloads": _downloads(report.period, workspace),
         "night": (NIGHT_BEGINS, NIGHT_ENDS),
     }
 
 
+def _downloads(period: Period, workspace: Workspace) -> dict[str, str]:
+    """The addresses of the period's CSV files, by what they hold."""
+    query = {"since": period.start.isoformat(), "until": period.end.isoformat()}
+    return {
+        name: reverse(f"api-{name}-csv", args=[workspace.slug], query=query)
+        for name in ("alerts", "events", "deliveries")
+    }
+
+
 def _timing(label: str, durations: Durations) -> Timing:
-    median, p90 = ("" if one is None else span(one) for one in (durations.median, durations.p90))
+    median, p90 = ("" if one is None else _duration(one) for one in (durations.median, durations.p90))
     return Timing(label, durations.alerts, median, p90)
+
+
+def _duration(time: timedelta) -> str:
+    """As in "2 h 59 min". One unit, as in a sentence, would call that two hours."""
+    minutes, seconds = divmod(time.seconds, 60)
+    parts = [(time.days, "d"), (minutes // 60, "h"), (minutes % 60, "min"), (seconds, "s")]
+    largest = list(dropwhile(lambda part: part[0] == 0, parts))[:2]
+    return " ".join(f"{number}\N{NO-BREAK SPACE}{unit}" for number, unit in largest if number) or "0 s"
 
 
 def _alerts_like(alert: Alert, workspace: Workspace) -> str:

@@ -1,26 +1,26 @@
 """Makes the report of a period. It is about the alerts that opened in it, and the pages that went in it.
 
 A report may cover 100,000 alerts. Neither database can place that many times in a zone's days quickly, and
-SQLite has no percentiles. So times are read as plain numbers, with no join, and are counted here.
+SQLite has no percentiles. So the database hands over times as a few long lists of numbers, which is much
+quicker than as rows. Once a list is sorted, counting a day or a night takes two binary searches.
 """
 
-from bisect import bisect_right
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from functools import cache
+from itertools import chain, pairwise
 from math import ceil
 from statistics import median
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db.models import BigIntegerField, Case, Count, Func, Q, QuerySet, Sum, When
+from django.db.models import Aggregate, BigIntegerField, Count, Func, JSONField, Q, QuerySet, Sum
 from django.utils import timezone
 
 from apps.events.levels import Level
-from apps.events.models import Alert, AlertState, Audience, Page, first_uid_at
+from apps.events.models import UNRESOLVED, Alert, AlertState, Audience, Page, first_uid_at
 from apps.reports.period import DAY, Period
 from apps.workspaces import access
 from apps.workspaces.models import Member, Person
@@ -53,8 +53,8 @@ class Durations:
     p90: timedelta | None = None
 
     @classmethod
-    def of(cls, milliseconds: Iterable[int | None]) -> Self:
-        known = sorted([one for one in milliseconds if one is not None])
+    def of(cls, milliseconds: Iterable[int]) -> Self:
+        known = sorted(milliseconds)
         if not known:
             return cls(0)
         middle, high = median(known), known[ceil(len(known) * 9 / 10) - 1]
@@ -114,17 +114,17 @@ def report_for(member: Member, period: Period) -> Report:
     if not member.is_admin:
         raise access.admins_only()
     opened = _opened_in(member.workspace_id, period)
-    alerts, pages = _AlertTimes(opened, period), _PageCounts(member.workspace_id, period)
+    alerts, paged = _times_of_alerts(opened), _times_of_pages(member.workspace_id, period)
     kept_since = timezone.now() - timedelta(days=settings.NOTIFYHUB_RETENTION_DAYS)
     return Report(
         period,
         complete_since=kept_since if period.start < kept_since else None,
-        days=[Day(day, alerts.on(number), *pages.on(number)) for number, day in enumerate(period.days)],
+        days=_days(period, alerts, paged),
         unresolved=alerts.unresolved,
-        to_acknowledge=alerts.to_acknowledge,
-        to_resolve=alerts.to_resolve,
+        to_acknowledge=Durations.of(alerts.to_acknowledge),
+        to_resolve=Durations.of(alerts.to_resolve),
         noisiest=_noisiest(opened),
-        people=pages.by_person(),
+        people=_people(member.workspace_id, paged),
     )
 
 
@@ -134,27 +134,27 @@ def report_for(member: Member, period: Period) -> Report:
 def _opened_in(workspace_id: int, period: Period) -> QuerySet[Alert]:
     """An alert's id is the uid of its first event, so a span of time is a span of the primary key."""
     ids = Q(pk__gte=first_uid_at(period.start), pk__lt=first_uid_at(period.end))
-    # Naming every state and level lets the database reach that span within the workspace's index.
-    return Alert.objects.filter(
-        ids, workspace=workspace_id, state__in=AlertState.values, level__in=Level.values
+    return Alert.objects.filter(ids, workspace=workspace_id)
+
+
+class _AlertTimes(NamedTuple):
+    # When they opened, by the label of their level.
+    opened: dict[str, list[int]]
+    to_acknowledge: list[int]
+    to_resolve: list[int]
+    unresolved: int
+
+
+def _times_of_alerts(alerts: QuerySet[Alert]) -> _AlertTimes:
+    opened_at, taken = _Milliseconds("opened_at"), Q(first_acknowledged_at__isnull=False)
+    found = alerts.aggregate(
+        **{level.label: _Listed(opened_at, filter=Q(level=level)) for level in Level},
+        to_acknowledge=_Listed(_Milliseconds("first_acknowledged_at") - opened_at, filter=taken),
+        to_resolve=_Listed(_Milliseconds("resolved_at") - opened_at, filter=_WAS_RESOLVED),
+        unresolved=Count("pk", filter=Q(state__in=UNRESOLVED)),
     )
-
-
-class _AlertTimes:
-    """When the alerts opened, and how long they took."""
-
-    def __init__(self, alerts: QuerySet[Alert], period: Period) -> None:
-        opened_at, midnights = _Milliseconds("opened_at"), _midnights(period)
-        acknowledged_at = _Milliseconds("first_acknowledged_at")
-        resolved_at = Case(When(_WAS_RESOLVED, then=_Milliseconds("resolved_at")))
-        rows = list(alerts.values_list("level", "state", opened_at, acknowledged_at, resolved_at))
-        self._opened = Counter((bisect_right(midnights, at), level) for level, _, at, _, _ in rows)
-        self.unresolved = len(rows) - [state for _, state, _, _, _ in rows].count(AlertState.RESOLVED.value)
-        self.to_acknowledge = Durations.of(taken and taken - at for _, _, at, taken, _ in rows)
-        self.to_resolve = Durations.of(ended and ended - at for _, _, at, _, ended in rows)
-
-    def on(self, day_number: int) -> dict[str, int]:
-        return {level.label: self._opened[day_number, level] for level in Level}
+    opened = {label: found.pop(label) for label in Level.labels}
+    return _AlertTimes(opened, **found)
 
 
 def _noisiest(alerts: QuerySet[Alert]) -> list[Trouble]:
@@ -174,54 +174,67 @@ def _noisiest(alerts: QuerySet[Alert]) -> list[Trouble]:
 # --- Pages
 
 
-class _PageCounts:
-    """The period's pages, by the reader's days and by person. Night is that of the person who was paged."""
-
-    def __init__(self, workspace_id: int, period: Period) -> None:
-        pages = Page.objects.filter(workspace=workspace_id, at__gte=period.start, at__lt=period.end)
-        rows = list(pages.values_list("person", _Milliseconds("at")))
-        self._workspace_id = workspace_id
-        self._people = Person.objects.in_bulk({person for person, _ in rows})
-        edges_in = cache(lambda zone: _edges_of_nights(period, ZoneInfo(zone)))
-        edges, midnights = (
-            {pk: edges_in(one.time_zone) for pk, one in self._people.items()},
-            _midnights(period),
-        )
-        at_night = [(person, at) for person, at in rows if bisect_right(edges[person], at) % 2]
-        self._by_day = [Counter(bisect_right(midnights, at) for _, at in some) for some in (rows, at_night)]
-        self._by_person = [Counter(person for person, _ in some) for some in (rows, at_night)]
-
-    def on(self, day_number: int) -> list[int]:
-        """How many pages went, and how many of them at night."""
-        return [counts[day_number] for counts in self._by_day]
-
-    def by_person(self) -> list[PersonsPages]:
-        """Whoever was paged most comes first."""
-        members = Member.objects.filter(workspace=self._workspace_id, active=True)
-        active = set(members.values_list("person", flat=True))
-        rows = [
-            PersonsPages(person, pk in active, *(counts[pk] for counts in self._by_person))
-            for pk, person in self._people.items()
-        ]
-        return sorted(rows, key=lambda one: (-one.pages, -one.night_pages, one.person.username.casefold()))
+class _Paged(NamedTuple):
+    person: Person
+    times: list[int]
+    # Those among them that fall in the person's own night.
+    at_night: list[int]
 
 
-def _edges_of_nights(period: Period, zone: ZoneInfo) -> Sequence[int]:
-    """When each night begins and ends, in order. A time that follows an odd number of these is at night."""
+def _times_of_pages(workspace_id: int, period: Period) -> list[_Paged]:
+    pages = Page.objects.filter(workspace=workspace_id, at__gte=period.start, at__lt=period.end)
+    lists = pages.values_list("person").annotate(times=_Listed(_Milliseconds("at")))
+    times = {pk: sorted(unsorted) for pk, unsorted in lists}
+    people = Person.objects.in_bulk(times).values()
+    nights = {zone: _nights(period, ZoneInfo(zone)) for zone in {one.time_zone for one in people}}
+    return [_Paged(one, times[one.pk], _within(times[one.pk], nights[one.time_zone])) for one in people]
+
+
+def _nights(period: Period, zone: ZoneInfo) -> list[tuple[int, int]]:
+    """The start and the end of each of the zone's nights that may touch the period."""
     first, last = period.start.astimezone(zone).date() - DAY, period.end.astimezone(zone).date()
     return [
-        _milliseconds(datetime.combine(day, edge, zone))
+        (
+            _milliseconds(datetime.combine(evening, NIGHT_BEGINS, zone)),
+            _milliseconds(datetime.combine(evening + DAY, NIGHT_ENDS, zone)),
+        )
         for evening in Period(first, last, zone).days
-        for day, edge in ((evening, NIGHT_BEGINS), (evening + DAY, NIGHT_ENDS))
     ]
 
 
-# --- Times as numbers
+def _within(times: list[int], spans: Iterable[tuple[int, int]]) -> list[int]:
+    """`times` must be sorted."""
+    return [at for start, end in spans for at in times[bisect_left(times, start) : bisect_left(times, end)]]
 
 
-def _midnights(period: Period) -> Sequence[int]:
-    """The starts of all days but the first. A time that follows `n` of these is on day `n`, from 0."""
-    return [_milliseconds(period.start_of(day)) for day in period.days[1:]]
+def _people(workspace_id: int, paged: Sequence[_Paged]) -> list[PersonsPages]:
+    """Whoever was paged most comes first."""
+    active = set(Member.objects.filter(workspace=workspace_id, active=True).values_list("person", flat=True))
+    rows = [
+        PersonsPages(one.person, one.person.pk in active, len(one.times), len(one.at_night)) for one in paged
+    ]
+    return sorted(rows, key=lambda one: (-one.pages, -one.night_pages, one.person.username.casefold()))
+
+
+# --- Times as lists of numbers
+
+
+def _days(period: Period, alerts: _AlertTimes, paged: Sequence[_Paged]) -> list[Day]:
+    midnights = [_milliseconds(period.start_of(day)) for day in period.days[1:]]
+    levels = {label: _counts_between(midnights, times) for label, times in alerts.opened.items()}
+    pages = _counts_between(midnights, chain.from_iterable(one.times for one in paged))
+    night_pages = _counts_between(midnights, chain.from_iterable(one.at_night for one in paged))
+    return [
+        Day(day, {label: counts[at] for label, counts in levels.items()}, pages[at], night_pages[at])
+        for at, day in enumerate(period.days)
+    ]
+
+
+def _counts_between(midnights: Sequence[int], times: Iterable[int]) -> list[int]:
+    """How many times are before the first midnight, between each two, and from the last one on."""
+    ordered = sorted(times)
+    cuts = [0, *(bisect_left(ordered, midnight) for midnight in midnights), len(ordered)]
+    return [end - start for start, end in pairwise(cuts)]
 
 
 def _milliseconds(moment: datetime) -> int:
@@ -238,3 +251,14 @@ class _Milliseconds(Func):
         # 1970 began on the Julian day 2440587.5.
         template = "CAST((julianday(%(expressions)s) - 2440587.5) * 86400000 + 0.5 AS INTEGER)"
         return self.as_sql(compiler, connection, template=template)
+
+
+class _Listed(Aggregate):
+    """A group's values as one list, in no order."""
+
+    function = "json_group_array"
+    output_field = JSONField()
+
+    def as_postgresql(self, compiler: Any, connection: Any, **_: Any) -> Any:
+        statement, parameters = self.as_sql(compiler, connection, function="array_agg")
+        return f"coalesce(array_to_json({statement})::text, '[]')", parameters

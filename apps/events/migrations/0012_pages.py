@@ -64,7 +64,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "indexes": [models.Index(fields=["workspace", "at", "person"], name="page_by_time")],
+                "indexes": [models.Index(fields=["workspace", "person", "at"], name="page_by_person")],
             },
         ),
     ]

@@ -183,4 +183,4 @@ class Page(models.Model):
     at = models.DateTimeField()
 
     class Meta:
-        indexes = [models.Index(fields=["workspace", "at", "person"], name="page_by_time")]
+        indexes = [models.Index(fields=["workspace", "person", "at"], name="page_by_person")]
