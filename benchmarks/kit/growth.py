@@ -100,14 +100,15 @@ def tidy_up() -> None:
 
 def _again(event: Event, at: datetime) -> Event:
     keys = {"uid": next(uids_from(at)), "identity": uuid4(), "alert_id": None}
-    return _changed(event, **keys, time=at, created_at=at)
+    return changed(event, **keys, time=at, created_at=at)
 
 
 def _of(event: Event, row: Row, **values: Any) -> Row:
-    return _changed(row, event_id=event.uid, created_at=event.created_at, **values)
+    return changed(row, event_id=event.uid, created_at=event.created_at, **values)
 
 
-def _changed(row: Row, **values: Any) -> Row:
+def changed(row: Row, **values: Any) -> Row:
+    """A copy of the row with other values."""
     twin = copy(row)
     vars(twin).update(values)
     return twin

@@ -1,9 +1,7 @@
 """Gives an installation a long history of alerts, by writing straight to its database."""
 
-from copy import copy
 from datetime import datetime
 from itertools import islice
-from typing import Any, TypeVar
 from uuid import uuid4
 
 from django.db import transaction
@@ -12,9 +10,7 @@ from django.utils import timezone
 from apps.base import bulk
 from apps.events.levels import Level
 from apps.events.models import Alert, Event, uids_from
-from benchmarks.kit.growth import BATCH, SPAN, tidy_up
-
-Row = TypeVar("Row")
+from benchmarks.kit.growth import BATCH, SPAN, changed, tidy_up
 
 EVENTS_PER_RESOLVED_ALERT = 4
 SOURCES = 20
@@ -40,24 +36,16 @@ def copy_latest_alert(events: int, still_open: int) -> None:
             if is_over:
                 twin.end(at, uids[-1])
             same = {"alert_id": twin.id, "identity": None, "time": at, "created_at": at}
-            stored += [_changed(event, uid=uid, **same) for uid in uids]
+            stored += [changed(event, uid=uid, **same) for uid in uids]
         pending = [one for one in alerts if not one.is_resolved]
         with transaction.atomic():
             bulk.insert(alerts)
             bulk.insert(stored)
-            bulk.insert([_changed(row, alert_id=one.id) for one in alerts for row in responders])
-            bulk.insert(
-                [_changed(row, alert_id=one.id, event_id=one.id) for one in pending for row in timers]
-            )
+            bulk.insert([changed(row, alert_id=one.id) for one in alerts for row in responders])
+            bulk.insert([changed(row, alert_id=one.id, event_id=one.id) for one in pending for row in timers])
     tidy_up()
 
 
 def _numbered(alert: Alert, number: int, at: datetime) -> Alert:
     where = {"source": f"monitor-{number % SOURCES}", "subject": f"host-{number}"}
-    return _changed(alert, key=uuid4(), level=number % len(Level), opened_at=at, last_seen_at=at, **where)
-
-
-def _changed(row: Row, **values: Any) -> Row:
-    twin = copy(row)
-    vars(twin).update(values)
-    return twin
+    return changed(alert, key=uuid4(), level=number % len(Level), opened_at=at, last_seen_at=at, **where)
