@@ -1,32 +1,78 @@
-"""The escalations that alerts have yet to make, as pages announce them."""
+"""The escalations that alerts have yet to make, as pages announce them: who is next, and when."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
+from itertools import islice, pairwise
 from operator import attrgetter
+from typing import NamedTuple
 from uuid import UUID
 
 from django.utils import timezone
 
 from apps.base.words import listed
-from apps.delivery.models import Channel
+from apps.dispatch.setup import Setup, current_setup
 from apps.events.models import Event
-from apps.events.planning import PERSONAL_CHANNELS
-from apps.rules.models import Rule, Timer
-from apps.silences.models import Silence
-from apps.silences.policy import SilenceFact, Silences
-from apps.workspaces.models import Person, Team
+from apps.events.planning import ChannelFact, Facts, Stage
+from apps.rules.models import Timer
+from apps.rules.policy import RuleFact
+from apps.rules.steps import Step
+
+_MOST_LATER_SHOWN = 3
 
 
-@dataclass(frozen=True, slots=True)
-class PendingEscalation:
-    rule_name: str
+class LaterWave(NamedTuple):
+    # Such as "step 2".
+    name: str
     due_at: datetime
-    # Whom it will tell, such as "team Dispatch, ada".
     to: str
+
+
+@dataclass(frozen=True)
+class PendingEscalation:
+    rule: RuleFact
+    # The wave that is next.
+    stage: Stage
+    due_at: datetime
     # A silence covers it when its timeout is over. `due_at` is then the end of that silence.
     silenced: bool
+    facts: Facts
+
+    @property
+    def rule_name(self) -> str:
+        return self.rule.name
+
+    @cached_property
+    def to(self) -> str:
+        """Whom it will tell, such as "team Dispatch and ada (on call for Primary)"."""
+        return _whom(self.rule.steps[self.stage.step], self.due_at, self.facts)
+
+    @cached_property
+    def later(self) -> list[LaterWave]:
+        """The first few waves after it, if nobody acknowledges."""
+        return list(islice(self._later_waves(), _MOST_LATER_SHOWN))
+
+    @property
+    def more(self) -> int:
+        """How many waves follow those of `later`."""
+        return len(list(self.rule.stages_after(self.stage))) - len(self.later)
+
+    def _later_waves(self) -> Iterator[LaterWave]:
+        at = self.due_at
+        for before, stage in pairwise(self.rule.stages_from(self.stage)):
+            step = self.rule.steps[stage.step]
+            if not self._passes_on(before, at):
+                at += step.timeout
+            yield LaterWave(stage.name, at, _whom(step, at, self.facts))
+
+    def _passes_on(self, stage: Stage, at: datetime) -> bool:
+        """A wave that has nobody to tell does not wait, as long as a later one has somebody."""
+        steps, later = self.rule.steps, {one.step for one in self.rule.stages_after(stage)}
+        return not _has_anyone(steps[stage.step], at, self.facts) and any(
+            _has_anyone(steps[number], at, self.facts) for number in later
+        )
 
 
 def pending_escalations(alert_ids: Collection[UUID | None]) -> dict[UUID | None, list[PendingEscalation]]:
@@ -35,63 +81,60 @@ def pending_escalations(alert_ids: Collection[UUID | None]) -> dict[UUID | None,
     The number of queries does not depend on the number of alerts.
     """
     timers = list(Timer.objects.filter(alert__in=alert_ids, running=True, called_off=False).order_by("pk"))
-    rules = Rule.objects.filter(pk__in={one.rule_id for one in timers})
-    words, silenced_until = _escalation_recipients([rule for rule in rules if rule.escalation]), _ends(timers)
-    found = defaultdict(list)
+    setups = {pk: current_setup(pk) for pk in {one.workspace_id for one in timers}}
+    now, found = timezone.now(), defaultdict(list)
+    silenced_until = _ends_of_silences(timers, setups, now)
     for one in timers:
-        if one.rule_id in words:
+        setup = setups[one.workspace_id]
+        rule = setup.rules.by_id.get(one.rule_id)
+        if rule and (stage := next(rule.stages_from(one.stage), None)):
             end = silenced_until.get(one.pk)
             # If the silence that stopped it has been ended early, it goes as soon as a worker looks.
-            due_at = end or (timezone.now() if one.silence_id else one.due_at)
-            found[one.alert_id].append(
-                PendingEscalation(one.rule_name, due_at, words[one.rule_id], bool(end))
-            )
+            due_at = end or (now if one.silence_id else one.due_at)
+            found[one.alert_id].append(PendingEscalation(rule, stage, due_at, bool(end), setup.facts))
     for escalations in found.values():
         escalations.sort(key=attrgetter("due_at"))
     return found
 
 
-def _ends(timers: Sequence[Timer]) -> dict[int, datetime]:
+def _ends_of_silences(
+    timers: Sequence[Timer], setups: Mapping[int, Setup], now: datetime
+) -> dict[int, datetime]:
     """For each timer that silences will cover, by its id, when the last of those ends."""
-    now, by_workspace = timezone.now(), defaultdict(list)
-    lasting = Silence.objects.filter(workspace__in={one.workspace_id for one in timers}, ends_at__gt=now)
-    for row in lasting.order_by("-ends_at"):
-        by_workspace[row.workspace_id].append(SilenceFact.read(row))
-    exposed = [one for one in timers if one.workspace_id in by_workspace]
+    lasting = {pk for pk, one in setups.items() if any(s.row.ends_at > now for s in one.silences.by_end[:1])}
+    exposed = [one for one in timers if one.workspace_id in lasting]
     events = Event.objects.defer("body", "decisions").in_bulk({one.event_id for one in exposed})
     ends = {}
     for one in exposed:
-        silences = Silences(by_workspace[one.workspace_id])
-        at = now if one.silence_id else max(one.due_at, now)
+        silences, at = setups[one.workspace_id].silences, now if one.silence_id else max(one.due_at, now)
         if one.event_id in events and (end := silences.covered_until(events[one.event_id], at)):
             ends[one.pk] = end
     return ends
 
 
-def _escalation_recipients(rules: list[Rule]) -> dict[int, str]:
-    """Describe whom each rule's escalation tells, by the rule's id."""
-    steps = {
-        rule.pk: rule.escalation["recipients"]
-        | {"channels": rule.escalation.get("channels") or rule.channels}
-        for rule in rules
-        if rule.escalation
-    }
+def _whom(step: Step, at: datetime, facts: Facts) -> str:
+    schedules_of = defaultdict(list)
+    for schedule in step.schedules:
+        schedules_of[facts.people.get(schedule.on_call(at))].append(schedule.name)
+    empty = schedules_of.pop(None, None)
+    named = (facts.people.get(pk) for pk in step.people)
+    words = listed(
+        [
+            *(f"{one.username} (on call for {listed(names)})" for one, names in schedules_of.items() if one),
+            *(f"every {role}" for role in sorted(step.roles)),
+            *(f"team {name}" for name in sorted(step.teams)),
+            *(one.username for one in named if one and one not in schedules_of),
+            *(f"the event's {path}" for path in step.from_event),
+            *(f"channel {one.name}" for one in _team_channels(step, facts)),
+        ]
+    )
+    return f"{words or 'nobody'} (no one will be on call for {listed(empty, 'or')})" if empty else words
 
-    def ids(kind: str) -> set[int]:
-        return {one for step in steps.values() for one in step.get(kind, ())}
 
-    teams = Team.objects.in_bulk(ids("teams"))
-    people = Person.objects.only("username").in_bulk(ids("people"))
-    channels = Channel.objects.exclude(kind__in=PERSONAL_CHANNELS).only("name").in_bulk(ids("channels"))
-    return {
-        rule_id: listed(
-            [
-                *(f"every {role}" for role in step.get("roles", ())),
-                *(f"team {teams[one].name}" for one in step.get("teams", ()) if one in teams),
-                *(people[one].username for one in step.get("people", ()) if one in people),
-                *(f"the event's {path}" for path in step.get("from_event", ())),
-                *(f"channel {channels[one].name}" for one in step["channels"] if one in channels),
-            ]
-        )
-        for rule_id, step in steps.items()
-    }
+def _has_anyone(step: Step, at: datetime, facts: Facts) -> bool:
+    posts = any(not (one.off_because or one.suppressed) for one in _team_channels(step, facts))
+    return posts or bool(step.from_event) or any(step.names(one, at) for one in facts.people)
+
+
+def _team_channels(step: Step, facts: Facts) -> Iterator[ChannelFact]:
+    return (one for pk in step.channels if (one := facts.channels.get(pk)) and not one.personal)

@@ -12,7 +12,7 @@ from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, F, Min, Q, QuerySet, Window
+from django.db.models import Case, Count, F, Min, Q, QuerySet, When, Window
 from django.db.models.functions import RowNumber
 from django.urls import reverse
 
@@ -21,7 +21,7 @@ from apps.base.words import counted, listed
 from apps.delivery.models import UNDELIVERED, WAITING, Line, Outcome
 from apps.dispatch.setup import current_setup
 from apps.events.models import Alert, Event, News
-from apps.events.planning import EMAIL, IN_APP, PHONE, PUSH, Policy
+from apps.events.planning import EMAIL, IN_APP, PHONE, PUSH, Policy, Stage
 from apps.events.reasons import Reason
 from apps.events.standing import names_resolver
 from apps.workspaces.models import Member
@@ -33,7 +33,7 @@ _MOST_SILENCES = 10
 _MOST_NAMED = 5
 
 # Lines that are equal in these were written together, and share a row.
-_WAVE = ("event", "step", "created_at")
+_WAVE = ("event", "step", "round", "escalating_rule", "created_at")
 _WAYS = {IN_APP: "In the inbox", EMAIL: "By email", PUSH: "By push", PHONE: "By phone"}
 _TOLD_OF_NEWS: dict[str, str] = {
     News.ACKNOWLEDGED: "Slack was told who has it.",
@@ -177,7 +177,8 @@ def _of_activity(activity: Activity) -> Row:
 
 def _waves(member: Member, events: Sequence[Event]) -> Iterator[Row]:
     """The database does the counting, so a wave to ten thousand people is as short as one to ten."""
-    lines, by_uid = _lines_shown(member, events), {event.uid: event for event in events}
+    by_uid, rules = {event.uid: event for event in events}, current_setup(member.workspace_id).rules.by_id
+    lines = _lines_shown(member, events)
     groups = lines.values(*_WAVE, "channel_name", "channel__kind").annotate(
         at=Min("settled_at", filter=Q(outcome=Outcome.DELIVERED)),
         rule=Min("name"),
@@ -187,16 +188,21 @@ def _waves(member: Member, events: Sequence[Event]) -> Iterator[Row]:
         undelivered=Count("pk", filter=Q(outcome__in=UNDELIVERED)),
     )
     waves, names = defaultdict(list), _first_names(lines)
-    for group in groups.order_by("-created_at", "channel_name")[:_MOST_GROUPS]:
+    for group in groups.order_by("-created_at", "-round", "-step", "channel_name")[:_MOST_GROUPS]:
         wave = tuple(group[column] for column in _WAVE)
         waves[wave].append(group | {"names": names[*wave, group["channel_name"]]})
-    for (uid, step, _), ways in reversed(waves.items()):
-        yield _wave(member, by_uid[uid], step, ways)
+    for (uid, step, round_, rule_id, _), ways in reversed(waves.items()):
+        stage, rule = Stage(step, round_), rules.get(rule_id)
+        # The rule may have lost its other steps since, or have been deleted.
+        is_one_of_several = stage != Stage(1) or (rule and rule.name_of(stage))
+        yield _wave(member, by_uid[uid], stage.name if step and is_one_of_several else "", ways)
 
 
 def _lines_shown(member: Member, events: Sequence[Event]) -> QuerySet[Line]:
     """Presets are the operators' business, and routes the admins'."""
     lines = Line.objects.filter(event__in=[event.uid for event in events]).exclude(policy=Policy.PRESET)
+    # The first send is one row, whichever policies had a part in it. Each rule's escalation has its own.
+    lines = lines.annotate(escalating_rule=Case(When(step__gt=0, then="policy_id")))
     # An item that arrived already read told nobody.
     for event in filter(_arrived_silenced, events):
         lines = lines.exclude(event=event.uid, channel_name=IN_APP, settled_at=event.created_at)
@@ -214,13 +220,13 @@ def _first_names(lines: QuerySet[Line]) -> dict[tuple[Any, ...], list[str]]:
     return names
 
 
-def _wave(member: Member, event: Event, step: int, ways: Sequence[dict[str, Any]]) -> Row:
+def _wave(member: Member, event: Event, stage_name: str, ways: Sequence[dict[str, Any]]) -> Row:
     reached = [way for way in ways if way["at"]]
     details = [*map(_who_by, reached), *(line for way in ways for line in _not_through(way))]
     at = min((way["at"] for way in reached), default=ways[0]["created_at"])
     url = event_url(member, event.uid) if any(way["waiting"] or way["undelivered"] for way in ways) else ""
-    if step and not (event.is_resolve or event.is_news):
-        text = f"The rule “{ways[0]['rule']}” escalated it."
+    if ways[0]["step"] and not (event.is_resolve or event.is_news):
+        text = f"The rule “{ways[0]['rule']}” escalated it{stage_name and f' to {stage_name}'}."
         return Row(at, "chevrons-up", text, "bad", details, event_url=url)
     if not reached:
         return Row(at, "clock", "Its messages have not got through.", "warn", details, event_url=url)
