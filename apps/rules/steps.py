@@ -98,9 +98,10 @@ class Step:
 
     def names(self, person: Recipient, at: datetime) -> bool:
         """Whether the step tells the person if it goes at this time, whatever the event's data says."""
-        if person.role in self.roles or person.teams & self.teams or person.id in self.people:
-            return True
-        return any(one.on_call(at) == person.id for one in self.schedules)
+        return self.always_names(person) or any(one.on_call(at) == person.id for one in self.schedules)
+
+    def always_names(self, person: Recipient) -> bool:
+        return person.role in self.roles or bool(person.teams & self.teams) or person.id in self.people
 
     def size(self, people: Directory) -> int:
         """Estimate how many people the step tells, without looking at an event."""

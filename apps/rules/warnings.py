@@ -1,6 +1,6 @@
 """Warnings about what currently keeps a valid rule from reaching its recipients."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from django.utils import timezone
@@ -11,12 +11,22 @@ from apps.delivery.contacts import contacts_by_person
 from apps.delivery.devices import devices_by_person
 from apps.events.models import Audience
 from apps.events.planning import EMAIL, IN_APP, PHONE, PUSH, ChannelFact
+from apps.events.reasons import Reason
 from apps.rules.models import Rule
 from apps.rules.steps import Groups, Step
 from apps.rules.unsubscriptions import load_unsubscriptions
 from apps.schedules.policy import load_schedules
 from apps.workspaces.directory import Recipient, load_directory
 from apps.workspaces.models import Workspace
+
+# What a person has, or has done, if a channel does not reach them for this reason.
+LACKS = {
+    Reason.NO_ADDRESS: "no email address",
+    Reason.NO_DEVICE: "no device for push",
+    Reason.NO_CONTACT: "no confirmed phone",
+    Reason.OPTED_OUT: "turned {channel} off for {type}",
+    Reason.UNSUBSCRIBED: "unsubscribed from this rule's email",
+}
 
 
 class RuleWarnings:
@@ -41,11 +51,13 @@ class RuleWarnings:
             return [f"{rule.event} has become personal, so this rule never fires. Choose another event."]
         warnings = list(self._of_step(rule.recipients, rule.channels, entry.type))
         warnings += self._of_unsubscribing(rule)
-        if escalation := rule.escalation:
-            second = self._of_step(
-                escalation["recipients"], escalation.get("channels") or rule.channels, entry.type
-            )
-            warnings += [f"Escalation: {one}" for one in second if one not in warnings]
+        said, steps = set(warnings), rule.escalation_steps
+        for number, step in enumerate(steps, 1):
+            found = self._of_step(step["recipients"], step.get("channels") or rule.channels, entry.type)
+            new = [one for one in found if one not in said]
+            place = f"Step {number}" if len(steps) > 1 else "Escalation"
+            warnings += [f"{place}: {one}" for one in new]
+            said.update(new)
         return list(dict.fromkeys(warnings))
 
     def _of_step(self, recipients: Mapping[str, Any], channel_ids: list[int], type_: str) -> Iterator[str]:
@@ -53,11 +65,16 @@ class RuleWarnings:
         channels = [self._channels[pk] for pk in (self._in_app, *channel_ids) if pk in self._channels]
         if step.has_deleted_team:
             yield "One of the teams has been deleted."
+        if step.has_deleted_schedule:
+            yield "One of the schedules has been deleted."
         if any(pk not in self._channels for pk in channel_ids):
             yield "One of the channels has been deleted."
         yield from self._of_recipients(step, channels)
+        now = timezone.now()
+        on_call = [(one.name, one.people_from(now)) for one in step.schedules]
+        yield from (f"The schedule {name} has no active members." for name, ids in on_call if not ids)
         people = [
-            one for pk in step.find({}, self._people, timezone.now()).people if (one := self._people.get(pk))
+            one for one in self._people if step.always_names(one) or any(one.id in ids for _, ids in on_call)
         ]
         for channel in channels:
             yield from self._of_channel(channel, people, type_)
@@ -65,7 +82,7 @@ class RuleWarnings:
     def _of_unsubscribing(self, rule: Rule) -> Iterator[str]:
         if any(self._channels[pk].kind == EMAIL for pk in rule.channels if pk in self._channels):
             gone = [one for one in self._people if self._unsubscribed.covers(one.id, rule.pk)]
-            yield from _have(gone, "unsubscribed from this rule's email")
+            yield from _have(gone, LACKS[Reason.UNSUBSCRIBED])
 
     def _of_recipients(self, step: Step, channels: Sequence[ChannelFact]) -> Iterator[str]:
         if not all(self._people.get(pk) for pk in step.people):
@@ -94,13 +111,15 @@ class RuleWarnings:
         elif channel.suppressed:
             yield f"Notifications to {channel.name} are suppressed."
         if channel.kind == EMAIL:
-            yield from _have([one for one in people if not one.email], "no email address")
+            yield from _have([one for one in people if not one.email], LACKS[Reason.NO_ADDRESS])
         if channel.kind == PUSH:
-            yield from _have([one for one in people if one.id not in self._devices], "no device for push")
+            yield from _have([one for one in people if one.id not in self._devices], LACKS[Reason.NO_DEVICE])
         if channel.kind == PHONE and not channel.dormant:
-            yield from _have([one for one in people if one.id not in self._contacts], "no confirmed phone")
+            yield from _have(
+                [one for one in people if one.id not in self._contacts], LACKS[Reason.NO_CONTACT]
+            )
         declined = [one for one in people if self.catalog.opted_out(one.id, type_, channel)]
-        yield from _have(declined, f"turned {channel.name} off for {type_}")
+        yield from _have(declined, LACKS[Reason.OPTED_OUT].format(channel=channel.name, type=type_))
 
 
 def warnings_for(workspace: Workspace, rule: Rule) -> list[str]:
@@ -108,6 +127,10 @@ def warnings_for(workspace: Workspace, rule: Rule) -> list[str]:
     return RuleWarnings(workspace).of(rule)
 
 
-def _have(people: Sequence[Recipient], what: str) -> Iterator[str]:
-    if people:
-        yield f"{listed(one.username for one in people)} {'has' if len(people) == 1 else 'have'} {what}."
+def have(names: Sequence[str], what: str, aside: str = "") -> str:
+    return f"{listed(names)}{aside} {'has' if len(names) == 1 else 'have'} {what}."
+
+
+def _have(people: Iterable[Recipient], what: str) -> Iterator[str]:
+    if names := [one.username for one in people]:
+        yield have(names, what)

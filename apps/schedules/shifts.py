@@ -210,6 +210,12 @@ class ScheduleFact:
         edges = [start, *(edge for one in self.shifts(start, end) for edge in one[:2]), end]
         return [gap for gap in zip(edges[::2], edges[1::2], strict=True) if gap[0] < gap[1]]
 
+    def people_from(self, now: datetime) -> set[int]:
+        """The ids of the active members in today's rotations, or in an override that is not over."""
+        version = self.versions[-1]
+        in_rotations = {person_id for one in version.rotations for person_id in one.takers}
+        return in_rotations | {one.person_id for one in self._overrides_after(now, version)}
+
     def _layers(self, version: Version, start: datetime, end: datetime) -> Iterator[Layered]:
         for layer, rotation in enumerate(version.rotations, start=-len(version.rotations)):
             yield from (Layered(*shift, layer) for shift in rotation.shifts(start, end))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import time
+from functools import cached_property
 from typing import Any
 
 from django import forms
@@ -17,7 +18,6 @@ from apps.delivery.channels import personal_channel_names
 from apps.events.forms import (
     ConditionRows,
     DurationField,
-    ListField,
     Suggestion,
     chips,
     clock_time,
@@ -26,26 +26,19 @@ from apps.events.forms import (
     value_of,
 )
 from apps.events.models import Audience
-from apps.events.planning import IN_APP
 from apps.events.windows import DAYS
 from apps.rules import services
-from apps.rules.definitions import definition_of
+from apps.rules.definitions import MOST_REPEATS, definition_of
 from apps.rules.models import Rule
-from apps.rules.sentences import sentence
-from apps.workspaces.models import Role, Workspace
+from apps.rules.pages.steps import LATER_INPUTS, StepFields, Steps
+from apps.rules.sentences import clauses, later_steps, times
+from apps.workspaces.models import Workspace
 from apps.workspaces.names import time_zones
 from apps.workspaces.page_kit.settings_page import SettingsForm
 
 _FLEET_GROUPS = ("Trip", "Stop", "Fleet and GPS", "Delivery windows")
 _MINUTES_A_DAY = 24 * 60
-
-
-_RECIPIENTS = ("teams", "roles", "people", "from_event", "outsiders")
 _WINDOW = ("days", "start", "end", "time_zone", "outside")
-# The prefix of the escalation's fields. Those of the first step have none.
-_ESCALATION = "escalation_"
-# An error about a step's recipients as a whole is shown on its People field.
-_PARTS = {"recipients": "recipients_people", "escalation_recipients": "escalation_recipients_people"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +59,7 @@ class OpenPeriod:
 class RuleForm(SettingsForm):
     """Each field is named by its path in the definition, with underscores for the dots."""
 
-    parts = {"Conditions": r"conditions_.*"}
+    parts = {"Conditions": r"conditions_.*", "The escalation's steps": LATER_INPUTS}
 
     name = forms.CharField(max_length=200, help_text="Such as Breakdowns in the north.")
     enabled = switch("This rule is on", initial=True)
@@ -88,7 +81,13 @@ class RuleForm(SettingsForm):
         widget=forms.RadioSelect,
     )
     escalation = switch("Escalate if nobody acknowledges")
-    escalation_timeout_seconds = DurationField(label="Wait for", initial=600)
+    escalation_repeat = forms.TypedChoiceField(
+        label="After the last step",
+        choices=[(0, "Stop"), *((n, f"Repeat the steps {times(n)}") for n in range(1, MOST_REPEATS + 1))],
+        coerce=int,
+        initial=0,
+        required=False,
+    )
 
     def values_of(self, obj: Rule) -> dict[str, Any]:
         return dict(_flat(definition_of(obj)))
@@ -98,7 +97,7 @@ class RuleForm(SettingsForm):
         zone: Any = self.fields["window_time_zone"]
         zone.choices = [(name, name.replace("_", " ")) for name in time_zones()]
         zone.initial = self.request.user.time_zone
-        self._add_steps()
+        self.steps = Steps(self, self.request.workspace)
         self.conditions = ConditionRows(self, self.object.conditions if self.object else [])
 
     def _offer_events(self) -> None:
@@ -110,24 +109,6 @@ class RuleForm(SettingsForm):
             *((group, [(one.name, one.label) for one in entries]) for group, entries in groups.items()),
         ]
 
-    def _add_steps(self) -> None:
-        workspace = self.request.workspace
-        teams = [(team.name, team.name) for team in workspace.teams.order_by("name")]
-        channels = [
-            (channel.name, f"{channel.name} (off)" if channel.off_because else channel.name)
-            for channel in workspace.channels.order_by("pk")
-        ]
-        for prefix in ("", _ESCALATION):
-            self.fields |= _recipient_fields(f"{prefix}recipients", teams)
-        # Every step goes to the inbox, so the first step does not offer in-app. The escalation does. Ticking
-        # nothing there means "the first step's channels", so ticking in-app is the way to say "inbox only".
-        outward = [choice for choice in channels if choice[0] != IN_APP]
-        self.fields["channels"] = chips("By", outward, help_text="Everyone also finds it in their inbox.")
-        self.initial["channels"] = [name for name in self.initial.get("channels", ()) if name != IN_APP]
-        self.fields[f"{_ESCALATION}channels"] = chips(
-            "By", channels, help_text="Tick none to use the same again."
-        )
-
     def clean(self) -> None:
         """Drop the errors in a part that is switched off, since its fields are hidden."""
         for part in ("window", "escalation"):
@@ -137,25 +118,25 @@ class RuleForm(SettingsForm):
 
     # For the page
 
-    def sentence(self) -> str:
-        label = self._labels.get(self._value("event"), "")
-        return sentence(self.definition(), label, personal_channel_names(self.request.workspace))
+    def clauses(self) -> list[str]:
+        return clauses(self.definition(), self._labels.get(self._value("event"), ""), self._personal_channels)
+
+    def later_steps(self) -> list[tuple[StepFields, str]]:
+        """Each step of the escalation, with the words that stand for it while it is folded up."""
+        definition = {**self.steps.first.definition(), "escalation": self._escalation()}
+        words = (f"After {wait}, {does}" for wait, does in later_steps(definition, self._personal_channels))
+        return list(zip(self.steps.later, words, strict=True))
 
     def suggestions(self) -> list[Suggestion]:
         return suggestions_for(self.request.workspace, self._value("event") or "")
-
-    def first_step(self) -> list[forms.BoundField]:
-        return self._step_fields("")
-
-    def escalation_step(self) -> list[forms.BoundField]:
-        return self._step_fields(_ESCALATION)
 
     def week(self) -> list[tuple[str, list[OpenPeriod]]]:
         days, start, end = (self._value(f"window_{name}") for name in _WINDOW[:3])
         return week_of(days if days and start and end else (), start or time(), end or time())
 
-    def _step_fields(self, prefix: str) -> list[forms.BoundField]:
-        return [*(self[f"{prefix}recipients_{name}"] for name in _RECIPIENTS), self[f"{prefix}channels"]]
+    @cached_property
+    def _personal_channels(self) -> set[str]:
+        return personal_channel_names(self.request.workspace)
 
     # For the services
 
@@ -166,7 +147,7 @@ class RuleForm(SettingsForm):
             "event": self._value("event") or "",
             "enabled": self._value("enabled"),
             "conditions": self.conditions.definition(),
-            **self._step_definition(""),
+            **self.steps.first.definition(),
             "cooldown_seconds": self._value("cooldown_seconds") or 0,
             "window": self._window() if self._value("window") else None,
             "escalation": self._escalation() if self._value("escalation") else None,
@@ -190,55 +171,35 @@ class RuleForm(SettingsForm):
         steps = attr.split(".")
         if steps[0] == "conditions" and len(steps) > 1 and steps[1].isdecimal():
             steps = [self.conditions.filled()[int(steps[1])], *(steps[2:] or ["field"])]
+        if steps[-1] == "recipients":
+            # An error about a step's recipients as a whole is shown on its People field.
+            steps.append("people")
         names = ("_".join(steps[:end]) for end in range(len(steps), 0, -1))
-        return next((_PARTS.get(name, name) for name in names if name in self.fields or name in _PARTS), None)
+        return next((name for name in names if name in self.fields), None)
 
     def _value(self, name: str) -> Any:
         return value_of(self[name])
 
-    def _step_definition(self, prefix: str) -> dict[str, Any]:
-        recipients = {name: self._value(f"{prefix}recipients_{name}") or [] for name in _RECIPIENTS}
-        return {
-            "recipients": {**recipients, "outsiders": bool(recipients["outsiders"])},
-            "channels": self._value(f"{prefix}channels") or [],
-        }
-
     def _window(self) -> dict[str, Any]:
         window = {name: self._value(f"window_{name}") or "" for name in _WINDOW}
-        times = {name: f"{window[name]:%H:%M}" for name in ("start", "end") if window[name]}
-        return {**window, **times, "days": window["days"] or []}
+        edges = {name: f"{window[name]:%H:%M}" for name in ("start", "end") if window[name]}
+        return {**window, **edges, "days": window["days"] or []}
 
     def _escalation(self) -> dict[str, Any]:
-        return {
-            "timeout_seconds": self._value(f"{_ESCALATION}timeout_seconds") or 0,
-            **self._step_definition(_ESCALATION),
-        }
+        first, *then = (step.definition() for step in self.steps.later)
+        return {**first, "then": then, "repeat": self._value("escalation_repeat") or 0}
 
 
 def _flat(part: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Turn a definition into the fields' values. A nested part, such as the window, turns its switch on."""
     for key, value in part.items():
-        if isinstance(value, Mapping):
+        if key == "then":
+            yield from _flat(dict(enumerate(value)), f"{prefix}then_")
+        elif isinstance(value, Mapping):
             yield f"{prefix}{key}", True
             yield from _flat(value, f"{prefix}{key}_")
         else:
             yield f"{prefix}{key}", value
-
-
-def _recipient_fields(part: str, teams: list[tuple[str, str]]) -> dict[str, forms.Field]:
-    return {
-        f"{part}_teams": chips("Teams", teams, help_text="" if teams else "There are no teams yet."),
-        f"{part}_roles": chips("Roles", [(role.value, f"{role.label}s") for role in Role]),
-        f"{part}_people": ListField(
-            label="People", offers="people", help_text="Usernames, with commas between them."
-        ),
-        f"{part}_from_event": ListField(
-            label="People named in the event",
-            offers="person-paths",
-            help_text="Fields that hold a username or an email address, such as driver.email.",
-        ),
-        f"{part}_outsiders": switch("Tell them even if they are not members"),
-    }
 
 
 def week_of(days: Collection[str], start: time, end: time) -> list[tuple[str, list[OpenPeriod]]]:

@@ -19,7 +19,7 @@ from apps.rules.definitions import definitions_of
 from apps.rules.models import Rule
 from apps.rules.pages.form import RuleForm, grouped_entries
 from apps.rules.selectors import held_by_windows, last_fired
-from apps.rules.sentences import sentence
+from apps.rules.sentences import clauses
 from apps.rules.services import send_test
 from apps.rules.warnings import RuleWarnings, warnings_for
 from apps.workspaces.models import Workspace
@@ -119,7 +119,7 @@ class _Row:
     """What the list shows about one rule."""
 
     rule: Rule
-    sentence: str
+    clauses: list[str]
     fired_at: datetime | None
     # What its window holds: {"events": how many, "until": the next opening}.
     held: dict[str, Any] | None
@@ -133,7 +133,7 @@ def _grouped_rows(workspace: Workspace, rules: Sequence[Rule]) -> list[tuple[str
     listed = defaultdict(list)
     for rule, definition in zip(rules, definitions_of(workspace, rules), strict=True):
         group, label = places.get(rule.event, (_NO_EVENT, ""))
-        words = sentence(definition, label, warnings.personal_channels)
+        words = clauses(definition, label, warnings.personal_channels)
         listed[group].append(_Row(rule, words, fired.get(rule.pk), held.get(rule.pk), warnings.of(rule)))
     return [(group, listed[group]) for group in (*groups, _NO_EVENT) if group in listed]
 

@@ -1,0 +1,64 @@
+// The steps of a rule's escalation: adding, removing and moving them.
+
+const list = document.querySelector("#steps");
+const form = list.closest("form");
+const addButton = form.querySelector("#add-step");
+const NAMING = ["name", "id", "for", "aria-describedby", "data-field"];
+
+// A field's name is its path in the rule, as in `apps/rules/pages/steps.py`.
+const prefixAt = (index) => (index ? `escalation_then_${index - 1}_` : "escalation_");
+
+function rename(step, prefix) {
+  for (const attribute of NAMING) {
+    for (const element of step.querySelectorAll(`[${attribute}]`)) {
+      element.setAttribute(attribute, element.getAttribute(attribute).replaceAll(step.dataset.prefix, prefix));
+    }
+  }
+  step.dataset.prefix = prefix;
+}
+
+function renumber() {
+  const steps = [...list.children];
+  for (const [index, step] of steps.entries()) {
+    rename(step, prefixAt(index));
+    const possible = { up: index > 0, down: index < steps.length - 1, remove: steps.length > 1 };
+    step.querySelector("[data-number]").textContent = `Step ${index + 1}`;
+    for (const button of step.querySelectorAll("[data-does]")) {
+      button.disabled = !possible[button.dataset.does];
+      button.ariaLabel = button.ariaLabel.replace(/\d+/, index + 1);
+    }
+  }
+  addButton.disabled = steps.length >= Number(list.dataset.most);
+}
+
+function changed() {
+  renumber();
+  form.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
+// The steps before it fold up, so that a long escalation stays in view as a whole.
+function addStep() {
+  for (const details of list.querySelectorAll(".rule-step > details:not(:has(.errorlist))")) details.open = false;
+  list.append(form.querySelector("#new-step").content.cloneNode(true));
+  changed();
+  list.lastElementChild.querySelector("input").focus();
+}
+
+// It is the neighbour that moves, so that the pressed button keeps the focus.
+const ACTIONS = {
+  up: (step) => step.after(step.previousElementSibling),
+  down: (step) => step.before(step.nextElementSibling),
+  remove: (step) => step.remove(),
+};
+
+list.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-does]");
+  if (!button) return;
+  const step = button.closest(".rule-step");
+  ACTIONS[button.dataset.does](step);
+  changed();
+  if (!step.isConnected) addButton.focus();
+  else if (button.disabled) step.querySelector("summary").focus();
+});
+addButton.addEventListener("click", addStep);
+renumber();
