@@ -7,6 +7,7 @@
 - `backtest` answers for one rule, over the stored events of the last days.
 - `timeline` lists what did happen to a stored event.
 - `records` reads an event's stored decisions for all three. `decision_links` finds the setting behind one.
+- `coverage` finds the hours in which the rules would send an event to nobody at once.
 
 `api` and `pages` show them.
 """

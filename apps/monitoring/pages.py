@@ -18,6 +18,7 @@ from apps.delivery.models.channel import EMAIL_IS_OFF
 from apps.delivery.models.line import end_of_lane
 from apps.delivery.pages.chart import DayChart, Series
 from apps.delivery.pages.deliveries import log_url
+from apps.explain.coverage import gaps_of
 from apps.monitoring.concerns import concerns_of
 from apps.monitoring.findings import findings_of
 from apps.monitoring.models import Worker
@@ -30,6 +31,7 @@ from apps.workspaces.models import ADMIN_ROLES, Person, Workspace
 from apps.workspaces.page_kit.settings_page import Section, SettingsPage
 
 _MOST_LANES = 10
+_MOST_GAPS = 10
 # By the kind of lane: the model that it leads to, and the name of that model's settings page.
 _DESTINATIONS: dict[str, tuple[Any, str]] = {
     "channel": (Channel, "admin:channels-object"),
@@ -61,6 +63,7 @@ class OverviewPage(SettingsPage):
     def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
         workspace = request.workspace
         concerns = concerns_of(Workspace.objects.filter(pk=workspace.pk), timezone.now())
+        gaps = gaps_of(workspace, timezone.now())
         chart = _chart(workspace, presets=is_operator(request.user))
         figures = [
             (series.label, total, log_url(workspace, outcome=_outcome_filter(series)))
@@ -72,6 +75,8 @@ class OverviewPage(SettingsPage):
             intro=self.intro,
             problems=[one for one in concerns if one.needs_an_admin],
             notes=[one for one in concerns if not one.needs_an_admin],
+            gaps=gaps[:_MOST_GAPS],
+            more_gaps=len(gaps[_MOST_GAPS:]),
             figures=figures,
             chart=chart if any(total for _, total in chart.totals()) else None,
         )

@@ -50,6 +50,38 @@ def test_a_manager_writes_a_rule_and_reads_it_as_it_grows(hub, page):
     expect(page.get_by_text(words)).to_be_visible()
 
 
+def test_steps_are_added_moved_and_removed_and_coverage_follows_the_rule(hub, page):
+    page.goto(f"/settings/{hub.workspace}/rules/new")
+    sentence, steps = page.locator("#sentence"), page.locator(".rule-step")
+    page.get_by_label("Name", exact=True).fill("Pager")
+    page.get_by_label("Event", exact=True).select_option(label="Vehicle breakdown")
+    page.get_by_role("region", name="Tell").get_by_label("Owners").check()
+    expect(page.locator("#coverage")).to_contain_text("Somebody is told at once")
+    page.get_by_label("Only at certain times").check()
+    expect(page.locator("#coverage")).to_contain_text("Mon to Thu 19:00–07:00; Fri 19:00 to Mon 07:00")
+
+    page.get_by_label("Escalate if nobody acknowledges").check()
+    steps.last.get_by_label("Members", exact=True).check()
+    for minutes, role in (("20", "Admins"), ("30", "Owners")):
+        page.get_by_role("button", name="Add a step").click()
+        steps.last.get_by_label("Wait for", exact=True).fill(minutes)
+        steps.last.get_by_label(role).check()
+    page.get_by_role("button", name="Move step 3 up").click()
+    expect(page.get_by_role("button", name="Move step 2 up")).to_be_focused()
+    page.get_by_role("button", name="Remove step 1").click()
+    page.get_by_label("After the last step").select_option(label="Repeat the steps twice")
+    words = (
+        "in 30 minutes, tell the owners; 20 minutes later, tell the admins; then repeat these 2 steps twice."
+    )
+    expect(sentence).to_contain_text(words)
+    expect(steps.last).to_contain_text("Step 2 After 20 minutes, tell the admins")
+    assert serious_faults(page) == []
+
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Step 2: No active member has the role admin.")).to_be_visible()
+    expect(sentence).to_contain_text(words)
+
+
 def test_a_silence_takes_its_conditions_as_a_rule_does(hub, page):
     assert hub.api("POST", "events", {"name": "disk.full", "data": {"host": "db-2"}}).status_code < 300
     page.goto(f"/settings/{hub.workspace}/silences/new")
