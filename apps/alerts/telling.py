@@ -1,4 +1,4 @@
-"""The messages that people's actions on an alert cause, and its daily reminder.
+"""The messages that people's actions on an alert cause, its daily reminder, and a shift's start.
 
 Each is an event that belongs to the alert, so it has ledger lines, retries and a place in the timeline like
 any other. Who gets it is decided here, and it then passes the release step and is committed as usual.
@@ -23,7 +23,7 @@ from apps.dispatch.pipeline.plan import plan_ends
 from apps.dispatch.pipeline.release import release
 from apps.dispatch.setup import Setup
 from apps.events.levels import Level
-from apps.events.models import Audience, Event, News, uids_from
+from apps.events.models import Audience, Event, News, Page, uids_from
 from apps.events.params import LineParams
 from apps.events.planning import PHONE, Decision, Intent, Mark, Plan, Policy
 from apps.inbox import arrivals
@@ -33,6 +33,10 @@ from apps.workspaces.models import OWN_SOURCE, Person
 RESOLVED = "alert.resolved"
 _SLACK = "slack"
 _LONGEST_TITLE = 200
+_PARAMS: dict[News, LineParams] = {
+    News.HANDED_OVER: {"handed_over": True},
+    News.CAME_ON_CALL: {"on_call": True},
+}
 
 
 def tell_of_holder(
@@ -66,6 +70,20 @@ def remind_holders(alerts: Sequence[LiveAlert], setup: Setup, now: datetime) -> 
     for live in alerts:
         if live.row.acknowledged_by_id and not setup.silences.covering(news.firing_of(live), now):
             news.to_person(live, News.REMINDER, "Still firing", live.row.acknowledged_by_id)
+    news.send()
+
+
+def tell_of_shift_start(
+    alerts: Sequence[LiveAlert], person_id: int, schedule_name: str, setup: Setup, now: datetime
+) -> None:
+    """Page someone who has come on call. Reports count that as they count a rule's page."""
+    news = _News(alerts, setup, now)
+    for live in alerts:
+        draft = news.to_person(live, News.CAME_ON_CALL, f"Still open for {schedule_name}", person_id)
+        if draft.lines:
+            draft.pages = [
+                Page(workspace_id=live.row.workspace_id, alert=live.row, person_id=person_id, at=now)
+            ]
     news.send()
 
 
@@ -123,7 +141,7 @@ class _News:
             found[alert_of[line.event_id]].append(line)
         return found
 
-    def to_person(self, live: LiveAlert, name: News, heading: str, person_id: int) -> None:
+    def to_person(self, live: LiveAlert, name: News, heading: str, person_id: int) -> Draft:
         """By every personal channel that the person has not turned off, as a rule would tell them.
 
         A reminder leaves out the phone. It comes at whatever hour the alert was taken, which may be at night,
@@ -135,9 +153,10 @@ class _News:
             event.audience, event.to_id = Audience.PERSON, person_id
         usable = (one for one in self._setup.facts.channels.values() if one.personal and not one.passed_over)
         channels = [one for one in usable if (name, one.kind) != (News.REMINDER, PHONE)]
-        params: LineParams | None = {"handed_over": True} if name == News.HANDED_OVER else None
+        params = _PARAMS.get(name)
         intents = [Intent(Policy.CATALOG, event.name, one, person_id, params=params) for one in channels]
-        self._add(event, intents, "It goes to the person who has the alert.")
+        whom = "has come on call" if name == News.CAME_ON_CALL else "has the alert"
+        return self._add(event, intents, f"It goes to the person who {whom}.")
 
     def send(self) -> None:
         if self._drafts:
@@ -148,10 +167,11 @@ class _News:
         fields |= {"name": name.value, "source": OWN_SOURCE, "title": title, "routed_level": Level.INFO}
         return _event_about(self.firing_of(live), next(self._uids), self._now, **fields)
 
-    def _add(self, event: Event, intents: list[Intent], detail: str) -> None:
+    def _add(self, event: Event, intents: list[Intent], detail: str) -> Draft:
         planned = Plan(intents, [Decision(Policy.CATALOG, event.name, detail)])
         self._drafts.append(draft := Draft(event))
         draft.add_plan(drop_opt_outs(planned, event, self._setup.catalog), self._now)
+        return draft
 
 
 def _event_about(firing: Event, uid: UUID, now: datetime, **fields: object) -> Event:

@@ -37,6 +37,7 @@ _WAVE = ("event", "step", "round", "escalating_rule", "created_at")
 _WAYS = {IN_APP: "In the inbox", EMAIL: "By email", PUSH: "By push", PHONE: "By phone"}
 _TOLD_OF_NEWS: dict[str, str] = {
     News.ACKNOWLEDGED: "Slack was told who has it.",
+    News.CAME_ON_CALL: "Whoever came on call was given it.",
     News.GIVEN_BACK: "Slack was told that it is open again.",
     News.HANDED_OVER: "Its new holder was told.",
     News.REMINDER: "Its holder was reminded that it still fires.",

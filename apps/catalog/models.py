@@ -9,6 +9,8 @@ from apps.workspaces.models import Member, Workspace
 
 # The type of every event that the catalog does not know.
 OTHER = "other"
+# The type of the notices about a person's own shifts.
+ON_CALL = "oncall"
 MAX_MERGE_MINUTES = 90 * 24 * 60
 
 

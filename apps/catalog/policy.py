@@ -6,16 +6,24 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from apps.catalog.models import Cell, Entry, Preference, QuietHours
+from apps.catalog.models import ON_CALL, Cell, Entry, Preference, QuietHours
 from apps.events.models import Audience, Event
-from apps.events.planning import EMAIL, IN_APP, ChannelFact, Decision, Facts, Intent, Plan, Policy
+from apps.events.params import LineParams
+from apps.events.planning import EMAIL, IN_APP, PUSH, ChannelFact, Decision, Facts, Intent, Plan, Policy
 from apps.events.reasons import Reason
 from apps.events.windows import Window
 from apps.workspaces.directory import Directory, Recipient
 
 
-def on_by_default(channel: str, audience: str) -> bool:
-    """Whether a person who has not chosen gets events of this audience on a personal channel."""
+def is_about_own_shift(type_: str, audience: str) -> bool:
+    """Others rely on the reader getting these, so they go further by default and ignore unsubscribing."""
+    return (type_, audience) == (ON_CALL, Audience.PERSON)
+
+
+def on_by_default(channel: str, type_: str, audience: str) -> bool:
+    """Whether a person who has not chosen gets such events on a personal channel."""
+    if is_about_own_shift(type_, audience):
+        return channel in (IN_APP, EMAIL, PUSH)
     return channel == IN_APP or (channel == EMAIL and audience == Audience.ADMINS)
 
 
@@ -95,10 +103,13 @@ class Catalog:
     def _plan_people(self, event: Event, channel: ChannelFact, audience: Sequence[Recipient]) -> Plan:
         # People who chose "off" get an intent too. The pipeline applies opt-outs later, to all policies
         # alike.
-        default = on_by_default(channel.kind, event.audience)
+        default = on_by_default(channel.kind, event.type, event.audience)
         choices = self.choices_for(event.type, channel)
         chosen = [person.id for person in audience if default or person.id in choices]
-        plan = Plan([Intent(Policy.CATALOG, event.name, channel, person_id) for person_id in chosen])
+        params: LineParams | None = (
+            {"on_call": True} if is_about_own_shift(event.type, event.audience) else None
+        )
+        plan = Plan([Intent(Policy.CATALOG, event.name, channel, pk, params=params) for pk in chosen])
         if len(chosen) < len(audience):
             detail = (
                 f"For {event.type}, {channel.name} goes only to those who turn it on in their preferences."

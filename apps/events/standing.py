@@ -81,7 +81,7 @@ class Standing:
 
     def _is_latest_news(self, news: Event) -> bool:
         """Whether its own title says who has the alert, and is still true."""
-        if news.name == News.GIVEN_BACK:
+        if news.name in (News.GIVEN_BACK, News.CAME_ON_CALL):
             return self.alert.state == AlertState.OPEN
         is_of_this_holder = self.alert.is_acknowledged and self.alert.acknowledged_at == news.created_at
         return news.name == News.ACKNOWLEDGED and is_of_this_holder

@@ -10,6 +10,10 @@ from zoneinfo import ZoneInfo
 
 DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
+_DAY = timedelta(days=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH_ON_THE_WALL = _EPOCH.replace(tzinfo=None)
+
 
 @dataclass(frozen=True, slots=True)
 class Window:
@@ -59,6 +63,10 @@ class Window:
 
 def instant(wall: datetime, zone: ZoneInfo) -> datetime:
     """When the clocks first show this time or, if they skip it, the moment they jump."""
+    # A year of hourly shifts asks this 9,000 times, and on most days a subtraction is all that it takes.
+    offset = zone.utcoffset(wall)
+    if offset is not None and offset == zone.utcoffset(wall + _DAY):
+        return _EPOCH + (wall - _EPOCH_ON_THE_WALL - offset)
     shown = wall.replace(tzinfo=zone)
     first, other = shown.astimezone(UTC), shown.replace(fold=1).astimezone(UTC)
     if first <= other:

@@ -11,12 +11,11 @@ from typing import Any
 
 from rest_framework import serializers
 
-from apps.base.api.serializers import IdentityField, SettingsSerializer, Several, WallTime, Word, checked
+from apps.base.api.serializers import IdentityField, SettingsSerializer, Several, Word, checked
 from apps.base.errors import Invalid
-from apps.events.api import MOST_CONDITIONS, ConditionSerializer, Path
+from apps.events.api import MOST_CONDITIONS, ConditionSerializer, Path, WeeklyHoursSerializer
 from apps.events.models import Audience
 from apps.events.planning import PERSONAL_CHANNELS
-from apps.events.windows import DAYS
 from apps.rules.models import LONGEST_SECONDS, Rule, escalation_steps
 from apps.workspaces.models import Role, Workspace
 from apps.workspaces.names import clean_label, clean_time_zone
@@ -45,15 +44,9 @@ def nobody() -> dict[str, Any]:
     return dict(RecipientsSerializer().run_validation({}))
 
 
-class WindowSerializer(SettingsSerializer):
-    days = Several(Word(DAYS), 2 * len(DAYS), allow_empty=False, default=lambda: list(DAYS))
-    start = WallTime(default="00:00")
-    end = WallTime(default="00:00")
+class WindowSerializer(WeeklyHoursSerializer):
     time_zone = serializers.CharField(default="UTC")
     outside = Word(["hold", "skip"], default="hold")
-
-    def validate_days(self, days: list[str]) -> list[str]:
-        return list(dict.fromkeys(days))
 
     def validate_time_zone(self, zone: str) -> str:
         try:

@@ -7,6 +7,8 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 from apps.delivery.models import Hold, Line, held_for
 from apps.events.planning import Policy
 from apps.events.reasons import Reason
+from apps.rules.models import Rule
+from apps.schedules.models import Schedule
 from apps.workspaces.models import Workspace
 
 
@@ -18,6 +20,16 @@ def last_fired(workspace: Workspace) -> dict[int, datetime]:
     latest = lines.exclude(reason=Reason.OUTSIDE_WINDOW).order_by("-pk").values("created_at")[:1]
     times = workspace.rules.annotate(fired_at=Subquery(latest)).values_list("pk", "fired_at")
     return {pk: at for pk, at in times if at}
+
+
+def rules_paging(schedule: Schedule) -> list[Rule]:
+    """The rules that name the schedule in any step."""
+
+    def pages(rule: Rule) -> bool:
+        steps = (rule.recipients, *(one["recipients"] for one in rule.escalation_steps))
+        return any(schedule.pk in one.get("schedules", ()) for one in steps)
+
+    return list(filter(pages, schedule.workspace.rules.order_by("name")))
 
 
 def held_by_windows() -> QuerySet[Line]:

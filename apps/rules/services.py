@@ -6,11 +6,14 @@ from datetime import datetime
 from typing import Any
 
 from django.db import transaction
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.base.deadlocks import retry_on_deadlock
 from apps.base.errors import NotFound, Refusal
+from apps.base.links import absolute
 from apps.base.wake import Work, wake
+from apps.base.words import listed
 from apps.delivery import transitions
 from apps.delivery.answers import Delivered
 from apps.delivery.channels import personal_channel_names, test_channel
@@ -20,9 +23,10 @@ from apps.events.reasons import Reason
 from apps.events.windows import Window
 from apps.rules.definitions import definition_of, draft_rule, revise
 from apps.rules.models import Rule, Timer
-from apps.rules.selectors import held_lines
+from apps.rules.selectors import held_lines, rules_paging
 from apps.rules.sentences import sentence
-from apps.workspaces import access, audit
+from apps.schedules.models import Schedule
+from apps.workspaces import access, audit, notices
 from apps.workspaces.access import require_admin
 from apps.workspaces.models import Person, Workspace
 from apps.workspaces.settings_version import settings_changed
@@ -127,6 +131,19 @@ def _call_off(rule_id: int, now: datetime) -> None:
     # not escalate, and takes it off the inbox items.
     if Timer.objects.filter(rule=rule_id, running=True).update(due_at=now, called_off=True):
         wake(Work.ESCALATE)
+
+
+def announce_lost_schedule(schedule: Schedule, actor: access.Actor, **_: Any) -> None:
+    """Tell the admins which rules page a schedule that is being deleted, so that no pager stops unnoticed."""
+    if names := [rule.name for rule in rules_paging(schedule)]:
+        notices.announce(
+            schedule.workspace_id,
+            "system.schedule_deleted",
+            title=f"{access.name_of(actor)} deleted {schedule.name}, a schedule that rules page",
+            body=f"Nobody is on call for it any more. Check whom these rules tell now: {listed(names)}.",
+            link=absolute(reverse("admin:rules", args=[schedule.workspace.slug])),
+            data={"schedule": schedule.name, "rules": names},
+        )
 
 
 @dataclass(frozen=True, slots=True)

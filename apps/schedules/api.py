@@ -93,7 +93,10 @@ class ScheduleViewSet(WorkspaceViewSet):
         found = fact_of(self.get_object()).shifts(*_span_of(request))
         names = usernames(one.person_id for one in found)
         # A serializer would take ten times as long for a year of hourly shifts.
-        shifts = [{"person": names[pk], "starts_at": start, "ends_at": end} for start, end, pk in found]
+        shifts = [
+            {"person": names[pk], "starts_at": _text(start), "ends_at": _text(end)}
+            for start, end, pk in found
+        ]
         return Response({"shifts": shifts})
 
 
@@ -150,6 +153,10 @@ def _span_of(request: Request) -> tuple[datetime, datetime]:
     if end - start > YEAR + timedelta(hours=1):
         raise Invalid("A list of shifts spans a year at most. Ask for a shorter span.", attr="to")
     return start, end
+
+
+def _text(moment: datetime) -> str:
+    return moment.isoformat().replace("+00:00", "Z")
 
 
 def _described(schedules: Sequence[Schedule]) -> list[dict[str, Any]]:

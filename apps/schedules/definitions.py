@@ -4,7 +4,7 @@ A definition is one of them as the API and the forms give it, with usernames. Wh
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from math import isclose
 from typing import Any
 
@@ -150,7 +150,8 @@ def override_definition(override: Override) -> Definition:
 def draft_override(schedule: Schedule, definition: Mapping[str, Any], now: datetime) -> Override:
     """Check a definition and make an override of it, without saving it. It never starts before `now`."""
     parts = checked(OverrideSerializer(data=definition))
-    starts_at, ends_at = parts["starts_at"] or now, parts["ends_at"]
+    # A page gives them in its reader's zone, in which Python would compare them by the wall clock.
+    starts_at, ends_at = (parts["starts_at"] or now).astimezone(UTC), parts["ends_at"].astimezone(UTC)
     if parts["starts_at"] and ends_at <= starts_at:
         raise Invalid("Choose an end that is after the start.", attr="ends_at")
     if ends_at <= now:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
+from django.db import transaction
 from django.db.models import Max
 
 from apps.base.sql import EARLIEST
@@ -11,7 +12,8 @@ from apps.schedules import telling, watches
 from apps.schedules.models import PastVersion, Schedule
 from apps.schedules.policy import present_in
 from apps.workspaces import access
-from apps.workspaces.models import Member
+from apps.workspaces.models import Member, Workspace
+from apps.workspaces.settings_version import settings_changed
 
 
 def keep_version(schedule: Schedule, present: Collection[int], now: datetime) -> None:
@@ -25,6 +27,16 @@ def keep_version(schedule: Schedule, present: Collection[int], now: datetime) ->
         rotations=schedule.rotations,
         present=sorted(_people_of_version(schedule, now).intersection(present)),
     )
+
+
+@transaction.atomic
+def end_future_versions(workspace: Workspace) -> None:
+    """After the clock was set back, a change that was made while it was ahead counts from now."""
+    access.lock(workspace)
+    schedules = list(workspace.schedules.order_by("pk"))
+    now = watches.look_again(schedules)
+    PastVersion.objects.filter(schedule__in=schedules, until__gt=now).update(until=now)
+    settings_changed(workspace)
 
 
 def follow_member(member: Member, present: bool, **_: Any) -> None:

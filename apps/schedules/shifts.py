@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from heapq import heappop, heappush
 from itertools import count, pairwise
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
@@ -50,7 +50,7 @@ class Move(NamedTuple):
 
 
 class Layered(NamedTuple):
-    """A shift that another may cover. Of two at the same time, the one with the higher layer counts."""
+    """An override. Of two at the same time, the one with the higher layer counts."""
 
     starts_at: datetime
     ends_at: datetime
@@ -174,29 +174,17 @@ class ScheduleFact:
 
     def shifts(self, start: datetime, end: datetime) -> list[Shift]:
         """In order, and cut to the span. A person's shifts that touch are one, and gaps are left out."""
-        layered: list[Layered] = []
+        pieces: list[Shift] = []
         for version in self.versions[bisect_right(self.versions, start, key=attrgetter("until")) :]:
             if start >= end:
                 break
-            layered += self._layers(version, start, min(version.until, end))
+            pieces += self._pieces(version, start, min(version.until, end))
             start = version.until
-        return _uppermost(layered)
+        return list(_joined(pieces))
 
     def each_shift(self, start: datetime, end: datetime) -> Iterator[Shift]:
         """Like `shifts`, but in growing stretches, so that a caller who stops early pays little."""
-        stretch, last = timedelta(days=2), None
-        while start < end:
-            stop = min(start + stretch, end)
-            for shift in self.shifts(start, stop):
-                if last and (last.ends_at, last.person_id) == (shift.starts_at, shift.person_id):
-                    last = last._replace(ends_at=shift.ends_at)
-                    continue
-                if last:
-                    yield last
-                last = shift
-            start, stretch = stop, 2 * stretch
-        if last:
-            yield last
+        return _joined(one for span in _growing_stretches(start, end) for one in self.shifts(*span))
 
     def duty_at(self, at: datetime) -> Duty:
         shifts = self.each_shift(at, at + YEAR)
@@ -207,8 +195,7 @@ class ScheduleFact:
 
     def gaps(self, start: datetime, end: datetime) -> list[tuple[datetime, datetime]]:
         """The stretches of the span in which nobody is on call."""
-        edges = [start, *(edge for one in self.shifts(start, end) for edge in one[:2]), end]
-        return [gap for gap in zip(edges[::2], edges[1::2], strict=True) if gap[0] < gap[1]]
+        return _gaps(self.shifts(start, end), start, end)
 
     def people_from(self, now: datetime) -> set[int]:
         """The ids of the active members in today's rotations, or in an override that is not over."""
@@ -216,12 +203,14 @@ class ScheduleFact:
         in_rotations = {person_id for one in version.rotations for person_id in one.takers}
         return in_rotations | {one.person_id for one in self._overrides_after(now, version)}
 
-    def _layers(self, version: Version, start: datetime, end: datetime) -> Iterator[Layered]:
-        for layer, rotation in enumerate(version.rotations, start=-len(version.rotations)):
-            yield from (Layered(*shift, layer) for shift in rotation.shifts(start, end))
-        for one in self._overrides_after(start, version):
-            if one.starts_at < end:
-                yield one._replace(starts_at=max(one.starts_at, start), ends_at=min(one.ends_at, end))
+    def _pieces(self, version: Version, start: datetime, end: datetime) -> list[Shift]:
+        """From the top down, each layer fills the gaps that those above it have left."""
+        within = (one for one in self._overrides_after(start, version) if one.starts_at < end)
+        pieces = list(_uppermost(within, start, end))
+        for rotation in reversed(version.rotations):
+            pieces += [one for gap in _gaps(pieces, start, end) for one in rotation.shifts(*gap)]
+            pieces.sort(key=itemgetter(0))
+        return pieces
 
     def _overrides_after(self, at: datetime, version: Version) -> Iterator[Layered]:
         unfinished = self.overrides[bisect_right(self.overrides, at, key=attrgetter("ends_at")) :]
@@ -236,20 +225,42 @@ def moves(before: ScheduleFact, after: ScheduleFact, start: datetime, end: datet
     return [one for one in pieces if one.from_id != one.to_id]
 
 
-def _uppermost(layered: Iterable[Layered]) -> list[Shift]:
-    """Walk from each start or end to the next, keeping the shifts that have begun in a heap by layer."""
-    coming = sorted(layered, reverse=True)
-    edges = sorted({edge for one in coming for edge in one[:2]})
+def _uppermost(overrides: Iterable[Layered], start: datetime, end: datetime) -> Iterator[Shift]:
+    """Walk from each start or end to the next, keeping the overrides that have begun in a heap by layer."""
+    coming = sorted(overrides, reverse=True)
+    edges = sorted({min(max(edge, start), end) for one in coming for edge in one[:2]})
     begun: list[tuple[int, datetime, int]] = []
-    shifts: list[Shift] = []
-    for start, end in pairwise(edges):
-        while coming and coming[-1].starts_at <= start:
+    for at, until in pairwise(edges):
+        while coming and coming[-1].starts_at <= at:
             one = coming.pop()
             heappush(begun, (-one.layer, one.ends_at, one.person_id))
-        while begun and begun[0][1] <= start:
+        while begun and begun[0][1] <= at:
             heappop(begun)
         if begun:
-            person_id = begun[0][2]
-            goes_on = shifts and shifts[-1][1:] == (start, person_id)
-            shifts.append(Shift(shifts.pop().starts_at if goes_on else start, end, person_id))
-    return shifts
+            yield Shift(at, until, begun[0][2])
+
+
+def _gaps(shifts: Sequence[Shift], start: datetime, end: datetime) -> list[tuple[datetime, datetime]]:
+    ends, starts = [start, *(one.ends_at for one in shifts)], [*(one.starts_at for one in shifts), end]
+    return [(at, until) for at, until in zip(ends, starts, strict=True) if at < until]
+
+
+def _joined(pieces: Iterable[Shift]) -> Iterator[Shift]:
+    """One shift for each run of a person's pieces that touch."""
+    last = None
+    for one in pieces:
+        if last and last.person_id == one.person_id and last.ends_at == one.starts_at:
+            last = last._replace(ends_at=one.ends_at)
+        else:
+            if last:
+                yield last
+            last = one
+    if last:
+        yield last
+
+
+def _growing_stretches(start: datetime, end: datetime) -> Iterator[tuple[datetime, datetime]]:
+    length = timedelta(days=2)
+    while start < end:
+        yield start, min(start + length, end)
+        start, length = start + length, 2 * length

@@ -78,8 +78,8 @@ def tell_of_passing_over(member: Member, schedules: Sequence[Schedule], now: dat
 def _what_was_done(actor: Actor, old: Override | None, new: Override | None, reader: Person) -> str:
     who = "You" if actor == reader else name_of(actor)
     if old:
-        whose = "your override" if old.person == reader else f"the override of {old.person}"
-        return f"{who} {'changed' if new else 'withdrew'} {whose}"
+        whose = "your" if old.person == reader else "their" if old.person == actor else f"{old.person}'s"
+        return f"{who} {'changed' if new else 'withdrew'} {whose} override"
     assert new is not None
     if new.person == actor:
         return f"{who} took a shift" if actor == reader else f"{who} covers your shift"

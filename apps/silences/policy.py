@@ -47,6 +47,10 @@ class Silences:
     # Sorted by their end, latest first, so that a search can stop at the first one that has ended.
     by_end: Sequence[SilenceFact]
 
+    def any_lasts(self, now: datetime) -> bool:
+        """Whether any has yet to end. If none has, a caller need not load the events to ask about."""
+        return bool(self.by_end) and self.by_end[0].row.ends_at > now
+
     def covering(self, event: Event, now: datetime) -> Silence | None:
         lasting = takewhile(lambda one: one.row.ends_at > now, self.by_end)
         return next((one.row for one in lasting if one.row.starts_at <= now and one.matches(event)), None)

@@ -34,7 +34,9 @@ from apps.intake.polling import LONGEST_WAIT
 from apps.routing.models import Automation, Run
 from apps.rules import services
 from apps.rules.models import Rule, Timer
-from apps.workspaces.models import AccountMail
+from apps.schedules import history
+from apps.schedules.models import PastVersion, Watch
+from apps.workspaces.models import AccountMail, Workspace
 
 _AT_ONCE = 500
 
@@ -121,6 +123,15 @@ def _flapping_alerts(now: datetime) -> None:
     _set(Alert.objects.filter(ends_at__gt=ahead_of(now) + SETTLED_AFTER), ends_at=now + SETTLED_AFTER)
 
 
+def _schedules(now: datetime) -> None:
+    """Let a change that was made in the future count from now, and look at who is really on call."""
+    for workspace in Workspace.objects.filter(
+        pk__in=PastVersion.objects.filter(until__gt=ahead_of(now)).values("schedule__workspace")
+    ):
+        history.end_future_versions(workspace)
+    _set(Watch.objects.filter(looked_at__gt=ahead_of(now)), looked_at=now, due_at=now)
+
+
 def _polls(now: datetime) -> None:
     _set(Poll.objects.filter(due_at__gt=ahead_of(now) + timedelta(seconds=LONGEST_WAIT)), due_at=now)
 
@@ -155,6 +166,7 @@ _CORRECTIONS: tuple[Callable[[datetime], None], ...] = (
     _automations,
     _escalations,
     _flapping_alerts,
+    _schedules,
     _polls,
     _account_mail,
     _sign_ins,

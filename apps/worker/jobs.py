@@ -33,6 +33,7 @@ and add its drain to `DRAINS`. Call `wake` where you write a row that should not
 from collections.abc import Callable
 from datetime import timedelta
 
+from apps.alerts.shift_starts import follow_schedules
 from apps.alerts.upkeep import tend_alerts
 from apps.base.submits import forget_submits
 from apps.base.wake import Work
@@ -60,6 +61,7 @@ DRAINS: dict[Work, Callable[[], object]] = {
     Work.ESCALATE: escalate_due,
     Work.WITHHELD: send_withheld,
     Work.SETTLED: end_settled,
+    Work.SHIFTS: follow_schedules,
     Work.RUNS: start_runs,
     Work.NOTICES: publish_notices,
     Work.POLLS: start_due_polls,

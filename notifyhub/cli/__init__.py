@@ -11,7 +11,7 @@ import typer
 
 from apps.base.errors import Refusal
 from notifyhub import logs
-from notifyhub.cli import alerts, bridges, cursors, database, events, presets, processes, profiles
+from notifyhub.cli import alerts, bridges, cursors, database, events, oncall, presets, processes, profiles
 from notifyhub.cli.client import CommandError, Connection
 
 app = typer.Typer(
@@ -29,6 +29,7 @@ app.command(short_help="Make an owner, and print their key.")(database.bootstrap
 app.command(short_help="Fill a workspace with a week of examples.")(database.demo)
 app.command()(events.send)
 app.command()(events.explain)
+app.command(short_help="Show who is on call.")(oncall.oncall)
 app.add_typer(alerts.alerts, name="alerts")
 app.add_typer(database.key, name="key")
 app.add_typer(database.secrets, name="secrets")

@@ -54,6 +54,13 @@ RULE = {
     "window": {**OFFICE_HOURS, "outside": "hold"},
     "escalation": {"timeout_seconds": 600, "recipients": {"teams": ["on-call"]}, "channels": ["hook"]},
 }
+ROTATION = {
+    "people": ["mara", "ada@example.com"],
+    "first_handover": "2020-01-06T09:00",
+    "shift_hours": 168,
+    "window": {"days": ["mon", "sat"], "start": "18:00", "end": "08:00"},
+}
+OVERRIDE = {"person": "mara", "starts_at": "2099-12-01T00:00:00Z", "ends_at": LATER}
 TARGETS = [
     {"kind": "tool", "tool": "crm__create_task", "input": {"title": "{{title}}"}},
     {"kind": "tool", "tool": "notifyhub__post", "input": {"channel": "hook"}},
@@ -87,6 +94,11 @@ def creations(receiver, connector, name=None):
         f"{API}/push-subscriptions": subscription_to(receiver.url),
         f"{API}/connectors": {"name": name or "crm", "attended_only": ["close_deal"], **server},
         f"{API}/automations": {"name": name or "Triage", "schedule": "events", **runs},
+        f"{API}/schedules": {
+            "name": name or "Primary",
+            "time_zone": "Europe/Berlin",
+            "rotations": [ROTATION],
+        },
         f"{API}/rules": {**RULE, "name": name or RULE["name"]},
         f"{API}/silences": {"source": "ci", "name": "*", "subject": "a", "conditions": CONDITIONS, **span},
     }
@@ -130,14 +142,17 @@ class World:
             Person.objects.get(email="ada@example.com"), Gateway.objects.get(), "+12025550143"
         )
         self._ids["/api/me/contacts"] = str(contact.pk)
+        override = self._ask("post", f"{API}/schedules/{self._ids[f'{API}/schedules']}/overrides", OVERRIDE)
+        self._ids[f"{API}/schedules/{{}}/overrides"] = override["id"]
         self._bodies = creations(receiver, connector, "second") | self._other_bodies()
         self._bodies |= {f"{path}/{{}}": body for path, body in first.items()}
         self._variations = variations(receiver, self._ids[f"{API}/events"])
 
     def path_parameters(self, template):
+        """Each id is that of a member of the collection whose path comes before it."""
         names = [part[1:-1] for part in template.split("/") if part.startswith("{")]
-        collection = _plain(template).partition("/{}")[0]
-        return {name: "acme" if name == "slug" else self._ids[collection] for name in names}
+        collections = {name: _plain(template.partition(f"/{{{name}}}")[0]) for name in names}
+        return {name: "acme" if name == "slug" else self._ids[path] for name, path in collections.items()}
 
     def bodies(self, template):
         path = _plain(template)
@@ -184,6 +199,8 @@ class World:
             f"{API}/preferences": {"types": choices, "quiet_hours": {"start": "22:00", "end": "07:00"}},
             f"{API}/routes": {"routes": [{"id": "a", "match": MATCH, "deliver": TARGETS}]},
             f"{API}/rules/backtest": {"rule": RULE, "days": 7},
+            f"{API}/schedules/{{}}/overrides": {**OVERRIDE, "person": "ada@example.com"},
+            f"{API}/schedules/{{}}/overrides/{{}}": {**OVERRIDE, "person": "ada@example.com"},
             f"{API}/sources/{{}}": {"ceiling": "attention"},
         }
 

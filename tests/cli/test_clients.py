@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import pytest
@@ -108,6 +109,24 @@ def test_an_alert_is_listed_taken_and_resolved(hub, run, ask):
     again = run("alerts", "resolve", alert["id"])
     assert (again.status, again.out) == (1, "")
     assert "already resolved" in again.err
+
+
+def test_oncall_says_who_has_each_schedule_and_who_is_next(hub, run, ask):
+    assert run("oncall") == Done(0, "", "There are no schedules.\n")
+    for name, start in (("Primary", "2020-01-06T09:00"), ("Later", "2999-01-01T09:00")):
+        rotation = {"people": [hub.email], "first_handover": start}
+        made = hub.api("POST", "schedules", {"name": name, "rotations": [rotation]}).json()
+    start, end = (f"{datetime.now(UTC) + timedelta(days):%Y-%m-%dT%H:%M:%SZ}" for days in (1, 2))
+    hub.api(
+        "POST", f"schedules/{made['id']}/overrides", {"person": hub.email, "starts_at": start, "ends_at": end}
+    )
+
+    assert [row.split() for row in run("oncall").out.splitlines()] == [
+        ["SCHEDULE", "ON_CALL", "UNTIL", "NEXT", "FROM"],
+        ["Primary", hub.email],
+        ["Later", "(nobody)", hub.email, start],
+    ]
+    assert ask("oncall") == hub.api("GET", "schedules").json()
 
 
 def test_a_switch_holds_in_one_profile(ask):
@@ -215,6 +234,7 @@ def test_a_refusal_is_printed_in_the_words_of_the_server(hub, run, options, fiel
         *((*PRESET, verb, "task_terminal") for verb in ("show", "enable", "disable", "delete")),
         (*CURSORS, "list"),
         (*CURSORS, "replay"),
+        ("oncall",),
         ("alerts", "list"),
         ("alerts", "acknowledge", "7"),
         ("alerts", "resolve", "7"),

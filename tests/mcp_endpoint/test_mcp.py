@@ -228,6 +228,7 @@ def test_annotations_tell_reading_from_destroying_and_sending(member):
     assert marked("read_only_hint") >= {
         "inbox_list",
         "alert_list",
+        "oncall_list",
         "delivery_list",
         "preset_list",
         "preset_show",
@@ -333,6 +334,7 @@ def test_a_member_neither_publishes_nor_reads_the_ledger(member):
         ("inbox_acknowledge", {"id": "1"}),
         ("alert_list", {}),
         ("alert_resolve", {"id": "1"}),
+        ("oncall_list", {}),
         ("delivery_list", {}),
     ],
 )
@@ -393,6 +395,15 @@ def test_an_alert_is_listed_taken_and_resolved_by_those_who_may_see_it(admin, me
     assert admin.answer("alert_acknowledge", id=alert["id"])["acknowledged_by"] == "abe"
     assert admin.answer("alert_resolve", id=alert["id"])["state"] == "resolved"
     assert admin.refusal("alert_resolve", id=alert["id"])["code"] == "resolved"
+
+
+def test_a_member_asks_who_is_on_call(admin, member):
+    rotation = {"people": ["abe"], "first_handover": "2020-01-06T09:00"}
+    admin.http("POST", f"{ACME}/schedules", {"name": "Primary", "rotations": [rotation]})
+
+    [schedule] = member.answer("oncall_list")["results"]
+
+    assert (schedule["name"], schedule["on_call"]) == ("Primary", "abe")
 
 
 def test_an_admin_pages_through_the_ledger(admin, tell_member):

@@ -9,6 +9,7 @@ from apps.alerts.upkeep import tend_alerts
 from apps.delivery.models import Line
 from apps.events.models import Alert
 from apps.rules.models import Timer
+from apps.schedules.models import Watch
 from apps.silences.models import Silence
 from tests.support.rules import catch_up
 
@@ -39,6 +40,7 @@ def pass_time(clock, until):
             *Line.objects.filter(outcome="held", reason="").values_list("due_at", flat=True),
             *Silence.objects.filter(ends_at__gt=timezone.now()).values_list("ends_at", flat=True),
             *Timer.objects.values_list("due_at", flat=True),
+            *Watch.objects.values_list("due_at", flat=True),
             *Alert.objects.exclude(ends_at=None).values_list("ends_at", flat=True),
         ]
         if not due or min(due) > until:

@@ -1,5 +1,6 @@
 """Rules put straight into the table, and the jobs that follow them up."""
 
+from apps.alerts.shift_starts import follow_schedules
 from apps.delivery import ordering
 from apps.delivery.models import Line
 from apps.dispatch.due.alerts import end_settled, send_withheld
@@ -44,6 +45,7 @@ def catch_up():
     end_settled()
     release_held()
     escalate_due()
+    follow_schedules()
     publish_notices()
     ordering.sweep()
 

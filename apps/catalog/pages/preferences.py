@@ -100,7 +100,7 @@ class PreferencesForm(forms.Form):
         ]
 
     def _field(self, type_: str, channel: str, choice: bool | None) -> forms.Field:
-        defaults = {on_by_default(channel, audience) for audience in self.audiences[type_]}
+        defaults = {on_by_default(channel, type_, audience) for audience in self.audiences[type_]}
         default = "on for some" if len(defaults) > 1 else _WORDS[defaults.pop()]
         return forms.ChoiceField(
             choices=[("", f"Default ({default})"), ("on", "On"), ("off", "Off")],

@@ -71,7 +71,7 @@ class Said:
     @property
     def is_still_so(self) -> bool:
         """For news, whether the alert is still in the hands that it names."""
-        if self.event_name == News.GIVEN_BACK:
+        if self.event_name in (News.GIVEN_BACK, News.CAME_ON_CALL):
             return self.state == AlertState.OPEN
         since_taken = self.taken_at is not None and self.created_at >= self.taken_at
         return (

@@ -167,7 +167,7 @@ class Responder(models.Model):
 
 
 class Page(models.Model):
-    """One wave of a rule has reached one person about an alert, by however many channels and devices.
+    """A rule's wave or the start of a shift has brought one person an alert, by however many channels.
 
     Reports count these. The ledger cannot stand in for them: a line does not keep when it was released, nor
     whether its inbox item arrived under a silence.

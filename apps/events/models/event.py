@@ -25,6 +25,7 @@ class News(models.TextChoices):
     """The names of notifyhub's own messages about an alert. No catalog or policy knows them."""
 
     ACKNOWLEDGED = "alert.acknowledged"
+    CAME_ON_CALL = "alert.on_call"
     GIVEN_BACK = "alert.unacknowledged"
     HANDED_OVER = "alert.assigned"
     REMINDER = "alert.reminder"

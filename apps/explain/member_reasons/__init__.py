@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from apps.catalog.policy import audience_of
-from apps.events.models import Audience, Event
+from apps.events.models import Audience, Event, News
 from apps.events.planning import IN_APP, Decision, Milestone, Policy
 from apps.events.reasons import Reason
 from apps.explain import records
@@ -81,7 +81,7 @@ class _ByCatalog:
                 yield said(decision, _MILESTONES[milestone])
         elif self._follows_an_alert():
             if self._lines:
-                what = "You have the alert" if event.is_news else "It ends an alert of which you were told"
+                what = _why_followed(event)
                 yield said(decision, f"{what}, so it goes to you.")
             elif self._concerned and not self._chosen:
                 yield said(decision, _not_followed(event), Reason.NOT_ADDRESSED)
@@ -101,7 +101,13 @@ class _ByCatalog:
         return not any(one["channel"] == IN_APP and not one["people"] for one in self._decisions)
 
 
+def _why_followed(event: Event) -> str:
+    if not event.is_news:
+        return "It ends an alert of which you were told"
+    return "You came on call while it was open" if event.name == News.CAME_ON_CALL else "You have the alert"
+
+
 def _not_followed(event: Event) -> str:
     if event.is_news:
-        return "This is news of an alert. It goes only to the alert's holder, or to Slack channels."
+        return "This is news of an alert. It goes only to its holder, to whoever came on call, or to Slack."
     return "It ends an alert, so it goes only to those who were told of that alert. You were not among them."

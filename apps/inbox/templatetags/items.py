@@ -15,6 +15,11 @@ from apps.inbox.pages.lists import unread_total
 register = template.Library()
 
 LEVEL_ICONS: dict[int, str] = {Level.INFO: "info", Level.ATTENTION: "triangle-alert", Level.URGENT: "siren"}
+_NEWS: dict[str, str] = {
+    News.CAME_ON_CALL: "Open when your shift started",
+    News.HANDED_OVER: "Handed to you",
+    News.REMINDER: "A daily reminder of your alert",
+}
 _AUDIENCES: dict[str, str] = {
     Audience.SHARED: "Shared with everyone",
     Audience.ADMINS: "Sent to admins",
@@ -43,7 +48,7 @@ def level_mark(item: Item) -> SafeString:
 def why(item: Item) -> str:
     """Why the person got the item, with each policy that chose them."""
     if item.event.is_news:
-        return "Handed to you" if item.event.name == News.HANDED_OVER else "A daily reminder of your alert"
+        return _NEWS[item.event.name]
     by_catalog = _AUDIENCES.get(item.event.audience, "Sent to all members")
     causes = (
         by_catalog

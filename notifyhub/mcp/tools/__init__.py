@@ -1,6 +1,6 @@
 """The tools. A new one is a function under `@tool`, named in `TOOLS`."""
 
-from notifyhub.mcp.tools import alerts, events, inbox, presets
+from notifyhub.mcp.tools import alerts, events, inbox, presets, schedules
 
 TOOLS = {
     tool.name: tool
@@ -12,6 +12,7 @@ TOOLS = {
         alerts.alert_list,
         alerts.alert_acknowledge,
         alerts.alert_resolve,
+        schedules.oncall_list,
         events.delivery_list,
         presets.preset_list,
         presets.preset_show,
