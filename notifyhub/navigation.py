@@ -16,6 +16,7 @@ _FOR_EVERYONE = (
     ("Home", "house", "home"),
     ("Inbox", "inbox", "inbox"),
     ("Alerts", "siren", "alerts"),
+    ("On call", "calendar-clock", "oncall"),
     ("Preferences", "sliders-horizontal", "preferences"),
 )
 

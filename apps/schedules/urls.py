@@ -3,6 +3,7 @@
 from django.urls import include, path
 
 from apps.schedules.api import ID, OverrideViewSet, ScheduleViewSet
+from apps.schedules.pages import cover, oncall
 from apps.workspaces.api.base import WORKSPACE_PATH, router
 
 api = router()
@@ -13,4 +14,9 @@ api.register(
 
 urlpatterns = [
     path(WORKSPACE_PATH, include(api.urls)),
+    path("oncall", oncall.oncall, name="oncall"),
+    path("oncall/<int:schedule_id>/cover", cover.cover, name="oncall-cover"),
+    path("oncall/overrides/<int:override_id>/withdraw", oncall.withdraw, name="oncall-overrides-withdraw"),
+    path("oncall/feed/<str:token>.ics", oncall.own_shifts, name="oncall-feed"),
+    path("oncall/replace-feed", oncall.replace_feed, name="oncall-replace-feed"),
 ]

@@ -30,6 +30,8 @@ class Person(AbstractBaseUser):
     address_unproven = models.BooleanField(default=False, db_default=False)
     must_change_password = models.BooleanField(default=False, db_default=False)
     reset_sent_at = models.DateTimeField(null=True, editable=False)
+    # It is signed into the address of the person's calendar feed, so raising it revokes that address.
+    feed_version = models.PositiveIntegerField(default=0, db_default=0, editable=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = BaseUserManager["Person"]()

@@ -111,7 +111,8 @@ def reset_password(token: str, password: str) -> Person:
     person = find_reset(token)
     choose(person, password)
     person.address_unproven = False
-    person.save(update_fields=["address_unproven"])
+    person.feed_version += 1
+    person.save(update_fields=["address_unproven", "feed_version"])
     addresses.after_reset(person)
     sign_ins_ended.send(Person, person=person)
     revoked, _ = person.keys.all().delete()

@@ -1,7 +1,4 @@
-"""The demo's schedules. They were in force all through its week, so they are written as rows.
-
-A schedule that a service makes has nobody on call before that moment.
-"""
+"""The demo's schedules, whose rotations began some weeks ago."""
 
 from datetime import datetime, time, timedelta
 from typing import Any
@@ -9,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from apps.events.windows import DAYS, instant
 from apps.schedules.models import Override, Schedule
-from apps.workspaces.settings_version import settings_changed
+from apps.schedules.services import create_schedule
 from notifyhub.demo.company import TIME_ZONE, Demo
 
 WEEK = timedelta(weeks=1)
@@ -21,6 +18,7 @@ def add_schedules(demo: Demo) -> None:
     monday = _last_handover(demo.now.astimezone(zone).replace(tzinfo=None))
     began = monday - 6 * WEEK
     engineers = _add(demo, "Engineers", _rotation(demo, ["maya", "sam", "jonas"], began, 168))
+    # The service would announce it, and the demo would publish that as of its first event, days too early.
     Override.objects.create(
         schedule=engineers,
         person=demo.people["jonas"],
@@ -37,7 +35,6 @@ def add_schedules(demo: Demo) -> None:
         _rotation(demo, ["priya"], began.replace(hour=7), 168, days),
         _rotation(demo, ["tomas", "elena"], began.replace(hour=19), 48, nights),
     )
-    settings_changed(demo.workspace)
 
 
 def _last_handover(wall: datetime) -> datetime:
@@ -46,14 +43,15 @@ def _last_handover(wall: datetime) -> datetime:
 
 
 def _add(demo: Demo, name: str, *rotations: dict[str, Any]) -> Schedule:
-    return demo.workspace.schedules.create(name=name, time_zone=TIME_ZONE, rotations=list(rotations))
+    definition = {"name": name, "time_zone": TIME_ZONE, "rotations": list(rotations)}
+    return create_schedule(demo.people["jonas"], demo.workspace, definition)
 
 
 def _rotation(
     demo: Demo, names: list[str], first: datetime, hours: int, window: dict[str, Any] | None = None
 ) -> dict[str, Any]:
     return {
-        "people": [demo.people[name].pk for name in names],
+        "people": [demo.people[name].username for name in names],
         "first_handover": first.isoformat(timespec="minutes"),
         "shift_hours": hours,
         "window": window,

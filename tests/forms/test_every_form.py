@@ -42,6 +42,7 @@ SAMPLES = {
     "/delete": {"confirmation": "demo"},
     "/presets/new": {"name": "sample", "events": "task.*"},
     "/rules/new": {"recipients_roles": ["owner"]},
+    "/schedules/new": {"rotation-0-people": "maya.okafor"},
     "/silences/new": {"name": "sample.*"},
     "kind=apprise": {"url": "json://{receiver_host}"},
     "kind=telegram": {"bot": "sample_bot", "token": "123456:sample"},

@@ -42,6 +42,7 @@ _UNUSED_COLUMNS = {
         "must_change_password",
         "reset_sent_at",
         "address_unproven",
+        "feed_version",
     },
     "workspaces_workspace": {"name"},
 }
