@@ -58,7 +58,8 @@ def issue_temporary_password(actor: Actor, person: Person) -> str:
         person,
         "account.temp_password",
         title="An operator gave your account a temporary password",
-        body="You must change it when you next sign in. If you did not ask for it, tell an operator.",
+        body="You must change it when you next sign in, and add your phones and devices again. "
+        "If you did not ask for it, tell an operator.",
         to=person.username,
     )
     return password
