@@ -77,7 +77,9 @@ def _properties(person: Person, shift: OwnShift, now: datetime) -> dict[str, Any
         "dtstamp": now,
         "dtstart": shift.starts_at.astimezone(UTC),
         "dtend": shift.ends_at.astimezone(UTC),
-        "summary": f"On call: {schedule.name} ({workspace.name})",
+        # icalendar would write the \N of a name such as "Ops\Nights" as a line break. A word joiner, which
+        # has no width, keeps the two characters apart.
+        "summary": f"On call: {schedule.name} ({workspace.name})".replace("\\N", "\\\u2060N"),
         "url": absolute(reverse("oncall", query={"workspace": workspace.slug, "schedule": schedule.pk})),
         # Being on call does not make someone busy for meetings.
         "transp": "TRANSPARENT",

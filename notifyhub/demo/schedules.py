@@ -5,7 +5,8 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from apps.events.windows import DAYS, instant
-from apps.schedules.models import Override, Schedule
+from apps.schedules.models import Override, Schedule, Watch
+from apps.schedules.policy import fact_of
 from apps.schedules.services import create_schedule
 from notifyhub.demo.company import TIME_ZONE, Demo
 
@@ -44,7 +45,10 @@ def _last_handover(wall: datetime) -> datetime:
 
 def _add(demo: Demo, name: str, *rotations: dict[str, Any]) -> Schedule:
     definition = {"name": name, "time_zone": TIME_ZONE, "rotations": list(rotations)}
-    return create_schedule(demo.people["jonas"], demo.workspace, definition)
+    schedule = create_schedule(demo.people["jonas"], demo.workspace, definition)
+    # A worker would otherwise see the running shift as just begun, and give its person the open alerts again.
+    Watch.objects.filter(schedule=schedule).update(on_call_id=fact_of(schedule).on_call(demo.now))
+    return schedule
 
 
 def _rotation(

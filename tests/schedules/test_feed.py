@@ -37,14 +37,15 @@ def spans_by_uid(path):
 
 
 def test_icalendar_reads_ones_own_shifts_back_with_names_as_text(workspace, member, admin):
-    name = 'Nächte; "a", b\\c <i> END:VEVENT ' + "é" * 60
+    name = 'Nächte; "a", b\\N <i> END:VEVENT ' + "é" * 60
     weekly = rotation(admin, member, first_handover="2027-01-11T09:00")
     add_schedule(workspace, weekly, name=name, time_zone="Europe/Berlin")
     path = path_of(member)
     with CaptureQueriesContext(connection) as queries:
         events = events_at(path)
     assert all(query["sql"].startswith("SELECT") for query in queries)
-    assert {str(one["summary"]) for one in events} == {f"On call: {name} ({workspace.name})"}
+    summaries = {str(one["summary"]).replace("\u2060", "") for one in events}
+    assert summaries == {f"On call: {name} ({workspace.name})"}
     assert len(events) == len({one["uid"] for one in events}) == 26
     assert events[0].decoded("dtstart") == datetime(2027, 1, 18, 8, tzinfo=UTC)
     assert events[0].decoded("dtend") == datetime(2027, 1, 25, 8, tzinfo=UTC)

@@ -85,7 +85,7 @@ class Day:
     @property
     def excerpt(self) -> list[Bar]:
         """What shows while it is folded: the first few that are not over."""
-        return ([bar for bar in self.handovers if bar.offer] or self.handovers)[: _MOST_UNFOLDED - 1]
+        return ([bar for bar in self.handovers if bar.offer] or self.handovers)[:_MOST_UNFOLDED]
 
 
 @dataclass(slots=True)
