@@ -7,6 +7,7 @@ from typing import Any
 from benchmarks.kit.inside import call_inside
 from benchmarks.kit.memory import PeakMemory
 from tests.support.installation import Installation
+from tests.support.remote import create
 
 EVENT = "fleet.vehicle_breakdown"
 PLAIN = {"name": "Tried", "event": EVENT, "recipients": {"roles": ["member"]}, "channels": ["email", "push"]}
@@ -19,7 +20,24 @@ DRIVERS, CUSTOMERS = (
     GATED | {"recipients": {"roles": ["member"], "from_event": [path], "outsiders": True}}
     for path in ("driver", "customer")
 )
-RULES = {"plain": PLAIN, "all gates": GATED, "500 drivers too": DRIVERS, "a new customer each": CUSTOMERS}
+# At night the schedule has nobody, so the escalation goes at once.
+ON_CALL = PLAIN | {
+    "recipients": {"schedules": ["Days"]},
+    "escalation": {"timeout_seconds": 60, "recipients": PLAIN["recipients"]},
+}
+DAYS = {
+    "people": [f"member{number}" for number in range(5)],
+    "first_handover": "2020-01-06T07:00",
+    "shift_hours": 6,
+    "window": GATED["window"],
+}
+RULES = {
+    "plain": PLAIN,
+    "all gates": GATED,
+    "500 drivers too": DRIVERS,
+    "a new customer each": CUSTOMERS,
+    "whoever is on call": ON_CALL,
+}
 
 
 def measure(scale: float) -> Iterator[tuple[str, str]]:
@@ -28,6 +46,7 @@ def measure(scale: float) -> Iterator[tuple[str, str]]:
         with Installation(env={"EMAIL_URL": "smtp://127.0.0.1:1"}) as hub:
             call_inside(hub, "growth.add_members", hub.workspace, 5)
             call_inside(hub, "long_history.fill", hub.workspace, EVENT, events)
+            create(hub, "schedules", name="Days", time_zone="UTC", rotations=[DAYS])
             for name, rule in RULES.items():
                 yield f"{events:,}, {name}", _timed(hub, rule, events)
 

@@ -22,6 +22,7 @@ def measure(scale: float) -> Iterator[tuple[str, str]]:
             "to every member": {"event": {"name": "task.run_failed"}},
             f"{MATCHING} rules that escalate": {"event": {**BREAKDOWN, "subject": "van/8"}},
             "the same as a past event": {"uid": publish(hub, BREAKDOWN)["results"][0]["uid"]},
+            "100 waves, each to a team": {"event": {"name": "fleet.signal_loss"}},
         }
         for label, question in questions.items():
             ask = partial(hub.api, "POST", "explain", question)
@@ -40,10 +41,17 @@ def _set_up(hub: Installation, people: int, rules: int) -> None:
     create(hub, "channels", name="ops", kind="webhook", url="http://127.0.0.1:9/")
     for number in range(rules):
         _add_rule(hub, number)
+    _add_longest_escalation(hub)
     post = {"kind": "tool", "tool": "notifyhub__post", "input": {"channel": "ops"}}
     routes = [{"match": {"name": f"**.trip{number}.*"}, "deliver": [post]} for number in range(ROUTES)]
     answer = hub.api("PUT", "routes", {"routes": routes})
     assert answer.status_code == 200, answer.content
+
+
+def _add_longest_escalation(hub: Installation) -> None:
+    first, *then = ({"timeout_seconds": 60, "recipients": {"teams": [f"team{one}"]}} for one in range(TEAMS))
+    rule = {"name": "Longest", "event": "fleet.signal_loss", "recipients": first["recipients"]}
+    create(hub, "rules", **rule, channels=["push"], escalation={**first, "then": then, "repeat": 9})
 
 
 def _add_rule(hub: Installation, number: int) -> None:

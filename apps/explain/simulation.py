@@ -49,13 +49,18 @@ def simulate(draft: Draft, setup: Setup, prior: PriorState) -> None:
         transitions.rewind(line, at)
 
 
-def decisions_to_come(event: Event, setup: Setup) -> list[Stored]:
-    """What will yet be decided about a stored firing, if nobody acknowledges and no other event comes."""
+def decisions_to_come(event: Event, setup: Setup) -> Iterator[Stored]:
+    """What will yet be decided about a stored firing, if nobody acknowledges and no other event comes.
+
+    The clock moves on only as far as the caller reads.
+    """
     set_keys(asked := Draft(event), setup)
-    prior = current(asked, setup)
-    _Simulation(setup, prior).run()
-    decided = (one.event.decisions for one in prior.earlier if one.event.uid == event.uid)
-    return next(decided, [])[len(event.decisions) :]
+    prior, known = current(asked, setup), len(event.decisions)
+    for own in (one.event for one in prior.earlier if one.event.uid == event.uid):
+        simulation = _Simulation(setup, prior)
+        while simulation.do_next():
+            yield from own.decisions[known:]
+            known = len(own.decisions)
 
 
 class _Simulation:
@@ -77,11 +82,18 @@ class _Simulation:
         self._release(draft)
 
     def run(self, until: datetime | None = None) -> None:
-        while (due := min(self._due_times(), default=None)) and (until is None or due <= until):
-            self._now = max(self._now, due)
-            for step in (self._send_withheld, self._end_settled, self._release, self._escalate):
-                for draft in self._unfinished():
-                    step(draft)
+        while self.do_next(until):
+            pass
+
+    def do_next(self, until: datetime | None = None) -> bool:
+        """Move on to the next moment at which something falls due, and do that. False if there is none."""
+        if (due := min(self._due_times(), default=None)) is None or (until and due > until):
+            return False
+        self._now = max(self._now, due)
+        for step in (self._send_withheld, self._end_settled, self._release, self._escalate):
+            for draft in self._unfinished():
+                step(draft)
+        return True
 
     def _unfinished(self) -> list[Draft]:
         """The end of an alert cancels all that its firings still wait for."""

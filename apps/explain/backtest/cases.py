@@ -47,8 +47,8 @@ class RecipientState(NamedTuple):
     spent: tuple[str, ...]
     # The ids of the people who are within their quiet hours.
     quiet: frozenset[int]
-    # Whether the next step goes at once if the first reaches nobody.
-    passes_on: bool = False
+    # Whether the rule's escalation cannot start. It matters only if the first wave may reach nobody.
+    is_blocked: bool = False
 
 
 # How many results one case remembers.
@@ -219,8 +219,10 @@ class Case:
         used_up = Mark(dict.fromkeys(map(str, range(caps.CAP)), now.timestamp()), now + caps.HOUR)
         setup, spent = self._trial.setup_for(silenced, state.quiet), dict.fromkeys(state.spent, used_up)
         drawn = list(release([draft], setup, spent, now))
-        passes_on = state.passes_on and any(one.hurried for one in draft.timers)
-        while passes_on and any(one.hurried for one in draft.timers):
+        if has_wave and state.is_blocked:
+            draft.timers = []
+        passes_on = any(one.hurried for one in draft.timers)
+        while any(one.hurried for one in draft.timers):
             decide_escalations(draft, setup, now)
             due += draft.due_lines(now)
             drawn += release([draft], setup, spent, now)

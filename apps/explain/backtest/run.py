@@ -174,8 +174,8 @@ class BacktestRun:
             for key, urgent in case.cap_keys.items()
             if caps.used_up(told_at[stand_ins.get(key, key), urgent], at)
         ]
-        passes_on = case.may_pass_on and going is not None and self._escalations.may_start(going, now)
-        return RecipientState(tuple(spent), self._quiet_at(now), passes_on)
+        is_blocked = case.may_pass_on and going is not None and not self._escalations.may_start(going, now)
+        return RecipientState(tuple(spent), self._quiet_at(now), is_blocked)
 
     def _quiet_at(self, now: datetime) -> frozenset[int]:
         """Who is within their quiet hours. This is cached until someone's quiet hours begin or end."""

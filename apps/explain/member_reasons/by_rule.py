@@ -205,20 +205,19 @@ class _Escalation(_OfARule):
             if number in self._later_steps:
                 yield self._not_named(Stage(number), at, "the rule fired")
 
-    def _pending(self, timer: Timer) -> Iterator[Stored]:
+    def _pending(self, timer: Timer) -> list[Stored]:
         """The next wave that will tell them or, if none will, who is on call in their place."""
         coming = decisions_to_come(self._event, self._asking.setup)
-        waves = [
-            one for one, *_ in _by_wave(d for d in coming if records.is_about_escalation(d, timer.rule_id))
-        ]
-        sent = list(filter(records.is_about_a_sent_wave, waves))
-        if own := next((one for one in sent if self._me in one["people"]), None):
-            silenced = timer.silence_id is not None or waves[0]["reason"] == Reason.SILENCED
-            yield self._not_yet(own, silenced and own is sent[0])
-            return
-        for one in sent:
-            if one["step"] in self._steps:
-                yield self._not_on_call(stage_of(one), records.time_of(one, self._event))
+        passed: list[Stored] = []
+        silenced = timer.silence_id is not None
+        for verdict, *_ in _by_wave(one for one in coming if records.is_about_escalation(one, timer.rule_id)):
+            if self._me in verdict["people"]:
+                return [self._not_yet(verdict, silenced and not passed)]
+            if records.is_about_a_sent_wave(verdict):
+                passed.append(verdict)
+            silenced |= verdict["reason"] == Reason.SILENCED
+        theirs = (one for one in passed if one["step"] in self._steps)
+        return [self._not_on_call(stage_of(one), records.time_of(one, self._event)) for one in theirs]
 
     def _not_yet(self, verdict: Stored, silenced: bool) -> Stored:
         stage, at = stage_of(verdict), records.time_of(verdict, self._event)

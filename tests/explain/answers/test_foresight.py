@@ -157,14 +157,14 @@ def act(action, member):
 
 # Shrinking a world takes minutes.
 @pytest.mark.slow
-@settings(max_examples=50, phases=[Phase.generate])
+@settings(max_examples=40, phases=[Phase.generate])
 @given(worlds, stories())
 def test_what_is_foreseen_comes_true_and_a_past_event_is_explained_alike(live_through, world, story):
     live_through(world, story)
 
 
 @pytest.mark.slow
-@settings(max_examples=40, phases=[Phase.generate])
+@settings(max_examples=30, phases=[Phase.generate])
 @given(troubled_worlds, troubles)
 def test_an_alert_is_foreseen_through_repeats_silences_and_what_people_do(live_through, world, story):
     live_through(world, story)

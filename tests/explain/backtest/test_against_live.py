@@ -167,6 +167,12 @@ def small(monkeypatch):
     world={**RULES, "silence": (15, "")},
     story=[(16, *STORM[0][1:])],
 )
+# The second reaches nobody while the first still escalates, so it starts no cooldown.
+@example(
+    rule={**ON_CALL, "escalation": IN_STEPS, "cooldown_seconds": 300},
+    world=RULES,
+    story=[(minutes, "van.broke", "a", 1, SAM) for minutes in (1, 6, 1)],
+)
 def test_a_backtest_counts_what_a_live_run_did(workspace, admin, member, clock, rule, world, story):
     definition = {"name": "Vans", "event": "van.broke", **rule}
     with transaction.atomic():
