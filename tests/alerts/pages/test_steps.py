@@ -45,6 +45,7 @@ def test_it_names_who_will_be_on_call_by_then_and_the_steps_after(member, as_mem
     assert as_member.get(f"{API}/alerts/{alert.pk}").json()["escalations"][0]["to"].startswith("bob")
 
 
+@pytest.mark.slow
 def test_it_says_that_nobody_will_be_on_call_and_that_the_next_step_will_not_wait(member, alert, after):
     page = f"/alerts/{alert.pk}"
     assert "to nobody (no one will be on call for Primary) at 10:05. Step 2 at 10:05: ada" in read(
