@@ -29,6 +29,7 @@ from apps.schedules.models import Watch
 
 # Someone who was paged for an alert this shortly before their shift, or in it, is not paged again.
 JUST_PAGED = timedelta(minutes=1)
+_SECOND_LOOK_AFTER = timedelta(seconds=10)
 # A silence may be ended early, so what it covers is looked at again after this long.
 _SILENCES_CHECKED_AFTER = timedelta(seconds=30)
 
@@ -47,11 +48,27 @@ def _follow(ids: Sequence[int], setup: Setup) -> None:
     # A change locks the watch first. One that this has waited for is not in the setup that it was handed.
     setup, now = current_setup(setup.facts.workspace_id), timezone.now()
     for watch in locked:
+        was_new = _is_new(watch)
         if started := watches.look(watch, setup.schedules[watch.pk], setup.facts.people, now):
-            watch.started_at, watch.owed_alerts = started.starts_at, _paged_for(watch)
+            watch.started_at = started.starts_at
+        if started or was_new:
+            watch.owed_alerts = _paged_for(watch)
+        if _is_new(watch):
+            watch.due_at = min(watch.due_at, now + _SECOND_LOOK_AFTER)
         if watch.owed_alerts:
             _give_owed(watch, setup, now)
         watch.save()
+
+
+def _is_new(watch: Watch) -> bool:
+    """Whether the last look came so soon after a shift's start that it may have missed an alert.
+
+    An event that pages the old person at 08:59:59 may be committed only after the look at 09:00:00.
+    """
+    return (
+        watch.started_at is not None
+        and timedelta() <= watch.looked_at - watch.started_at < _SECOND_LOOK_AFTER
+    )
 
 
 def _paged_for(watch: Watch) -> list[str]:

@@ -9,7 +9,7 @@ rows of one kind in the order of their keys. It may skip any step.
    it locks the row before anything below. A replay locks it too. Taking an event in does not.
 3. The marks that let one transaction at a time do a piece of work (`apps.dispatch.marks`): a workspace's or
    an automation's mark in a pass over what falls due, and then those of merge windows and cooldowns.
-4. The setting that is changed or relied on, such as a rule or a channel.
+4. The setting that is changed or relied on, such as a rule, a channel or a schedule's watch.
 5. Alerts, and then events.
 6. Ledger lines.
 7. Rules' timers.
@@ -26,8 +26,8 @@ The order is not kept in these cases:
    lines, and a change of Global's settings to workspaces.
 4. An admin's change to a member or an invitation locks the workspace (2) before the person (1).
 5. After migrations, the built-in presets (4) are brought up to date before Global (2) is written.
-6. A hand-over or a reminder clears the items of the one before it (9), and then counts its own messages
-   towards the cap (8).
+6. A hand-over, a reminder or a shift's start clears the items of the one before it (9), and then counts its
+   own messages towards the cap (8). If several shifts start together, the alerts (5) of each follow that.
 
 If such a transaction deadlocks, PostgreSQL ends one of the two and the other finishes. Intake then starts its
 batch over, and so does a function marked with `retry_on_deadlock`. Any other request fails and has changed

@@ -5,6 +5,9 @@ from datetime import datetime
 from itertools import islice
 from zoneinfo import ZoneInfo
 
+from django.urls import reverse
+
+from apps.base.links import absolute
 from apps.base.words import listed
 from apps.schedules.models import Override, Schedule
 from apps.schedules.policy import facts_of
@@ -18,18 +21,19 @@ _MOST_MOVES_LISTED = 10
 
 
 def tell_of_shift(
-    workspace_id: int, schedule: ScheduleFact, shift: Shift, reader: Recipient, now: datetime
+    schedule: Schedule, fact: ScheduleFact, shift: Shift, reader: Recipient, now: datetime
 ) -> None:
     """The shift starts soon, or has just become theirs."""
     start, zone = max(shift.starts_at, now), reader.time_zone
     when = f"from {_time(start, zone)}" if start > now else "now"
-    end = schedule.duty_at(start).until
+    end = fact.duty_at(start).until
     notices.announce(
-        workspace_id,
+        schedule.workspace_id,
         "oncall.shift_starting",
         to=reader.username,
         title=f"You are on call for {schedule.name} {when}",
         body=f"Your shift lasts until {_time(end, zone)}." if end else "Your shift lasts for over a year.",
+        link=_calendar_of(schedule),
         data={"schedule": schedule.name, "starts_at": start.isoformat(), "ends_at": end and end.isoformat()},
     )
 
@@ -52,6 +56,7 @@ def tell_of_override(actor: Actor, old: Override | None, new: Override | None, m
             to=reader.username,
             title=f"{_what_was_done(actor, old, new, reader)} for {schedule.name}",
             body="\n".join(lines) or f"This concerns the time {span}. Your shifts stay as they were.",
+            link=_calendar_of(schedule),
             data={"schedule": schedule.name, "person": override.person.username, "by": name_of(actor)},
         )
 
@@ -70,9 +75,14 @@ def tell_of_passing_over(member: Member, schedules: Sequence[Schedule], now: dat
         "system.on_call_passed_over",
         title=f"{username} is passed over in {listed(names)}",
         body="\n".join(lines),
+        link=absolute(reverse("admin:schedules", args=[member.workspace.slug])),
         subject=notices.about(member.person),
         data={"username": username, "schedules": names},
     )
+
+
+def _calendar_of(schedule: Schedule) -> str:
+    return absolute(reverse("oncall", query={"workspace": schedule.workspace.slug, "schedule": schedule.pk}))
 
 
 def _what_was_done(actor: Actor, old: Override | None, new: Override | None, reader: Person) -> str:

@@ -61,7 +61,7 @@ def look(watch: Watch, schedule: ScheduleFact, people: Directory, now: datetime)
     told = {(pk, max(datetime.fromisoformat(start), since)) for pk, start in watch.told}
     for shift in filter(None, (started, *coming)):
         if (shift.person_id, shift.starts_at) not in told and (reader := people.get(shift.person_id)):
-            telling.tell_of_shift(watch.schedule.workspace_id, schedule, shift, reader, now)
+            telling.tell_of_shift(watch.schedule, schedule, shift, reader, now)
 
     watch.told = [(one.person_id, one.starts_at.isoformat()) for one in coming]
     watch.looked_at, watch.on_call_id = now, running.person_id if running else None

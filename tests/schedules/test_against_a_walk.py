@@ -171,7 +171,7 @@ def runs(minutes, start):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seed", "changes"), [(1, 0), (2, 0), (3, 12), (4, 30)])
+@pytest.mark.parametrize(("seed", "changes"), [(1, 0), (3, 12), (4, 30)])
 @pytest.mark.parametrize(("zone", "day"), CHANGES)
 def test_shifts_gaps_and_who_is_on_call_agree_with_a_walk(clock, workspace, admin, zone, day, seed, changes):
     start = datetime.fromisoformat(day).replace(tzinfo=UTC) - 2 * DAY

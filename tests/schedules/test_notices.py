@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from django.utils import timezone
 
 from apps.alerts.shift_starts import follow_schedules
 from apps.catalog.models import UnsubscribedType
@@ -49,6 +48,7 @@ def test_each_person_is_told_once_an_hour_before_in_their_own_zone(notices, dan)
         "14T08:00 eve: You are on call for Primary from Thu 14 Jan, 09:00 UTC",
     ]
     assert body_for(dan, "oncall.shift_starting") == "Your shift lasts until Thu 14 Jan, 18:00 JST."
+    assert "/oncall?workspace=acme&schedule=" in Event.objects.get(to=dan).link
 
 
 def test_the_notice_goes_by_email_unless_its_reader_turns_that_off(with_email, workspace, notices, dan, eve):
@@ -124,8 +124,8 @@ def test_an_override_that_is_made_early_has_its_reminder_too(notices, schedule, 
     ]
 
 
-def test_a_sweep_with_nothing_due_is_one_query(clock, notices):
-    clock.move_to(timezone.now() + timedelta(hours=1), tick=False)
+def test_a_sweep_with_nothing_due_is_one_query(notices):
+    notices(12, 11)
     with CaptureQueriesContext(connection) as queries:
         follow_schedules()
     assert len(queries) == 1

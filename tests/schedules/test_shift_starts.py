@@ -1,6 +1,6 @@
 """Whoever comes on call is given the open alerts that the schedule was paged for."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -123,6 +123,13 @@ def test_someone_who_was_just_paged_is_not_paged_again(clock, workspace, until):
     clock.move_to(january(13, 9, 30), tick=False)
     fire(workspace, "while the workers were down")
     assert until(13, 10) == []
+
+
+def test_an_alert_that_is_committed_just_after_the_handover_is_given_too(clock, workspace, until):
+    until(13, 9)
+    clock.shift(timedelta(seconds=-1))
+    fire(workspace)
+    assert until(13, 9, 1) == ["dan"]
 
 
 def test_two_shifts_that_start_together_give_an_alert_once(workspace, until, admin):
