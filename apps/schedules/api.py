@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime, timedelta
-from functools import cached_property
+from datetime import UTC, datetime, timedelta
+from functools import cached_property, lru_cache
 from typing import Any
 
 from django.db.models import QuerySet
@@ -155,8 +155,10 @@ def _span_of(request: Request) -> tuple[datetime, datetime]:
     return start, end
 
 
+@lru_cache(maxsize=1)
 def _text(moment: datetime) -> str:
-    return moment.isoformat().replace("+00:00", "Z")
+    """A shift usually starts as the one before it ends, so remembering one time saves half the work."""
+    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
 def _described(schedules: Sequence[Schedule]) -> list[dict[str, Any]]:
