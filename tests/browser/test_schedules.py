@@ -27,6 +27,7 @@ def test_an_admin_builds_a_schedule_by_its_preview_and_covers_a_shift_in_two_cli
     expect(preview).to_contain_text(f"{ann} is on call")
     assert serious_faults(page) == []
     page.get_by_role("button", name="Remove this rotation").last.click()
+    expect(preview).to_contain_text(f"{bob} is on call")
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("Saved Primary.")).to_be_visible()
 
