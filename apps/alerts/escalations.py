@@ -101,7 +101,7 @@ def _ends_of_silences(
     timers: Sequence[Timer], setups: Mapping[int, Setup], now: datetime
 ) -> dict[int, datetime]:
     """For each timer that silences will cover, by its id, when the last of those ends."""
-    lasting = {pk for pk, one in setups.items() if any(s.row.ends_at > now for s in one.silences.by_end[:1])}
+    lasting = {pk for pk, one in setups.items() if one.silences.any_lasts(now)}
     exposed = [one for one in timers if one.workspace_id in lasting]
     events = Event.objects.defer("body", "decisions").in_bulk({one.event_id for one in exposed})
     ends = {}

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import asdict
-from datetime import UTC, datetime
 from typing import Any
 
 from drf_spectacular.utils import OpenApiExample, extend_schema
@@ -14,6 +13,7 @@ from rest_framework.response import Response
 from apps.base import documents
 from apps.base.api.serializers import SettingsSerializer, checked
 from apps.base.errors import Invalid
+from apps.base.words import in_utc
 from apps.delivery.api.deliveries import LineSerializer
 from apps.delivery.models import Line
 from apps.events.planning import stage_of
@@ -107,7 +107,7 @@ class ExplainViewSet(WorkspaceViewSet):
 def _answer_body(answer: Answer) -> dict[str, Any]:
     """No serializer is used: for a large audience, it would take longer than working out the answer."""
     return {
-        "at": _in_utc(answer.at),
+        "at": in_utc(answer.at),
         "alert": answer.alert and _alert(answer.alert),
         "deliveries": [_line(line, answer) for line in answer.lines],
         "items": [_item(item, answer) for item in answer.items],
@@ -117,7 +117,7 @@ def _answer_body(answer: Answer) -> dict[str, Any]:
 
 
 def _alert(alert: OnAlert) -> dict[str, Any]:
-    return asdict(alert) | {"ends_at": alert.ends_at and _in_utc(alert.ends_at)}
+    return asdict(alert) | {"ends_at": alert.ends_at and in_utc(alert.ends_at)}
 
 
 def _line(line: Line, answer: Answer) -> dict[str, Any]:
@@ -133,7 +133,7 @@ def _line(line: Line, answer: Answer) -> dict[str, Any]:
         # Without a reason, `why` may hold a receiver's answer, which a member must not see.
         "detail": line.why if line.reason or not answer.recorded else "",
         "attempts": 0,
-        "due_at": line.due_at and _in_utc(line.due_at),
+        "due_at": line.due_at and in_utc(line.due_at),
         "escalation": line.is_escalation,
         **line.stage._asdict(),
     }
@@ -141,7 +141,7 @@ def _line(line: Line, answer: Answer) -> dict[str, Any]:
 
 def _item(item: Item, answer: Answer) -> dict[str, Any]:
     recipient = answer.username(item.recipient_id)
-    return {"recipient": recipient, "visible_at": _in_utc(item.created_at), "read": not item.unread}
+    return {"recipient": recipient, "visible_at": in_utc(item.created_at), "read": not item.unread}
 
 
 def _decision(decision: Stored, answer: Answer) -> dict[str, Any]:
@@ -149,14 +149,10 @@ def _decision(decision: Stored, answer: Answer) -> dict[str, Any]:
     return {
         **shown,
         "people": answer.usernames(decision),
-        "at": _in_utc(time_of(decision, answer.event)),
+        "at": in_utc(time_of(decision, answer.event)),
         "escalation": "step" in decision,
         **stage_of(decision)._asdict(),
     }
-
-
-def _in_utc(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
 class BacktestSerializer(SettingsSerializer):

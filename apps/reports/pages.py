@@ -1,7 +1,5 @@
 """The Reports page."""
 
-from datetime import timedelta
-from itertools import dropwhile
 from typing import Any, NamedTuple
 
 from django import forms
@@ -11,6 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from apps.base.errors import Invalid
+from apps.base.words import brief_span
 from apps.delivery.pages.chart import DayChart, Series
 from apps.events.details import shown_subject
 from apps.events.levels import Level
@@ -94,16 +93,10 @@ def _downloads(period: Period, workspace: Workspace) -> dict[str, str]:
 
 
 def _timing(label: str, durations: Durations) -> Timing:
-    median, p90 = ("" if one is None else _duration(one) for one in (durations.median, durations.p90))
+    median, p90 = (
+        "" if one is None else brief_span(one, units=2) for one in (durations.median, durations.p90)
+    )
     return Timing(label, durations.alerts, median, p90)
-
-
-def _duration(time: timedelta) -> str:
-    """As in "2 h 59 min". One unit, as in a sentence, would call that two hours."""
-    minutes, seconds = divmod(time.seconds, 60)
-    parts = [(time.days, "d"), (minutes // 60, "h"), (minutes % 60, "min"), (seconds, "s")]
-    largest = list(dropwhile(lambda part: part[0] == 0, parts))[:2]
-    return " ".join(f"{number}\N{NO-BREAK SPACE}{unit}" for number, unit in largest if number) or "0 s"
 
 
 def _alerts_like(alert: Alert, workspace: Workspace) -> str:

@@ -6,14 +6,13 @@ The form shows the sentence while someone types, so any part of the definition m
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from apps.base.words import listed
+from apps.base.words import exact_span, listed
 from apps.events.matching import as_text
 from apps.events.planning import IN_APP, PERSONAL_CHANNELS
 from apps.events.windows import DAYS
 from apps.rules.models import escalation_steps
 
 BLANK = "…"
-_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
 def sentence(
@@ -37,7 +36,7 @@ def later_steps(definition: Mapping[str, Any], personal: Collection[str]) -> Ite
             does = _step(recipients, channels or definition.get("channels") or (), personal)
         else:
             does = f"tell {whom(recipients)}"
-        yield duration(step.get("timeout_seconds")) or BLANK, does
+        yield _duration(step.get("timeout_seconds")) or BLANK, does
 
 
 def _first_send(definition: Mapping[str, Any], label: str, personal: Collection[str]) -> str:
@@ -47,21 +46,15 @@ def _first_send(definition: Mapping[str, Any], label: str, personal: Collection[
         " and ".join([trigger, *conditions]),
         _step(definition.get("recipients") or {}, definition.get("channels") or (), personal),
     ]
-    if cooldown := duration(definition.get("cooldown_seconds")):
+    if cooldown := _duration(definition.get("cooldown_seconds")):
         parts.append(f"at most once in {cooldown} per subject")
     if window := definition.get("window"):
         parts.append(_window(window))
     return ", ".join(parts)
 
 
-def duration(seconds: object) -> str:
-    """Spell out seconds, as in "1 hour 30 minutes". Anything but a positive integer gives ""."""
-    left, parts = max(seconds, 0) if isinstance(seconds, int) else 0, []
-    for unit, size in _UNITS:
-        count, left = divmod(left, size)
-        if count:
-            parts.append(f"{count} {unit}{'' if count == 1 else 's'}")
-    return " ".join(parts)
+def _duration(seconds: object) -> str:
+    return exact_span(seconds) if isinstance(seconds, int) else ""
 
 
 def whom(recipients: Mapping[str, Any]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -16,8 +16,9 @@ from rest_framework.mixins import RetrieveModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.base.api.serializers import MomentInYears, checked
+from apps.base.api.serializers import MomentInQuery, MomentInYears, checked
 from apps.base.errors import Invalid
+from apps.base.words import in_utc
 from apps.schedules import overrides, services
 from apps.schedules.definitions import (
     YEARS,
@@ -37,11 +38,11 @@ ID = "[0-9]{1,18}"
 _USUAL_SPAN = timedelta(weeks=4)
 
 
-class _QueryMoment(MomentInYears):
-    """A + that was not escaped arrives as a space. A date alone means its midnight in UTC."""
+class _QueryMoment(MomentInYears, MomentInQuery):
+    """A date alone means its midnight in UTC."""
 
     def to_internal_value(self, value: Any) -> datetime:
-        text = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d(?::?\d\d)?)$", r"\1+\2", value.strip())
+        text = value.strip()
         return super().to_internal_value(f"{text}T00:00Z" if re.fullmatch(r"[\d-]{10}", text) else text)
 
 
@@ -93,9 +94,10 @@ class ScheduleViewSet(WorkspaceViewSet):
         found = fact_of(self.get_object()).shifts(*_span_of(request))
         names = usernames(one.person_id for one in found)
         # A serializer would take ten times as long for a year of hourly shifts.
+        # A shift usually starts as the one before it ends, so remembering one time saves half the work.
+        text = lru_cache(maxsize=1)(in_utc)
         shifts = [
-            {"person": names[pk], "starts_at": _text(start), "ends_at": _text(end)}
-            for start, end, pk in found
+            {"person": names[pk], "starts_at": text(start), "ends_at": text(end)} for start, end, pk in found
         ]
         return Response({"shifts": shifts})
 
@@ -153,12 +155,6 @@ def _span_of(request: Request) -> tuple[datetime, datetime]:
     if end - start > YEAR + timedelta(hours=1):
         raise Invalid("A list of shifts spans a year at most. Ask for a shorter span.", attr="to")
     return start, end
-
-
-@lru_cache(maxsize=1)
-def _text(moment: datetime) -> str:
-    """A shift usually starts as the one before it ends, so remembering one time saves half the work."""
-    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
 def _described(schedules: Sequence[Schedule]) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from django.urls import reverse
 
 from apps.base.links import absolute
-from apps.base.words import listed
+from apps.base.words import day_and_time, listed
 from apps.schedules.models import Override, Schedule
 from apps.schedules.policy import facts_of
 from apps.schedules.shifts import Move, ScheduleFact, Shift
@@ -112,4 +112,4 @@ def _span(start: datetime, end: datetime, reader: Person) -> str:
 
 def _time(moment: datetime, zone: str) -> str:
     local = moment.astimezone(ZoneInfo(zone))
-    return f"{local:%a} {local.day} {local:%b, %H:%M %Z}"
+    return f"{day_and_time(local)} {local:%Z}"

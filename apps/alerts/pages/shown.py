@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from apps.alerts.escalations import PendingEscalation, pending_escalations
+from apps.base.words import brief_span
 from apps.dispatch.setup import current_setup
 from apps.events.details import shown_subject
 from apps.events.levels import Level
 from apps.events.models import Alert, Event
 from apps.inbox.templatetags.items import LEVEL_ICONS
 from apps.workspaces.models import Member
-
-_UNITS = (("d", timedelta(days=1)), ("h", timedelta(hours=1)), ("min", timedelta(minutes=1)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +42,7 @@ def shown_alerts(member: Member, alerts: Sequence[Alert], now: datetime) -> list
     """The number of queries does not depend on the number of alerts."""
     setup, unresolved = current_setup(member.workspace_id), [one for one in alerts if not one.is_resolved]
     escalations, silenced_until = pending_escalations([one.pk for one in unresolved]), {}
-    if any(one.row.ends_at > now for one in setup.silences.by_end):
+    if setup.silences.any_lasts(now):
         firings = Event.objects.filter(uid__in=[one.latest_uid for one in unresolved])
         for firing in firings.defer("body", "decisions"):
             if silence := setup.silences.covering(firing, now):
@@ -62,4 +61,4 @@ def shown_alerts(member: Member, alerts: Sequence[Alert], now: datetime) -> list
 
 
 def _briefly(time: timedelta) -> str:
-    return next((f"{time // size} {unit}" for unit, size in _UNITS if time >= size), "< 1 min")
+    return brief_span(time) if time >= timedelta(minutes=1) else "< 1 min"

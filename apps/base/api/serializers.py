@@ -76,6 +76,15 @@ class MomentInYears(MomentField):
         return moment
 
 
+class MomentInQuery(MomentField):
+    """A time in a query string, where an offset's plus sign arrives as a space unless it was escaped."""
+
+    default_error_messages = {"invalid": "Give a time with its offset, such as 2027-01-04T09:00:00Z."}
+
+    def to_internal_value(self, value: Any) -> datetime:
+        return super().to_internal_value(re.sub(r"(:\S+) (\d\d(:?\d\d)?)$", r"\1+\2", value.strip()).upper())
+
+
 class Several(serializers.ListField):
     """A list whose length is checked first. Reading stops at the first element that is wrong."""
 

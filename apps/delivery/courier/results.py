@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
+from apps.base.words import in_utc
 from apps.delivery import histories
 from apps.delivery.answers import Answer, Delivered, Failed, Gone, Refused, TryAgain
 from apps.delivery.courier.types import Claim, ClaimResult, Skip
@@ -67,7 +68,7 @@ def _record(
     # PostgreSQL stores neither NUL nor a lone surrogate, and one statement records many answers.
     storable = detail[:LONGEST_DETAIL].replace("\0", "\ufffd").encode(errors="replace").decode()
     return {
-        "at": at.isoformat().replace("+00:00", "Z"),
+        "at": in_utc(at),
         "duration_seconds": seconds,
         "result": result,
         "status": status,

@@ -1,7 +1,6 @@
 """JSON, signed as Standard Webhooks specifies."""
 
 from base64 import b64encode
-from datetime import UTC
 from secrets import token_bytes
 from typing import Any
 
@@ -9,6 +8,7 @@ from django.utils import timezone
 from standardwebhooks import Webhook
 
 from apps.base.documents import as_bytes
+from apps.base.words import in_utc
 from apps.delivery.answers import Answer
 from apps.delivery.guard import Outbound
 from apps.delivery.kinds import Kind, Setting
@@ -42,7 +42,7 @@ def _payload(message: Message) -> dict[str, Any]:
         "body": event.body,
         "source": event.source,
         "source_ref": event.subject,
-        "ts": event.time.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+        "ts": in_utc(event.time),
         "url": event.link,
         "inbox_url": message.inbox_url,
         "data": event.data,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import chain, groupby
 
+from apps.base.words import named_day
 from apps.events.windows import DAYS
 from apps.rules.sentences import named_days
 
@@ -144,18 +145,14 @@ def _daily_runs(spans: list[Span]) -> Iterator[list[Span]]:
 def _dated(run: list[Span], period: Span) -> str:
     start, end = run[0]
     if len(run) > 1:
-        return f"{_date(start)} to {_date(run[-1][0])}, each day {_clock(run[0])}"
+        return f"{named_day(start)} to {named_day(run[-1][0])}, each day {_clock(run[0])}"
     if start == period[0]:
-        return f"from now until {_date(end)} {end:%H:%M}"
+        return f"from now until {named_day(end)} {end:%H:%M}"
     if end == period[1]:
-        return f"from {_date(start)} {start:%H:%M} on"
+        return f"from {named_day(start)} {start:%H:%M} on"
     if end - start < _DAY:
-        return f"{_date(start)} {_clock(run[0])}"
-    return f"{_date(start)} {start:%H:%M} to {_date(end)} {end:%H:%M}"
-
-
-def _date(at: datetime) -> str:
-    return f"{at:%a} {at.day} {at:%b}"
+        return f"{named_day(start)} {_clock(run[0])}"
+    return f"{named_day(start)} {start:%H:%M} to {named_day(end)} {end:%H:%M}"
 
 
 def _clock(span: Span) -> str:

@@ -28,7 +28,7 @@ from apps.workspaces.page_kit import memberships
 from apps.workspaces.page_kit.guards import PageRequest, signed_in
 
 
-class MomentField(forms.DateTimeField):
+class _WallMoment(forms.DateTimeField):
     """A wall time. Django's own field refuses one that the clocks skip or repeat, as a handover may be."""
 
     widget = forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")
@@ -62,8 +62,8 @@ class CoverForm(forms.Form):
                 initial="" if self.is_own else request.user.username,
                 error_messages={"required": "Choose who takes the shift."},
             )
-        self.fields["starts_at"] = MomentField(label="From", offered=max(offer.starts_at, timezone.now()))
-        self.fields["ends_at"] = MomentField(label="Until", offered=offer.ends_at)
+        self.fields["starts_at"] = _WallMoment(label="From", offered=max(offer.starts_at, timezone.now()))
+        self.fields["ends_at"] = _WallMoment(label="Until", offered=offer.ends_at)
         self.fields["time_zone"] = forms.CharField(initial=request.user.time_zone, widget=forms.HiddenInput)
 
     def _choices(self) -> list[tuple[str, str]]:

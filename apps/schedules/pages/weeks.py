@@ -7,12 +7,13 @@ that day, so that even a shift too short for a name on its bar can be read and c
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
 from django.utils import timezone
 
+from apps.base.words import day_and_time, in_utc
 from apps.events.windows import instant
 from apps.schedules.selectors import Standing
 
@@ -39,8 +40,7 @@ class Stretch(NamedTuple):
     @property
     def query(self) -> str:
         """How a link names it. The cover page refuses a link that is no longer true."""
-        start, end = (at.astimezone(UTC).isoformat().replace("+00:00", "Z") for at in self[:2])
-        return f"from={start}&to={end}&holder={self.person_id or 0}"
+        return f"from={in_utc(self.starts_at)}&to={in_utc(self.ends_at)}&holder={self.person_id or 0}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,8 +111,7 @@ def monday_of(day: date) -> date:
 
 
 def wall_time(at: datetime) -> str:
-    local = timezone.localtime(at)
-    return f"{local:%a} {local.day} {local:%b, %H:%M}"
+    return day_and_time(timezone.localtime(at))
 
 
 class Calendar:

@@ -3,8 +3,6 @@
 A list's filters are one `LogQuery`. Its API, its file and its page all use that, so they cannot disagree.
 """
 
-import re
-from datetime import datetime
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -16,24 +14,16 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from apps.base import csv_files, keyset
-from apps.base.api.serializers import MomentField, checked
+from apps.base.api.serializers import MomentInQuery, checked
 from apps.workspaces.api.base import WORKSPACE_PATH, WorkspaceViewSet
 from apps.workspaces.models import Member
-
-
-class _Bound(MomentField):
-    default_error_messages = {"invalid": "Give a time with its offset, such as 2027-01-04T09:00:00Z."}
-
-    def to_internal_value(self, value: Any) -> datetime:
-        # An offset's plus sign arrives as a space, unless the client has escaped it.
-        return super().to_internal_value(re.sub(r"(:\S+) (\d\d(:?\d\d)?)$", r"\1+\2", value.strip()).upper())
 
 
 class LogQuery(serializers.Serializer[Any]):
     """A subclass adds its filters as fields, and says in `condition` which rows pass them."""
 
-    since = _Bound(required=False, help_text="Only from this time on.")
-    until = _Bound(required=False, help_text="Only before this time.")
+    since = MomentInQuery(required=False, help_text="Only from this time on.")
+    until = MomentInQuery(required=False, help_text="Only before this time.")
 
     # The filters that have an index of their own, which is not in the list's order.
     selective: ClassVar[tuple[str, ...]] = ()
