@@ -213,7 +213,7 @@ def _chooser(label: str) -> forms.MultipleChoiceField:
 class TeamForm(SettingsForm):
     """It posts who joins and who leaves, and not the whole team, which may have thousands of members."""
 
-    name = forms.CharField(max_length=100, help_text="Such as dispatcher or on-call.")
+    name = forms.CharField(max_length=100, help_text="Such as dispatcher or support.")
     remove = _chooser("In this team: tick to take out")
     add = _chooser("Not in this team: tick to add")
 
@@ -253,7 +253,7 @@ class TeamsPage(SettingsPage):
     path, title, icon = "teams", "Teams", "users-round"
     section, position = Section.PEOPLE, 120
     intro = "A team names several people at once, so that settings need no change when its members do."
-    add_label, empty = "Add a team", "Add a team such as on-call, then put members in it."
+    add_label, empty = "Add a team", "Add a team such as dispatcher, then put members in it."
     form_class, object_template = TeamForm, "workspaces/team.html"
     list_display = ("name", "size")
     search_fields = ("name",)
