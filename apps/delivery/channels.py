@@ -15,6 +15,7 @@ from apps.delivery import ledger, transitions
 from apps.delivery.answers import Answer, Delivered
 from apps.delivery.channel_testing import dummy_message, send_now
 from apps.delivery.channel_validation import apply_changes, new_channel
+from apps.delivery.contacts import count_channel_test
 from apps.delivery.kinds import SETTINGS, kind_named
 from apps.delivery.lanes import mended
 from apps.delivery.models import WAITING, Channel, Device, Line, Outcome, channel_lane
@@ -140,6 +141,8 @@ def test_channel(actor: Actor, channel: Channel, title: str = "", body: str = ""
     require_admin(actor, channel.workspace)
     if channel.traits.send is None:
         raise Conflict(f"The {channel.name} channel has no receiver to test. Publish an event instead.")
+    if channel.kind == PHONE and isinstance(actor, Person):
+        count_channel_test(actor)
     answer = send_now(channel, dummy_message(actor, channel, title, body))
     if isinstance(answer, Delivered):
         for lane in _tested_lanes(actor, channel):

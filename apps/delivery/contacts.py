@@ -109,6 +109,15 @@ def page_me_now(person: Person, contact: Contact) -> Answer:
     return answer
 
 
+@transaction.atomic
+def count_channel_test(person: Person) -> None:
+    """The phone channel's Test goes to all the person's contacts, and counts as one test page."""
+    people.lock(person)
+    gateways.lock_global()
+    if contact := person.contacts.confirmed().first():
+        phone_sends.count_test(person, Phone.of(contact))
+
+
 def on_sign_ins_ended(person: Person, spared: str | None = None, **_: Any) -> None:
     """A reset or a temporary password takes the account back from whoever had it, and so from their phones.
 

@@ -1,6 +1,10 @@
 """Running the courier in a test."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime
+
+from django.db import connection
 
 from apps.delivery import ordering
 from apps.delivery.courier.courier import Courier
@@ -23,6 +27,27 @@ def deliver():
         courier.drain()
     finally:
         courier.stop()
+
+
+@contextmanager
+def draining(*couriers):
+    """Each courier drains on a thread and a connection of its own."""
+
+    def drain(courier):
+        try:
+            courier.drain()
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(couriers)) as threads:
+        drains = [threads.submit(drain, courier) for courier in couriers]
+        try:
+            yield
+            for one in drains:
+                one.result(30)
+        finally:
+            for courier in couriers:
+                courier.stop()
 
 
 def lines_on(channel):

@@ -62,6 +62,10 @@ _DUE_LANES = """
             WHERE outcome = 'sending' AND lane = head.lane AND urgent = (urgent_at IS NOT NULL)
               AND due_at = COALESCE(urgent_at, other_at)
             LIMIT 1
+        ) END,
+        CASE WHEN head.lane > 'phone' THEN (
+            SELECT gateway_id FROM delivery_contact
+            WHERE id = CAST(SUBSTR(head.lane, LENGTH('phone:') + 1) AS BIGINT)
         ) END
     FROM head LEFT JOIN delivery_lane ON delivery_lane.key = head.lane
     WHERE COALESCE(urgent_at, other_at) IS NOT NULL AND (paused_until IS NULL OR paused_until <= %s)
@@ -137,6 +141,8 @@ class DueLane:
     # For a device's or a contact's lane, the workspace and the event of the line that is to go next.
     workspace: str
     event: str
+    # For a contact's lane, the id of its gateway.
+    gateway: int | None
 
 
 def due_lanes(now: datetime, *, devices: bool = True) -> list[DueLane]:
@@ -218,10 +224,13 @@ def _take_rate_slot(lane: str, seconds: float, now: datetime) -> bool:
     return bool(sql.run(_TAKE_RATE_SLOT, lane, _stored(now + timedelta(seconds=seconds)), _stored(now)))
 
 
-def _as_lane(key: str, urgent_at: Any, other_at: Any, pause: Any, slot: Any, origin: str | None) -> DueLane:
+def _as_lane(
+    key: str, urgent_at: Any, other_at: Any, pause: Any, slot: Any, origin: str | None, gateway: int | None
+) -> DueLane:
     first = min(filter(None, (urgent_at, other_at)))
     workspace, _, event = (origin or "").partition("/")
-    return DueLane(key, as_time(max(filter(None, (first, pause, slot)))), bool(urgent_at), workspace, event)
+    opens_at = as_time(max(filter(None, (first, pause, slot))))
+    return DueLane(key, opens_at, bool(urgent_at), workspace, event, gateway)
 
 
 def _as_claim(row: Sequence[Any], token: int) -> Claim:

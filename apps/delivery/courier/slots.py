@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, zip_longest
 from time import monotonic
+from typing import NamedTuple
 
 from apps.delivery.courier import queue
 from apps.delivery.courier.queue import DueLane
@@ -20,8 +21,14 @@ SHARED_SLOTS = 512
 DEVICE_SLOTS = 256
 FIRST_WINDOW = 16
 
-# The devices that one workspace is pushing to, and whether that is urgent.
-DeviceGroup = tuple[str, bool]
+
+class DeviceGroup(NamedTuple):
+    """The devices that one workspace is pushing to, or the contacts that it is paging on one gateway."""
+
+    workspace: str
+    urgent: bool
+    # When a gateway hangs, all its contacts do. They must not use up the slots of other phones and of push.
+    gateway: int | None
 
 
 @dataclass(slots=True)
@@ -99,7 +106,7 @@ LONGEST_REST_SECONDS = 1
 
 
 def group_of(lane: DueLane) -> DeviceGroup | None:
-    return (lane.workspace, lane.urgent) if lane.workspace else None
+    return DeviceGroup(lane.workspace, lane.urgent, lane.gateway) if lane.workspace else None
 
 
 class LanePicker:
@@ -146,7 +153,7 @@ class LanePicker:
 
     def _next_devices(self) -> list[DueLane]:
         """The groups give one device each in rotation, starting with the urgent ones."""
-        groups = sorted(self._devices, key=lambda group: (not group[1], random.random()))
+        groups = sorted(self._devices, key=lambda group: (not group.urgent, random.random()))
         offers = ([group] * self._offer(group) for group in groups)
         chosen = list(filter(None, chain.from_iterable(zip_longest(*offers))))[:DEVICES_A_ROUND]
         return [self._devices[group].popleft() for group in chosen]

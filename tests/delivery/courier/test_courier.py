@@ -1,7 +1,5 @@
 import asyncio
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from datetime import timedelta
 from itertools import pairwise
 
@@ -17,7 +15,15 @@ from apps.delivery.courier.slots import DEVICE_SLOTS, FIRST_WINDOW, SHARED_SLOTS
 from apps.delivery.courier.types import Terms
 from apps.delivery.models import Device, Line, channel_lane
 from apps.workspaces.models import Member, Person
-from tests.support.delivery import add_hook, deliver, lines_on, new_courier, post_many, seconds_until
+from tests.support.delivery import (
+    add_hook,
+    deliver,
+    draining,
+    lines_on,
+    new_courier,
+    post_many,
+    seconds_until,
+)
 from tests.support.events import post
 from tests.support.installation import eventually
 from tests.support.people import add_workspace
@@ -25,27 +31,6 @@ from tests.support.push import Reader
 from tests.support.rules import BREAKDOWN, add_rule, people
 
 threaded = pytest.mark.django_db(transaction=True)
-
-
-@contextmanager
-def draining(*couriers):
-    """Each courier drains on a thread and a connection of its own."""
-
-    def drain(courier):
-        try:
-            courier.drain()
-        finally:
-            connection.close()
-
-    with ThreadPoolExecutor(len(couriers)) as threads:
-        drains = [threads.submit(drain, courier) for courier in couriers]
-        try:
-            yield
-            for one in drains:
-                one.result(30)
-        finally:
-            for courier in couriers:
-                courier.stop()
 
 
 def claim_and_die(channel):

@@ -1,6 +1,7 @@
 """The phone channel from an event to the gateway."""
 
 from datetime import timedelta
+from threading import Event
 from urllib.parse import unquote
 
 import pytest
@@ -8,12 +9,14 @@ from django.test import Client
 from django.utils import timezone
 
 from apps.alerts import services as alerts
+from apps.delivery import phone_sends
+from apps.delivery.courier import slots
 from apps.delivery.gateways import update_gateway
 from apps.delivery.health import failing_channels, watch_channels
 from apps.dispatch.due.summaries import send_summaries
 from apps.dispatch.pipeline import caps
 from tests.support.alerts import FIRING, act, fire, from_alertmanager, post_resolve, state_of, told
-from tests.support.delivery import deliver, lines_on
+from tests.support.delivery import deliver, draining, lines_on, new_courier
 from tests.support.events import post
 from tests.support.people import API, add_member
 from tests.support.phone import add_gateway, add_phone, ntfy_at, sms_at
@@ -68,6 +71,33 @@ def test_each_contact_fails_and_is_replayed_alone(
     assert (len(receiver.requests), len(other.requests)) == (1, 2)
 
 
+@pytest.mark.slow
+@pytest.mark.django_db(transaction=True)
+def test_a_gateway_that_hangs_holds_up_no_other(
+    gateway, workspace, member, receiver, make_receiver, monkeypatch
+):
+    monkeypatch.setattr(slots, "DEVICE_SLOTS", 4)
+    hanging, release, noor = make_receiver(), Event(), add_member(workspace, "noor")
+    hanging.always(body=lambda _: str(release.wait(60)))
+    down = add_gateway(ntfy_at(hanging), "down")
+    for number in range(3):
+        add_phone(noor, down, f"noor-{number}")
+    page(workspace, noor)
+    add_rule(workspace, "Vans", channels=["phone"], recipients=people(member))
+    fire(workspace, level="urgent")
+
+    with draining(new_courier()):
+        try:
+            hanging.wait_for(2)
+            post(workspace, BREAKDOWN, level="urgent")
+            receiver.wait_for(1, timeout=8)
+            under_way = len(hanging.requests)
+        finally:
+            release.set()
+
+    assert (under_way, len(hanging.requests)) == (2, 3)
+
+
 def test_the_catalog_uses_it_only_by_choice_and_a_rule_unless_it_is_off(
     gateway, workspace, member, as_member
 ):
@@ -120,11 +150,15 @@ def test_a_gateway_that_is_down_makes_the_channel_fail(gateway, workspace, membe
     assert [one.channel.name for one in failing_channels(timezone.now())] == ["phone"]
 
 
-def test_the_channels_test_goes_to_ones_own_contacts(gateway, workspace, admin, as_admin, receiver):
+def test_the_channels_test_goes_to_ones_own_contacts_and_is_counted(
+    gateway, workspace, admin, as_admin, receiver, monkeypatch
+):
+    monkeypatch.setitem(phone_sends.TESTS_BY_PERSON, phone_sends.HOUR, 1)
     test = f"{API}/channels/{workspace.channels.get(kind='phone').pk}/test"
     assert as_admin.post(test).json()["detail"] == "The person has no confirmed phone contact."
     add_phone(admin, gateway)
     assert as_admin.post(test).json() == {"ok": True, "status": None, "detail": "ntfy: sent."}
+    assert as_admin.post(test).status_code == 429
     assert [one.json["topic"] for one in receiver.requests] == ["ada"]
 
 
