@@ -24,7 +24,9 @@ _MASK = "\0"
 def secrets_of(channel: Channel, message: Message | None = None) -> tuple[str, ...]:
     if message and (phone := message.phone):
         # The placeholder is left out, or every "address" in an answer would be hidden.
-        return spellings(phone.gateway.url.replace("{address}", ""), phone.address, message.code)
+        lasting = spellings(phone.gateway.url.replace("{address}", ""), phone.address)
+        # Whoever has the end of the link can acknowledge in the reader's name.
+        return *filter(None, (message.acknowledge_url.rpartition("/")[2], message.code)), *lasting
     login = settings.EMAIL or {}
     password = str(login.get("EMAIL_HOST_PASSWORD") or "")
     url = message.device.endpoint if message and message.device else channel.url

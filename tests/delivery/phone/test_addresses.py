@@ -36,7 +36,7 @@ GATEWAYS = [NTFY, TELEGRAM, PUSHOVER, PUSHOVER_DEVICES, TWILIO, SIGNAL, IN_HOSTS
         "json://{address}/send",
         "json://example.com/send?+Authorization={address}",
         "json://example.com/send?method={address}",
-        "json://example.com/send?to={address}",
+        "json://example.com/send?phone={address}",
         "json://example.com/{address}?verify={address}",
         "json://example.com/{address}?{address}=no",
         "d7sms://{address}@12025550100",

@@ -1,7 +1,8 @@
 """What a gateway's service is given."""
 
+import json
 from dataclasses import replace
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 from uuid import uuid4
 from xml.etree import ElementTree
 
@@ -90,6 +91,18 @@ def test_twilios_own_codes_decide_whether_to_try_again_and_its_answer_hides_the_
     answer = send(SMS, NUMBER, message_of())
     assert type(answer) is verdict
     assert "No luck with [hidden]" in answer.detail
+
+
+def test_an_answer_that_quotes_the_page_does_not_give_its_link_away(caught):
+    caught.answer(400, lambda request: json.dumps({"error": f"Cannot show {request.json['message']}"}))
+    answer = send("ntfy://ntfy.example.com/{address}", "mara", page())
+    assert "/acknowledge/[hidden]" in answer.detail
+
+
+@pytest.mark.parametrize("scheme", ["json", "form", "xml"])
+def test_a_server_of_ones_own_gets_the_option_to_in_its_query(caught, scheme):
+    send(f"{scheme}://sms.example.com/send?-key=k&to={{address}}", NUMBER, message_of())
+    assert parse_qsl(urlsplit(caught.requests[0].path).query) == [("key", "k"), ("to", NUMBER)]
 
 
 def test_a_number_that_the_service_would_drop_is_not_sent_to_the_gateways_own(caught):

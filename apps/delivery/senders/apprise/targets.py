@@ -31,6 +31,10 @@ _NUMBERS = ("+12025550143", "+12025550178")
 _SAMPLES = (_NUMBERS, ("7302918465", "8413029576"), ("samplea", "sampleb"), ("a" * 32, "b" * 32))
 # These post to a server of the operator's, and have no targets. The address is in the path or the payload.
 _WEBHOOKS = {"custom_form", "custom_json", "custom_xml"}
+# Their URLs pass an option on to the server only if its name starts with a hyphen.
+_WEBHOOKS_TO = re.compile(
+    rf"^((?:form|json|xml)s?://.*[?&])(to=[^&]*{re.escape(PLACEHOLDER)})", re.IGNORECASE
+)
 # The library keeps these pieces of the URL's text next to the arguments that it has read from them.
 _AS_WRITTEN = {"url", "fullpath", "path", "query", "qsd", "qsd:", "qsd-", "qsd+"}
 
@@ -85,7 +89,7 @@ def check_address(template: str, address: str) -> None:
 
 
 def filled(template: str, address: str) -> str:
-    return template.replace(PLACEHOLDER, quote(address, safe=""))
+    return _WEBHOOKS_TO.sub(r"\1-\2", template).replace(PLACEHOLDER, quote(address, safe=""))
 
 
 def _reaches_only(template: str, address: str, other: str) -> bool:
