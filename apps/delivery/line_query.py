@@ -10,6 +10,7 @@ from rest_framework import serializers
 from apps.base.api.serializers import IdentityField, Word
 from apps.delivery.models import WAITING, Line, Outcome
 from apps.delivery.models.line import TO_AN_ACCOUNT, TO_AN_ADDRESS
+from apps.events.phone_numbers import as_phone_number
 from apps.events.planning import Policy
 from apps.workspaces import people
 from apps.workspaces.api.logs import LogQuery, within
@@ -27,7 +28,9 @@ class LineQuery(LogQuery):
     outcome = Word(OUTCOMES, required=False, help_text="`waiting` is held, batching or sending.")
     channel = IdentityField(required=False, source="channel_name")
     policy = Word(Policy.values, required=False)
-    recipient = serializers.CharField(required=False, help_text="A username or an email address.")
+    recipient = serializers.CharField(
+        required=False, help_text="A username, an email address or an outsider's phone number."
+    )
 
     selective = ("event", "outcome")
 
@@ -61,7 +64,9 @@ def _sent_to(name: str, ledger: QuerySet[Line]) -> Q:
 
     An account that has no line here finds nothing, just as a name that nobody has.
     """
-    outsider = Q(address=name.lower()) & TO_AN_ADDRESS
+    # A number's plus sign is lost on the way, unless the client has escaped it.
+    address = as_phone_number(name) or as_phone_number(f"+{name}") or name.lower()
+    outsider = Q(address=address) & TO_AN_ADDRESS
     person = people.named(name).first()
     if person is None:
         return outsider

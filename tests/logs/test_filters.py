@@ -46,8 +46,28 @@ def test_a_span_finds_lines_whose_ids_are_out_of_order(three_days, as_admin, mon
     assert listed(as_admin, "deliveries", "id", until="2027-01-01T00:00:00Z") == [str(pk) for pk in moved]
 
 
+def test_a_day_is_included_whole_and_is_the_readers_own(three_days, admin, as_admin):
+    admin.time_zone = "Pacific/Kiritimati"  # Here 10:00 UTC is the start of the next day.
+    admin.save()
+    for collection, field in TIMES.items():
+        found = listed(as_admin, collection, field, since="2027-01-14", until="2027-01-14")
+        assert set(found) == {"2027-01-13T10:00:00Z"}, collection
+
+
+def test_an_outsiders_number_is_found_as_people_write_it(three_days, as_admin):
+    Line.objects.update(recipient=None, address="+12025550143")
+    for typed in ("%2B1 (202) 555-0143", "+12025550143", "0012025550143"):
+        assert as_admin.get(f"{API}/deliveries?recipient={typed}").json()["results"], typed
+
+
 def test_a_bad_time_is_refused_with_its_field(as_admin):
-    for bad in ("2027-01-13T10:00:00", "soon", "0001-01-01T00:00:00+14:00", "2020-01-01T00:00:00Z"):
+    for bad in (
+        "2027-01-13T10:00:00",
+        "soon",
+        "2027-02-30",
+        "0001-01-01T00:00:00+14:00",
+        "2020-01-01T00:00:00Z",
+    ):
         answer = as_admin.get(f"{API}/deliveries", {"since": "2027-01-01T00:00:00Z", "until": bad})
         assert (answer.status_code, answer.json()["errors"][0]["attr"]) == (400, "until"), bad
 

@@ -3,8 +3,10 @@
 A list's filters are one `LogQuery`. Its API, its file and its page all use that, so they cannot disagree.
 """
 
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from typing import Any, ClassVar
+from zoneinfo import ZoneInfo
 
 from django.db.models import Q
 from django.http import StreamingHttpResponse
@@ -18,12 +20,32 @@ from apps.base.api.serializers import MomentInQuery, checked
 from apps.workspaces.api.base import WORKSPACE_PATH, WorkspaceViewSet
 from apps.workspaces.models import Member
 
+# Days beyond these hold no rows, and their start may be a time that Python does not have.
+_FIRST_DAY, _LAST_DAY = date(1970, 1, 1), date(9000, 1, 1)
+
+
+class _Bound(MomentInQuery):
+    """A time, or a day in the reader's zone. The day is inside the span, whichever end it is."""
+
+    default_error_messages = {
+        "invalid": "Give a day such as 2027-01-04, or a time with its offset, such as 2027-01-04T09:00:00Z."
+    }
+
+    def to_internal_value(self, value: Any) -> datetime:
+        try:
+            day = min(max(date.fromisoformat(value.strip()), _FIRST_DAY), _LAST_DAY)
+        except ValueError:
+            return super().to_internal_value(value)
+        if self.field_name == "until":
+            day += timedelta(days=1)
+        return datetime.combine(day, time.min, ZoneInfo(self.context["time_zone"])).astimezone(UTC)
+
 
 class LogQuery(serializers.Serializer[Any]):
     """A subclass adds its filters as fields, and says in `condition` which rows pass them."""
 
-    since = MomentInQuery(required=False, help_text="Only from this time on.")
-    until = MomentInQuery(required=False, help_text="Only before this time.")
+    since = _Bound(required=False, help_text="Only from this time on, or from this day in your time zone.")
+    until = _Bound(required=False, help_text="Only before this time, or up to the end of this day.")
 
     # The filters that have an index of their own, which is not in the list's order.
     selective: ClassVar[tuple[str, ...]] = ()
@@ -31,7 +53,7 @@ class LogQuery(serializers.Serializer[Any]):
     @classmethod
     def read(cls, query: Any, member: Member) -> keyset.Selection:
         """A bad filter is refused with its name."""
-        asked = checked(cls(data=query))
+        asked = checked(cls(data=query, context={"time_zone": member.person.time_zone}))
         return keyset.Selection(
             cls.condition(member, **asked), few=not asked.keys().isdisjoint(cls.selective)
         )

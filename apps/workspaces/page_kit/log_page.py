@@ -1,13 +1,12 @@
 """A settings page that lists what grows with time. It filters by days, and offers its rows as a CSV file."""
 
-from datetime import date, datetime, time, timedelta
+from datetime import date
 from typing import Any, ClassVar
 
 from django import forms
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.urls import reverse
-from django.utils import timezone
 
 from apps.base.errors import Invalid
 from apps.base.keyset import along_an_index
@@ -16,8 +15,6 @@ from apps.workspaces.page_kit.listing import Listing
 from apps.workspaces.page_kit.settings_page import SettingsPage, SettingsRequest
 
 _DAYS = ("since", "until")
-# Days beyond these hold no rows, and their start may be a time that Python does not have.
-_FIRST_DAY, _LAST_DAY = date(1970, 1, 1), date(9000, 1, 1)
 
 
 class LogListing(Listing):
@@ -89,10 +86,7 @@ def _api_query(asked: dict[str, str], page: LogPage) -> dict[str, str]:
     first, last = (_day(given.pop(name, "")) for name in _DAYS)
     if first and last and last < first:
         raise Invalid("The last day is before the first. Change one of them.")
-    if first:
-        given["since"] = _start_of(first)
-    if last:
-        given["until"] = _start_of(last + timedelta(days=1))
+    given |= {name: day.isoformat() for name, day in zip(_DAYS, (first, last), strict=True) if day}
     if "person" in given:
         given[page.person_filter] = given.pop("person")
     return given
@@ -103,9 +97,4 @@ def _day(text: str) -> date | None:
         day: date | None = forms.DateField(required=False, input_formats=["%Y-%m-%d"]).clean(text)
     except forms.ValidationError:
         raise Invalid("Give a day such as 2027-01-04.") from None
-    return day and min(max(day, _FIRST_DAY), _LAST_DAY)
-
-
-def _start_of(day: date) -> str:
-    """In the reader's zone."""
-    return timezone.make_aware(datetime.combine(day, time.min)).isoformat()
+    return day
