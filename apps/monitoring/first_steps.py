@@ -17,9 +17,11 @@ from django.views.decorators.http import require_POST
 
 from apps.base.errors import Conflict
 from apps.base.links import absolute
+from apps.delivery.models import Gateway
 from apps.events.models import Event
 from apps.events.planning import PERSONAL_CHANNELS
 from apps.intake.publishing import publish_in_process
+from apps.rules.selectors import rules_paging
 from apps.workspaces import access, audit
 from apps.workspaces.account_pages.joining import offer_first_key
 from apps.workspaces.account_pages.shared import redirect_home
@@ -56,6 +58,25 @@ def progress_for(member: Member) -> Progress | None:
         people=workspace.members.exclude(pk=member.pk).exists() or workspace.invitations.exists(),
     )
     return None if all(astuple(progress)) else progress
+
+
+def next_for_pager(member: Member) -> tuple[str, str] | None:
+    """The label and the URL of the button for what a pager still lacks, or None if it lacks nothing.
+
+    Not every team wants a pager, so this is no part of `Progress` and does not keep the checklist on Home.
+    """
+    person, slug = member.person, member.workspace.slug
+    if not Gateway.objects.exists():
+        if access.is_operator(person):
+            return "Add a gateway", reverse("admin:gateways-new", args=[slug])
+    elif not person.contacts.confirmed().exists():
+        return "Add a phone", reverse("preferences", query={"workspace": slug}, fragment="phones")
+    schedules = member.workspace.schedules.all()
+    if not schedules:
+        return "Add a schedule", reverse("admin:schedules-new", args=[slug])
+    if not any(map(rules_paging, schedules)):
+        return "Add a rule", reverse("admin:rules-new", args=[slug])
+    return None
 
 
 def curl_line(workspace: Workspace, token: str) -> str:

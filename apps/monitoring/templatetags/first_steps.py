@@ -10,6 +10,7 @@ from apps.workspaces.models import Workspace
 register = template.Library()
 
 register.simple_tag(first_steps.progress_for)
+register.simple_tag(first_steps.next_for_pager)
 
 
 @register.simple_tag

@@ -7,6 +7,7 @@ from django import template
 from django.utils import timezone
 from django.utils.html import format_html
 
+from apps.delivery.models import Gateway
 from apps.schedules.pages.weeks import wall_time
 from apps.schedules.selectors import next_shifts_of
 from apps.schedules.shifts import YEAR
@@ -27,6 +28,12 @@ def own_duty(person: Person) -> dict[str, Any]:
     ]
     coming = next((one for one in shifts if one.starts_at > now), None)
     return {"running": running, "coming": coming} if shifts else {}
+
+
+@register.simple_tag
+def lacks_a_phone(person: Person) -> bool:
+    """Whether the person could have a phone, and has confirmed none."""
+    return Gateway.objects.exists() and not person.contacts.confirmed().exists()
 
 
 @register.filter
