@@ -60,7 +60,7 @@ def test_teams_hear_of_their_own_alerts_and_each_resolve_follows_its_firing(make
             sooner = {"escalation": web_rule["escalation"] | {"timeout_seconds": 1}}
             assert hub.api("PATCH", f"rules/{web_rule['id']}", sooner).status_code == 200
             alertmanager.fire(*slow)
-            eventually(lambda: any("noor@example.com" in mail.recipients for mail in mailbox.messages))
+            eventually(lambda: any(mail["Subject"] == "Escalation: Slow" for mail in mailbox.messages))
             alertmanager.resolve(*slow)
             taken_in(8)
         wait_until_settled(hub)
@@ -71,7 +71,7 @@ def test_teams_hear_of_their_own_alerts_and_each_resolve_follows_its_firing(make
     assert shown(db) == ["Disk", "Resolved: Disk"]
     assert shown(web) == ["Slow", "Resolved: Slow"] * 2
     on_call = [mail["Subject"] for mail in mailbox.messages if "noor@example.com" in mail.recipients]
-    assert on_call == ["Escalation: Slow", "Resolved: Slow"]
+    assert on_call == ["You are on call for Primary now", "Escalation: Slow", "Resolved: Slow"]
     spared = [event["title"] for event in events for one in event["decisions"] if one["reason"] == "resolved"]
     assert sorted(spared) == ["Disk", "Slow"]
 
