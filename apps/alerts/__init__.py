@@ -4,8 +4,8 @@ The alert's own table is in `apps.events`, and what events do to it is in the pi
 
     services.py            what people do, with its checks and its lock
     upkeep.py              what time does: expiry, reminders, and a holder who has left
+    changes.py             what follows from either, for timers and inbox items
     shift_starts.py        what the start of a shift does: its person is given the open alerts
-    changes.py             what follows from the first two, for timers and inbox items
     telling.py             the messages that a change sends
     models.py              the record of those changes, and the notes
 

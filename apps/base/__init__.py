@@ -1,4 +1,5 @@
 """Gives every app the plumbing that knows nothing about notifications.
 
-That is errors, the conventions of the API and of forms, fast database access, and wake-ups for the worker.
+That is errors, the conventions of the API and of forms, fast database access, CSV files, the wording of
+numbers and times, and wake-ups for the worker.
 """

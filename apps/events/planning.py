@@ -167,12 +167,12 @@ class Intent:
 
 @dataclass(frozen=True, slots=True)
 class Wave:
-    """A rule has fired, and its first step goes at `due_at`. Its escalation counts from then."""
+    """A rule has fired, and its first send goes at `due_at`. Its escalation counts from then."""
 
     rule_id: int
     name: str
     due_at: datetime
-    # Whom the first step names now.
+    # Whom the first send names now.
     people: tuple[int, ...]
     escalates: bool = False
     # Whom the escalation's steps name now. They may see the alert before they are told of it.

@@ -1,4 +1,4 @@
-"""A weekly stretch of wall-clock time in one zone, such as a shift."""
+"""A weekly stretch of wall-clock time in one zone, such as a rule's window or someone's quiet hours."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping

@@ -83,7 +83,7 @@ class Fired:
 
     rule: RuleFact
     at: datetime
-    # When its first step goes, or went.
+    # When its first send goes, or went.
     opens: datetime
     # Whether a silence covers the event at `opens`, so that the step tells nobody and nothing escalates.
     silenced: bool

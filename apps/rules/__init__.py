@@ -1,5 +1,5 @@
 """Rules decide who is told of an event, step by step, until someone acknowledges it.
 
-Start with `policy.py`, which plans an event by the rules. `definitions.py` says what a rule may hold, and
-`services.py` saves it.
+Start with `policy.py`, which plans an event by the rules, and `steps.py`, which finds whom a step names.
+`definitions.py` says what a rule may hold, and `services.py` saves it.
 """

@@ -50,7 +50,7 @@ def escalation_steps(escalation: Mapping[str, Any] | None) -> list[dict[str, Any
 
 
 class Timer(models.Model):
-    """What a rule has yet to do for one event: send its first step when its window opens, and then escalate.
+    """What a rule has yet to do for one event: make its first send when its window opens, and then escalate.
 
     The transaction that sends a step also moves the timer on to the next, or deletes it after the last. So
     each step goes exactly once in each round.
@@ -65,9 +65,9 @@ class Timer(models.Model):
     rule = models.ForeignKey(Rule, models.DO_NOTHING, db_constraint=False, related_name="timers")
     rule_name = models.CharField(max_length=200)
     escalates = models.BooleanField(default=True)
-    # The ids of the people whom the first step named when the event arrived.
+    # The ids of the people whom the first send named when the event arrived.
     recipient_ids = models.JSONField(default=list, db_column="first_wave")
-    # Whether the escalation's timeout has started. It is false while the first step waits for the rule's
+    # Whether the escalation's timeout has started. It is false while the first send waits for the rule's
     # window, and `due_at` is then the time at which the window opens.
     running = models.BooleanField()
     due_at = models.DateTimeField(db_index=True)

@@ -1,1 +1,1 @@
-"""The pages of channels, of a person's devices, and of the ledger."""
+"""The pages of channels and gateways, of a person's devices and phones, and of the ledger."""

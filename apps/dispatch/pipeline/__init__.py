@@ -11,7 +11,7 @@ It has four steps. `_decide` runs the first three, which work in memory, and `_s
    the courier.
 
 The steps share the types in `draft.py`, and `alert_rows.py` loads and saves their alerts. Plan is helped by
-`alerts.py`, `following.py` and `muting.py`, and release by `caps.py`, `waves.py` and `reach.py`.
+`alerts.py`, `following.py` and `muting.py`, and release by `caps.py`, `waves.py`, `reach.py` and `paging.py`.
 
 Each step takes a whole batch of events, so a hundred events cost about as many queries as one.
 """

@@ -1,4 +1,4 @@
-"""The hourly cap: a person gets at most `CAP` notifications by email and push in any hour.
+"""The hourly cap: a person gets at most `CAP` notifications by email, push and phone in any hour.
 
 An event counts once, however many channels it goes by, and the inbox is never capped. The count is kept in an
 allowance, which is stored as a mark. A line that finds its allowance used up is held for a summary. This

@@ -38,7 +38,7 @@ def finish_waves(draft: Draft, setup: Setup, silenced: bool, now: datetime) -> N
 
 
 def _start_escalation(timer: Timer, rule: RuleFact, draft: Draft, setup: Setup, now: datetime) -> None:
-    """The first step's timer goes on as the escalation's, even if all its lines were skipped."""
+    """The first send's timer goes on as the escalation's, even if all its lines were skipped."""
     live = draft.alert
     if live is None or not rule.escalates:
         draft.drop_timer(timer)

@@ -1,4 +1,4 @@
-"""What one rule decided about a member: in its first step, and in each wave of its escalation."""
+"""What one rule decided about a member: in its first send, and in each wave of its escalation."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -30,7 +30,7 @@ _FIRST_ESCALATION = Stage(1)
 
 def by_rule(asking: Asking, decisions: list[Stored], steps: Mapping[int, Naming]) -> list[Stored]:
     """`decisions` are those of one rule, and `steps` its steps that name the person today."""
-    return [*_FirstStep(asking, decisions, steps), *_Escalation(asking, decisions, steps)]
+    return [*_FirstSend(asking, decisions, steps), *_Escalation(asking, decisions, steps)]
 
 
 class _OfARule:
@@ -57,7 +57,7 @@ class _OfARule:
 
     @property
     def _opens(self) -> datetime:
-        """When the first step goes, or went."""
+        """When the first send goes, or went."""
         if self._timer and self._waits:
             return self._timer.due_at
         return self._firing.opens if self._firing else self._event.created_at
@@ -80,7 +80,7 @@ class _OfARule:
         return decision.stored() | ({"at": at.isoformat()} if at else {})
 
 
-class _FirstStep(_OfARule):
+class _FirstSend(_OfARule):
     def __iter__(self) -> Iterator[Stored]:
         for one in self._of_first:
             if one["reason"] and self._concerns_them(one):

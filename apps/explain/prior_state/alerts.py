@@ -83,7 +83,7 @@ class _Rewinder:
         self._replay_events()
         given_back = self._rewind_holder()
         self._rewind_silence()
-        return [*self._timers_of_first_steps(), *(self._restarted_timers(given_back) if given_back else ())]
+        return [*self._timers_of_first_sends(), *(self._restarted_timers(given_back) if given_back else ())]
 
     def _replay_events(self) -> None:
         """File its events under it again, with the pipeline's own functions."""
@@ -145,7 +145,7 @@ class _Rewinder:
             if stopped or records.was_silenced(firing, self._until):
                 self._row.silence_id = silence.pk
 
-    def _timers_of_first_steps(self) -> Iterator[Timer]:
+    def _timers_of_first_sends(self) -> Iterator[Timer]:
         for firing in self._firings:
             for fired in self._fired[firing.uid]:
                 if fired.opens > self._until:

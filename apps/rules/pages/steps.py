@@ -128,7 +128,7 @@ def _fields(number: int, offered: _Offered) -> Iterator[tuple[str, forms.Field]]
     )
     yield "recipients_outsiders", switch("Tell them even if they are not members")
     # Every step goes to the inbox, so the first does not offer in-app. The others do. Ticking nothing there
-    # means "the first step's channels", so ticking in-app is the way to say "inbox only".
+    # means "the first send's channels", so ticking in-app is the way to say "inbox only".
     if number:
         yield "channels", chips("By", offered.channels, help_text="Tick none to use the rule's own, above.")
     else:
