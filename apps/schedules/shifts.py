@@ -193,10 +193,6 @@ class ScheduleFact:
             return Duty(None, None, first)
         return Duty(first.person_id, first.ends_at if first.ends_at < at + YEAR else None, next(shifts, None))
 
-    def gaps(self, start: datetime, end: datetime) -> list[tuple[datetime, datetime]]:
-        """The stretches of the span in which nobody is on call."""
-        return _gaps(self.shifts(start, end), start, end)
-
     def people_from(self, now: datetime) -> set[int]:
         """The ids of the active members in today's rotations, or in an override that is not over."""
         version = self.versions[-1]
@@ -208,7 +204,7 @@ class ScheduleFact:
         within = (one for one in self._overrides_after(start, version) if one.starts_at < end)
         pieces = list(_uppermost(within, start, end))
         for rotation in reversed(version.rotations):
-            pieces += [one for gap in _gaps(pieces, start, end) for one in rotation.shifts(*gap)]
+            pieces += [one for gap in gaps_between(pieces, start, end) for one in rotation.shifts(*gap)]
             pieces.sort(key=itemgetter(0))
         return pieces
 
@@ -240,7 +236,8 @@ def _uppermost(overrides: Iterable[Layered], start: datetime, end: datetime) -> 
             yield Shift(at, until, begun[0][2])
 
 
-def _gaps(shifts: Sequence[Shift], start: datetime, end: datetime) -> list[tuple[datetime, datetime]]:
+def gaps_between(shifts: Sequence[Shift], start: datetime, end: datetime) -> list[tuple[datetime, datetime]]:
+    """The stretches of the span that these shifts leave. They must be in order, and cut to the span."""
     ends, starts = [start, *(one.ends_at for one in shifts)], [*(one.starts_at for one in shifts), end]
     return [(at, until) for at, until in zip(ends, starts, strict=True) if at < until]
 

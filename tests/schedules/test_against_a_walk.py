@@ -14,6 +14,7 @@ import pytest
 
 from apps.schedules import overrides, services
 from apps.schedules.policy import fact_of
+from apps.schedules.shifts import gaps_between
 from apps.workspaces import members
 from tests.support.people import add_member
 
@@ -195,4 +196,4 @@ def test_shifts_gaps_and_who_is_on_call_agree_with_a_walk(clock, workspace, admi
         span = start + first * MINUTE, start + last * MINUTE
         expected = list(runs(walked[first:last], span[0]))
         assert fact.shifts(*span) == [one for one in expected if one[2]]
-        assert fact.gaps(*span) == [one[:2] for one in expected if not one[2]]
+        assert gaps_between(fact.shifts(*span), *span) == [one[:2] for one in expected if not one[2]]

@@ -16,6 +16,7 @@ from django.utils import timezone
 from apps.base.words import day_and_time, in_utc
 from apps.events.windows import instant
 from apps.schedules.selectors import Standing
+from apps.schedules.shifts import gaps_between
 
 WEEKS_SHOWN = 4
 WEEK = timedelta(weeks=1)
@@ -145,11 +146,9 @@ class Calendar:
         return [Day(one, *span, one == today) for one, span in zip(dates, pairwise(midnights), strict=False)]
 
     def _stretches(self, start: datetime, end: datetime) -> list[Stretch]:
-        stretches = []
-        for shift in self.standing.fact.shifts(start, end):
-            stretches += [Stretch(start, shift.starts_at, None), Stretch(*shift)]
-            start = shift.ends_at
-        return [one for one in (*stretches, Stretch(start, end, None)) if one.starts_at < one.ends_at]
+        shifts = self.standing.fact.shifts(start, end)
+        gaps = (Stretch(*gap, None) for gap in gaps_between(shifts, start, end))
+        return sorted([*(Stretch(*shift) for shift in shifts), *gaps])
 
     def _filled(self, week: Week, stretches: list[Stretch]) -> Week:
         start, end = week.days[0].starts_at, week.days[-1].ends_at
