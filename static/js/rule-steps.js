@@ -1,5 +1,7 @@
 // The steps of a rule's escalation: adding, removing and moving them.
 
+import { allowMoving } from "./moving.js";
+
 const list = document.querySelector("#steps");
 const form = list.closest("form");
 const addButton = form.querySelector("#add-step");
@@ -23,8 +25,8 @@ function renumber() {
     rename(step, prefixAt(index));
     const possible = { up: index > 0, down: index < steps.length - 1, remove: steps.length > 1 };
     step.querySelector("[data-number]").textContent = `Step ${index + 1}`;
-    for (const button of step.querySelectorAll("[data-does]")) {
-      button.disabled = !possible[button.dataset.does];
+    for (const button of step.querySelectorAll("[data-move]")) {
+      button.disabled = !possible[button.dataset.move];
       button.ariaLabel = button.ariaLabel.replace(/\d+/, index + 1);
     }
   }
@@ -44,18 +46,7 @@ function addStep() {
   list.lastElementChild.querySelector("input").focus();
 }
 
-// It is the neighbour that moves, so that the pressed button keeps the focus.
-const ACTIONS = {
-  up: (step) => step.after(step.previousElementSibling),
-  down: (step) => step.before(step.nextElementSibling),
-  remove: (step) => step.remove(),
-};
-
-list.addEventListener("click", ({ target }) => {
-  const button = target.closest("[data-does]");
-  if (!button) return;
-  const step = button.closest(".rule-step");
-  ACTIONS[button.dataset.does](step);
+allowMoving(list, ({ item: step, button }) => {
   changed();
   if (!step.isConnected) addButton.focus();
   else if (button.disabled) step.querySelector("summary").focus();

@@ -1,5 +1,7 @@
 // The form of a schedule: adding, moving and removing its rotations and their people. htmx redraws the preview.
 
+import { allowMoving } from "./moving.js";
+
 const DAYS = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 const HOURS_IN = { hours: 1, days: 24, weeks: 168 };
 const form = document.querySelector("#schedule");
@@ -10,6 +12,7 @@ const addRotationButton = form.querySelector("#add-rotation");
 let byKeyboard = false;
 
 const changed = () => form.dispatchEvent(new Event("input", { bubbles: true }));
+const adderOf = (element) => element.closest(".rotation").querySelector("[data-adder]");
 const fieldOf = (rotation, name) => rotation.querySelector(`[name$="-${name}"]`);
 
 function addRotation() {
@@ -17,7 +20,7 @@ function addRotation() {
   rotations.insertAdjacentHTML("beforeend", blank.replace(/(rotation-|name="rotations" value=")KEY/g, `$1n${Date.now()}`));
   // A further rotation is nearly always for certain hours.
   rotations.lastElementChild.querySelector("details").open = rotations.children.length > 1;
-  rotations.lastElementChild.querySelector("[data-adder]").focus();
+  adderOf(rotations.lastElementChild).focus();
   changed();
 }
 
@@ -33,21 +36,6 @@ function addPerson(adder) {
   changed();
 }
 
-/** A move shifts the neighbour and not the item, so that the pressed button keeps the focus. */
-function press(button) {
-  const item = button.closest("[data-item]");
-  const adder = button.closest(".rotation").querySelector("[data-adder]");
-  const { previousElementSibling: above, nextElementSibling: below } = item;
-  if (button.dataset.do === "add") return addPerson(adder);
-  if (button.dataset.do === "up" && above) item.after(above);
-  if (button.dataset.do === "down" && below) item.before(below);
-  if (button.dataset.do === "remove") {
-    item.remove();
-    (adder.isConnected ? adder : addRotationButton).focus();
-  }
-  changed();
-}
-
 /** Only shifts of whole weeks hand over on one weekday. */
 function showWeekdays() {
   for (const rotation of rotations.children) {
@@ -58,9 +46,12 @@ function showWeekdays() {
 }
 
 addRotationButton.addEventListener("click", addRotation);
+allowMoving(rotations, ({ item, list }) => {
+  if (!item.isConnected) (list === rotations ? addRotationButton : adderOf(list)).focus();
+  changed();
+});
 rotations.addEventListener("click", ({ target }) => {
-  const button = target.closest("[data-do]");
-  if (button) press(button);
+  if (target.closest("[data-add]")) addPerson(adderOf(target));
 });
 rotations.addEventListener("pointerdown", () => (byKeyboard = false));
 rotations.addEventListener("keydown", (event) => {
