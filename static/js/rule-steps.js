@@ -33,7 +33,14 @@ function renumber() {
   addButton.disabled = steps.length >= Number(list.dataset.most);
 }
 
+// The preview's answer has a summary for each step, so one that was asked for before a move would misplace them.
+let previewIsOutdated = false;
+const preview = form.querySelector("#sentence");
+preview.addEventListener("htmx:beforeRequest", () => (previewIsOutdated = false));
+preview.addEventListener("htmx:beforeSwap", ({ detail }) => (detail.shouldSwap &&= !previewIsOutdated));
+
 function changed() {
+  previewIsOutdated = true;
   renumber();
   form.dispatchEvent(new Event("input", { bubbles: true }));
 }
