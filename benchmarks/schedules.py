@@ -6,7 +6,7 @@ from statistics import median
 from timeit import repeat
 from typing import Any
 
-from apps.schedules.shifts import FOREVER, Layered, ScheduleFact, Version
+from apps.schedules.shifts import FOREVER, OverrideFact, ScheduleFact, Version
 from benchmarks.kit.timing import ROUNDS, timed
 from tests.support.installation import Installation
 from tests.support.remote import create
@@ -68,4 +68,6 @@ def _override_spans() -> list[tuple[datetime, datetime]]:
 def _fact(rotations: list[dict[str, Any]], *, overrides: bool) -> ScheduleFact:
     version = Version.read(FOREVER, ZONE, rotations, range(1, PEOPLE + 1))
     spans = _override_spans() if overrides else []
-    return ScheduleFact(1, "Primary", [version], [Layered(*one, 1, pk) for pk, one in enumerate(spans, 1)])
+    return ScheduleFact(
+        1, "Primary", [version], [OverrideFact(*one, 1, pk) for pk, one in enumerate(spans, 1)]
+    )

@@ -21,7 +21,7 @@ from apps.base.words import counted, listed
 from apps.delivery.models import UNDELIVERED, WAITING, Line, Outcome
 from apps.dispatch.setup import current_setup
 from apps.events.models import Alert, Event, News
-from apps.events.planning import EMAIL, IN_APP, PHONE, PUSH, Policy, Stage
+from apps.events.planning import EMAIL, IN_APP, PHONE, PUSH, START_OF_ESCALATION, Policy, Stage
 from apps.events.reasons import Reason
 from apps.events.standing import names_resolver
 from apps.workspaces.models import Member
@@ -195,7 +195,7 @@ def _waves(member: Member, events: Sequence[Event]) -> Iterator[Row]:
     for (uid, step, round_, rule_id, _), ways in reversed(waves.items()):
         stage, rule = Stage(step, round_), rules.get(rule_id)
         # The rule may have lost its other steps since, or have been deleted.
-        is_one_of_several = stage != Stage(1) or (rule and rule.name_of(stage))
+        is_one_of_several = stage != START_OF_ESCALATION or (rule and rule.name_of(stage))
         yield _wave(member, by_uid[uid], stage.name if step and is_one_of_several else "", ways)
 
 

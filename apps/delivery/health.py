@@ -65,8 +65,8 @@ def _since(lanes: QuerySet[Lane]) -> dict[str, datetime]:
 
 
 FAILING, RECOVERED = "system.channel_failing", "system.channel_recovered"
-# How many people's lanes must fail before their channel does. One device that fails says something only about
-# that device. A contact's line is retried when its gateway fails, which all its contacts share.
+# How many people's lanes must fail before their channel does. One device says nothing about the others.
+# One contact is enough, since what makes its line wait for a retry is the gateway, which others share.
 FEWEST_FAILING = {PUSH: 2, PHONE: 1}
 
 

@@ -138,7 +138,7 @@ class Stage(NamedTuple):
         return f"step {self.step}" if self.round == 1 else f"step {self.step} of round {self.round}"
 
 
-FIRST_WAVE = Stage(0)
+FIRST_WAVE, START_OF_ESCALATION = Stage(0), Stage(1)
 
 
 @dataclass(frozen=True, slots=True)

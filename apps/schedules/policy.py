@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from apps.schedules.models import Override, PastVersion, Schedule
-from apps.schedules.shifts import FOREVER, Layered, ScheduleFact, Version
+from apps.schedules.shifts import FOREVER, OverrideFact, ScheduleFact, Version
 from apps.workspaces.models import Member
 
 Schedules = Mapping[int, ScheduleFact]
@@ -51,10 +51,10 @@ def _past_versions(ids: Sequence[int]) -> dict[int, list[Version]]:
     return found
 
 
-def _overrides(ids: Sequence[int]) -> dict[int, list[Layered]]:
+def _overrides(ids: Sequence[int]) -> dict[int, list[OverrideFact]]:
     found = defaultdict(list)
     rows = Override.objects.filter(schedule__in=ids).order_by("ends_at")
     columns = ("schedule", "starts_at", "ends_at", "person", "part_of", "pk")
     for schedule_id, starts_at, ends_at, person_id, part_of, pk in rows.values_list(*columns):
-        found[schedule_id].append(Layered(starts_at, ends_at, person_id, part_of or pk))
+        found[schedule_id].append(OverrideFact(starts_at, ends_at, person_id, part_of or pk))
     return found

@@ -49,8 +49,8 @@ class Move(NamedTuple):
     to_id: int | None
 
 
-class Layered(NamedTuple):
-    """An override. Of two at the same time, the one with the higher layer counts."""
+class OverrideFact(NamedTuple):
+    """Of two overrides at the same time, the one with the higher layer counts."""
 
     starts_at: datetime
     ends_at: datetime
@@ -154,7 +154,7 @@ class ScheduleFact:
     # Oldest first. The last is today's, and lasts `FOREVER`.
     versions: Sequence[Version]
     # In the order of their ends. The layer of each is its id.
-    overrides: Sequence[Layered]
+    overrides: Sequence[OverrideFact]
 
     @property
     def person_ids(self) -> set[int]:
@@ -208,7 +208,7 @@ class ScheduleFact:
             pieces.sort(key=itemgetter(0))
         return pieces
 
-    def _overrides_after(self, at: datetime, version: Version) -> Iterator[Layered]:
+    def _overrides_after(self, at: datetime, version: Version) -> Iterator[OverrideFact]:
         unfinished = self.overrides[bisect_right(self.overrides, at, key=attrgetter("ends_at")) :]
         return (one for one in unfinished if one.person_id in version.present)
 
@@ -221,7 +221,7 @@ def moves(before: ScheduleFact, after: ScheduleFact, start: datetime, end: datet
     return [one for one in pieces if one.from_id != one.to_id]
 
 
-def _uppermost(overrides: Iterable[Layered], start: datetime, end: datetime) -> Iterator[Shift]:
+def _uppermost(overrides: Iterable[OverrideFact], start: datetime, end: datetime) -> Iterator[Shift]:
     """Walk from each start or end to the next, keeping the overrides that have begun in a heap by layer."""
     coming = sorted(overrides, reverse=True)
     edges = sorted({min(max(edge, start), end) for one in coming for edge in one[:2]})

@@ -12,6 +12,9 @@ from urllib.parse import urlsplit
 from apps.base.errors import Invalid
 from apps.events.phone_numbers import as_phone_number
 
+# Twilio also sends from short codes, which are written without a plus.
+_LONGEST_SHORT_CODE = 6
+
 
 @dataclass(frozen=True, slots=True)
 class Detail:
@@ -123,7 +126,6 @@ def _twilio_details(number_pattern: str) -> tuple[Detail, ...]:
     )
 
 
-_LONGEST_SHORT_CODE = 6
 _NUMBER = Address("Phone number", "With its country code, such as +49 151 2345678.", "tel")
 
 NTFY = Provider(

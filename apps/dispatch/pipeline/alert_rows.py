@@ -13,7 +13,7 @@ from apps.delivery.models import WAITING, Line, Outcome
 from apps.dispatch.pipeline.alerts import Alerts, unresolved
 from apps.dispatch.pipeline.draft import Draft, LiveAlert, Told
 from apps.events.models import Alert, Event, Responder
-from apps.events.planning import Decision, Policy, Stage
+from apps.events.planning import START_OF_ESCALATION, Decision, Policy
 from apps.events.reasons import Reason
 from apps.inbox import arrivals
 from apps.inbox.live.pubsub import nudge_alerts
@@ -173,6 +173,6 @@ def cancel_timers(
 
 def not_escalated(timer: Timer, reason: Reason, detail: str) -> Decision:
     """`detail` is worded for an escalation of which no wave has gone, and is corrected for a later wave."""
-    if timer.stage != Stage(1):
+    if timer.stage != START_OF_ESCALATION:
         detail = detail.replace("so it did not escalate.", "so it escalated no further.")
     return Decision(Policy.RULE, timer.rule_name, detail, reason, policy_id=timer.rule_id, stage=timer.stage)

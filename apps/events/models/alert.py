@@ -94,8 +94,7 @@ class Alert(models.Model):
     silence_id = models.BigIntegerField(null=True)
     # The ids of the rules with an escalation that have fired for it. Giving it back starts those again.
     rule_ids = models.JSONField(default=list)
-    # The ids of the schedules that were paged for it. Whoever comes on call in one is given it, if it is
-    # open.
+    # The ids of the schedules that were paged for it. While it is open, whoever comes on call is given it.
     schedule_ids = models.JSONField(default=list)
 
     class Meta:

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import groupby
 
-from apps.events.planning import FIRST_WAVE, Decision, Policy, Stage, stage_of
+from apps.events.planning import FIRST_WAVE, START_OF_ESCALATION, Decision, Policy, Stage, stage_of
 from apps.events.reasons import Reason
 from apps.explain import records
 from apps.explain.member_reasons.asking import Asking, refusal, said
@@ -25,7 +25,6 @@ _WHY_NOT_ESCALATED: dict[str | None, str] = {
     Reason.RULE_GONE: "did not go out, because its rule was deleted.",
 }
 _UNLESS = "unless the alert is taken or resolved first."
-_FIRST_ESCALATION = Stage(1)
 
 
 def by_rule(asking: Asking, decisions: list[Stored], steps: Mapping[int, Naming]) -> list[Stored]:
@@ -161,7 +160,7 @@ class _Escalation(_OfARule):
 
     def _from(self, stage: Stage) -> str:
         """What to call the waves from this one on, as the subject of a sentence."""
-        whole = stage == _FIRST_ESCALATION
+        whole = stage == START_OF_ESCALATION
         what = "The escalation" if whole else "The rest of the escalation"
         whom = self._whom(one.step for one in self._rule.stages_from(stage)) if self._rule else ""
         if whom or (whole and self._was_told):
@@ -221,7 +220,7 @@ class _Escalation(_OfARule):
 
     def _not_yet(self, verdict: Stored, silenced: bool) -> Stored:
         stage, at = stage_of(verdict), records.time_of(verdict, self._event)
-        what = "The escalation" if stage == _FIRST_ESCALATION else f"The escalation's {stage.name}"
+        what = "The escalation" if stage == START_OF_ESCALATION else f"The escalation's {stage.name}"
         if self._waits:
             state = "counts from when the rule's window opens"
         else:
@@ -231,15 +230,15 @@ class _Escalation(_OfARule):
         return self._says(detail, Reason.SILENCED if silenced else Reason.NOT_YET, stage, at)
 
     def _not_started(self) -> Stored:
-        what = self._from(_FIRST_ESCALATION)
+        what = self._from(START_OF_ESCALATION)
         if self._event.alert_id and self._firing and self._firing.silenced:
             detail = (
                 f"{what} did not start, because of a silence. "
                 "An alert that is still open when its silence ends goes out then, and can escalate."
             )
-            return self._says(detail, Reason.SILENCED, _FIRST_ESCALATION)
+            return self._says(detail, Reason.SILENCED, START_OF_ESCALATION)
         detail = f"{what} did not start for this event, because the rule was changed after it fired."
-        return self._says(detail, Reason.NOT_STARTED, _FIRST_ESCALATION)
+        return self._says(detail, Reason.NOT_STARTED, START_OF_ESCALATION)
 
 
 def _by_wave(decisions: Iterable[Stored]) -> Iterator[Sequence[Stored]]:
