@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from apps.base.errors import TooMany
+from apps.base.errors import Forbidden, TooMany
 from apps.base.words import span
 from apps.delivery.answers import Answer
 from apps.delivery.channel_testing import own_message, send_all
@@ -18,6 +18,7 @@ from apps.delivery.message import Message, Phone
 from apps.delivery.models import AskedSend, Channel
 from apps.events.levels import Level
 from apps.events.planning import PHONE
+from apps.workspaces import access
 from apps.workspaces.models import Person
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -31,7 +32,8 @@ def count_code(person: Person, phone: Phone) -> None:
     """Count it, or raise `TooMany`. The caller has locked Global, since the address's count spans people."""
     now, codes = timezone.now(), AskedSend.objects.filter(purpose=AskedSend.Purpose.CODE)
     _check(codes.filter(person=person), CODES_BY_PERSON, now, "You have asked for too many codes.")
-    to_address = codes.filter(address_digest=_digest(phone))
+    # Each gateway has its own count, so that someone whose SMS never arrives can still ask for a call.
+    to_address = codes.filter(gateway=phone.gateway, address_digest=_digest(phone))
     _check(to_address, CODES_TO_ADDRESS, now, "This address has been sent too many codes.")
     _count(AskedSend.Purpose.CODE, person, phone, now)
 
@@ -69,6 +71,9 @@ def _check(asked: QuerySet[AskedSend], limits: dict[timedelta, int], now: dateti
 
 
 def _count(purpose: str, person: Person, phone: Phone, now: datetime) -> None:
+    # Someone who has left can still sign in, and must not send at the installation's cost.
+    if not access.workspaces_of(person).exists():
+        raise Forbidden("Only an active member of a workspace can have a phone paged. Ask an admin.")
     # Those in the future were written before the clock was set back.
     AskedSend.objects.exclude(at__range=(now - DAY, now + DAY)).delete()
     AskedSend.objects.create(
@@ -77,5 +82,4 @@ def _count(purpose: str, person: Person, phone: Phone, now: datetime) -> None:
 
 
 def _digest(phone: Phone) -> str:
-    """The same on every gateway, so that a number cannot be sent its share by SMS and again by call."""
     return salted_hmac("notifyhub.phone", phone.address.lstrip("+").lower(), algorithm="sha256").hexdigest()

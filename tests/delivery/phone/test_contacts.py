@@ -92,6 +92,19 @@ def test_an_address_gets_few_codes_whoever_asks_and_however(gateway, as_member, 
     assert add(as_member).status_code == 201
 
 
+def test_an_address_that_has_had_its_codes_can_be_tried_on_another_gateway(gateway, as_member, receiver):
+    add_gateway(ntfy_at(receiver), "Other")
+    assert [add(as_member).status_code for _ in range(4)] == [201] * 3 + [429]
+    assert as_member.post(CONTACTS, {"gateway": "Other", "address": "maras-topic"}).status_code == 201
+
+
+def test_someone_who_has_left_can_have_nothing_sent(gateway, workspace, receiver):
+    left = add_member(workspace, "left", active=False)
+    client, test = client_of(left), f"{CONTACTS}/{add_phone(left, gateway).pk}/test"
+    assert (add(client).status_code, client.post(test).status_code, receiver.requests) == (403, 403, [])
+    assert left.contacts.count() == 1
+
+
 def test_a_person_can_ask_for_few_codes_and_few_tests(gateway, member, as_member):
     assert [add(as_member, f"topic-{n}").status_code for n in range(6)] == [201] * 5 + [429]
     test = f"{CONTACTS}/{add_phone(member, gateway).pk}/test"
