@@ -14,7 +14,8 @@ MEDIA_TYPE = "text/csv"
 
 # The most that a cell of Excel holds, in UTF-16 units. It would put the rest into rows of its own.
 LONGEST_CELL = 32_767
-_FORMULA_STARTS = ("=", "+", "-", "@")
+# In East Asian languages, a spreadsheet may take the full-width forms of these signs for them.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 _CONTROLS = ("\t", "\r", "\n")
 
 Record = Mapping[str, object]

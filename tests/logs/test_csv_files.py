@@ -36,7 +36,7 @@ def test_values_come_back_whole_and_no_text_is_a_formula(workspace, as_admin):
 
 
 def test_every_start_of_a_formula_is_marked_and_a_cell_fits_excel():
-    texts = ["=a", "+a", "-a", "@a", "\ta", "\ra", " =a"]
+    texts = ["=a", "+a", "-a", "@a", "\ta", "\ra", " =a", "\uff1da"]
     records = [{"text": text} for text in [*texts, "😀" * 20_000]]
     *cells, long = (
         row["text"] for row in rows_in(csv_files.download("a", ["text"], iter([records])).getvalue())
