@@ -66,10 +66,9 @@ def next_for_pager(member: Member) -> tuple[str, str] | None:
     Not every team wants a pager, so this is no part of `Progress` and does not keep the checklist on Home.
     """
     person, slug = member.person, member.workspace.slug
-    if not Gateway.objects.exists():
-        if access.is_operator(person):
-            return "Add a gateway", reverse("admin:gateways-new", args=[slug])
-    elif not person.contacts.confirmed().exists():
+    if not Gateway.objects.exists() and access.is_operator(person):
+        return "Add a gateway", reverse("admin:gateways-new", args=[slug])
+    if not person.contacts.confirmed().exists():
         return "Add a phone", reverse("preferences", query={"workspace": slug}, fragment="phones")
     schedules = member.workspace.schedules.all()
     if not schedules:

@@ -35,9 +35,11 @@ def test_the_steps_go_once_all_are_done(admin, workspace):
     assert not is_offered(admin)
 
 
-def test_an_admin_who_cannot_add_a_gateway_is_led_to_a_schedule(admin):
-    home = visitor(admin).get(HOME).text
-    assert ("Add a gateway" in home, "Add a schedule" in home) == (False, True)
+def test_an_admin_who_cannot_add_a_gateway_learns_whom_to_ask(admin):
+    client, phones = visitor(admin), "/preferences?workspace=acme#phones"
+    home = client.get(HOME).text
+    assert ("Add a gateway" in home, phones in home) == (False, True)
+    assert "Ask whoever runs notifyhub" in client.get(phones).text
 
 
 def test_the_steps_are_for_admins_until_dismissed(admin, member):
