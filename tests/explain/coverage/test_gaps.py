@@ -181,7 +181,7 @@ def test_the_overview_and_the_api_say_when_in_the_readers_zone(admin, as_admin, 
     admin.save()
     day = rule("<b>Day", window=DAY)
     page = visitor(admin).get(f"{SETTINGS}/overview").text
-    assert "Vehicle breakdown would be sent to nobody at once" in page
+    assert "“Vehicle breakdown” would not reach anyone right away" in page
     assert "Every day 04:00–16:00" in page
     assert "<b>" not in page
 
