@@ -1,5 +1,6 @@
 """What an admin does with a rule: save it, delete it, or send a test of it."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,7 +23,7 @@ from apps.events.planning import IN_APP
 from apps.events.reasons import Reason
 from apps.events.windows import Window
 from apps.rules.definitions import definition_of, draft_rule, revise
-from apps.rules.models import Rule, Timer
+from apps.rules.models import Rule, Timer, escalation_steps
 from apps.rules.selectors import held_lines, rules_paging
 from apps.rules.sentences import sentence
 from apps.schedules.models import Schedule
@@ -52,10 +53,10 @@ def update_rule(actor: access.Actor, rule: Rule, changes: Mapping[str, Any]) -> 
     before = definition_of(rule)
     revise(rule, changes)
     rule.save()
+    after = definition_of(rule)
     follow_change(rule, timezone.now())
-    audit.record(
-        actor, rule.workspace, "rule.update", rule.name, audit.difference(before, definition_of(rule))
-    )
+    _follow_moved_steps(rule, _step_numbers(before), _step_numbers(after))
+    audit.record(actor, rule.workspace, "rule.update", rule.name, audit.difference(before, after))
     settings_changed(rule.workspace)
     return rule
 
@@ -105,6 +106,25 @@ def follow_change(rule: Rule, now: datetime) -> None:
     rule.timers.filter(running=False).update(escalates=bool(rule.escalation))
     if not rule.escalation:
         _call_off(rule.pk, now)
+
+
+def _follow_moved_steps(rule: Rule, before: Mapping[object, int], after: Mapping[object, int]) -> None:
+    """If a step that has yet to go has moved up, an escalation goes on from there, and does not skip it."""
+    for place in before.values():
+        waiting = (after[step] for step, number in before.items() if number >= place and step in after)
+        if (first := min(waiting, default=place)) < place:
+            rule.timers.filter(step=place).update(step=first)
+
+
+def _step_numbers(definition: Mapping[str, Any]) -> dict[object, int]:
+    """A step has no id. It is known by its recipients, and by how many steps before it have the same."""
+    numbers: dict[object, int] = {}
+    seen: Counter[str] = Counter()
+    for number, step in enumerate(escalation_steps(definition["escalation"]), start=1):
+        recipients = str(step["recipients"])
+        numbers[recipients, seen[recipients]] = number
+        seen[recipients] += 1
+    return numbers
 
 
 @transaction.atomic
