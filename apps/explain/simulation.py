@@ -162,7 +162,10 @@ def silenced_lines(draft: Draft) -> list[Line]:
 def free_silenced_places(draft: Draft, silenced: Iterable[Line]) -> None:
     """As `load_drafts` does: such a line has told nobody, until something brings its item back."""
     for line in silenced:
-        (draft.taken.discard if _has_silenced_item(line, draft) else draft.taken.add)(place_of(line))
+        if _has_silenced_item(line, draft):
+            draft.taken.pop(place_of(line), None)
+        else:
+            draft.take_place(line)
 
 
 def _has_silenced_item(line: Line, draft: Draft) -> bool:

@@ -88,6 +88,18 @@ def test_a_step_goes_also_to_someone_whom_an_earlier_one_told(workspace, member,
     assert Item.objects.filter(event=fired.uid).count() == 1
 
 
+@pytest.mark.parametrize(("seconds", "told_at"), [(300, [5]), (330, [5]), (3600, [5, 60])])
+def test_the_steps_of_two_rules_are_one_page_only_if_they_go_together(
+    workspace, member, dan, wait, seconds, told_at
+):
+    for timeout in (300, seconds):
+        escalation = steps((timeout / 60, people(dan)))
+        add_rule(workspace, event=FIRING, recipients=people(member), escalation=escalation)
+    post_firing(workspace)
+
+    assert [minute for minute, person, *_ in wait(600) if person == "dan"] == told_at
+
+
 @pytest.mark.parametrize(("minute", "waves"), [(4, 1), (14, 2), (19, 3), (29, 4)])
 @pytest.mark.parametrize("how", ["read", "resolved"])
 def test_acknowledging_or_resolving_at_any_step_stops_the_rest(
@@ -129,6 +141,23 @@ def test_a_step_that_was_removed_meanwhile_is_passed_over(workspace, admin, page
     update_rule(admin, rule, {"escalation": steps((5, {"people": ["dan"]}), repeat=repeat)})
 
     assert (wait(600)[2:], Timer.objects.count()) == (rest, 0)
+
+
+@pytest.mark.parametrize(
+    ("order", "rest"),
+    [
+        (["ada"], [(15, "ada", 1, 1)]),
+        (["ada", "dan"], [(15, "ada", 1, 1), (20, "dan", 2, 1)]),
+        (["dan", "ada", "dan"], [(15, "ada", 2, 1), (20, "dan", 3, 1)]),
+    ],
+)
+def test_a_step_that_has_yet_to_go_is_not_lost_by_moving_up(workspace, admin, pager, wait, order, rest):
+    rule = pager()
+    post_firing(workspace)
+    wait(6)
+    update_rule(admin, rule, {"escalation": steps(*((5, {"people": [name]}) for name in order))})
+
+    assert wait(600)[2:] == rest
 
 
 def test_a_wave_that_reaches_nobody_does_not_wait(workspace, admin, dan, wait):

@@ -143,7 +143,7 @@ def _add_taken_places(drafts: Mapping[UUID, Draft]) -> None:
     before the alert was given back.
     """
     lines = Line.objects.filter(event__in=list(drafts), policy__in=DEDUPLICATED)
-    sent = lines.exclude(outcome=Outcome.SKIPPED).exclude(_STILL_HELD)
+    sent = lines.exclude(outcome=Outcome.SKIPPED).exclude(_STILL_HELD).order_by("pk")
     columns = ("event", "channel_name", "created_at", "channel", "recipient", "address", "step", "round")
     for uid, channel_name, created_at, channel, person, address, step, round_ in sent.values_list(*columns):
         draft = drafts[uid]
@@ -152,4 +152,4 @@ def _add_taken_places(drafts: Mapping[UUID, Draft]) -> None:
             one.restarted_at and created_at <= one.restarted_at for one in draft.timers
         )
         if not (restarted or (item and item.silenced)):
-            draft.taken.add((channel, person, address, step, round_))
+            draft.taken[channel, person, address, step, round_] = created_at

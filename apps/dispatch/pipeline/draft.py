@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -21,6 +21,8 @@ from apps.rules.models import Timer
 # A line's channel, recipient, address, step and round. The catalog and the rules together send an event to
 # each place only once.
 Place = tuple[int | None, int | None, str, int, int]
+# Two pages about one alert are the same page if they are no further apart than this.
+JUST_PAGED = timedelta(minutes=1)
 
 
 def place_of(line: Line) -> Place:
@@ -146,8 +148,8 @@ class Draft:
     # If this is set, its alert has had the event before, under this uid, and it is not stored again.
     duplicate_of: UUID | None = None
 
-    # The places that the event has gone to, now or earlier. Another line to one of them is a duplicate.
-    taken: set[Place] = field(default_factory=set)
+    # The places that the event has gone to, now or earlier, each with when its latest line was made.
+    taken: dict[Place, datetime] = field(default_factory=dict)
     # The event's items, new or stored, by recipient. The key None has the item that everyone shares.
     item_of: dict[int | None, Item] = field(default_factory=dict)
     # The lines that the hourly cap holds. Their places are not taken yet, because another policy's line may
@@ -192,6 +194,18 @@ class Draft:
     def due_waves(self, now: datetime) -> list[Timer]:
         """The timers of the rules whose first step is due."""
         return [timer for timer in self.timers if not timer.running and timer.due_at <= now]
+
+    def take_place(self, line: Line) -> None:
+        self.taken[place_of(line)] = line.created_at
+
+    def is_taken(self, place: Place, line: Line) -> bool:
+        """Whether the line would be a duplicate in this place.
+
+        Each rule's escalation keeps its own time. So a step is a duplicate only if another rule's has just
+        gone, and not if that went an hour ago and got no answer.
+        """
+        at = self.taken.get(place)
+        return at is not None and (line.step == 0 or abs(line.created_at - at) <= JUST_PAGED)
 
     def drop_timer(self, timer: Timer) -> None:
         self.timers = [one for one in self.timers if one is not timer]

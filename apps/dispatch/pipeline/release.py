@@ -101,7 +101,7 @@ class _Gates:
             if reason is Reason.CHANNEL_OFF and line.policy in DEDUPLICATED:
                 # A replay may send this line later. Taking the place makes other lines to it duplicates, so
                 # that the replay sends only one.
-                self.draft.taken.add(place_of(line))
+                self.draft.take_place(line)
         elif channel.kind == IN_APP:
             self._take_place(line)
             _put_in_inbox(line, self.draft, self.now, read=self._is_silenced(line))
@@ -134,12 +134,14 @@ class _Gates:
         return line.params.get("silently", self.silenced) if line.params else self.silenced
 
     def _duplicate(self, line: Line, channel: ChannelFact) -> Reason | None:
-        taken = self.draft.taken
-        in_everyones_inbox = channel.kind == IN_APP and (channel.id, None, "", line.step, line.round) in taken
-        if line.policy not in DEDUPLICATED or not (in_everyones_inbox or place_of(line) in taken):
+        if line.policy not in DEDUPLICATED:
+            return None
+        draft, shared_item = self.draft, (channel.id, None, "", line.step, line.round)
+        in_everyones_inbox = channel.kind == IN_APP and draft.is_taken(shared_item, line)
+        if not (in_everyones_inbox or draft.is_taken(place_of(line), line)):
             return None
         if channel.kind == IN_APP:
-            _add_cause(line, self.draft)
+            _add_cause(line, draft)
         return Reason.DUPLICATE
 
     def _send_or_hold(self, line: Line, channel: ChannelFact) -> None:
@@ -162,7 +164,7 @@ class _Gates:
     def _take_place(self, line: Line) -> None:
         """Note that the event goes to this place. A line that the cap holds for it becomes a duplicate."""
         if line.policy in DEDUPLICATED:
-            self.draft.taken.add(place_of(line))
+            self.draft.take_place(line)
             if capped := self.draft.capped.pop(place_of(line), None):
                 transitions.end(capped, Outcome.SKIPPED, self.now, Reason.DUPLICATE)
 

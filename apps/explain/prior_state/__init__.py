@@ -80,9 +80,10 @@ def _earlier_drafts(alerts: Iterable[LiveAlert], timers: Sequence[Timer], setup:
     return drafts
 
 
-def _places_told(event: Event, told: Told) -> set[Place]:
+def _places_told(event: Event, told: Told) -> dict[Place, datetime]:
     lines = (line for line in told.lines if line.event_id == event.uid and line.step == 0)
-    return {place_of(one) for one in lines if not (one.channel_name == IN_APP and told.was_silenced(one))}
+    heard = (one for one in lines if not (one.channel_name == IN_APP and told.was_silenced(one)))
+    return {place_of(one): one.created_at for one in heard}
 
 
 def _hold_first_steps(draft: Draft, setup: Setup) -> None:
