@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.db.models import F, Max
 
-from apps.alerts import telling
+from apps.alerts import shift_starts, telling
 from apps.alerts.models import Action, Activity
 from apps.base import bulk
 from apps.dispatch.marks import lock_marks
@@ -63,6 +63,7 @@ def give_back(alerts: Sequence[LiveAlert], actor: Person | None, now: datetime, 
     telling.tell_of_giving_back(alerts, actor, setup, now)
     _clear_news(alerts)
     _bring_back_items(alerts, actor, setup)
+    shift_starts.give_reopened(alerts, actor.pk if actor else None, setup, now)
 
 
 def remind(alerts: Sequence[LiveAlert], now: datetime) -> None:

@@ -2,9 +2,10 @@
 
 The person is paged, and the alert stays open until someone takes it. When a shift starts, those alerts are
 noted on the schedule's watch as owed. An alert stays owed while a silence covers it, and a storm of them is
-worked off in short transactions.
+worked off in short transactions. One that somebody had taken at that time is given if they give it back.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -19,16 +20,16 @@ from apps.base.sql import EARLIEST
 from apps.base.wake import Work, wake
 from apps.dispatch.due.batches import KEYS_AT_ONCE, process_in_batches
 from apps.dispatch.pipeline.alert_rows import lock_alerts, save_responders
+from apps.dispatch.pipeline.draft import JUST_PAGED, LiveAlert
 from apps.dispatch.setup import Setup, current_setup
 from apps.events.models import Alert, AlertState, Event, News, Page
+from apps.events.planning import Policy
 from apps.inbox import arrivals
 from apps.inbox.live.pubsub import nudge_alerts
 from apps.inbox.models import Item
 from apps.schedules import watches
 from apps.schedules.models import Watch
 
-# Someone who was paged for an alert this shortly before their shift, or in it, is not paged again.
-JUST_PAGED = timedelta(minutes=1)
 _SECOND_LOOK_AFTER = timedelta(seconds=10)
 # A silence may be ended early, so what it covers is looked at again after this long.
 _SILENCES_CHECKED_AFTER = timedelta(seconds=30)
@@ -36,6 +37,26 @@ _SILENCES_CHECKED_AFTER = timedelta(seconds=30)
 
 def follow_schedules() -> None:
     process_in_batches(_due(timezone.now()).values_list("schedule__workspace", "pk"), _follow, "schedule")
+
+
+def give_reopened(alerts: Sequence[LiveAlert], actor_id: int | None, setup: Setup, now: datetime) -> None:
+    """Page those who are on call for alerts that were given back, unless a rule has told them.
+
+    Those whom a rule has told get their item back. The caller has locked the alerts, and loaded `told`.
+    """
+    if not (paged := [live for live in alerts if live.row.schedule_ids]):
+        return
+    silenced = _whether_silenced(Alert.objects.filter(pk__in=[live.row.id for live in paged]), setup, now)
+    owed: dict[tuple[int, str], list[LiveAlert]] = defaultdict(list)
+    for live in (one for one in paged if not silenced[one.row.id]):
+        lines = (*live.told.lines, *live.told.duplicates)
+        know = {actor_id, *(line.recipient_id for line in lines if line.policy == Policy.RULE)}
+        for schedule in filter(None, map(setup.schedules.get, live.row.schedule_ids)):
+            if (person_id := schedule.on_call(now)) and person_id not in know:
+                know.add(person_id)
+                owed[person_id, schedule.name].append(live)
+    for (person_id, schedule_name), theirs in owed.items():
+        _give(theirs, person_id, schedule_name, setup, now)
 
 
 def _due(now: datetime) -> QuerySet[Watch]:
@@ -85,7 +106,8 @@ def _give_owed(watch: Watch, setup: Setup, now: datetime) -> None:
         return
     owed, silenced = _still_owed(watch, setup, now)
     batch, rest = owed[:KEYS_AT_ONCE], owed[KEYS_AT_ONCE:]
-    _give(batch, watch.on_call_id, watch.schedule.name, setup, now)
+    if alerts := lock_alerts(Alert.objects.filter(pk__in=batch, state=AlertState.OPEN)):
+        _give(list(alerts.values()), watch.on_call_id, watch.schedule.name, setup, now)
     watch.owed_alerts = [pk.hex for pk in (*rest, *silenced)]
     if rest:
         watch.due_at = now
@@ -97,6 +119,7 @@ def _give_owed(watch: Watch, setup: Setup, now: datetime) -> None:
 def _still_owed(watch: Watch, setup: Setup, now: datetime) -> tuple[list[UUID], list[UUID]]:
     """Of the owed alerts that are still open and news to the person, the others and the silenced ones."""
     assert watch.started_at is not None
+    # Someone who was paged for an alert just before their shift, or in it, is not paged again.
     since = min(watch.started_at, now) - JUST_PAGED
     pages = Page.objects.filter(workspace=setup.facts.workspace_id, at__range=(since, ahead_of(now)))
     paged = set(pages.filter(person=watch.on_call_id).values_list("alert", flat=True))
@@ -118,9 +141,9 @@ def _whether_silenced(alerts: QuerySet[Alert], setup: Setup, now: datetime) -> d
     return found
 
 
-def _give(ids: Sequence[UUID], person_id: int, schedule_name: str, setup: Setup, now: datetime) -> None:
-    if not (alerts := list(lock_alerts(Alert.objects.filter(pk__in=ids, state=AlertState.OPEN)).values())):
-        return
+def _give(
+    alerts: Sequence[LiveAlert], person_id: int, schedule_name: str, setup: Setup, now: datetime
+) -> None:
     for live in alerts:
         live.responders[person_id] = True
     save_responders(alerts)

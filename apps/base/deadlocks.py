@@ -26,8 +26,9 @@ The order is not kept in these cases:
    lines, and a change of Global's settings to workspaces.
 4. An admin's change to a member or an invitation locks the workspace (2) before the person (1).
 5. After migrations, the built-in presets (4) are brought up to date before Global (2) is written.
-6. A hand-over, a reminder or a shift's start clears the items of the one before it (9), and then counts its
-   own messages towards the cap (8). If several shifts start together, the alerts (5) of each follow that.
+6. A hand-over, a giving back, a reminder or a shift's start clears the items of the one before it (9), and
+   then counts its own messages towards the cap (8). If several shifts start together, the alerts (5) of each
+   follow that.
 
 If such a transaction deadlocks, PostgreSQL ends one of the two and the other finishes. Intake then starts its
 batch over, and so does a function marked with `retry_on_deadlock`. Any other request fails and has changed

@@ -3,9 +3,11 @@
 from datetime import datetime, timedelta
 
 import pytest
+from django.utils import timezone
 
 from apps.alerts import services as alerts
 from apps.alerts import shift_starts
+from apps.alerts.upkeep import tend_alerts
 from apps.catalog.models import UnsubscribedType
 from apps.delivery.models import Line
 from apps.dispatch.pipeline import caps
@@ -102,6 +104,37 @@ def test_a_change_gives_the_alerts_at_once(workspace, until, schedule, admin, me
     else:
         remove_member(admin, member.memberships.get())
     assert until(12, 11) == ["dan"]
+
+
+@pytest.mark.parametrize("way", ["gives it back", "leaves"])
+def test_an_alert_that_is_open_again_goes_to_whoever_has_come_on_call(workspace, until, admin, member, way):
+    alert = fire(workspace)
+    act(alerts.acknowledge, member, alert)
+    assert until(13, 10) == []
+    if way == "leaves":
+        remove_member(admin, member.memberships.get())
+        tend_alerts(timezone.now())
+    else:
+        act(alerts.give_back, member, alert)
+
+    assert until(13, 11) == ["dan"]
+
+
+def test_giving_back_pages_nobody_who_gets_an_item_back_gave_it_or_silenced_it(workspace, until, admin, dan):
+    def take_and_give_back(person):
+        act(alerts.acknowledge, person, alert)
+        act(alerts.give_back, person, alert)
+
+    alert = fire(workspace)
+    take_and_give_back(admin)
+    assert until(13, 10) == ["dan"]
+    take_and_give_back(dan)
+    add_silence(workspace, admin)
+    take_and_give_back(admin)
+    assert until(13, 12) == ["dan"]
+
+    take_and_give_back(admin)
+    assert (until(13, 13), unread(dan).count(GIVEN)) == (["dan", "dan"], 1)
 
 
 def test_an_alert_from_a_gap_goes_to_the_first_who_comes_on_call(workspace, until, schedule, admin):
