@@ -5,6 +5,7 @@ from django.contrib.contenttypes.management import create_contenttypes
 from django.db import connection
 from django.db.models.signals import post_migrate
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from apps.delivery.counting import counted
 from apps.delivery.courier import courier
@@ -16,6 +17,9 @@ settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+# Hypothesis also draws from the constants of whatever modules are loaded, and has no setting against that. A
+# test's examples would then depend on which tests its process had run before, in spite of the seed.
+providers._get_local_constants = lambda: providers._local_constants
 
 # Its thread would write to the database in the middle of other tests.
 counted.disconnect(saver.start)
