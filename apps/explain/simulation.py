@@ -29,6 +29,7 @@ from apps.explain.prior_state import PriorState, cap_marks_at, current
 from apps.explain.question import Stored
 from apps.routing import rights
 from apps.routing.policy import POST
+from apps.rules.cooldowns import AS_GOOD_AS_TOLD, firings_behind, firings_that_told
 
 
 def simulate(draft: Draft, setup: Setup, prior: PriorState) -> None:
@@ -130,20 +131,33 @@ class _Simulation:
         now, due, waves = self._now, list(draft.due_lines(self._now)), draft.due_waves(self._now)
         if not (due or waves or draft.escalated):
             return
+        going = {timer.rule_id for timer in (*waves, *draft.escalated)}
         self._allowances |= cap_marks_at(cap_keys([draft], now) - self._allowances.keys(), now)
         self._allowances |= release([draft], self._setup, self._allowances, now)
         if waves and self._setup.silences.covering(draft.event, now):
             self._void_cooldowns(draft.event, {timer.rule_id for timer in waves})
+        else:
+            self._void_if_nobody_was_told(draft, going - {timer.rule_id for timer in draft.timers})
         _note_told(draft, due)
         self._arrived_read[draft.event.uid] += silenced_lines(draft)
         free_silenced_places(draft, self._arrived_read[draft.event.uid])
         self.released[draft.event.uid] += [line for line in draft.lines if line.hold is not Hold.RELEASE]
         draft.lines = [line for line in draft.lines if line.hold is Hold.RELEASE]
 
+    def _void_if_nobody_was_told(self, draft: Draft, finished: set[int]) -> None:
+        """`finished` has the ids of the rules whose last wave has just gone."""
+        uid = draft.event.uid
+        lines = (one for one in (*self.released[uid], *draft.lines) if one.policy == Policy.RULE)
+        told = {
+            one.policy_id for one in lines if one.outcome != Outcome.SKIPPED or one.reason in AS_GOOD_AS_TOLD
+        }
+        if untold := finished - told:
+            self._void_cooldowns(draft.event, untold - {rule_id for _, rule_id in firings_that_told([uid])})
+
     def _void_cooldowns(self, event: Event, rule_ids: set[int]) -> None:
-        """A step that a silence has stopped has told nobody."""
-        for key, mark in list(self._marks.items()):
-            if mark.value and mark.value.get("event") == event.uid.hex and mark.value["rule"] in rule_ids:
+        """A firing that has told nobody leaves no cooldown, as `apps.rules.cooldowns` explains."""
+        for key, (uid, rule_id) in firings_behind(self._marks, self._now).items():
+            if uid == event.uid and rule_id in rule_ids:
                 del self._marks[key]
 
 

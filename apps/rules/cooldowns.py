@@ -28,13 +28,18 @@ Firing = tuple[UUID, int]
 
 def without_void_cooldowns(marks: Mapping[str, Mark], now: datetime) -> dict[str, Mark]:
     """Return the marks without the cooldowns whose firing has told nobody and no longer can."""
-    firings = {
+    firings = firings_behind(marks, now)
+    void = _void(set(firings.values())) if firings else set()
+    return {key: mark for key, mark in marks.items() if firings.get(key) not in void}
+
+
+def firings_behind(marks: Mapping[str, Mark], now: datetime) -> dict[str, Firing]:
+    """Return the firing that started each cooldown among the marks, by the mark's key."""
+    return {
         key: (UUID(mark.value["event"]), mark.value["rule"])
         for key, mark in marks.items()
         if mark.expires_at > now and "rule" in (mark.value or ())
     }
-    void = _void(set(firings.values())) if firings else set()
-    return {key: mark for key, mark in marks.items() if firings.get(key) not in void}
 
 
 def _void(firings: set[Firing]) -> set[Firing]:
@@ -42,14 +47,14 @@ def _void(firings: set[Firing]) -> set[Firing]:
 
     A firing whose event has been pruned is not void, since nothing is known about it.
     """
-    if not (doubtful := firings.difference(_told({uid for uid, _ in firings}))):
+    if not (doubtful := firings.difference(firings_that_told({uid for uid, _ in firings}))):
         return set()
     stored = set(Event.objects.filter(uid__in={uid for uid, _ in doubtful}).values_list("uid", flat=True))
     waiting = Timer.objects.filter(event__in=stored, called_off=False).values_list("event", "rule")
     return {firing for firing in doubtful.difference(waiting) if firing[0] in stored}
 
 
-def _told(uids: Collection[UUID]) -> set[tuple[UUID, int | None]]:
+def firings_that_told(uids: Collection[UUID]) -> set[tuple[UUID, int | None]]:
     """Return the firings of these events that count as having told someone.
 
     Any line that was not skipped counts, even one that waits or has failed. An in-app line whose item was

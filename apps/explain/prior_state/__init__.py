@@ -5,9 +5,10 @@ join or end. The stored ones describe only the present. For any other time, and 
 of some events, `alerts` and `marks` rebuild them from what was recorded.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -23,7 +24,7 @@ from apps.events.planning import FIRST_WAVE, IN_APP, Mark, Plan
 from apps.explain.prior_state.alerts import alert_as_it_was
 from apps.explain.prior_state.known import Known
 from apps.explain.prior_state.marks import marks_as_they_were
-from apps.rules.cooldowns import without_void_cooldowns
+from apps.rules.cooldowns import firings_behind, without_void_cooldowns
 from apps.rules.models import Timer
 
 
@@ -33,7 +34,7 @@ class PriorState:
     at: datetime
     marks: dict[str, Mark]
     alerts: Alerts
-    # The alerts' earlier events for which something may still fall due, oldest first.
+    # The earlier events that affect the new one, and for which something may still fall due.
     earlier: list[Draft]
 
 
@@ -42,7 +43,8 @@ def current(draft: Draft, setup: Setup) -> PriorState:
     now, alerts = timezone.now(), find_alerts([draft], lock=False)
     timers = Timer.objects.filter(alert__in=[live.row.id for live in alerts.values()], called_off=False)
     marks = without_void_cooldowns(read_marks(mark_keys([draft], setup)), now)
-    return PriorState(now, marks, alerts, _earlier_drafts(alerts.values(), list(timers), setup))
+    earlier = _earlier_drafts(alerts.values(), list(timers), setup)
+    return PriorState(now, marks, alerts, [*_held_without_alert(marks, setup, now), *earlier])
 
 
 def rebuilt_from(known: Known, draft: Draft, setup: Setup) -> PriorState:
@@ -76,8 +78,22 @@ def _earlier_drafts(alerts: Iterable[LiveAlert], timers: Sequence[Timer], setup:
         draft.alert, draft.timers = live, [one for one in timers if one.event_id == event.uid]
         live.escalations |= {one.rule_id: one for one in draft.timers if one.running}
         draft.taken = _places_told(event, live.told)
-        _hold_first_steps(draft, setup)
+        _hold_first_sends(draft, setup)
     return drafts
+
+
+def _held_without_alert(marks: Mapping[str, Mark], setup: Setup, now: datetime) -> list[Draft]:
+    """A draft of each event that has started one of these cooldowns, and still waits for a window.
+
+    If its wave then tells nobody, as under a silence, the cooldown is void.
+    """
+    uids = {uid for uid, _ in firings_behind(marks, now).values()}
+    drafts: dict[UUID, Draft] = {}
+    for timer in Timer.objects.filter(event__in=uids, alert=None).select_related("event").order_by("pk"):
+        drafts.setdefault(timer.event_id, Draft(timer.event)).timers.append(timer)
+    for draft in drafts.values():
+        _hold_first_sends(draft, setup)
+    return list(drafts.values())
 
 
 def _places_told(event: Event, told: Told) -> dict[Place, datetime]:
@@ -86,7 +102,7 @@ def _places_told(event: Event, told: Told) -> dict[Place, datetime]:
     return {place_of(one): one.created_at for one in heard}
 
 
-def _hold_first_steps(draft: Draft, setup: Setup) -> None:
+def _hold_first_sends(draft: Draft, setup: Setup) -> None:
     """Give the draft the lines that wait for a window. A later resolve follows them if they go in time."""
     for timer in draft.timers:
         if not timer.running and (rule := setup.rules.by_id.get(timer.rule_id)):

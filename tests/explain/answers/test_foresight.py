@@ -178,6 +178,19 @@ def test_each_kind_of_outcome_is_foreseen(live_through, kind):
     assert kind in live_through(EMPTY | changes, story)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("who", "silences"), [(MEMBERS, [SILENCE]), (WITH_A_GAP, [])])
+def test_a_held_wave_that_will_tell_nobody_is_foreseen_to_leave_no_cooldown(live_through, who, silences):
+    rule = {"event": "system.backup_failed", "recipients": who, "window": NIGHTS, "cooldown_seconds": 86400}
+    # The schedule has nobody at 21:00, when the window opens. With an escalation, the rule still fires.
+    rule |= {"escalation": None if silences else steps((1, WITH_A_GAP))}
+    failed = {"name": "system.backup_failed", "subject": "disk"}
+
+    assert "cooldown" not in live_through(
+        EMPTY | {"rules": [rule], "silences": silences}, [(1, failed), (150, failed)]
+    )
+
+
 def compare(asker, incoming, at, clock):
     """Explain the event, publish it, and run it to its end on the side. Returns its uid and the answer."""
     beforehand = explain(asker, Question(incoming, at))
