@@ -41,9 +41,9 @@ def take(alerts: Sequence[LiveAlert], actor: Person, holder_id: int, now: dateti
     action = Action.HANDED_OVER if handed else Action.ACKNOWLEDGED
     _save(alerts, action, actor, now, holder_id if handed else None)
     alert_rows.load_told(alerts)
-    detail = f"{actor} handed it to {name}, so it did not escalate." if handed else acknowledged_in_time(name)
+    cause = f"{actor} handed it to {name}" if handed else acknowledged_in_time(name)
     running = Timer.objects.filter(alert__in=ids, running=True)
-    alert_rows.cancel_timers(running, Reason.ACKNOWLEDGED, dict.fromkeys(ids, detail), now)
+    alert_rows.cancel_timers(running, Reason.ACKNOWLEDGED, dict.fromkeys(ids, cause), now)
     _clear_news(alerts)
     telling.tell_of_holder(alerts, actor, holder_id, name, setup, now)
     alert_rows.show_escalations(alerts)

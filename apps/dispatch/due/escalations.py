@@ -79,11 +79,11 @@ def _plan_wave(timer: Timer, draft: Draft, setup: Setup, now: datetime) -> None:
 def _called_off(timer: Timer, setup: Setup) -> tuple[Reason, str] | None:
     rule = setup.rules.by_id.get(timer.rule_id)
     if rule is None:
-        return Reason.RULE_GONE, "The rule was deleted, so it did not escalate."
+        return Reason.RULE_GONE, "The rule was deleted"
     if timer.called_off or not (rule.enabled and rule.escalates):
-        return Reason.RULE_OFF, "The rule or its escalation was turned off, so it did not escalate."
+        return Reason.RULE_OFF, "The rule or its escalation was turned off"
     if not any(rule.stages_from(timer.stage)):
-        return Reason.RULE_OFF, "The rule's remaining steps were removed, so it escalated no further."
+        return Reason.RULE_OFF, "The rule's remaining steps were removed"
     return None
 
 

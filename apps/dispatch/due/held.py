@@ -35,7 +35,7 @@ def release_held() -> None:
 
 
 def _due(now: datetime, **among: Any) -> list[tuple[int, UUID]]:
-    """The workspace and event of each line that is due, and of each timer that waits for a first step.
+    """The workspace and event of each line that is due, and of each timer that waits for a first send.
 
     Timers are looked for separately, because a rule that found nobody to tell has no lines.
     """

@@ -145,19 +145,17 @@ def close_alerts(alert_ids: Sequence[UUID], now: datetime) -> None:
     events = Event.objects.filter(alert__in=alert_ids).values("uid")
     held = Line.objects.filter(event__in=events, outcome=Outcome.HELD)
     transitions.end_all(held, Outcome.SKIPPED, now, Reason.RESOLVED)
-    details: dict[UUID | None, str] = dict.fromkeys(
-        alert_ids, "It was resolved in time, so it did not escalate."
-    )
-    cancel_timers(Timer.objects.filter(alert__in=alert_ids), Reason.RESOLVED, details, now)
+    causes: dict[UUID | None, str] = dict.fromkeys(alert_ids, "It was resolved in time")
+    cancel_timers(Timer.objects.filter(alert__in=alert_ids), Reason.RESOLVED, causes, now)
     arrivals.close(Item.objects.filter(event__in=events))
 
 
 def cancel_timers(
-    timers: QuerySet[Timer], reason: Reason, details: Mapping[UUID | None, str], now: datetime
+    timers: QuerySet[Timer], reason: Reason, causes: Mapping[UUID | None, str], now: datetime
 ) -> None:
     """Delete the timers, and record on each one's event why its rule did not escalate.
 
-    `details` has the sentence for each alert. The caller has locked the alerts.
+    `causes` has the start of that sentence for each alert. The caller has locked the alerts.
     """
     if not (pending := list(timers.order_by("pk"))):
         return
@@ -165,14 +163,14 @@ def cancel_timers(
     events = {event.uid: event for event in stored.select_for_update(no_key=True)}
     for one in pending:
         if one.escalates:
-            decision = not_escalated(one, reason, details[one.alert_id])
+            decision = not_escalated(one, reason, causes[one.alert_id])
             events[one.event_id].decisions.append(decision.stored() | {"at": now.isoformat()})
     bulk.update(list(events.values()), "decisions")
     timers.delete()
 
 
-def not_escalated(timer: Timer, reason: Reason, detail: str) -> Decision:
-    """`detail` is worded for an escalation of which no wave has gone, and is corrected for a later wave."""
-    if timer.stage != START_OF_ESCALATION:
-        detail = detail.replace("so it did not escalate.", "so it escalated no further.")
+def not_escalated(timer: Timer, reason: Reason, cause: str) -> Decision:
+    """`cause` begins the decision's sentence, as in "The rule was deleted"."""
+    result = "did not escalate" if timer.stage == START_OF_ESCALATION else "escalated no further"
+    detail = f"{cause}, so it {result}."
     return Decision(Policy.RULE, timer.rule_name, detail, reason, policy_id=timer.rule_id, stage=timer.stage)

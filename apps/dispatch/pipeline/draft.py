@@ -192,7 +192,7 @@ class Draft:
         return (line for line in held if line.due_at and line.due_at <= now)
 
     def due_waves(self, now: datetime) -> list[Timer]:
-        """The timers of the rules whose first step is due."""
+        """The timers of the rules whose first send is due."""
         return [timer for timer in self.timers if not timer.running and timer.due_at <= now]
 
     def take_place(self, line: Line) -> None:

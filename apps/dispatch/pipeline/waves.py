@@ -9,6 +9,7 @@ The rule's timer counts down to the next step, or ends if there is none. If the 
 This is part of the release step, so it writes nothing and never reads the clock.
 """
 
+from dataclasses import replace
 from datetime import datetime
 
 from apps.dispatch.eligibility import why_ineligible
@@ -47,19 +48,20 @@ def _start_escalation(timer: Timer, rule: RuleFact, draft: Draft, setup: Setup, 
         live.row.rule_ids = [*live.row.rule_ids, rule.id]
     if live.row.is_acknowledged:
         holder = setup.facts.people.get(live.row.acknowledged_by_id)
-        reason, detail = Reason.ACKNOWLEDGED, acknowledged_in_time(holder.username if holder else "Someone")
+        cause = acknowledged_in_time(holder.username if holder else "Someone")
+        refusal = not_escalated(timer, Reason.ACKNOWLEDGED, cause)
     elif rule.id in live.escalations:
-        reason, detail = Reason.ESCALATING, Reason.ESCALATING.label
+        refusal = replace(rule.says(Reason.ESCALATING.label, Reason.ESCALATING), stage=timer.stage)
     else:
         timer.running = timer.escalates = True
         live.escalations[rule.id] = timer
         return
     draft.drop_timer(timer)
-    draft.add_plan(Plan(decisions=[not_escalated(timer, reason, detail)]), now)
+    draft.add_plan(Plan(decisions=[refusal]), now)
 
 
 def acknowledged_in_time(username: str) -> str:
-    return f"{username} acknowledged in time, so it did not escalate."
+    return f"{username} acknowledged in time"
 
 
 def _follow_wave(
