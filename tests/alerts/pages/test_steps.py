@@ -73,5 +73,5 @@ def test_the_timeline_has_each_wave_of_each_rule_apart(workspace, admin, member,
 
 def test_it_follows_an_edit_that_removes_the_next_step(admin, member, pager, alert, after):
     after(minutes=5)
-    update_rule(admin, pager, {"escalation": {"timeout_seconds": 60, "recipients": {"people": ["ada"]}}})
+    update_rule(admin, pager, {"escalation": {"timeout_seconds": 60, "recipients": {"people": ["mara"]}}})
     assert "escalates this" not in read(member, f"/alerts/{alert.pk}")
