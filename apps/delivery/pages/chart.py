@@ -10,6 +10,8 @@ from datetime import date
 from itertools import count
 from math import ceil
 
+from apps.base.words import named_day
+
 PLOT_HEIGHT = 160
 # One failure among a million deliveries must still be seen.
 THINNEST_BAR = 2
@@ -39,6 +41,10 @@ class Column:
     labelled: bool
     bars: list[Bar]
 
+    @property
+    def title(self) -> str:
+        return " · ".join([named_day(self.day), *(f"{bar.series.label}: {bar.count:,}" for bar in self.bars)])
+
 
 class DayChart:
     """`days` holds, oldest first, one count for each of `series`. The first series is drawn lowest."""
@@ -64,6 +70,10 @@ class DayChart:
                 labelled=(len(self.days) - 1 - at) % stride == 0,
                 bars=list(self._stack(counts)),
             )
+
+    def rows(self) -> list[tuple[str, list[str]]]:
+        """The same numbers for a table. Formatting a thousand of them in the template takes far longer."""
+        return [(named_day(day), [f"{one:,}" for one in counts]) for day, counts in self.days.items()]
 
     def _across(self, days: float) -> str:
         return f"{days / len(self.days):.2%}"
