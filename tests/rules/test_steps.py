@@ -218,6 +218,23 @@ def test_unsubscribing_from_a_rule_does_not_cover_being_on_call(workspace, membe
     ]
 
 
+@pytest.mark.usefixtures("with_email")
+def test_a_held_wave_that_met_a_silence_leaves_no_cooldown_though_its_reader_had_the_item(
+    workspace, admin, wait
+):
+    window = OFFICE_HOURS | {"start": "12:00"}
+    fields = {"recipients": people(admin), "channels": ["email"], "cooldown_seconds": 86400, "window": window}
+    add_rule(workspace, event=FIRING, **fields)
+    post_firing(workspace)
+    wait(1)
+    repeat = post_firing(workspace)
+    starts_at = timezone.now() + timedelta(hours=1)
+    add_silence(workspace, admin, starts_at=starts_at, ends_at=starts_at + timedelta(hours=2))
+    wait(240)
+
+    assert Event.objects.get(uid=repeat.uid).decisions[-1]["detail"] == "The rule fired."
+
+
 def test_who_is_on_call_costs_an_event_no_query(workspace, member):
     def queries(recipients):
         rule = add_rule(workspace, event="stop.departed", recipients=recipients)

@@ -120,7 +120,12 @@ class _Gates:
             return reason
         if self._is_silenced(line) and channel.kind != IN_APP:
             return Reason.SILENCED
-        return self._duplicate(line, channel) or reason
+        duplicate = self._duplicate(line, channel)
+        if duplicate and self._is_silenced(line) and line.created_at < self.now:
+            # A held wave has met a silence. As a duplicate, this line would count as having told its reader,
+            # and the rule's cooldown would keep the page from going out when the silence ends.
+            return Reason.SILENCED
+        return duplicate or reason
 
     def _rule_gone_or_off(self, line: Line) -> Reason | None:
         """Deleting a rule or turning it off skips its held lines, but misses those not yet committed."""
