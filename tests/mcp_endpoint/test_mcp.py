@@ -409,7 +409,8 @@ def test_a_member_asks_who_is_on_call(admin, member):
 def test_an_admin_pages_through_the_ledger(admin, tell_member):
     uids = tell_member("ledger", 2)
 
-    first = admin.answer("delivery_list", channel="in-app", limit=1)
+    # The worker may publish a notice from an earlier test meanwhile, which no rule sends.
+    first = admin.answer("delivery_list", channel="in-app", policy="rule", limit=1)
     second = admin.answer("delivery_list", cursor=first["next"])
 
     assert {page["results"][0]["event"] for page in (first, second)} == set(uids)
