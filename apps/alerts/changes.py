@@ -43,7 +43,7 @@ def take(alerts: Sequence[LiveAlert], actor: Person, holder_id: int, now: dateti
     alert_rows.load_told(alerts)
     cause = f"{actor} handed it to {name}" if handed else acknowledged_in_time(name)
     running = Timer.objects.filter(alert__in=ids, running=True)
-    alert_rows.cancel_timers(running, Reason.ACKNOWLEDGED, dict.fromkeys(ids, cause), now)
+    alert_rows.cancel_timers(running, Reason.ACKNOWLEDGED, cause, now)
     _clear_news(alerts)
     telling.tell_of_holder(alerts, actor, holder_id, name, setup, now)
     alert_rows.show_escalations(alerts)

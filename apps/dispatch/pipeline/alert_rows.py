@@ -1,6 +1,6 @@
 """Locks, loads and saves the alerts that the pipeline works on, a whole batch at a time."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from operator import attrgetter
 from uuid import UUID
@@ -145,17 +145,14 @@ def close_alerts(alert_ids: Sequence[UUID], now: datetime) -> None:
     events = Event.objects.filter(alert__in=alert_ids).values("uid")
     held = Line.objects.filter(event__in=events, outcome=Outcome.HELD)
     transitions.end_all(held, Outcome.SKIPPED, now, Reason.RESOLVED)
-    causes: dict[UUID | None, str] = dict.fromkeys(alert_ids, "It was resolved in time")
-    cancel_timers(Timer.objects.filter(alert__in=alert_ids), Reason.RESOLVED, causes, now)
+    cancel_timers(Timer.objects.filter(alert__in=alert_ids), Reason.RESOLVED, "It was resolved in time", now)
     arrivals.close(Item.objects.filter(event__in=events))
 
 
-def cancel_timers(
-    timers: QuerySet[Timer], reason: Reason, causes: Mapping[UUID | None, str], now: datetime
-) -> None:
+def cancel_timers(timers: QuerySet[Timer], reason: Reason, cause: str, now: datetime) -> None:
     """Delete the timers, and record on each one's event why its rule did not escalate.
 
-    `causes` has the start of that sentence for each alert. The caller has locked the alerts.
+    `cause` begins that sentence. The caller has locked the alerts.
     """
     if not (pending := list(timers.order_by("pk"))):
         return
@@ -163,7 +160,7 @@ def cancel_timers(
     events = {event.uid: event for event in stored.select_for_update(no_key=True)}
     for one in pending:
         if one.escalates:
-            decision = not_escalated(one, reason, causes[one.alert_id])
+            decision = not_escalated(one, reason, cause)
             events[one.event_id].decisions.append(decision.stored() | {"at": now.isoformat()})
     bulk.update(list(events.values()), "decisions")
     timers.delete()
